@@ -1,0 +1,39 @@
+//! The command line: a file per subcommand.
+
+mod run;
+
+use std::ffi::OsString;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::model::{Result, interrupt};
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a Lua script (the word `run` may be left out)
+    Run(run::Args),
+}
+
+/// Runs the command line and returns its exit code.
+pub fn main(mut args: Vec<OsString>) -> Result<u8> {
+    if !args.get(1).is_some_and(is_command) {
+        args.insert(args.len().min(1), "run".into());
+    }
+    let cli = Cli::parse_from(args);
+    interrupt::install()?;
+    match cli.command {
+        Command::Run(args) => run::main(args),
+    }
+}
+
+fn is_command(word: &OsString) -> bool {
+    ["help", "-h", "--help", "-V", "--version"].iter().any(|flag| word == flag)
+        || Cli::command().find_subcommand(word).is_some()
+}

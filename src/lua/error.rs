@@ -1,0 +1,178 @@
+//! Errors across the boundary: ours get `kind`, file and line; a script's own pass unchanged.
+
+use std::ffi::c_int;
+use std::sync::Arc;
+
+use mlua::{
+    FromLuaMulti, Function, IntoLua, IntoLuaMulti, Lua, MultiValue, RegistryKey, Table, Value, ffi,
+};
+
+use crate::model::{Error, Kind, Result};
+
+/// The chunk name of Lua that ships in the binary. Errors never point into it.
+pub const EMBEDDED: &str = "=[moonwarp]";
+
+impl From<Error> for mlua::Error {
+    fn from(error: Error) -> Self {
+        Self::external(error)
+    }
+}
+
+impl From<mlua::Error> for Error {
+    fn from(error: mlua::Error) -> Self {
+        unwrap(&error)
+    }
+}
+
+fn unwrap(error: &mlua::Error) -> Error {
+    use mlua::Error::*;
+    match error {
+        CallbackError { traceback, cause } => {
+            let mut error = unwrap(cause);
+            // Lua has already put the place into a script's own message.
+            if error.location.is_none() && error.kind != Kind::Script {
+                error.location = innermost_script_line(traceback);
+            }
+            error
+        }
+        BadArgument { to, pos, name, cause } => {
+            let to = to.as_deref().unwrap_or_default();
+            let (is_method, function) = to.split_once('.').map_or((false, to), |(_, f)| (true, f));
+            if name.as_deref() == Some("self") {
+                return error!(Type, "'{function}' is a method; call it as object:{function}(...)");
+            }
+            let place = if is_method {
+                format!("argument {} of {function}", pos - 1)
+            } else {
+                format!("argument {pos}")
+            };
+            unwrap(cause).context(place)
+        }
+        FromLuaConversionError { from, to, .. } => {
+            error!(Type, "expected {}, got {from}", plain_type_name(to))
+        }
+        UserDataTypeMismatch => error!(Type, "this is another kind of object than is needed here"),
+        UserDataBorrowError | UserDataBorrowMutError | RecursiveMutCallback => {
+            error!(Usage, "this object is in use by a call that has not returned")
+        }
+        SyntaxError { message, .. } | RuntimeError(message) | MemoryError(message) => {
+            let message = message.split("\nstack traceback:").next().unwrap_or_default();
+            Error::new(Kind::Script, message)
+        }
+        other => match other.downcast_ref::<Error>() {
+            Some(error) => error.clone(),
+            None => Error::new(Kind::Value, other.to_string()),
+        },
+    }
+}
+
+fn plain_type_name(rust_name: &str) -> &str {
+    match rust_name {
+        "f64" => "a number",
+        "i32" | "i64" | "u32" | "u64" | "usize" => "an integer",
+        "String" | "string" | "PathBuf" => "a string",
+        "function" => "a function",
+        "table" => "a table",
+        other => other,
+    }
+}
+
+/// mlua's own argument errors tell the place only through the traceback, so all are read from it.
+fn innermost_script_line(traceback: &str) -> Option<String> {
+    let frames = traceback.lines().skip(1).filter_map(|frame| frame.trim().split_once(": in "));
+    let ours = |place: &str| place.starts_with("[C]") || place.starts_with(&EMBEDDED[1..]);
+    frames.map(|(place, _)| place).find(|place| !ours(place)).map(Into::into)
+}
+
+/// Gives error values `kind` and `message`, and lets them print and concatenate as text.
+pub fn install(lua: &Lua) -> mlua::Result<()> {
+    let sample = Value::Error(Box::new(mlua::Error::runtime("")));
+    // SAFETY: the one argument is a userdata of mlua's, which always has a metatable.
+    let metatable: Table = unsafe {
+        lua.exec_raw(sample, |state| {
+            ffi::lua_getmetatable(state, 1);
+            ffi::lua_remove(state, 1);
+        })?
+    };
+    let index = |_: &Lua, (error, key): (mlua::Error, String)| {
+        let error = unwrap(&error);
+        Ok(match key.as_str() {
+            "kind" => Some(error.kind.name().into()),
+            "message" => Some(error.message),
+            _ => None,
+        })
+    };
+    let concat = |_: &Lua, (left, right): (Value, Value)| Ok(text_of(&left)? + &text_of(&right)?);
+    metatable.set("__index", lua.create_function(index)?)?;
+    metatable.set("__concat", lua.create_function(concat)?)?;
+    metatable.set("__tostring", lua.create_function(|_, error: Value| text_of(&error))?)?;
+    lua.set_named_registry_value("pcall", lua.globals().get::<Function>("pcall")?)
+}
+
+fn text_of(value: &Value) -> mlua::Result<String> {
+    match value {
+        Value::Error(error) => Ok(unwrap(error).to_string()),
+        Value::String(text) => Ok(text.to_string_lossy()),
+        other => other.to_string(),
+    }
+}
+
+/// Calls a script's function. Unlike `Function::call`, this keeps the very value that it throws.
+pub fn call<R: FromLuaMulti>(lua: &Lua, function: &Function, args: impl IntoLuaMulti) -> Result<R> {
+    let pcall: Function = lua.named_registry_value("pcall")?;
+    let (ok, mut values): (bool, MultiValue) = pcall.call((function, args))?;
+    if ok {
+        return Ok(R::from_lua_multi(values, lua)?);
+    }
+    let thrown = values.pop_front().unwrap_or_default();
+    let mut error = match &thrown {
+        Value::Error(error) => unwrap(error),
+        other => Error::new(Kind::Script, describe_thrown(other)),
+    };
+    error.thrown = Some(Arc::new(lua.create_registry_value(thrown)?));
+    Err(error)
+}
+
+fn describe_thrown(value: &Value) -> String {
+    let message = match value {
+        Value::Table(table) if table.metatable().is_none() => table.raw_get("message").ok(),
+        _ => None,
+    };
+    message
+        .or_else(|| text_of(value).ok())
+        .unwrap_or_else(|| "an error that cannot be shown".into())
+}
+
+/// A Lua function for Rust code that runs a script's functions through [`call`]: what they throw
+/// comes out of it unchanged. As a field of a userdata, it serves as a method.
+pub struct Rethrowing<A, R>(pub fn(&Lua, A) -> Result<R>);
+
+impl<A: FromLuaMulti + 'static, R: IntoLuaMulti + 'static> IntoLua for Rethrowing<A, R> {
+    fn into_lua(self, lua: &Lua) -> mlua::Result<Value> {
+        let flagged = lua.create_function(move |lua, args: A| match self.0(lua, args) {
+            Ok(results) => (true, results).into_lua_multi(lua),
+            Err(error) => match error.thrown.as_ref().and_then(|v| v.downcast_ref::<RegistryKey>())
+            {
+                Some(thrown) => (false, lua.registry_value::<Value>(thrown)?).into_lua_multi(lua),
+                None => Err(error.into()),
+            },
+        })?;
+        // SAFETY: the one argument on the stack becomes the upvalue that `throw_if_flagged` reads.
+        unsafe { lua.exec_raw(flagged, |state| ffi::lua_pushcclosure(state, throw_if_flagged, 1)) }
+    }
+}
+
+/// In C, not Lua, so that `return f()` keeps the caller's line.
+unsafe extern "C-unwind" fn throw_if_flagged(state: *mut ffi::lua_State) -> c_int {
+    // SAFETY: Lua calls this with spare stack slots, and the frame owns nothing that a jump out of
+    // `lua_call` or `lua_error` would leak. The upvalue returns a flag, and a value if it is false.
+    unsafe {
+        ffi::lua_pushvalue(state, ffi::lua_upvalueindex(1));
+        ffi::lua_insert(state, 1);
+        ffi::lua_call(state, ffi::lua_gettop(state) - 1, ffi::LUA_MULTRET);
+        if ffi::lua_toboolean(state, 1) == 0 {
+            ffi::lua_error(state);
+        }
+        ffi::lua_gettop(state) - 1
+    }
+}

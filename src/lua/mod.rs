@@ -1,0 +1,9 @@
+//! The Lua bindings. They only convert: the work is done by the layers below.
+
+mod axis;
+mod convert;
+mod error;
+mod host;
+mod interrupt;
+
+pub use host::Host;

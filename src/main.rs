@@ -1,0 +1,20 @@
+//! moonwarp benchmarks CUDA kernels and launches GPU jobs from Lua or TOML.
+
+#[macro_use]
+mod model;
+
+mod child;
+mod cli;
+mod compile;
+mod lua;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let args: Vec<_> = std::env::args_os().collect();
+    let outcome = cli::main(args);
+    ExitCode::from(outcome.unwrap_or_else(|error| {
+        notice!("{error}");
+        error.exit_code
+    }))
+}

@@ -1,0 +1,117 @@
+//! One named list of values that a benchmark or a job is swept over.
+
+use std::collections::HashSet;
+use std::fmt::{self, Display};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Result;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum AxisValue {
+    Int(i64),
+    Float(f64),
+    Text(Arc<str>),
+}
+
+impl AxisValue {
+    /// NVBench's name for the value's type.
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            Self::Int(_) => "int64",
+            Self::Float(_) => "float64",
+            Self::Text(_) => "string",
+        }
+    }
+}
+
+impl Display for AxisValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Int(value) => write!(f, "{value}"),
+            Self::Float(value) if *value != 0.0 && !(1e-5..1e16).contains(&value.abs()) => {
+                write!(f, "{value:e}")
+            }
+            Self::Float(value) => write!(f, "{value}"),
+            Self::Text(value) => f.write_str(value),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum AxisKind {
+    Int64,
+    /// Integers that are given, and shown, as exponents of two.
+    PowerOfTwo,
+    Float64,
+    String,
+}
+
+impl AxisKind {
+    pub fn type_name(self) -> &'static str {
+        match self {
+            Self::Int64 | Self::PowerOfTwo => "int64",
+            Self::Float64 => "float64",
+            Self::String => "string",
+        }
+    }
+
+    fn accept(self, given: AxisValue) -> Result<AxisValue> {
+        use AxisValue::*;
+        Ok(match (self, given) {
+            (Self::Int64 | Self::PowerOfTwo, Float(value))
+                if value.fract() == 0.0 && value.abs() < 2f64.powi(63) =>
+            {
+                self.accept(Int(value as i64))?
+            }
+            (Self::Int64, Int(value)) => Int(value),
+            (Self::PowerOfTwo, Int(exponent @ 0..=62)) => Int(1 << exponent),
+            (Self::PowerOfTwo, Int(exponent)) => {
+                bail!(Value, "{exponent} is not an exponent from 0 to 62; give 20 for 2^20")
+            }
+            (Self::Float64, Int(value)) => Float(value as f64),
+            (Self::Float64, Float(value)) if value.is_finite() => Float(value),
+            (Self::Float64, Float(value)) => bail!(Value, "{value} is not a finite number"),
+            (Self::String, Text(value)) => Text(value),
+            (_, other) => bail!(
+                Type,
+                "it takes {} values, and '{other}' is a {}",
+                self.type_name(),
+                other.type_name()
+            ),
+        })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Axis {
+    pub name: Arc<str>,
+    pub kind: AxisKind,
+    pub values: Vec<AxisValue>,
+}
+
+impl Axis {
+    /// `given` holds exponents for a power-of-two axis.
+    pub fn new(name: &str, kind: AxisKind, given: Vec<AxisValue>) -> Result<Self> {
+        if name.is_empty() {
+            bail!(Value, "an axis needs a name");
+        }
+        if given.is_empty() {
+            bail!(Value, "axis '{name}' is empty; give it at least one value");
+        }
+        let values = given
+            .into_iter()
+            .map(|value| kind.accept(value))
+            .collect::<Result<_>>()
+            .map_err(|error| error.context(format!("axis '{name}'")))?;
+        Ok(Self { name: name.into(), kind, values })
+    }
+}
+
+/// The first item of `items` that was seen before.
+pub(super) fn first_repeat(items: impl IntoIterator<Item = String>) -> Option<String> {
+    let mut seen = HashSet::new();
+    items.into_iter().find_map(|item| seen.replace(item))
+}

@@ -1,0 +1,197 @@
+//! The element types of buffers and of scalar arguments.
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use half::{bf16, f16};
+use serde::{Deserialize, Serialize};
+
+use super::{Error, Result, suggest};
+
+/// The discriminants are the type codes that the harness's kernels take.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum ElementType {
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+    F16,
+    Bf16,
+    F32,
+    F64,
+}
+
+/// A number that keeps all 64 bits of an integer, signed or not.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Number {
+    Int(i128),
+    Float(f64),
+}
+
+impl Number {
+    pub fn as_f64(self) -> f64 {
+        match self {
+            Self::Int(value) => value as f64,
+            Self::Float(value) => value,
+        }
+    }
+
+    /// The value, if it is whole: `2^20` is a float in Lua.
+    pub fn as_whole(self) -> Option<i128> {
+        match self {
+            Self::Int(value) => Some(value),
+            Self::Float(value) if value.fract() == 0.0 => Some(value as i128),
+            Self::Float(_) => None,
+        }
+    }
+}
+
+impl Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Int(value) => write!(f, "{value}"),
+            Self::Float(value) => write!(f, "{value:?}"),
+        }
+    }
+}
+
+impl ElementType {
+    pub const ALL: [Self; 12] = {
+        use ElementType::*;
+        [I8, I16, I32, I64, U8, U16, U32, U64, F16, Bf16, F32, F64]
+    };
+
+    pub fn name(self) -> &'static str {
+        const NAMES: [&str; 12] =
+            ["i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64"];
+        NAMES[self as usize]
+    }
+
+    pub fn size(self) -> usize {
+        match self {
+            Self::I8 | Self::U8 => 1,
+            Self::I16 | Self::U16 | Self::F16 | Self::Bf16 => 2,
+            Self::I32 | Self::U32 | Self::F32 => 4,
+            Self::I64 | Self::U64 | Self::F64 => 8,
+        }
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
+    }
+
+    pub fn is_signed_integer(self) -> bool {
+        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
+    }
+
+    /// Appends `number` as one element. A value that would change beyond rounding is a `type` error.
+    pub fn encode(self, number: Number, bytes: &mut Vec<u8>) -> Result<()> {
+        let float = number.as_f64();
+        let bits = match self {
+            Self::F16 => f16::from_f64(float).to_bits().into(),
+            Self::Bf16 => bf16::from_f64(float).to_bits().into(),
+            Self::F32 => (float as f32).to_bits().into(),
+            Self::F64 => float.to_bits(),
+            _ => match number.as_whole() {
+                Some(whole) => whole as u64,
+                None => bail!(Type, "{number} is not a whole number, which {self} needs"),
+            },
+        };
+        let element = &bits.to_le_bytes()[..self.size()];
+        let fits = match self.decode(element) {
+            Number::Int(stored) => Some(stored) == number.as_whole(),
+            Number::Float(stored) => stored.is_finite() || !float.is_finite(),
+        };
+        if !fits {
+            bail!(Type, "{number} does not fit in {self}");
+        }
+        bytes.extend_from_slice(element);
+        Ok(())
+    }
+
+    /// Reads the element at the start of `bytes`.
+    pub fn decode(self, bytes: &[u8]) -> Number {
+        let mut word = [0; 8];
+        word[..self.size()].copy_from_slice(&bytes[..self.size()]);
+        let bits = u64::from_le_bytes(word);
+        let unused_bits = 64 - 8 * self.size();
+        match self {
+            Self::F16 => Number::Float(f16::from_bits(bits as u16).to_f64()),
+            Self::Bf16 => Number::Float(bf16::from_bits(bits as u16).to_f64()),
+            Self::F32 => Number::Float(f32::from_bits(bits as u32).into()),
+            Self::F64 => Number::Float(f64::from_bits(bits)),
+            _ if self.is_signed_integer() => {
+                Number::Int((((bits << unused_bits) as i64) >> unused_bits).into())
+            }
+            _ => Number::Int(bits.into()),
+        }
+    }
+}
+
+impl Display for ElementType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for ElementType {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Self::ALL.into_iter().find(|element| element.name() == name).ok_or_else(|| {
+            let names = Self::ALL.map(Self::name);
+            match name {
+                // The nearest spelling of a C or NumPy name is often the wrong type.
+                _ if name.len() > 4 => error!(
+                    Value,
+                    "unknown element type '{name}'; expected one of {}",
+                    names.join(", ")
+                ),
+                _ => suggest::unknown("element type", name, names),
+            }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::ElementType::*;
+    use super::*;
+
+    fn stored(element: ElementType, number: Number) -> Result<Number> {
+        let mut bytes = Vec::new();
+        element.encode(number, &mut bytes)?;
+        Ok(element.decode(&bytes))
+    }
+
+    #[test]
+    fn integers_keep_their_whole_range_and_no_more() {
+        for (element, least, most) in [
+            (I8, -128, 127),
+            (U16, 0, 65535),
+            (I64, i64::MIN.into(), i64::MAX.into()),
+            (U64, 0, u64::MAX.into()),
+        ] {
+            for edge in [least, most].map(Number::Int) {
+                assert_eq!(stored(element, edge).unwrap(), edge);
+            }
+            for outside in [least - 1, most + 1].map(Number::Int) {
+                assert!(stored(element, outside).is_err());
+            }
+        }
+        assert_eq!(stored(I32, Number::Float(8.0)).unwrap(), Number::Int(8));
+        assert!(stored(I32, Number::Float(1.5)).is_err());
+        assert!(stored(I64, Number::Float(f64::INFINITY)).is_err());
+    }
+
+    #[test]
+    fn floats_round_but_do_not_overflow() {
+        assert_eq!(stored(Bf16, Number::Int(257)).unwrap(), Number::Float(256.0));
+        assert!(stored(F16, Number::Float(1e5)).is_err());
+        assert!(stored(F16, Number::Float(f64::INFINITY)).is_ok());
+    }
+}

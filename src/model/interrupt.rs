@@ -1,0 +1,90 @@
+//! Ctrl-C, SIGTERM and SIGHUP as a flag that long operations check and waits wake on.
+
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, ppoll};
+use nix::sys::eventfd::{EfdFlags, EventFd};
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
+
+use super::{Error, Result, exit};
+
+static PENDING: AtomicI32 = AtomicI32::new(0);
+static WAKE: OnceLock<EventFd> = OnceLock::new();
+static ON_SIGNAL: OnceLock<fn()> = OnceLock::new();
+
+/// Catches the signals, except those that the caller ignores, as `nohup` does.
+pub fn install() -> Result<()> {
+    let failed = |errno| Error::io("catch signals", errno);
+    let wake = EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK);
+    let _ = WAKE.set(wake.map_err(failed)?);
+    // Without SA_RESTART, so that a script that waits in `io.read` stops too.
+    let catch = SigAction::new(SigHandler::Handler(handle), SaFlags::empty(), SigSet::empty());
+    for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
+        // SAFETY: `handle` only uses atomics and async-signal-safe calls.
+        let previous = unsafe { sigaction(signal, &catch) }.map_err(failed)?;
+        if matches!(previous.handler(), SigHandler::SigIgn) {
+            // SAFETY: this puts back an action that runs no code.
+            unsafe { sigaction(signal, &previous) }.map_err(failed)?;
+        }
+    }
+    Ok(())
+}
+
+/// Names a function for the signal handler to call. It must be async-signal-safe.
+pub fn on_signal(action: fn()) {
+    let _ = ON_SIGNAL.set(action);
+}
+
+extern "C" fn handle(signal: i32) {
+    if PENDING.swap(signal, SeqCst) == libc::SIGINT && signal == libc::SIGINT {
+        // The first Ctrl-C did not get through, as in a long pattern match. Children die with us.
+        // SAFETY: `_exit` is async-signal-safe.
+        unsafe { libc::_exit(exit::after_signal(signal).into()) }
+    }
+    let errno = Errno::last_raw();
+    if let Some(wake) = WAKE.get() {
+        let _ = wake.write(1);
+    }
+    if let Some(action) = ON_SIGNAL.get() {
+        action();
+    }
+    Errno::set_raw(errno);
+}
+
+pub fn pending() -> Option<Signal> {
+    Signal::try_from(PENDING.load(SeqCst)).ok()
+}
+
+/// An `interrupted` error for as long as a signal is pending.
+pub fn check() -> Result<()> {
+    let Some(signal) = pending() else { return Ok(()) };
+    let error = match signal {
+        Signal::SIGINT => error!(Interrupted, "interrupted"),
+        _ => error!(Interrupted, "stopped by {signal}"),
+    };
+    Err(error.exit_with(exit::after_signal(signal as i32)))
+}
+
+/// Waits until one of `fds` can be read, and says whether that happened before `deadline`.
+pub fn wait_readable(fds: &[BorrowedFd<'_>], deadline: Option<Instant>) -> Result<bool> {
+    let watched = fds.iter().copied().chain(WAKE.get().map(EventFd::as_fd));
+    let mut watched: Vec<_> = watched.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+    loop {
+        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let outcome = ppoll(&mut watched, left.map(Into::into), None);
+        check()?;
+        match outcome {
+            Ok(ready) => return Ok(ready > 0),
+            Err(Errno::EINTR) => {}
+            Err(errno) => return Err(Error::io("wait", errno)),
+        }
+    }
+}
+
+pub fn sleep(time: Duration) -> Result<()> {
+    wait_readable(&[], Some(Instant::now() + time)).map(drop)
+}

@@ -1,0 +1,180 @@
+//! The product of several axes, and the points in it.
+
+use std::fmt::{self, Display};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::axis::{Axis, AxisKind, AxisValue, first_repeat};
+use super::{Result, suggest};
+
+pub const MAX_POINTS: usize = 10_000_000;
+
+#[derive(Debug, Clone, Default)]
+pub struct Space {
+    axes: Vec<Axis>,
+    /// For each axis, the first axis that it advances together with: itself, unless zipped.
+    leaders: Vec<usize>,
+}
+
+impl Space {
+    pub fn axes(&self) -> &[Axis] {
+        &self.axes
+    }
+
+    pub fn add(&mut self, axis: Axis) -> Result<()> {
+        if self.axes.iter().any(|other| other.name == axis.name) {
+            bail!(Value, "axis '{}' is repeated; give each axis its own name", axis.name);
+        }
+        self.leaders.push(self.axes.len());
+        self.axes.push(axis);
+        Ok(())
+    }
+
+    pub fn position(&self, name: &str) -> Result<usize> {
+        let names = || self.axes.iter().map(|axis| &*axis.name);
+        names()
+            .position(|other| other == name)
+            .ok_or_else(|| suggest::unknown("axis", name, names()))
+    }
+
+    /// Gives the axis of the same name new values.
+    pub fn replace(&mut self, axis: Axis) -> Result<()> {
+        let position = self.position(&axis.name)?;
+        self.axes[position] = axis;
+        Ok(())
+    }
+
+    /// Makes the named axes advance together.
+    pub fn zip(&mut self, names: &[impl AsRef<str>]) -> Result<()> {
+        let joined = names
+            .iter()
+            .map(|name| Ok(self.leaders[self.position(name.as_ref())?]))
+            .collect::<Result<Vec<_>>>()?;
+        let (Some(&first), 2..) = (joined.iter().min(), joined.len()) else {
+            bail!(Value, "zip needs at least two axes");
+        };
+        let mut zipped = self.clone();
+        for leader in zipped.leaders.iter_mut().filter(|leader| joined.contains(leader)) {
+            *leader = first;
+        }
+        zipped.check_zipped_lengths()?;
+        *self = zipped;
+        Ok(())
+    }
+
+    /// Every point, with the first axis varying fastest, as in NVBench. No axes give one point.
+    pub fn points(&self) -> Result<impl ExactSizeIterator<Item = Point> + '_> {
+        self.check_zipped_lengths()?;
+        let mut strides = vec![0; self.axes.len()];
+        let mut count = 1usize;
+        for (position, axis) in self.axes.iter().enumerate() {
+            if self.leaders[position] == position {
+                strides[position] = count;
+                count = count.saturating_mul(axis.values.len());
+            }
+        }
+        if count > MAX_POINTS {
+            let sizes: Vec<_> = (self.axes.iter())
+                .map(|axis| format!("{} has {}", axis.name, axis.values.len()))
+                .collect();
+            bail!(
+                Value,
+                "the axes make more than 10 million states ({}); shorten or zip some of them",
+                sizes.join(", ")
+            );
+        }
+        self.check_distinct()?;
+        Ok((0..count).map(move |index| {
+            let axes = self.axes.iter().zip(&self.leaders);
+            Point(
+                axes.map(|(axis, &leader)| {
+                    Coordinate::new(axis, index / strides[leader] % axis.values.len())
+                })
+                .collect(),
+            )
+        }))
+    }
+
+    fn check_zipped_lengths(&self) -> Result<()> {
+        for (axis, &leader) in self.axes.iter().zip(&self.leaders) {
+            let leader = &self.axes[leader];
+            if axis.values.len() != leader.values.len() {
+                bail!(
+                    Value,
+                    "zipped axes must be equally long, but '{}' has {} values and '{}' has {}",
+                    leader.name,
+                    leader.values.len(),
+                    axis.name,
+                    axis.values.len()
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Results are matched by their points, so no two may be equal.
+    fn check_distinct(&self) -> Result<()> {
+        for (position, leader) in self.axes.iter().enumerate() {
+            let group: Vec<&Axis> = (self.axes.iter().zip(&self.leaders))
+                .filter_map(|(axis, &leader)| (leader == position).then_some(axis))
+                .collect();
+            let steps = (0..leader.values.len()).filter(|_| !group.is_empty()).map(|step| {
+                Point(group.iter().map(|axis| Coordinate::new(axis, step)).collect()).to_string()
+            });
+            if let Some(repeated) = first_repeat(steps) {
+                bail!(Value, "axis '{}' repeats {repeated}; list each value once", leader.name);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One axis's value at a point.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Coordinate {
+    pub name: Arc<str>,
+    pub value: AxisValue,
+    pub pow2: bool,
+}
+
+impl Coordinate {
+    fn new(axis: &Axis, step: usize) -> Self {
+        Self {
+            name: axis.name.clone(),
+            value: axis.values[step].clone(),
+            pow2: axis.kind == AxisKind::PowerOfTwo,
+        }
+    }
+
+    /// The value as a state's name shows it: `2^20` on a power-of-two axis.
+    pub fn label(&self) -> String {
+        match &self.value {
+            AxisValue::Int(value) if self.pow2 => format!("2^{}", value.trailing_zeros()),
+            value => value.to_string(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Point(pub Vec<Coordinate>);
+
+impl Point {
+    pub fn get(&self, name: &str) -> Result<&AxisValue> {
+        let found = self.0.iter().find(|coordinate| &*coordinate.name == name);
+        found.map(|coordinate| &coordinate.value).ok_or_else(|| {
+            suggest::unknown("axis", name, self.0.iter().map(|coordinate| &*coordinate.name))
+        })
+    }
+}
+
+/// `N=2^20 Block=128`
+impl Display for Point {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (position, coordinate) in self.0.iter().enumerate() {
+            let space = if position == 0 { "" } else { " " };
+            write!(f, "{space}{}={}", coordinate.name, coordinate.label())?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,4 @@
+//! Whole-program tests: each drives the real binary.
+
+mod host;
+mod support;
