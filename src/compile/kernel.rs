@@ -1,0 +1,125 @@
+//! What goes into a compilation, and what comes out.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::element::ElementType;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Origin {
+    /// A `.cu`, `.cuh`, `.ptx` or `.cubin` file.
+    File(PathBuf),
+    /// CUDA C++ text, whose quoted includes are found in `directory`.
+    Text { source: String, directory: PathBuf },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum CudaCompiler {
+    Nvrtc,
+    Nvcc,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct KernelSpec {
+    pub origin: Origin,
+    /// As the user would write it in C++. It may be left out when there is one kernel.
+    pub name: Option<String>,
+    pub defines: BTreeMap<String, String>,
+    pub include: Vec<PathBuf>,
+    pub flags: Vec<String>,
+    pub prelude: Option<String>,
+    pub arch: Option<String>,
+    pub compiler: Option<CudaCompiler>,
+}
+
+impl KernelSpec {
+    pub fn new(origin: Origin) -> Self {
+        Self {
+            origin,
+            name: None,
+            defines: BTreeMap::new(),
+            include: Vec::new(),
+            flags: Vec::new(),
+            prelude: None,
+            arch: None,
+            compiler: None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Target {
+    Cpu,
+    Cuda {
+        major: u32,
+        minor: u32,
+        /// As `cuDriverGetVersion` gives it, or `None` when the result will not be run.
+        driver_version: Option<u32>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CompiledKernel {
+    /// As the user would write it.
+    pub name: String,
+    /// The name to look up in `image`.
+    pub symbol: String,
+    /// A cubin or PTX file for a GPU, a shared library for the `cpu` device.
+    pub image: PathBuf,
+    /// Changes whenever the source, a header, a flag, the compiler or the target does.
+    pub digest: String,
+    /// Such as "NVRTC 13.0".
+    pub compiler: String,
+    /// Such as "sm_90a", or "cpu".
+    pub arch: String,
+    pub parameters: Vec<Parameter>,
+    /// The symbol in `image` of each `__constant__` or `__device__` variable, by the user's name.
+    pub variables: BTreeMap<String, String>,
+    /// The block size that `__launch_bounds__` allows.
+    pub max_threads: Option<u32>,
+    /// Known for a GPU only.
+    pub resources: Option<Resources>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Resources {
+    pub registers: u32,
+    pub static_shared_bytes: u32,
+    pub stack_bytes: u32,
+    pub spill_store_bytes: u32,
+    pub spill_load_bytes: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Parameter {
+    pub name: Option<String>,
+    /// The C++ type, for messages.
+    pub type_name: String,
+    pub size: usize,
+    pub kind: ParameterKind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum ParameterKind {
+    Bool,
+    /// An enum counts as its underlying type.
+    Scalar(ElementType),
+    /// `element` is `f32` for `float4*`, and `None` for `void`, bytes or a struct.
+    Pointer {
+        element: Option<ElementType>,
+        is_const: bool,
+    },
+    /// `float4`, `half2` and the like, by value.
+    Vector {
+        element: ElementType,
+        lanes: usize,
+    },
+    Struct,
+    /// All that a `.ptx` or `.cubin` file without C++ names tells: `size` bytes, which may be an
+    /// integer of either sign, a pointer or, where `may_be_float`, a float.
+    Untyped {
+        may_be_float: bool,
+    },
+}

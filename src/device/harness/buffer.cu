@@ -1,0 +1,216 @@
+// Fills, converts, compares and sums buffers, on a GPU and on the cpu device alike.
+// It is one kernel with no headers, so that it costs one small compilation.
+
+namespace moonwarp_harness {
+
+typedef long long i64;
+typedef unsigned long long u64;
+
+// These mirror ElementType, and Operation, Job and Tally in mod.rs.
+enum Type { I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64 };
+enum Operation { CONVERT, IOTA, UNIFORM, NORMAL, POISON, COMPARE, SUM };
+
+struct Job {
+  u64 operation, count;
+  u64 run;  // Consecutive elements a thread takes: 1 coalesces on a GPU, many suit a CPU's cache.
+  u64 target, target_type;
+  u64 source, source_type;  // With no source, every source element is `literal`.
+  u64 literal;
+  u64 seed;
+  u64 first, second;  // UNIFORM: least and most. NORMAL: mean and deviation. COMPARE: rtol and atol.
+  u64 tallies;        // One Tally per thread, so that the result needs no atomics and repeats.
+};
+
+struct Tally {
+  u64 visited, wrong, worst_index;
+  double worst_excess, largest_error, largest_relative_error;
+  double float_sum;
+  u64 integer_sum;
+};
+
+template <class To, class From>
+__device__ inline To same_bits(From from) {
+  union {
+    From from;
+    To to;
+  } both = {from};
+  return both.to;
+}
+
+__device__ inline double infinity() { return same_bits<double>(0x7ffull << 52); }
+__device__ inline double two_to(int exponent) { return same_bits<double>(u64(1023 + exponent) << 52); }
+__device__ inline bool is_float(u64 type) { return type >= F16; }
+
+// f16 has 10 fraction bits and bf16 has 7.
+__device__ inline double widen(u64 bits, int fraction_bits) {
+  const int bias = (1 << (14 - fraction_bits)) - 1;
+  const int exponent = int(bits & 0x7fff) >> fraction_bits;
+  const int fraction = int(bits) & ((1 << fraction_bits) - 1);
+  double size;
+  if (exponent == 2 * bias + 1) {
+    size = fraction ? same_bits<double>(~0ull >> 1) : infinity();
+  } else if (exponent == 0) {
+    size = fraction * two_to(1 - bias - fraction_bits);
+  } else {
+    size = (fraction + (1 << fraction_bits)) * two_to(exponent - bias - fraction_bits);
+  }
+  return bits & 0x8000 ? -size : size;
+}
+
+// Rounds once, to nearest and to even on a tie.
+__device__ inline u64 narrow(double value, int fraction_bits) {
+  if (value != value) return 0x7fff;
+  const int bias = (1 << (14 - fraction_bits)) - 1;
+  const u64 bits = same_bits<u64>(value), sign = bits >> 63 << 15;
+  int exponent = int(bits >> 52 & 0x7ff) - 1023;
+  if (exponent > bias) return sign | u64(2 * bias + 1) << fraction_bits;
+  if (exponent < 1 - bias) exponent = 1 - bias;
+  const u64 steps = u64(rint(fabs(value) * two_to(fraction_bits - exponent)));
+  return sign | ((u64(exponent + bias - 1) << fraction_bits) + steps);
+}
+
+// A "word" is an element in 64 bits: an integer extended by its own sign, a float as a double.
+__device__ inline u64 load(u64 address, u64 type, u64 i) {
+  switch (type) {
+    case I8: return u64(i64(((const signed char*)address)[i]));
+    case I16: return u64(i64(((const short*)address)[i]));
+    case I32: return u64(i64(((const int*)address)[i]));
+    case U8: return ((const unsigned char*)address)[i];
+    case U16: return ((const unsigned short*)address)[i];
+    case U32: return ((const unsigned*)address)[i];
+    case F16: return same_bits<u64>(widen(((const unsigned short*)address)[i], 10));
+    case BF16: return same_bits<u64>(widen(((const unsigned short*)address)[i], 7));
+    case F32: return same_bits<u64>(double(((const float*)address)[i]));
+    default: return ((const u64*)address)[i];
+  }
+}
+
+__device__ inline void store(u64 address, u64 type, u64 i, u64 word) {
+  const double value = same_bits<double>(word);
+  switch (type) {
+    case I8: case U8: ((unsigned char*)address)[i] = (unsigned char)word; break;
+    case I16: case U16: ((unsigned short*)address)[i] = (unsigned short)word; break;
+    case I32: case U32: ((unsigned*)address)[i] = unsigned(word); break;
+    case F16: ((unsigned short*)address)[i] = (unsigned short)narrow(value, 10); break;
+    case BF16: ((unsigned short*)address)[i] = (unsigned short)narrow(value, 7); break;
+    case F32: ((float*)address)[i] = float(value); break;
+    default: ((u64*)address)[i] = word;
+  }
+}
+
+__device__ inline double as_double(u64 word, u64 type) {
+  return is_float(type) ? same_bits<double>(word) : type == U64 ? double(word) : double(i64(word));
+}
+
+// A float becomes an integer by dropping its fraction, and NaN becomes 0.
+__device__ inline u64 convert(u64 word, u64 from, u64 to) {
+  if (is_float(to)) return same_bits<u64>(as_double(word, from));
+  if (!is_float(from)) return word;
+  const double value = same_bits<double>(word);
+  if (value >= two_to(to == U64 ? 64 : 63)) return to == U64 ? ~0ull : ~0ull >> 1;
+  if (value <= -two_to(63)) return 1ull << 63;
+  return value > 0 ? u64(value) : value < 0 ? u64(i64(value)) : 0;
+}
+
+// SplitMix64's finaliser on a counter, so that any thread can make any element.
+__device__ inline u64 random_bits(u64 seed, u64 i) {
+  u64 z = seed + (i + 1) * 0x9e3779b97f4a7c15ull;
+  z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9ull;
+  z = (z ^ z >> 27) * 0x94d049bb133111ebull;
+  return z ^ z >> 31;
+}
+
+__device__ inline u64 uniform(const Job& job, u64 i) {
+  const u64 bits = random_bits(job.seed, i), span = job.second - job.first + 1;
+  if (!is_float(job.target_type)) return job.first + (span ? bits % span : bits);
+  const double least = same_bits<double>(job.first), most = same_bits<double>(job.second);
+  const double share = double(i64(bits >> 11)) * two_to(-53);
+  return same_bits<u64>(least * (1 - share) + most * share);
+}
+
+__device__ inline u64 normal(const Job& job, u64 i) {
+  const u64 bits = random_bits(job.seed, i);
+  const double radius = sqrt(-2 * log((double(i64(bits >> 32)) + 1) * two_to(-32)));
+  const double z = radius * cos(double(i64(bits & 0xffffffff)) * two_to(-31) * 3.141592653589793);
+  const double value = same_bits<double>(job.first) + same_bits<double>(job.second) * z;
+  return convert(same_bits<u64>(is_float(job.target_type) ? value : rint(value)), F64, job.target_type);
+}
+
+__device__ inline double distance(u64 got, u64 got_type, u64 want, u64 want_type) {
+  const double a = as_double(got, got_type), b = as_double(want, want_type);
+  if (a != b) return a == a && b == b ? fabs(a - b) : infinity();
+  if (is_float(got_type) || is_float(want_type)) return 0;
+  return fabs(double(i64(got - want)));  // Doubles cannot tell large neighbours apart.
+}
+
+__device__ inline void compare(const Job& job, u64 i, u64 want, Tally& tally) {
+  const u64 got = load(job.target, job.target_type, i);
+  const double error = distance(got, job.target_type, want, job.source_type);
+  if (error == 0) return;
+  const double size = fabs(as_double(want, job.source_type));
+  const double allowed = same_bits<double>(job.second) + same_bits<double>(job.first) * size;
+  if (error <= allowed && error < infinity()) return;
+  const double excess = error < infinity() ? error - allowed : infinity();
+  if (tally.wrong++ == 0 || excess > tally.worst_excess) {
+    tally.worst_excess = excess;
+    tally.worst_index = i;
+  }
+  tally.largest_error = fmax(tally.largest_error, error);
+  tally.largest_relative_error = fmax(tally.largest_relative_error, error / size);
+}
+
+template <int operation>
+__device__ inline void visit(const Job& job, u64 i, Tally& tally) {
+  const u64 type = job.target_type;
+  if (operation == SUM) {
+    const u64 word = load(job.target, type, i);
+    tally.float_sum += as_double(word, type);
+    tally.integer_sum += word;
+    return;
+  }
+  const u64 source = job.source ? load(job.source, job.source_type, i) : job.literal;
+  switch (operation) {
+    case CONVERT: return store(job.target, type, i, convert(source, job.source_type, type));
+    case IOTA: return store(job.target, type, i, convert(i, U64, type));
+    case NORMAL: return store(job.target, type, i, normal(job, i));
+    case UNIFORM:
+      store(job.target, type, i, uniform(job, i));
+      // Rounding can reach the upper bound, which a float's range leaves out.
+      if (is_float(type) && as_double(load(job.target, type, i), type) >= same_bits<double>(job.second)) {
+        store(job.target, type, i, job.first);
+      }
+      return;
+    case POISON:  // Integers have no NaN, so they get a value far from the right one.
+      return store(job.target, type, i,
+                   is_float(type) ? ~0ull >> 1 : convert(source, job.source_type, type) ^ 0x5a5a5a5a5a5a5a5aull);
+    default: return compare(job, i, source, tally);
+  }
+}
+
+template <int operation>
+__device__ inline void sweep(const Job job) {
+  const u64 thread = u64(blockIdx.x) * blockDim.x + threadIdx.x;
+  const u64 stride = u64(gridDim.x) * blockDim.x * job.run;
+  Tally tally = {};
+  for (u64 start = thread * job.run; start < job.count; start += stride) {
+    const u64 end = start + job.run < job.count ? start + job.run : job.count;
+    for (u64 i = start; i < end; i++) visit<operation>(job, i, tally);
+    tally.visited += end - start;
+  }
+  if (job.tallies) ((Tally*)job.tallies)[thread] = tally;
+}
+
+}  // namespace moonwarp_harness
+
+extern "C" __global__ void moonwarp_buffer(moonwarp_harness::Job job) {
+  using namespace moonwarp_harness;
+  switch (job.operation) {
+    case CONVERT: return sweep<CONVERT>(job);
+    case IOTA: return sweep<IOTA>(job);
+    case UNIFORM: return sweep<UNIFORM>(job);
+    case NORMAL: return sweep<NORMAL>(job);
+    case POISON: return sweep<POISON>(job);
+    case COMPARE: return sweep<COMPARE>(job);
+    default: return sweep<SUM>(job);
+  }
+}
