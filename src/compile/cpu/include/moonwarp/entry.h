@@ -1,0 +1,86 @@
+// What the worker calls: runs a range of blocks of one kernel.
+#pragma once
+
+namespace moonwarp {
+
+// Mirrors Variable in src/worker/emulator/program.rs.
+struct Variable {
+  const volatile void* address;
+  size_t size;
+};
+
+template <size_t... I>
+struct Indices {};
+template <size_t N, size_t... I>
+struct CountTo : CountTo<N - 1, N - 1, I...> {};
+template <size_t... I>
+struct CountTo<0, I...> : Indices<I...> {};
+
+// A parameter's value, made from its bytes with no constructor.
+template <class T>
+struct Argument {
+  alignas(T) char bytes[sizeof(T)];
+  explicit Argument(const void* from) { __builtin_memcpy(bytes, from, sizeof bytes); }
+  T& value() { return *reinterpret_cast<T*>(bytes); }
+};
+
+template <auto kernel, class... P>
+static inline void loop_over_threads(Argument<P>... arguments) {
+  do {
+    start_next_thread();
+    kernel(arguments.value()...);
+  } while (block.started < block.size && !block.ready);
+}
+
+template <auto kernel, class... P, size_t... I>
+static inline void unpack_and_loop(void (*)(P...), Indices<I...>) {
+  loop_over_threads<kernel, P...>(Argument<P>(block.frame->arguments[I])...);
+}
+
+template <class... P>
+constexpr size_t parameter_count(void (*)(P...)) {
+  return sizeof...(P);
+}
+
+// The life of a fiber.
+template <auto kernel>
+__attribute__((flatten)) static void run_threads() {
+  unpack_and_loop<kernel>(kernel, CountTo<parameter_count(kernel)>{});
+  jump(&block.scratch->discarded, next_context());
+  __builtin_unreachable();
+}
+
+static inline void run_block(uint3 index) {
+  Frame* frame = block.frame;
+  blockIdx = index;
+  frame->block_x = index.x;
+  frame->block_y = index.y;
+  frame->block_z = index.z;
+  block.started = 0;
+  block.next_index = {0, 0, 0};
+  block.next_stack_top = frame->first_stack_top;
+  jump(&block.scratch->caller, new_fiber());
+}
+
+static inline void run_blocks(void (*run_threads)(), Frame* frame, uint64_t first, uint64_t count) {
+  const uint3 grid = frame->grid;
+  gridDim = grid;
+  blockDim = frame->block;
+  block = {};
+  block.frame = frame;
+  block.scratch = static_cast<Scratch*>(frame->scratch);
+  block.run_threads = run_threads;
+  block.size = blockDim.x * blockDim.y * blockDim.z;
+  memset(block.scratch->lanes_waiting, 0, sizeof block.scratch->lanes_waiting);
+  uint3 index = {unsigned(first % grid.x), unsigned(first / grid.x % grid.y), unsigned(first / grid.x / grid.y)};
+  for (; count > 0 && !frame->failure[0]; count--) {
+    run_block(index);
+    if (++index.x < grid.x) continue;
+    index.x = 0;
+    if (++index.y < grid.y) continue;
+    index.y = 0;
+    index.z++;
+  }
+}
+
+}  // namespace moonwarp

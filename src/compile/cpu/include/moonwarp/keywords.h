@@ -1,0 +1,59 @@
+// CUDA's keywords, and the few C++ helpers that the other headers share.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+#define MOONWARP_CPU 1
+
+#define __host__
+#define __device__
+#define __global__
+#define __constant__
+#define __managed__
+#define __grid_constant__
+#define __launch_bounds__(...)
+#define __maxnreg__(...)
+#define __cluster_dims__(...)
+// A block stays on one core from start to end, and a core runs one block at a time.
+#define __shared__ thread_local
+#define __forceinline__ inline
+#define __align__(bytes) __attribute__((aligned(bytes)))
+
+#define MOONWARP_EXPORT extern "C" __attribute__((used, visibility("default")))
+// Fails the build only if a call is still there once unused code has been dropped.
+#define MOONWARP_NEEDS_GPU(feature) __attribute__((error("needs a GPU: " feature ";")))
+
+#if defined(__x86_64__) && !defined(__clang__)
+// A buffer ends at its guard page, so unless its size is a multiple of 16 its start is less aligned
+// than on a GPU. These make the assembler use the moves that do not mind.
+__asm__(
+    ".macro moonwarp_unaligned from, to\n.macro \\from operands:vararg\n\\to \\operands\n.endm\n.endm\n"
+    "moonwarp_unaligned movaps, movups\nmoonwarp_unaligned vmovaps, vmovups\n"
+    "moonwarp_unaligned movapd, movupd\nmoonwarp_unaligned vmovapd, vmovupd\n"
+    "moonwarp_unaligned movdqa, movdqu\nmoonwarp_unaligned vmovdqa, vmovdqu\n"
+    "moonwarp_unaligned vmovdqa32, vmovdqu32\nmoonwarp_unaligned vmovdqa64, vmovdqu64\n");
+#endif
+
+namespace moonwarp {
+
+template <class T>
+struct Identity {
+  using Type = T;
+};
+
+// A parameter of this type converts its argument, and takes no part in deducing T.
+template <class T>
+using Exactly = typename Identity<T>::Type;
+
+template <class To, class From>
+inline To same_bits(const From& from) {
+  static_assert(sizeof(To) == sizeof(From), "the sizes differ");
+  To to;
+  __builtin_memcpy(static_cast<void*>(&to), &from, sizeof to);
+  return to;
+}
+
+}  // namespace moonwarp

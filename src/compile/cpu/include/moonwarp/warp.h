@@ -1,0 +1,8 @@
+// Lets the lanes of a warp meet.
+#pragma once
+
+namespace moonwarp {
+
+static void release_stalled_warps() {}
+
+}  // namespace moonwarp

@@ -1,0 +1,84 @@
+//! What turns CUDA C++ into a shared library for the `cpu` device.
+
+mod adapt;
+
+use std::fmt::Write;
+
+pub use adapt::adapt;
+
+macro_rules! headers {
+    ($($path:literal $(=> $file:literal)?,)*) => { &[$(($path, headers!(@text $($file)? $path))),*] };
+    (@text $file:literal $($path:literal)?) => { include_str!(concat!("include/", $file)) };
+}
+
+/// Each header's path and text. They belong first on the include path.
+pub const HEADERS: &[(&str, &str)] = headers![
+    "moonwarp_cpu.h",
+    "moonwarp/atomics.h",
+    "moonwarp/block.h",
+    "moonwarp/entry.h",
+    "moonwarp/fiber.h",
+    "moonwarp/keywords.h",
+    "moonwarp/math.h",
+    "moonwarp/vectors.h",
+    "moonwarp/warp.h",
+    "cuda_runtime.h",
+    "cuda_runtime_api.h" => "cuda_runtime.h",
+    "device_launch_parameters.h" => "cuda_runtime.h",
+];
+
+pub const FLAGS: &[&str] = &[
+    "-std=c++17",
+    "-O2",
+    "-march=native",
+    "-shared",
+    "-fPIC",
+    "-pipe",
+    "-fvisibility=hidden",
+    // Drops the other kernels of the file before they cost time or are refused. What must stay
+    // needs `__attribute__((used))`.
+    "-fwhole-program",
+    // Kernels read floats as float4 and the like all the time.
+    "-fno-strict-aliasing",
+    "-fno-math-errno",
+    "-fno-exceptions",
+    // Fibers change stacks behind the back of a shadow stack.
+    "-fcf-protection=none",
+    "-fno-stack-protector",
+    // A large local array must not step over its stack's guard page.
+    "-fstack-clash-protection",
+    "-Wno-unknown-pragmas",
+];
+
+pub const ENTRY_SYMBOL: &str = "moonwarp_run_blocks";
+
+pub fn variable_symbol(index: usize) -> String {
+    format!("moonwarp_variable_{index}")
+}
+
+/// The text that follows the user's source. `kernel` is a constant expression for its address.
+pub fn exports(kernel: &str, variables: &[String]) -> String {
+    let mut text = format!(
+        "\nMOONWARP_EXPORT void {ENTRY_SYMBOL}(moonwarp::Frame* moonwarp_frame, \
+         uint64_t moonwarp_first, uint64_t moonwarp_count) {{\n  \
+         moonwarp::run_blocks(moonwarp::run_threads<({kernel})>, \
+         moonwarp_frame, moonwarp_first, moonwarp_count);\n}}\n"
+    );
+    for (index, name) in variables.iter().enumerate() {
+        let symbol = variable_symbol(index);
+        let _ = writeln!(
+            text,
+            "MOONWARP_EXPORT const moonwarp::Variable {symbol} = {{&{name}, sizeof({name})}};"
+        );
+    }
+    text
+}
+
+/// The feature that needs a GPU, if that is why the build failed.
+pub fn refusal(compiler_log: &str) -> Option<String> {
+    let errors = compiler_log.lines().filter(|line| line.contains("error"));
+    errors
+        .filter_map(|line| line.split_once("needs a GPU: ")?.1.split_once(';'))
+        .map(|(feature, _)| feature.to_owned())
+        .next()
+}

@@ -1,0 +1,14 @@
+//! Runs kernels that were compiled for the `cpu` device.
+
+mod core;
+mod cores;
+mod fault;
+mod mapping;
+mod memory;
+mod pool;
+mod program;
+
+pub use cores::Cores;
+pub use fault::report_faults_with;
+pub use memory::Memory;
+pub use program::Program;

@@ -1,0 +1,3 @@
+//! The device process.
+
+mod emulator;
