@@ -7,6 +7,7 @@ mod child;
 mod cli;
 mod compile;
 mod lua;
+mod timer;
 mod worker;
 
 use std::process::ExitCode;

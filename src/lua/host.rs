@@ -13,7 +13,7 @@ use crate::model::{Error, Result};
 type Module = fn(&Lua) -> mlua::Result<Table>;
 
 /// The globals, which `require "moonwarp"` returns too.
-const MODULES: &[(&str, Module)] = &[];
+const MODULES: &[(&str, Module)] = &[("timer", super::timer::module)];
 
 pub struct Host {
     // Dropped before the state that it points to.

@@ -5,5 +5,6 @@ mod convert;
 mod error;
 mod host;
 mod interrupt;
+mod timer;
 
 pub use host::Host;
