@@ -1,4 +1,5 @@
 //! Whole-program tests: each drives the real binary.
 
 mod host;
+mod standin;
 mod support;
