@@ -1,31 +1,14 @@
 //! What turns CUDA C++ into a shared library for the `cpu` device.
 
 mod adapt;
+mod headers;
+mod refusal;
 
 use std::fmt::Write;
 
 pub use adapt::adapt;
-
-macro_rules! headers {
-    ($($path:literal $(=> $file:literal)?,)*) => { &[$(($path, headers!(@text $($file)? $path))),*] };
-    (@text $file:literal $($path:literal)?) => { include_str!(concat!("include/", $file)) };
-}
-
-/// Each header's path and text. They belong first on the include path.
-pub const HEADERS: &[(&str, &str)] = headers![
-    "moonwarp_cpu.h",
-    "moonwarp/atomics.h",
-    "moonwarp/block.h",
-    "moonwarp/entry.h",
-    "moonwarp/fiber.h",
-    "moonwarp/keywords.h",
-    "moonwarp/math.h",
-    "moonwarp/vectors.h",
-    "moonwarp/warp.h",
-    "cuda_runtime.h",
-    "cuda_runtime_api.h" => "cuda_runtime.h",
-    "device_launch_parameters.h" => "cuda_runtime.h",
-];
+pub use headers::HEADERS;
+pub use refusal::refusal;
 
 pub const FLAGS: &[&str] = &[
     "-std=c++17",
@@ -72,13 +55,4 @@ pub fn exports(kernel: &str, variables: &[String]) -> String {
         );
     }
     text
-}
-
-/// The feature that needs a GPU, if that is why the build failed.
-pub fn refusal(compiler_log: &str) -> Option<String> {
-    let errors = compiler_log.lines().filter(|line| line.contains("error"));
-    errors
-        .filter_map(|line| line.split_once("needs a GPU: ")?.1.split_once(';'))
-        .map(|(feature, _)| feature.to_owned())
-        .next()
 }

@@ -31,6 +31,7 @@ pub struct Frame {
     block: [u32; 3],
     arguments: *const usize,
     dynamic_shared: usize,
+    pinned_shared: usize,
     first_stack_top: usize,
     stack_stride: usize,
     scratch: usize,
@@ -111,12 +112,14 @@ impl Core {
 
     fn new() -> io::Result<Self> {
         let (stacks, first_stack_top, stack_stride) = map_stacks()?;
+        let shared = Guarded::new(MAX_SHARED_BYTES)?;
         let scratch = Guarded::new(SCRATCH_BYTES)?;
         let frame = Frame {
             grid: [1; 3],
             block: [1; 3],
             arguments: std::ptr::null(),
             dynamic_shared: 0,
+            pinned_shared: shared.bytes.start,
             first_stack_top,
             stack_stride,
             scratch: scratch.bytes.start,
@@ -127,7 +130,7 @@ impl Core {
         Ok(Self {
             frame: UnsafeCell::new(frame),
             stacks,
-            shared: Guarded::new(MAX_SHARED_BYTES)?,
+            shared,
             shared_bytes: Cell::new(0),
             _scratch: scratch,
             _signal_stack: SignalStack::install()?,

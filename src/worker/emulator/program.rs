@@ -1,6 +1,9 @@
 //! A kernel's shared library, loaded.
 
+use std::path::Path;
+
 use libloading::Library;
+use object::{Object, ObjectSymbol, SymbolKind};
 
 use super::core::Entry;
 use crate::compile::CompiledKernel;
@@ -18,6 +21,7 @@ pub struct Program {
     library: Library,
     pub(super) entry: Entry,
     pub(super) parameter_sizes: Vec<usize>,
+    static_shared_bytes: usize,
 }
 
 impl Program {
@@ -33,7 +37,8 @@ impl Program {
         let entry =
             *unsafe { library.get::<Entry>(crate::compile::cpu::ENTRY_SYMBOL) }.map_err(failed)?;
         let parameter_sizes = kernel.parameters.iter().map(|parameter| parameter.size).collect();
-        Ok(Self { library, entry, parameter_sizes })
+        let static_shared_bytes = shared_variable_bytes(&kernel.image).unwrap_or(0);
+        Ok(Self { library, entry, parameter_sizes, static_shared_bytes })
     }
 
     /// The address and size of a `__constant__` or `__device__` variable.
@@ -44,8 +49,27 @@ impl Program {
         Ok((variable.address as u64, variable.size))
     }
 
-    /// Not known yet, so 0.
+    /// The size of the `__shared__` variables that the kernel uses.
     pub fn static_shared_bytes(&self) -> usize {
-        0
+        self.static_shared_bytes
     }
+}
+
+/// `__shared__` variables are the library's thread-locals, less the emulation's own.
+fn shared_variable_bytes(image: &Path) -> Option<usize> {
+    const OURS: [&str; 7] = [
+        "_ZL9threadIdx",
+        "_ZL8blockIdx",
+        "_ZL8blockDim",
+        "_ZL7gridDim",
+        "_ZN8moonwarp",
+        "__tls_guard",
+        "_ZGV",
+    ];
+    let bytes = std::fs::read(image).ok()?;
+    let elf = object::File::parse(&bytes[..]).ok()?;
+    let thread_locals = elf.symbols().filter(|symbol| symbol.kind() == SymbolKind::Tls);
+    let is_ours = |name: &str| OURS.iter().any(|start| name.starts_with(start));
+    let shared = thread_locals.filter(|symbol| !symbol.name().is_ok_and(is_ours));
+    Some(shared.map(|symbol| symbol.size() as usize).sum())
 }

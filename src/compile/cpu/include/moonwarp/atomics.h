@@ -1,6 +1,8 @@
 // Atomic operations and fences.
 #pragma once
 
+#include "vectors.h"
+
 namespace moonwarp {
 
 // Replaces *address by change(*address) in one step, and returns the old value.
@@ -56,6 +58,11 @@ MOONWARP_ATOMIC_UPDATE(atomicDec, unsigned, old == 0 || old > value ? value : ol
 MOONWARP_ATOMIC_UPDATE(atomicAdd, float, old + value)
 MOONWARP_ATOMIC_UPDATE(atomicAdd, double, old + value)
 MOONWARP_ATOMIC_UPDATE(atomicExch, float, value)
+
+MOONWARP_SCOPES(atomicAdd, float2, (float2* to, float2 value), return {atomicAdd(&to->x, value.x), atomicAdd(&to->y, value.y)})
+MOONWARP_SCOPES(atomicAdd, float4, (float4* to, float4 value),
+                return {atomicAdd(&to->x, value.x), atomicAdd(&to->y, value.y), atomicAdd(&to->z, value.z),
+                        atomicAdd(&to->w, value.w)})
 
 inline void __threadfence_block() { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
 inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }

@@ -5,6 +5,10 @@
 // Nothing counts who has returned: once no thread can run, whoever is not waiting has.
 #pragma once
 
+#include "fiber.h"
+#include "keywords.h"
+#include "vectors.h"
+
 // These use the dynamic TLS model, as a process loads too many kernels for static TLS.
 static __thread uint3 threadIdx, blockIdx;
 static __thread dim3 blockDim, gridDim;
@@ -16,7 +20,8 @@ namespace moonwarp {
 struct Frame {
   uint3 grid, block;
   const void* const* arguments;
-  char* dynamic_shared;
+  char* dynamic_shared;  // Ends at a guard page.
+  char* pinned_shared;   // The same in every launch.
   char* first_stack_top;
   size_t stack_stride;
   void* scratch;
@@ -40,9 +45,14 @@ struct Thread {
   uint64_t value, result;
 };
 
+struct Warp {
+  unsigned waiting;  // The lanes that are in a warp operation.
+  unsigned gone;     // Some of the lanes that have returned or never were.
+};
+
 struct Scratch {
   Thread threads[1024];
-  unsigned lanes_waiting[32];
+  Warp warps[32];
   Context caller, newborn, discarded;
 };
 static_assert(sizeof(Scratch) <= 128 << 10, "see SCRATCH_BYTES");
@@ -56,11 +66,13 @@ struct Block {
   uint3 next_index;
   Thread *ready, *at_barrier, *last_at_barrier;
   unsigned votes, last_votes;
+  unsigned lanes_waiting;
+  bool lanes_gone;
 };
 
 static __thread Block block;
 
-[[noreturn]] __attribute__((noinline, cold, format(printf, 1, 2))) static void fail(const char* format, ...) {
+[[noreturn]] __attribute__((cold, format(printf, 1, 2))) static inline void fail(const char* format, ...) {
   __builtin_va_list values;
   __builtin_va_start(values, format);
   vsnprintf(block.frame->failure, sizeof block.frame->failure, format, values);
@@ -105,7 +117,7 @@ static void release_stalled_warps();
 static inline const Context* next_context() {
   if (!block.ready) {
     if (block.started < block.size) return new_fiber();
-    release_stalled_warps();
+    if (block.lanes_waiting) release_stalled_warps();
     if (!block.ready) release_barrier();
     if (!block.ready) return &block.scratch->caller;
   }
@@ -148,6 +160,10 @@ struct DynamicShared {
   }
 };
 
+// Outside a function such a reference is bound once per core, so the memory must not move.
+static bool shared_is_pinned;
+static inline bool pin_dynamic_shared() { return shared_is_pinned = true; }
+
 }  // namespace moonwarp
 
 static inline void __syncthreads() { moonwarp::barrier(); }
@@ -155,3 +171,4 @@ static inline int __syncthreads_count(int vote) { return int(moonwarp::barrier_w
 static inline int __syncthreads_or(int vote) { return moonwarp::barrier_with_vote(vote) != 0; }
 static inline int __syncthreads_and(int vote) { return moonwarp::barrier_with_vote(!vote) == 0; }
 [[noreturn]] static inline void __trap() { moonwarp::fail("the kernel called __trap()"); }
+[[noreturn]] static inline void __brkpt() { moonwarp::fail("the kernel called __brkpt()"); }

@@ -1,6 +1,8 @@
 // What the worker calls: runs a range of blocks of one kernel.
 #pragma once
 
+#include "warp.h"
+
 namespace moonwarp {
 
 // Mirrors Variable in src/worker/emulator/program.rs.
@@ -29,7 +31,7 @@ static inline void loop_over_threads(Argument<P>... arguments) {
   do {
     start_next_thread();
     kernel(arguments.value()...);
-  } while (block.started < block.size && !block.ready);
+  } while (block.started < block.size);
 }
 
 template <auto kernel, class... P, size_t... I>
@@ -59,6 +61,8 @@ static inline void run_block(uint3 index) {
   block.started = 0;
   block.next_index = {0, 0, 0};
   block.next_stack_top = frame->first_stack_top;
+  if (block.lanes_gone) memset(block.scratch->warps, 0, sizeof block.scratch->warps);
+  block.lanes_gone = false;
   jump(&block.scratch->caller, new_fiber());
 }
 
@@ -71,7 +75,8 @@ static inline void run_blocks(void (*run_threads)(), Frame* frame, uint64_t firs
   block.scratch = static_cast<Scratch*>(frame->scratch);
   block.run_threads = run_threads;
   block.size = blockDim.x * blockDim.y * blockDim.z;
-  memset(block.scratch->lanes_waiting, 0, sizeof block.scratch->lanes_waiting);
+  block.lanes_gone = true;
+  if (shared_is_pinned) frame->dynamic_shared = frame->pinned_shared;
   uint3 index = {unsigned(first % grid.x), unsigned(first / grid.x % grid.y), unsigned(first / grid.x / grid.y)};
   for (; count > 0 && !frame->failure[0]; count--) {
     run_block(index);

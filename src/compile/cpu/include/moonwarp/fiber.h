@@ -2,6 +2,8 @@
 // saves only what is live, and no call is left unmatched to upset return prediction.
 #pragma once
 
+#include <stddef.h>
+
 namespace moonwarp {
 
 struct Context {

@@ -4,9 +4,15 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define MOONWARP_CPU 1
+// Code that tests these takes its device path, with what an A100 has.
+#define __CUDACC__ 1
+#define __CUDA_ARCH__ 800
+#define __CUDACC_VER_MAJOR__ 12
+#define __CUDACC_VER_MINOR__ 0
 
 #define __host__
 #define __device__
@@ -19,12 +25,12 @@
 #define __cluster_dims__(...)
 // A block stays on one core from start to end, and a core runs one block at a time.
 #define __shared__ thread_local
-#define __forceinline__ inline
+// The whole kernel is inlined anyway, and `inline` may already stand beside this.
+#define __forceinline__
+#define __inline_hint__
 #define __align__(bytes) __attribute__((aligned(bytes)))
 
 #define MOONWARP_EXPORT extern "C" __attribute__((used, visibility("default")))
-// Fails the build only if a call is still there once unused code has been dropped.
-#define MOONWARP_NEEDS_GPU(feature) __attribute__((error("needs a GPU: " feature ";")))
 
 #if defined(__x86_64__) && !defined(__clang__)
 // A buffer ends at its guard page, so unless its size is a multiple of 16 its start is less aligned

@@ -1,0 +1,21 @@
+// __nv_bfloat16 and __nv_bfloat162. As in CUDA, __half comes with them.
+#pragma once
+
+#include "cuda_fp16.h"
+
+#define MW_HALF __nv_bfloat16
+#define MW_FRACTION 7
+#define MW_NAME(before, after) before##bfloat16##after
+#include "moonwarp/half.inc"
+#include "moonwarp/half2.inc"
+
+typedef __nv_bfloat16 nv_bfloat16;
+typedef __nv_bfloat162 nv_bfloat162;
+
+#define CUDART_INF_BF16 __ushort_as_bfloat16(0x7f80)
+#define CUDART_NAN_BF16 __ushort_as_bfloat16(0x7fff)
+#define CUDART_MAX_NORMAL_BF16 __ushort_as_bfloat16(0x7f7f)
+#define CUDART_MIN_DENORM_BF16 __ushort_as_bfloat16(0x0001)
+#define CUDART_NEG_ZERO_BF16 __ushort_as_bfloat16(0x8000)
+#define CUDART_ZERO_BF16 __ushort_as_bfloat16(0x0000)
+#define CUDART_ONE_BF16 __ushort_as_bfloat16(0x3f80)
