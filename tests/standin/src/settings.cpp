@@ -9,10 +9,13 @@
 namespace standin {
 namespace {
 
-using Units = std::map<std::string, double>;
-const Units PLAIN = {{"", 1}};
-const Units TIME = {{"ns", 1}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}};
-const Units BYTES = {{"", 1}, {"KiB", 1 << 10}, {"MiB", 1 << 20}, {"GiB", 1 << 30}};
+enum Units { PLAIN, TIME, BYTES };
+constexpr struct {
+  Units units;
+  const char* name;
+  double factor;
+} SUFFIXES[] = {{PLAIN, "", 1}, {TIME, "ns", 1},         {TIME, "us", 1e3},       {TIME, "ms", 1e6},      {TIME, "s", 1e9},
+                {BYTES, "", 1}, {BYTES, "KiB", 1 << 10}, {BYTES, "MiB", 1 << 20}, {BYTES, "GiB", 1 << 30}};
 
 // A mistyped setting must not leave a test passing on the defaults.
 [[noreturn]] void reject_setting(const std::string& word) {
@@ -20,11 +23,14 @@ const Units BYTES = {{"", 1}, {"KiB", 1 << 10}, {"MiB", 1 << 20}, {"GiB", 1 << 3
   std::_Exit(70);
 }
 
-double quantity(const std::string& value, const Units& units) {
+double quantity(const std::string& value, Units units) {
   char* unit;
   const double number = std::strtod(value.c_str(), &unit);
-  if (unit == value.c_str() || !(number >= 0) || !units.count(unit)) reject_setting(value);
-  return number * units.at(unit);
+  if (unit == value.c_str() || !(number >= 0)) reject_setting(value);
+  for (const auto& suffix : SUFFIXES) {
+    if (suffix.units == units && std::string(suffix.name) == unit) return number * suffix.factor;
+  }
+  reject_setting(value);
 }
 
 class Words {
@@ -85,7 +91,7 @@ void identify(Device& device) {
 }
 
 Device read_device(Words& words, int index) {
-  const auto number = [&](const char* key, const char* fallback, const Units& units = PLAIN) {
+  const auto number = [&](const char* key, const char* fallback, Units units = PLAIN) {
     return quantity(words.get(key, fallback, index), units);
   };
   Device device{};
@@ -123,7 +129,7 @@ InjectedFailure read_failure(const std::string& value) {
 
 Settings read_settings() {
   Words words(std::getenv("STANDIN"));
-  const auto number = [&](const char* key, const char* fallback, const Units& units = PLAIN) {
+  const auto number = [&](const char* key, const char* fallback, Units units = PLAIN) {
     return quantity(words.get(key, fallback), units);
   };
   Settings all{};
