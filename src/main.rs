@@ -14,7 +14,10 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let args: Vec<_> = std::env::args_os().collect();
-    let outcome = cli::main(args);
+    let outcome = match args.get(1).and_then(|role| role.to_str()) {
+        Some(compile::nvrtc::ROLE) => compile::nvrtc::serve(&args[2..]),
+        _ => cli::main(args),
+    };
     ExitCode::from(outcome.unwrap_or_else(|error| {
         notice!("{error}");
         error.exit_code

@@ -1,5 +1,6 @@
 //! The command line: a file per subcommand.
 
+mod check;
 mod run;
 
 use std::ffi::OsString;
@@ -19,6 +20,8 @@ struct Cli {
 enum Command {
     /// Run a Lua script (the word `run` may be left out)
     Run(run::Args),
+    /// Compile kernels with no GPU, and show their registers, spills and shared memory
+    Check(check::Args),
 }
 
 /// Runs the command line and returns its exit code.
@@ -30,6 +33,7 @@ pub fn main(mut args: Vec<OsString>) -> Result<u8> {
     interrupt::install()?;
     match cli.command {
         Command::Run(args) => run::main(args),
+        Command::Check(args) => check::main(args),
     }
 }
 

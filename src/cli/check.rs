@@ -1,0 +1,142 @@
+//! `moonwarp check`: compiles kernels with no GPU, and shows what they use.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use comfy_table::{CellAlignment, Table, presets};
+
+use crate::compile::{self, CompiledKernel, CudaCompiler, KernelSpec, Origin, Target};
+use crate::model::{Error, Result, exit};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A .cu, .cuh, .ptx or .cubin file
+    file: PathBuf,
+    /// The GPU to compile for, or `cpu`
+    #[arg(long, default_value = "sm_90a")]
+    arch: String,
+    /// A kernel, such as 'gemm<float, 32>' [default: all that are not templates]
+    #[arg(short, long = "kernel", value_name = "NAME")]
+    kernels: Vec<String>,
+    /// Define a macro
+    #[arg(short = 'D', long = "define", value_name = "NAME[=VALUE]")]
+    defines: Vec<String>,
+    /// Look for headers in this folder too
+    #[arg(short = 'I', long, value_name = "FOLDER")]
+    include: Vec<PathBuf>,
+    /// Pass a flag to the compiler
+    #[arg(long = "flag", value_name = "FLAG", allow_hyphen_values = true)]
+    flags: Vec<String>,
+    /// C++ text to put before the file
+    #[arg(long, value_name = "TEXT")]
+    prelude: Option<String>,
+    /// Use this compiler only [default: nvrtc, then nvcc if that fails]
+    #[arg(long, value_parser = ["nvrtc", "nvcc"])]
+    compiler: Option<String>,
+    /// Print all that is known of each kernel, as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn main(args: Args) -> Result<u8> {
+    let target = Target::for_arch(&args.arch).map_err(Error::bad_input)?;
+    let mut started = Vec::new();
+    for name in names(&args)? {
+        started.push(compile::start(&spec(&args, name), target).map_err(Error::bad_input)?);
+    }
+    let (mut kernels, mut failures) = (Vec::new(), Vec::new());
+    for compilation in started {
+        match compilation.wait() {
+            Ok(kernel) => kernels.push(kernel),
+            Err(error) => {
+                crate::model::interrupt::check()?;
+                // A fault that every kernel shares is told once.
+                let detail =
+                    error.message.split_once('\n').map_or(&*error.message, |(_, rest)| rest);
+                if !failures.iter().any(|earlier| earlier == detail) {
+                    notice!("{error}");
+                    failures.push(detail.to_owned());
+                }
+            }
+        }
+    }
+    if args.json {
+        print(
+            &serde_json::to_string_pretty(&kernels)
+                .map_err(|cause| Error::io("write JSON", cause))?,
+        )?;
+    } else if !kernels.is_empty() {
+        print_table(&kernels)?;
+    }
+    Ok(if failures.is_empty() { exit::SUCCESS } else { exit::FAILURE })
+}
+
+fn spec(args: &Args, name: Option<String>) -> KernelSpec {
+    let defines = args.defines.iter().map(|define| format!("-D{define}"));
+    let compiler =
+        |name: &str| if name == "nvcc" { CudaCompiler::Nvcc } else { CudaCompiler::Nvrtc };
+    KernelSpec {
+        name,
+        include: args.include.clone(),
+        flags: defines.chain(args.flags.iter().cloned()).collect(),
+        prelude: args.prelude.clone(),
+        arch: Some(args.arch.clone()),
+        compiler: args.compiler.as_deref().map(compiler),
+        ..KernelSpec::new(Origin::File(args.file.clone()))
+    }
+}
+
+/// With no plain kernel to name, the compilation itself says what is missing.
+fn names(args: &Args) -> Result<Vec<Option<String>>> {
+    if !args.kernels.is_empty() {
+        return Ok(args.kernels.iter().cloned().map(Some).collect());
+    }
+    let all = compile::kernel_names(&spec(args, None)).map_err(Error::bad_input)?;
+    let (templates, plain): (Vec<_>, Vec<_>) = all.into_iter().partition(|each| each.is_template);
+    if plain.is_empty() {
+        return Ok(vec![None]);
+    }
+    for template in templates {
+        notice!("{0} is a template; to check it, add --kernel '{0}<...>'", template.name);
+    }
+    Ok(plain.into_iter().map(|each| Some(each.name)).collect())
+}
+
+/// Registers, spills and shared memory, a row for each kernel.
+pub fn print_table(kernels: &[Arc<CompiledKernel>]) -> Result<()> {
+    let mut table = Table::new();
+    table.load_style(presets::ASCII_MARKDOWN);
+    table.set_header([
+        "Kernel",
+        "Arch",
+        "Compiler",
+        "Registers",
+        "Shared",
+        "Stack",
+        "Spill stores",
+        "Spill loads",
+    ]);
+    for kernel in kernels {
+        let figures = kernel.resources.map_or([const { String::new() }; 5], |used| {
+            let bytes = |count| format!("{count} B");
+            [
+                used.registers.to_string(),
+                bytes(used.static_shared_bytes),
+                bytes(used.stack_bytes),
+                bytes(used.spill_store_bytes),
+                bytes(used.spill_load_bytes),
+            ]
+        });
+        table.add_row([&kernel.name, &kernel.arch, &kernel.compiler].into_iter().chain(&figures));
+    }
+    table
+        .column_iter_mut()
+        .skip(3)
+        .for_each(|column| column.set_cell_alignment(CellAlignment::Right));
+    print(&table.to_string())
+}
+
+fn print(text: &str) -> Result<()> {
+    use std::io::Write;
+    writeln!(std::io::stdout(), "{text}").map_err(|cause| Error::io("write to stdout", cause))
+}

@@ -1,0 +1,213 @@
+//! Compiled kernels on disk. Everything arrives by a rename, so runs may race or be killed.
+
+use std::fs::{self, DirBuilder, File};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::{Duration, SystemTime};
+
+use nix::unistd::{AccessFlags, access, geteuid};
+use tempfile::TempDir;
+
+use super::CompiledKernel;
+use crate::model::{Error, Result};
+
+const DEFAULT_MEGABYTES: u64 = 1024;
+/// Entries are spread over folders, so that keeping to the limit reads a small part of the cache.
+const SHARDS: u8 = 32;
+/// No compilation takes this long, so an older work folder belongs to a run that was killed.
+const ABANDONED_AFTER: Duration = Duration::from_secs(6 * 3600);
+
+struct Cache {
+    root: PathBuf,
+    limit_bytes: u64,
+    /// What was used since then may be about to be loaded, and is never removed.
+    opened: SystemTime,
+}
+
+fn cache() -> Result<&'static Cache> {
+    static CACHE: LazyLock<Result<Cache>> = LazyLock::new(open);
+    CACHE.as_ref().map_err(Clone::clone)
+}
+
+fn open() -> Result<Cache> {
+    let variable =
+        |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let explicit = variable("MOONWARP_CACHE_DIR");
+    let user_cache = variable("XDG_CACHE_HOME").filter(|path| path.is_absolute());
+    let user_cache = user_cache.or_else(|| Some(variable("HOME")?.join(".cache")));
+    let preferred = explicit.clone().or_else(|| Some(user_cache?.join("moonwarp")));
+    let root = preferred.map(|folder| private_folder(&folder.join("kernels")));
+    if let (Some(folder), Some(Err(cause))) = (&explicit, &root) {
+        notice!(
+            "cannot use MOONWARP_CACHE_DIR={}: {cause}; using the temporary folder",
+            folder.display()
+        );
+    }
+    let temporary = std::env::temp_dir().join(format!("moonwarp-kernels-{}", geteuid()));
+    let root = root.and_then(Result::ok).map_or_else(|| private_folder(&temporary), Ok);
+    let root = root.map_err(|cause| {
+        let advice = "set MOONWARP_CACHE_DIR to a folder that you can write";
+        error!(Io, "cannot keep compiled kernels in {}: {cause}; {advice}", temporary.display())
+    })?;
+    let megabytes = match std::env::var("MOONWARP_CACHE_MB") {
+        Ok(text) => text.trim().parse().map_err(|_| {
+            error!(Value, "MOONWARP_CACHE_MB must be a whole number of megabytes, not '{text}'")
+        })?,
+        Err(_) => DEFAULT_MEGABYTES,
+    };
+    // File times lag the clock a little.
+    let opened = SystemTime::now() - Duration::from_millis(20);
+    Ok(Cache { root, limit_bytes: megabytes.saturating_mul(1 << 20), opened })
+}
+
+/// The `cpu` device runs what it finds here, so nobody else may be able to write it.
+fn private_folder(path: &Path) -> io::Result<PathBuf> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    let (link, folder) = (fs::symlink_metadata(path)?, fs::metadata(path)?);
+    let user = geteuid().as_raw();
+    if link.uid() != user || folder.uid() != user || folder.mode() & 0o022 != 0 {
+        return Err(io::Error::other(format!("other users can write {}", path.display())));
+    }
+    access(path, AccessFlags::W_OK)?;
+    std::path::absolute(path)
+}
+
+pub fn describe() -> Result<String> {
+    let cache = cache()?;
+    let (used, limit) = (size(&cache.root) >> 20, cache.limit_bytes >> 20);
+    Ok(format!("{} ({used} of {limit} MB used)", cache.root.display()))
+}
+
+impl Cache {
+    fn entry(&self, digest: &blake3::Hash) -> PathBuf {
+        let shard = format!("{:02}", digest.as_bytes()[0] % SHARDS);
+        self.root.join(shard).join(&digest.to_hex()[..32])
+    }
+
+    /// Removes the least recently used entries of `folder` until it is within `limit`.
+    fn trim(&self, folder: &Path, limit: u64) {
+        let mut entries: Vec<_> =
+            listing(folder).map(|(time, path)| (time, size(&path), path)).collect();
+        entries.sort();
+        let mut total: u64 = entries.iter().map(|(_, size, _)| size).sum();
+        for (used, size, path) in entries {
+            if total <= limit || used >= self.opened {
+                break;
+            }
+            discard(&path);
+            total -= size;
+        }
+    }
+}
+
+/// Takes a folder out of sight in one step, then deletes it.
+fn discard(path: &Path) {
+    if let Ok(bin) = work_folder() {
+        let _ = fs::rename(path, bin.path().join("discarded"));
+    }
+}
+
+fn listing(folder: &Path) -> impl Iterator<Item = (SystemTime, PathBuf)> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path())))
+}
+
+fn size(path: &Path) -> u64 {
+    let Ok(meta) = fs::symlink_metadata(path) else { return 0 };
+    let inside = meta.is_dir().then(|| listing(path).map(|(_, path)| size(&path)).sum());
+    meta.blocks() * 512 + inside.unwrap_or(0)
+}
+
+fn mark_used(folder: &Path) -> io::Result<()> {
+    File::open(folder)?.set_modified(SystemTime::now())
+}
+
+/// A folder to compile in, on the cache's file system.
+pub fn work_folder() -> Result<TempDir> {
+    let parent = cache()?.root.join("work");
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(&parent);
+    let folder = created.and_then(|()| tempfile::tempdir_in(&parent));
+    folder.map_err(|cause| Error::io(format!("write in {}", parent.display()), cause))
+}
+
+pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    let written =
+        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, content));
+    written.map_err(|cause| Error::io(format!("write {}", path.display()), cause))
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).map_err(|cause| Error::io(format!("read {}", path.display()), cause))
+}
+
+pub fn load(digest: &blake3::Hash) -> Option<CompiledKernel> {
+    let entry = cache().ok()?.entry(digest);
+    let record = fs::read(entry.join("record")).ok()?;
+    let (mut kernel, checksum): (CompiledKernel, [u8; 32]) = postcard::from_bytes(&record).ok()?;
+    kernel.image = entry.join(&kernel.image);
+    // A machine that loses power can leave a file with its name but not its bytes.
+    let is_whole = blake3::hash(&fs::read(&kernel.image).ok()?) == checksum;
+    let _ = mark_used(&entry);
+    is_whole.then_some(kernel)
+}
+
+/// Moves the kernel's image into the cache.
+pub fn store(digest: &blake3::Hash, mut kernel: CompiledKernel) -> Result<CompiledKernel> {
+    let cache = cache()?;
+    let (entry, staging) = (cache.entry(digest), work_folder()?);
+    let image = read(&kernel.image)?;
+    kernel.image = kernel.image.file_name().unwrap_or_default().into();
+    write(&staging.path().join(&kernel.image), &image)?;
+    let record = postcard::to_stdvec(&(&kernel, blake3::hash(&image).as_bytes()));
+    write(
+        &staging.path().join("record"),
+        record.map_err(|cause| Error::io("cache a kernel", cause))?,
+    )?;
+    if publish(staging.path(), &entry).is_err() {
+        if let Some(theirs) = load(digest) {
+            return Ok(theirs);
+        }
+        discard(&entry);
+        publish(staging.path(), &entry)?;
+    }
+    cache.trim(entry.parent().unwrap_or(&entry), cache.limit_bytes / 2 / u64::from(SHARDS));
+    for (time, path) in listing(&cache.root.join("work")) {
+        if time.elapsed().is_ok_and(|age| age > ABANDONED_AFTER) {
+            let _ = fs::remove_dir_all(path);
+        }
+    }
+    kernel.image = entry.join(&kernel.image);
+    Ok(kernel)
+}
+
+fn publish(staging: &Path, entry: &Path) -> Result<()> {
+    let moved =
+        entry.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::rename(staging, entry));
+    moved.map_err(|cause| Error::io(format!("write {}", entry.display()), cause))
+}
+
+/// A folder that many compilations share, such as headers. `fill` makes it if it is not there.
+pub fn shared_folder(
+    key: &blake3::Hash,
+    fill: impl FnOnce(&Path) -> Result<()>,
+) -> Result<PathBuf> {
+    let cache = cache()?;
+    let parent = cache.root.join("shared");
+    let folder = parent.join(&key.to_hex()[..32]);
+    if mark_used(&folder).is_err() {
+        let staging = work_folder()?;
+        fill(staging.path())?;
+        publish(staging.path(), &folder).or_else(|error| mark_used(&folder).map_err(|_| error))?;
+        cache.trim(&parent, cache.limit_bytes / 2);
+    }
+    Ok(folder)
+}
+
+/// A folder that holds `headers`, each a relative path and its text.
+pub fn header_folder(headers: &[(&str, &str)]) -> Result<PathBuf> {
+    shared_folder(&super::job::hash(&headers), |folder| {
+        headers.iter().try_for_each(|(path, text)| write(&folder.join(path), text))
+    })
+}

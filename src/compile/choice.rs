@@ -1,0 +1,190 @@
+//! Which of a file's kernels a name means.
+
+use std::collections::BTreeSet;
+
+use super::options::Options;
+use super::prepare::lexer::{self, Class, after_group, spell};
+use super::prepare::{Declaration, Outline, Role};
+use super::sources::Sources;
+use super::{KernelSpec, binary};
+use crate::model::{Error, Result, suggest};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct KernelName {
+    /// With its namespaces and, if it is overloaded, its parameters.
+    pub name: String,
+    pub is_template: bool,
+}
+
+/// The kernels that a file and its local headers define, in their order.
+pub fn kernel_names(spec: &KernelSpec) -> Result<Vec<KernelName>> {
+    let options = Options::of(spec)?;
+    let sources = Sources::current(spec, &options)?;
+    match &sources.image {
+        Some(image) => binary::kernel_names(sources.name(), image),
+        None => Ok(names_in(&super::unit::outline(&sources, &options))),
+    }
+}
+
+fn names_in(outline: &Outline) -> Vec<KernelName> {
+    let name = |each: &Declaration| each.qualified_names().collect::<String>();
+    let plain: BTreeSet<_> = (outline.kernels().filter(|(each, _)| !each.is_template))
+        .map(|(each, kernel)| (name(each), &kernel.parameter_list))
+        .collect();
+    let overloaded: Vec<_> =
+        plain.iter().zip(plain.iter().skip(1)).filter(|(a, b)| a.0 == b.0).collect();
+    let mut seen = BTreeSet::new();
+    let mut names = Vec::new();
+    for (each, kernel) in outline.kernels() {
+        let mut name = name(each);
+        if !each.is_template && overloaded.iter().any(|(first, _)| first.0 == name) {
+            name += &kernel.parameter_list;
+        }
+        if seen.insert((name.clone(), each.is_template)) {
+            names.push(KernelName { name, is_template: each.is_template });
+        }
+    }
+    names
+}
+
+pub struct Choice {
+    /// As the user would write it.
+    pub name: String,
+    /// Qualified, with no template arguments or parameters.
+    pub base: String,
+    /// A C++ constant expression for the kernel's address.
+    pub address: String,
+    has_template_arguments: bool,
+    has_parameters: bool,
+}
+
+impl Choice {
+    pub fn new(name: Option<&str>, file: &str, outline: &Outline) -> Result<Self> {
+        let known = names_in(outline);
+        let bases: BTreeSet<_> = known.iter().map(|each| base_of(&each.name)).collect();
+        let name = match (name, bases.first()) {
+            (Some(name), _) => name,
+            (None, Some(only)) if bases.len() == 1 => only,
+            (None, _) => return Err(no_name(file, &known)),
+        };
+        let malformed =
+            || error!(Value, "'{name}' is not a kernel's name, such as ns::gemm<float, 32>");
+        let (mut base, arguments, parameters) = parts(name).ok_or_else(malformed)?;
+        let inner: Vec<_> =
+            bases.iter().filter(|each| each.ends_with(&format!("::{base}"))).collect();
+        match inner[..] {
+            _ if bases.contains(base.as_str()) => {}
+            [only] => base = (*only).into(),
+            [] if may_come_from_a_macro(&base, outline) => {}
+            [] => return Err(not_found(name, file, &known)),
+            _ => bail!(Value, "'{name}' could be several kernels of {file}: {}", list(&known)),
+        }
+        let is_only_template = known
+            .iter()
+            .filter(|each| base_of(&each.name) == base)
+            .map(|each| each.is_template)
+            .eq([true]);
+        let defaults = if is_only_template && arguments.is_empty() { "<>" } else { "" };
+        let mut address = format!("&{base}{arguments}{defaults}");
+        if !parameters.is_empty() {
+            address = format!("static_cast<void (*){parameters}>({address})");
+        }
+        Ok(Self {
+            name: format!("{base}{arguments}{parameters}"),
+            base,
+            address,
+            has_template_arguments: !arguments.is_empty(),
+            has_parameters: !parameters.is_empty(),
+        })
+    }
+
+    pub fn is(&self, declaration: &Declaration) -> bool {
+        declaration.role == Role::Kernel
+            && declaration.qualified_names().any(|name| name == self.base)
+    }
+
+    /// Why the compiler, which said `complaint`, could not take this kernel's address.
+    pub fn rejected(&self, file: &str, outline: &Outline, complaint: &str) -> Error {
+        let all = names_in(outline);
+        let (same, others): (Vec<_>, Vec<_>) =
+            all.into_iter().partition(|each| base_of(&each.name) == self.base);
+        let (name, is_template) = (&self.name, same.iter().any(|each| each.is_template));
+        if same.is_empty() {
+            not_found(name, file, &others)
+        } else if same.len() > 1 && !self.has_template_arguments && !self.has_parameters {
+            error!(Value, "{name} is overloaded in {file}; name one of {}", list(&same))
+        } else if is_template && !self.has_template_arguments && !self.has_parameters {
+            error!(
+                Value,
+                "{name} in {file} is a template; give its arguments, as in {name}<float, 32>"
+            )
+        } else if is_template || self.has_template_arguments || self.has_parameters {
+            error!(NotFound, "{file} has no kernel {name} ({complaint}); it has {}", list(&same))
+        } else {
+            error!(NotFound, "{file} has no kernel {name} with these defines ({complaint})")
+        }
+    }
+}
+
+fn may_come_from_a_macro(base: &str, outline: &Outline) -> bool {
+    let word = base.rsplit("::").next().unwrap_or(base);
+    let unknown = outline.declarations.iter().filter(|each| each.role == Role::Unknown);
+    let words =
+        outline.macros.expand(unknown.flat_map(|each| each.mentions.iter().map(String::as_str)));
+    outline.macros.pastes
+        || outline.macros.is_defined(word)
+        || words.contains(word)
+        || outline
+            .kernels()
+            .any(|(each, _)| each.names.iter().any(|name| outline.macros.is_defined(name)))
+}
+
+pub fn base_of(name: &str) -> &str {
+    name.split(['<', '(']).next().unwrap_or(name)
+}
+
+/// `a::b`, `<arguments>` and `(parameters)`. The last two may be empty.
+fn parts(name: &str) -> Option<(String, String, String)> {
+    let tokens = lexer::tokens(name);
+    let tokens = &tokens[usize::from(tokens.first()?.text == "::")..];
+    let expected = |(at, token): &(usize, &lexer::Token<'_>)| {
+        if at % 2 == 0 { token.class == Class::Word } else { token.text == "::" }
+    };
+    let base_end = tokens.iter().enumerate().take_while(expected).count();
+    let group = |at: usize, open, close| match tokens.get(at) {
+        Some(token) if token.text == open => {
+            Some(after_group(tokens, at)).filter(|end| tokens[end - 1].text == close)
+        }
+        _ => Some(at),
+    };
+    let arguments_end = group(base_end, "<", ">")?;
+    (base_end % 2 == 1 && group(arguments_end, "(", ")")? == tokens.len()).then(|| {
+        let base = spell(&tokens[..base_end]).replace(' ', "");
+        (base, spell(&tokens[base_end..arguments_end]), spell(&tokens[arguments_end..]))
+    })
+}
+
+fn list(known: &[KernelName]) -> String {
+    let show =
+        |each: &KernelName| format!("{}{}", each.name, if each.is_template { "<...>" } else { "" });
+    known.iter().map(show).collect::<Vec<_>>().join(", ")
+}
+
+pub fn no_name(file: &str, known: &[KernelName]) -> Error {
+    match known.len() {
+        0 => error!(
+            NotFound,
+            "found no __global__ function in {file}; if a macro makes it, give its name"
+        ),
+        count => {
+            error!(Value, "{file} has {count} kernels, so give the name of one: {}", list(known))
+        }
+    }
+}
+
+pub fn not_found(name: &str, file: &str, known: &[KernelName]) -> Error {
+    let near = suggest::nearest(base_of(name), known.iter().map(|each| base_of(&each.name)));
+    let near = near.map(|near| format!(" (did you mean '{near}'?)")).unwrap_or_default();
+    let has = if known.is_empty() { "no __global__ function".into() } else { list(known) };
+    error!(NotFound, "no kernel '{name}' in {file}{near}; it has {has}")
+}

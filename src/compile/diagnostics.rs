@@ -1,0 +1,179 @@
+//! Reading the compilers' logs.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::prepare::Role;
+use super::unit::{GENERATED, Unit};
+use super::{Resources, Target, cpu, toolkit};
+use crate::model::Error;
+
+const MOST_ERRORS: usize = 8;
+const MOST_LINES_EACH: usize = 12;
+
+/// What ptxas and NVIDIA's front end say of code that is right, but not for this GPU.
+const UNFIT: &[&str] = &[
+    "uses too much shared data",
+    "uses too much local data",
+    "Register allocation failed",
+    "requires .target sm_",
+    "not supported on .target",
+    "cannot be compiled for architecture",
+    "is not supported for this GPU architecture",
+];
+
+/// One message, with the lines that explain it.
+struct Message<'a> {
+    place: &'a str,
+    text: &'a str,
+    lines: Vec<&'a str>,
+}
+
+impl Message<'_> {
+    fn is_in_generated_text(&self) -> bool {
+        is_generated(self.place) || self.place.contains("moonwarp_signature.h")
+    }
+}
+
+fn is_generated(line: &str) -> bool {
+    [GENERATED, "__nv_name_map", "moonwarp_source_", "/unit.c"]
+        .iter()
+        .any(|name| line.contains(name))
+}
+
+fn errors(log: &str) -> Vec<Message<'_>> {
+    static START: LazyLock<Regex> = LazyLock::new(|| {
+        let severity = r"(?:(?:catastrophic|fatal|internal) )?(error|fatal|warning|remark|info)";
+        Regex::new(&format!(r"^(\S.*?)[:;]? {severity}(?: #[\w-]+)? *: (.*)")).unwrap()
+    });
+    let mut errors: Vec<Message<'_>> = Vec::new();
+    // gcc says where a template was used before the error, and the others after it.
+    let mut context = Vec::new();
+    let mut in_error = false;
+    for line in log.lines() {
+        if let Some(start) = START.captures(line) {
+            let [place, severity, text] = start.extract().1;
+            in_error = matches!(severity, "error" | "fatal");
+            if in_error {
+                errors.push(Message {
+                    place,
+                    text,
+                    lines: [line].into_iter().chain(context.drain(..)).collect(),
+                });
+            }
+        } else if line.contains("   required from ") || line.contains("undefined reference to") {
+            context.push(line);
+        } else if let (true, Some(error)) = (in_error, errors.last_mut()) {
+            in_error = line.starts_with(' ') || line.contains(": note: ") && !is_generated(line);
+            error.lines.extend(Some(line).filter(|_| in_error));
+        }
+    }
+    errors
+}
+
+/// The errors in the text that moonwarp added, if there are no others.
+pub fn about_generated_text(log: &str) -> Vec<&str> {
+    let errors = errors(log);
+    if errors.iter().any(|error| !error.is_in_generated_text()) {
+        return Vec::new();
+    }
+    errors.iter().map(|error| error.text).collect()
+}
+
+pub fn explain(unit: &Unit<'_>, log: &str) -> Error {
+    let (name, file) = (&unit.choice.name, unit.job.sources.name());
+    if let Some(feature) = cpu::refusal(log).filter(|_| unit.job.target == Target::Cpu) {
+        return error!(Compile, "{name} in {file} needs a GPU: {feature}").unfit();
+    }
+    if let Some(complaint) = about_generated_text(log).first() {
+        return unit.choice.rejected(file, &unit.outline, complaint);
+    }
+    let mut errors = errors(log);
+    errors.retain(|error| {
+        !error.is_in_generated_text() && !error.text.contains("aborted due to errors")
+    });
+    if let Some(error) =
+        errors.iter().find(|error| UNFIT.iter().any(|text| error.text.contains(text)))
+    {
+        return error!(
+            Compile,
+            "{name} in {file} does not fit this GPU: {}",
+            demangle_all(error.text)
+        )
+        .unfit();
+    }
+    let mut lines: Vec<_> = errors.iter().take(MOST_ERRORS).flat_map(shown).collect();
+    match errors.len() {
+        0 => lines.extend(log.lines().take(MOST_LINES_EACH).map(String::from)),
+        ..=MOST_ERRORS => {}
+        count => lines.push(format!("and {} more errors", count - MOST_ERRORS)),
+    }
+    lines.extend(errors.iter().find_map(|error| advice(unit, error.text)));
+    error!(Compile, "{name} in {file} does not compile:\n{}", lines.join("\n"))
+}
+
+/// The message's lines, with `file(3)` as `file:3`, which editors and terminals follow.
+fn shown(message: &Message<'_>) -> Vec<String> {
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^(\S.*?)\((\d+)\): ").unwrap());
+    static OURS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r" at line \d+ of <moonwarp>").unwrap());
+    let lines = message.lines.iter().map(|line| OURS.replace(line, ""));
+    let lines = lines.filter(|line| !is_generated(line)).take(MOST_LINES_EACH);
+    lines.map(|line| PLACE.replace(&line, "$1:$2: ").into()).collect()
+}
+
+fn advice(unit: &Unit<'_>, error: &str) -> Option<String> {
+    let name = error.split(['"', '\'']).nth(1).or(error.split(':').next())?;
+    if error.contains("open source file")
+        || error.contains("No such file")
+        || error.contains("file not found")
+    {
+        let driver_version = unit.job.driver_version();
+        let is_cudas = unit.job.target != Target::Cpu
+            && ["cu", "coop", "mma", "crt/", "nv/"].iter().any(|start| name.starts_with(start));
+        let headers = is_cudas.then(|| {
+            toolkit::describe_headers(
+                toolkit::nvrtc(driver_version).ok().as_deref(),
+                driver_version,
+            )
+        });
+        return Some(match headers {
+            Some(Err(missing)) => missing.message,
+            _ => format!("add the folder that holds {name} to `include`"),
+        });
+    }
+    if !["is undefined", "not declared", "undeclared"].iter().any(|text| error.contains(text)) {
+        return None;
+    }
+    let is_host = unit
+        .outline
+        .declarations
+        .iter()
+        .any(|each| each.role == Role::Host && each.names.iter().any(|each| each == name));
+    is_host.then(|| {
+        format!("{name} is host code, which a kernel cannot use: mark it __device__ or constexpr")
+    })
+}
+
+fn demangle_all(text: &str) -> String {
+    static SYMBOL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b_Z\w+").unwrap());
+    SYMBOL.replace_all(text, |found: &regex::Captures<'_>| super::cubin::demangle(&found[0])).into()
+}
+
+/// From what `ptxas -v` says of the kernel `symbol`.
+pub fn resources(log: &str, symbol: &str) -> Option<Resources> {
+    let section = log
+        .split("Compiling entry function '")
+        .find(|part| part.starts_with(&format!("{symbol}'")))?;
+    let properties = section.split_once(&format!("Function properties for {symbol}\n"))?.1;
+    let before =
+        |unit: &str| properties.split_once(unit)?.0.split_whitespace().next_back()?.parse().ok();
+    Some(Resources {
+        registers: before(" registers")?,
+        static_shared_bytes: before(" bytes smem").unwrap_or(0),
+        stack_bytes: before(" bytes stack frame")?,
+        spill_store_bytes: before(" bytes spill stores")?,
+        spill_load_bytes: before(" bytes spill loads")?,
+    })
+}

@@ -1,0 +1,137 @@
+//! Compiling a prepared file for the `cpu` device, with the system's C++ compiler.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use object::{Object, ObjectSymbol};
+
+use super::job::{Job, hash};
+use super::sources::Stamp;
+use super::unit::{Treatment, Unit};
+use super::{CompiledKernel, cache, cpu, signature, standins};
+use crate::child;
+use crate::model::{Error, Result};
+
+const BEFORE: &str =
+    "#include \"moonwarp_cpu.h\"\n#include <moonwarp_signature.h>\n#include <moonwarp_bounds.h>\n";
+
+pub struct Compiler {
+    program: PathBuf,
+    /// What follows the program in CXX, as in `ccache g++`.
+    arguments: Vec<String>,
+    pub identity: blake3::Hash,
+}
+
+pub fn find() -> Result<&'static Compiler> {
+    static FOUND: LazyLock<Result<Compiler>> = LazyLock::new(|| {
+        let setting = std::env::var("CXX").unwrap_or_default();
+        let mut arguments = shlex::split(&setting).unwrap_or_else(|| vec![setting.clone()]);
+        let program = match arguments.is_empty() {
+            false => which::which(arguments.remove(0)).map_err(|_| {
+                error!(Compile, "CXX={setting} names no program; unset it, or name a C++ compiler")
+            })?,
+            true => ["c++", "g++", "clang++"].iter().find_map(|name| which::which(name).ok()).ok_or_else(|| {
+                error!(Compile, "the cpu device needs a C++ compiler; install one with: sudo apt install g++")
+            })?,
+        };
+        let identity = hash(&(&program, Stamp::of(&program), &arguments, processor()));
+        Ok(Compiler { program, arguments, identity })
+    });
+    FOUND.as_ref().map_err(Clone::clone)
+}
+
+/// The code is for this processor alone, and a home folder may be shared by a whole cluster.
+fn processor() -> Vec<String> {
+    const KEYS: [&str; 5] = ["model", "flags", "Features", "CPU part", "cpu family"];
+    let lines =
+        File::open("/proc/cpuinfo").into_iter().flat_map(|file| BufReader::new(file).lines());
+    let first = lines.map_while(Result::ok).take_while(|line| !line.is_empty());
+    first.filter(|line| KEYS.iter().any(|key| line.starts_with(key))).collect()
+}
+
+impl Compiler {
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        // The log is read by its English words.
+        command.args(&self.arguments).env("LC_ALL", "C");
+        command
+    }
+
+    /// Such as "g++ 12.2.0".
+    fn name(&self) -> Result<String> {
+        let folder = cache::shared_folder(&self.identity, |folder| {
+            let mut command = self.command();
+            command.arg("--version");
+            cache::write(&folder.join("version"), child::output(command)?.stdout)
+        })?;
+        let text = String::from_utf8_lossy(&cache::read(&folder.join("version"))?).into_owned();
+        let family = if text.contains("clang") { "clang++" } else { "g++" };
+        let words = text.lines().next().unwrap_or_default().split_whitespace();
+        let mut versions = words
+            .filter(|word| word.starts_with(|c: char| c.is_ascii_digit()) && word.contains('.'));
+        let version = versions.next().and_then(|word| word.split(['-', ')']).next());
+        Ok(format!("{family} {}", version.unwrap_or("of an unknown version")))
+    }
+}
+
+pub fn describe() -> Result<String> {
+    let compiler = find()?;
+    Ok(format!("{} ({})", compiler.name()?, compiler.program.display()))
+}
+
+pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
+    let mut unit = Unit::new(job, work, Treatment::ForCpu)?;
+    let compiler = find()?;
+    let bounds = [("moonwarp_bounds.h", include_str!("headers/bounds.h"))];
+    let headers =
+        cache::header_folder(&[cpu::HEADERS, &standins::SHARED_HEADERS, &bounds].concat())?;
+    let image = work.join("image.so");
+    unit.build(|unit| {
+        let address = &unit.choice.address;
+        let storage = "__attribute__((used, visibility(\"default\")))";
+        let after = signature::probe(address, storage) + &cpu::exports(address, &unit.variables);
+        let source =
+            unit.write("unit.cpp", &format!("{BEFORE}{}", unit.standard_headers), &after)?;
+        let mut command = compiler.command();
+        command.args(cpu::FLAGS).arg(format!("-std=c++{}", job.options.standard));
+        command.args(["-w", "-Wl,-z,defs", "-I"]).arg(&headers);
+        for folder in unit.include_folders() {
+            command.arg("-idirafter").arg(folder);
+        }
+        command.arg(source).arg("-o").arg(&image).env("TMPDIR", work);
+        let output = child::output(command)?;
+        let log = String::from_utf8_lossy(&output.stderr).into_owned();
+        match output.status.code() {
+            Some(0) => Ok(Ok(())),
+            Some(_) => Ok(Err(log)),
+            None => Err(error!(Io, "{} stopped ({})", compiler.program.display(), output.status)),
+        }
+    })?;
+    let bytes = cache::read(&image)?;
+    let elf = object::File::parse(&bytes[..])
+        .map_err(|cause| Error::io("read the compiler's output", cause))?;
+    let variables = unit.variables.iter().cloned().zip((0..).map(cpu::variable_symbol));
+    Ok(CompiledKernel {
+        symbol: cpu::ENTRY_SYMBOL.into(),
+        compiler: compiler.name()?,
+        arch: "cpu".into(),
+        variables: variables.collect(),
+        max_threads: max_threads(&elf).filter(|_| {
+            unit.outline
+                .kernels()
+                .filter(|(each, _)| unit.choice.is(each))
+                .all(|(_, kernel)| kernel.launch_bounds.is_some())
+        }),
+        ..unit.kernel(signature::read(&elf)?, image)
+    })
+}
+
+/// From the name of the symbol that `headers/bounds.h` makes. Overloads may disagree.
+fn max_threads(elf: &object::File<'_>) -> Option<u32> {
+    let bound =
+        |name: &str| name.strip_prefix("_ZN15moonwarp_boundsILi")?.split('E').next()?.parse().ok();
+    elf.symbols().filter_map(|symbol| bound(symbol.name().ok()?)).max()
+}

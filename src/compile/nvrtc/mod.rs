@@ -1,0 +1,145 @@
+//! Compiling a prepared file with NVRTC.
+
+mod library;
+
+use std::ffi::OsString;
+use std::path::Path;
+
+pub use library::serve;
+use library::{Request, Response};
+
+use super::arch::Arch;
+use super::job::Job;
+use super::toolkit::{self, Nvrtc};
+use super::unit::{Treatment, Unit};
+use super::{CompiledKernel, cache, cubin, diagnostics, signature, standins};
+use crate::child;
+use crate::model::{Error, Result};
+
+/// The first argument that makes this binary the compiler's process.
+pub const ROLE: &str = "__nvrtc";
+
+const BEFORE: &str = "#include <moonwarp_nvrtc.h>\n#include <moonwarp_signature.h>\n";
+
+pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
+    let mut arch = Arch::choose(job.options.arch.as_deref(), job.target)?;
+    let mut unit = Unit::new(job, work, Treatment::ForNvrtc)?;
+    let nvrtc = toolkit::nvrtc(job.driver_version())?;
+    let (product, log) = unit.build(|unit| {
+        let mut response = ask(&request(unit, &nvrtc, arch, work)?, work)?;
+        if !response.architectures.contains(&arch.number) {
+            arch = older_arch(job, arch, &nvrtc, &response.architectures)?;
+            response = ask(&request(unit, &nvrtc, arch, work)?, work)?;
+        }
+        Ok(match response.product {
+            Some(product) => Ok((product, response.log)),
+            None => Err(response.log),
+        })
+    })?;
+    let (name, image) = match arch.as_ptx {
+        true => ("image.ptx", product.ptx.as_bytes()),
+        false => ("image.cubin", &product.cubin[..]),
+    };
+    cache::write(&work.join(name), image)?;
+    let elf = cubin::parse(&product.cubin)?;
+    let mut symbols = product.symbols.into_iter();
+    let symbol = symbols.next().unwrap_or_default();
+    Ok(CompiledKernel {
+        compiler: nvrtc.name(),
+        arch: arch.to_string(),
+        variables: unit.variables.iter().cloned().zip(symbols).collect(),
+        max_threads: cubin::max_threads(&elf, &symbol),
+        resources: diagnostics::resources(&log, &symbol),
+        symbol,
+        ..unit.kernel(signature::read(&elf)?, work.join(name))
+    })
+}
+
+/// A GPU that is newer than NVRTC still runs the PTX of the newest that NVRTC knows.
+fn older_arch(job: &Job, wanted: Arch, nvrtc: &Nvrtc, known: &[u32]) -> Result<Arch> {
+    let older = known.iter().copied().filter(|number| *number < wanted.number).max();
+    match older {
+        Some(number) if job.options.arch.is_none() => {
+            Ok(Arch { number, suffix: None, as_ptx: true })
+        }
+        _ => {
+            let known: Vec<_> = known.iter().map(|number| format!("sm_{number}")).collect();
+            bail!(
+                Compile,
+                "{} cannot compile for {wanted}; it knows {}",
+                nvrtc.name(),
+                known.join(", ")
+            )
+        }
+    }
+}
+
+fn request(unit: &Unit<'_>, nvrtc: &Nvrtc, arch: Arch, work: &Path) -> Result<Request> {
+    let settings = &unit.job.options;
+    let before = format!("{BEFORE}{}", unit.standard_headers);
+    let source =
+        unit.write("unit.cu", &before, &signature::probe(&unit.choice.address, "__device__"))?;
+    let mut options: Vec<OsString> = [
+        format!("--gpu-architecture={arch}"),
+        format!("--std=c++{}", settings.standard),
+        "--ptxas-options=-v".into(),
+        // Lets device code call `constexpr` helpers that carry no annotation.
+        "--device-as-default-execution-space".into(),
+        "--device-int128".into(),
+    ]
+    .map(Into::into)
+    .into();
+    if nvrtc.version >= (12, 9) {
+        // Its own cache would start the driver, and lose the log.
+        options.push("--no-cache".into());
+    }
+    let standins = cache::header_folder(&standins::NVRTC_HEADERS)?;
+    let folders = [work, &standins].into_iter().chain(unit.include_folders());
+    for folder in folders.chain(nvrtc.include.iter().map(|folder| folder.as_path())) {
+        options.push([OsString::from("--include-path="), folder.into()].into_iter().collect());
+    }
+    options.extend(settings.flags.iter().filter_map(|flag| translate(flag)).map(Into::into));
+    let variables = unit.variables.iter().map(|name| format!("&{name}"));
+    Ok(Request {
+        libraries: nvrtc.builtins.iter().chain([&nvrtc.library]).map(Into::into).collect(),
+        source: cache::read(&source)?,
+        options,
+        addresses: [unit.choice.address.clone()].into_iter().chain(variables).collect(),
+    })
+}
+
+/// People copy their flags from an nvcc command. Those for its host side mean nothing here.
+fn translate(flag: &str) -> Option<String> {
+    let (name, value) = flag.split_once('=').unwrap_or((flag, ""));
+    match name.trim_start_matches('-') {
+        "O0"
+        | "O1"
+        | "O2"
+        | "O3"
+        | "g"
+        | "m64"
+        | "ccbin"
+        | "Xcompiler"
+        | "compiler-options"
+        | "expt-relaxed-constexpr"
+        | "expt-extended-lambda"
+        | "extended-lambda" => None,
+        "Xptxas" => Some(format!("--ptxas-options={value}")),
+        _ => Some(flag.into()),
+    }
+}
+
+fn ask(request: &Request, work: &Path) -> Result<Response> {
+    let garbled = |cause| Error::io("talk to NVRTC", cause);
+    let path = work.join("message");
+    cache::write(&path, postcard::to_stdvec(request).map_err(garbled)?)?;
+    let mut command = child::own_binary(ROLE);
+    command.arg(&path);
+    let output = child::output(command)?;
+    if !output.status.success() {
+        let said = String::from_utf8_lossy(&output.stderr);
+        let said = said.trim().trim_start_matches("moonwarp: ");
+        bail!(Io, "NVRTC stopped ({}): {said}", output.status);
+    }
+    postcard::from_bytes(&cache::read(&path)?).map_err(garbled)
+}

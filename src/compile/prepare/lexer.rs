@@ -1,0 +1,171 @@
+//! C++ text as tokens, before preprocessing. Comments are dropped and any text is accepted.
+
+use std::collections::BTreeSet;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    Word,
+    /// A number, a string or a character.
+    Literal,
+    /// One character, or `::`.
+    Mark,
+    /// A whole preprocessor line, with its continuations.
+    Directive,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Token<'a> {
+    pub class: Class,
+    pub text: &'a str,
+    pub start: usize,
+}
+
+impl<'a> Token<'a> {
+    pub fn end(&self) -> usize {
+        self.start + self.text.len()
+    }
+
+    /// The name and the operands of a directive.
+    pub fn directive(&self) -> Option<(&'a str, Vec<Token<'a>>)> {
+        if self.class != Class::Directive {
+            return None;
+        }
+        let mut operands = scan(self.text, 1, false);
+        operands.iter_mut().for_each(|token| token.start += self.start);
+        (!operands.is_empty()).then(|| (operands.remove(0).text, operands))
+    }
+}
+
+pub fn tokens(text: &str) -> Vec<Token<'_>> {
+    scan(text, 0, true)
+}
+
+pub fn words<'a>(tokens: &[Token<'a>]) -> impl Iterator<Item = &'a str> {
+    tokens.iter().filter(|token| token.class == Class::Word).map(|token| token.text)
+}
+
+/// The words, and also `std::name` and `using namespace std` wherever the tokens say so.
+pub fn mentions(tokens: &[Token<'_>]) -> BTreeSet<String> {
+    let words: BTreeSet<_> = words(tokens).collect();
+    let phrases = tokens.windows(3).filter_map(|three| match [0, 1, 2].map(|at| three[at].text) {
+        ["std", "::", name] => Some(format!("std::{name}")),
+        ["using", "namespace", "std"] => Some("using namespace std".into()),
+        _ => None,
+    });
+    words.into_iter().map(String::from).chain(phrases).collect()
+}
+
+/// The tokens on one line, with a space wherever the source had a gap.
+pub fn spell(tokens: &[Token<'_>]) -> String {
+    let mut text = String::new();
+    for (index, token) in tokens.iter().enumerate() {
+        if index > 0 && tokens[index - 1].end() != token.start {
+            text.push(' ');
+        }
+        text.push_str(token.text);
+    }
+    text
+}
+
+/// The index after the bracket that closes the one at `open`, or the end.
+pub fn after_group(tokens: &[Token<'_>], open: usize) -> usize {
+    let is_angle = tokens.get(open).is_some_and(|token| token.text == "<");
+    let (mut depth, mut angles) = (0, 0);
+    for (index, token) in tokens.iter().enumerate().skip(open) {
+        match token.text {
+            "(" | "[" | "{" => depth += 1,
+            ")" | "]" | "}" => depth -= 1,
+            "<" if is_angle && depth == 0 => angles += 1,
+            ">" if is_angle && depth == 0 => angles -= 1,
+            _ => {}
+        }
+        if depth <= 0 && angles <= 0 {
+            return index + 1;
+        }
+    }
+    tokens.len()
+}
+
+fn scan(text: &str, mut at: usize, with_directives: bool) -> Vec<Token<'_>> {
+    let mut tokens = Vec::new();
+    let mut starts_line = with_directives;
+    while at < text.len() {
+        let (mut class, mut length) = next(&text[at..]);
+        if starts_line && text[at..].starts_with('#') {
+            (class, length) = (Some(Class::Directive), directive_length(&text[at..]));
+        }
+        if let Some(class) = class {
+            tokens.push(Token { class, text: &text[at..at + length], start: at });
+            starts_line = false;
+        } else if text[at..].starts_with('\n') {
+            starts_line = with_directives;
+        }
+        at += length;
+    }
+    tokens
+}
+
+fn directive_length(text: &str) -> usize {
+    let mut at = 0;
+    while at < text.len() && !text[at..].starts_with('\n') {
+        at += next(&text[at..]).1;
+    }
+    at
+}
+
+fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
+}
+
+/// The class (none for space or a comment) and length of what `text` starts with.
+fn next(text: &str) -> (Option<Class>, usize) {
+    let bytes = text.as_bytes();
+    match bytes {
+        [b'\\', b'\n', ..] => (None, 2),
+        [b'/', b'/', ..] => {
+            let mut ends = text.match_indices('\n').map(|(at, _)| at);
+            (None, ends.find(|at| bytes[at - 1] != b'\\').unwrap_or(text.len()))
+        }
+        [b'/', b'*', ..] => (None, text[2..].find("*/").map_or(text.len(), |at| at + 4)),
+        [b':', b':', ..] => (Some(Class::Mark), 2),
+        [b'"' | b'\'', ..] => (Some(Class::Literal), quoted_length(bytes)),
+        [b'0'..=b'9', ..] => {
+            let in_number = |byte: &&u8| is_word_byte(**byte) || matches!(byte, b'.' | b'\'');
+            (Some(Class::Literal), bytes.iter().take_while(in_number).count())
+        }
+        [first, ..] if is_word_byte(*first) => {
+            let length = bytes.iter().take_while(|byte| is_word_byte(**byte)).count();
+            match raw_string_length(text, length) {
+                Some(length) => (Some(Class::Literal), length),
+                None => (Some(Class::Word), length),
+            }
+        }
+        [first, ..] if first.is_ascii_whitespace() => (None, 1),
+        _ => (Some(Class::Mark), 1),
+    }
+}
+
+/// A quote that is never closed, as in `#error don't`, ends with its line.
+fn quoted_length(bytes: &[u8]) -> usize {
+    let mut at = 1;
+    while let Some(&byte) = bytes.get(at) {
+        match byte {
+            b'\n' => return at,
+            b'\\' => at += 2,
+            _ if byte == bytes[0] => return at + 1,
+            _ => at += 1,
+        }
+    }
+    bytes.len()
+}
+
+fn raw_string_length(text: &str, prefix: usize) -> Option<usize> {
+    const LONGEST_DELIMITER: usize = 16;
+    if !matches!(&text[..prefix], "R" | "LR" | "uR" | "UR" | "u8R") {
+        return None;
+    }
+    let rest = text[prefix..].strip_prefix('"')?;
+    let open = rest.bytes().take(LONGEST_DELIMITER + 1).position(|byte| byte == b'(')?;
+    let close = format!("){}\"", &rest[..open]);
+    Some(rest.find(&close).map_or(text.len(), |at| prefix + 1 + at + close.len()))
+}

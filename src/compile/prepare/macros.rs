@@ -1,0 +1,97 @@
+//! What the unit's macros can expand to, whichever of their definitions is in force.
+
+use std::collections::{HashMap, HashSet};
+
+use super::lexer::{Class, Token, after_group, mentions};
+
+#[derive(Default)]
+pub struct Macros {
+    macros: HashMap<String, Macro>,
+    /// Some macro makes new names with `##`.
+    pub pastes: bool,
+}
+
+#[derive(Default)]
+struct Macro {
+    takes_arguments: bool,
+    words: HashSet<String>,
+    /// Some definition has more than specifiers and attributes.
+    has_other_tokens: bool,
+}
+
+const SPECIFIERS: &[&str] = &[
+    "__host__",
+    "__device__",
+    "__global__",
+    "__constant__",
+    "__forceinline__",
+    "__inline__",
+    "__noinline__",
+    "__restrict__",
+    "inline",
+    "static",
+    "extern",
+    "constexpr",
+];
+
+impl Macros {
+    pub fn read(&mut self, tokens: &[Token<'_>]) {
+        for (directive, operands) in tokens.iter().filter_map(Token::directive) {
+            let ("define", [name, rest @ ..]) = (directive, &operands[..]) else { continue };
+            let takes_arguments =
+                rest.first().is_some_and(|open| open.text == "(" && open.start == name.end());
+            let body = &rest[if takes_arguments { after_group(rest, 0) } else { 0 }..];
+            self.pastes |= body.windows(2).any(|pair| pair[0].text == "#" && pair[1].text == "#");
+            let entry = self.macros.entry(name.text.into()).or_default();
+            entry.takes_arguments |= takes_arguments;
+            entry.words.extend(mentions(body));
+            entry.has_other_tokens |= !is_decoration(body);
+        }
+    }
+
+    pub fn is_defined(&self, word: &str) -> bool {
+        self.macros.contains_key(word)
+    }
+
+    pub fn takes_arguments(&self, word: &str) -> bool {
+        self.macros.get(word).is_some_and(|entry| entry.takes_arguments)
+    }
+
+    /// Whether the parser should not see `word`, as it is no part of a type or a name.
+    pub fn is_decoration(&self, word: &str) -> bool {
+        SPECIFIERS.contains(&word) || self.macros.get(word).is_some_and(|m| !m.has_other_tokens)
+    }
+
+    /// The words in the definitions of `word`.
+    pub fn body(&self, word: &str) -> impl Iterator<Item = &str> {
+        self.macros.get(word).into_iter().flat_map(|entry| entry.words.iter().map(String::as_str))
+    }
+
+    /// `words`, and all that they can expand to.
+    pub fn expand<'a>(&'a self, words: impl Iterator<Item = &'a str>) -> HashSet<&'a str> {
+        let mut pending: Vec<_> = words.collect();
+        let mut seen = HashSet::new();
+        while let Some(word) = pending.pop() {
+            if seen.insert(word) {
+                pending.extend(self.body(word));
+            }
+        }
+        seen
+    }
+}
+
+fn is_decoration(body: &[Token<'_>]) -> bool {
+    let mut at = 0;
+    while let Some(token) = body.get(at) {
+        at = if super::split::ATTRIBUTES.contains(&token.text) {
+            after_group(body, at + 1)
+        } else if SPECIFIERS.contains(&token.text)
+            || token.class == Class::Literal && token.text == "\"C\""
+        {
+            at + 1
+        } else {
+            return false;
+        };
+    }
+    true
+}

@@ -1,0 +1,104 @@
+//! Source preparation: a file as its author keeps it becomes one that holds device code only.
+//! Nothing moves to another line, so the compilers' messages stay true.
+
+mod classify;
+pub mod lexer;
+mod macros;
+mod outline;
+mod split;
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+pub use classify::Role;
+pub use outline::{Declaration, Outline};
+
+/// The declarations that a kernel needs.
+pub struct Selection<'a> {
+    outline: &'a Outline,
+    kept: Vec<bool>,
+    /// Every word in them, and in the macros that they use.
+    pub mentions: HashSet<&'a str>,
+}
+
+impl<'a> Selection<'a> {
+    /// Keeps what `roots` name, what `also` asks for, what is not understood, and all they use.
+    pub fn new(
+        outline: &'a Outline,
+        roots: impl Iterator<Item = &'a str>,
+        also: impl Fn(&Declaration) -> bool,
+    ) -> Self {
+        let mut by_name: HashMap<&str, Vec<usize>> = HashMap::new();
+        let mut to_keep = Vec::new();
+        for (index, each) in outline.declarations.iter().enumerate() {
+            if each.role == Role::Host {
+                continue;
+            }
+            if each.role == Role::Unknown || each.names.is_empty() || also(each) {
+                to_keep.push(index);
+            }
+            for name in each.names.iter().flat_map(|name| stems(name, outline.macros.pastes)) {
+                by_name.entry(name).or_default().push(index);
+            }
+        }
+        let mut kept = vec![false; outline.declarations.len()];
+        let mut mentions = HashSet::new();
+        let mut words: Vec<&str> = roots.collect();
+        loop {
+            if let Some(index) = to_keep.pop() {
+                if !std::mem::replace(&mut kept[index], true) {
+                    words.extend(outline.declarations[index].mentions.iter().map(String::as_str));
+                }
+            } else if let Some(word) = words.pop() {
+                if mentions.insert(word) {
+                    words.extend(outline.macros.body(word));
+                    to_keep.extend(by_name.remove(word).unwrap_or_default());
+                }
+            } else {
+                return Self { outline, kept, mentions };
+            }
+        }
+    }
+
+    pub fn declarations(&self) -> impl Iterator<Item = &'a Declaration> {
+        let all = self.outline.declarations.iter().zip(&self.kept);
+        all.filter_map(|(declaration, kept)| kept.then_some(declaration))
+    }
+
+    /// The text of `file` with spaces in place of all that is not needed. No byte moves.
+    pub fn blank(&self, file: usize, text: &str) -> String {
+        let all = &self.outline.declarations;
+        let first = all.partition_point(|each| each.file < file);
+        let mut ranges = Vec::new();
+        for (each, kept) in all.iter().zip(&self.kept).skip(first) {
+            match (each.file == file, kept) {
+                (false, _) => break,
+                (true, true) => ranges.extend(each.host_members.iter().cloned()),
+                (true, false) => ranges.push(each.range.clone()),
+            }
+        }
+        blank(text, &ranges)
+    }
+}
+
+/// The words that may stand for `name`: itself and, where macros paste, each of its beginnings.
+fn stems(name: &str, pastes: bool) -> impl Iterator<Item = &str> {
+    const LENGTHS: Range<usize> = 3..64;
+    let beginnings = LENGTHS.take_while(move |length| pastes && *length < name.len());
+    beginnings.filter_map(|length| name.get(..length)).chain([name])
+}
+
+/// Directives stay, since they may pair with others outside, but a loop's pragma goes with it.
+fn blank(text: &str, sorted: &[Range<usize>]) -> String {
+    let mut bytes = text.as_bytes().to_vec();
+    let mut ranges = sorted.iter().peekable();
+    for token in lexer::tokens(text) {
+        while ranges.next_if(|range| range.end <= token.start).is_some() {}
+        let is_inside = ranges.peek().is_some_and(|range| range.contains(&token.start));
+        if is_inside && token.directive().is_none_or(|(name, _)| name == "pragma") {
+            let bytes = bytes[token.start..token.end()].iter_mut();
+            bytes.filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
+        }
+    }
+    String::from_utf8(bytes).expect("whole tokens were replaced")
+}

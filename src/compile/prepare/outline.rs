@@ -1,0 +1,118 @@
+//! The declarations of a file and its local headers.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use super::classify::{Classifier, Role};
+use super::lexer::{self, Token, after_group, mentions, spell, words};
+use super::macros::Macros;
+use super::split::{Item, split};
+
+pub struct Outline {
+    pub declarations: Vec<Declaration>,
+    pub macros: Macros,
+}
+
+pub struct Declaration {
+    /// An index into the texts that the outline was made of.
+    pub file: usize,
+    pub range: Range<usize>,
+    pub role: Role,
+    pub scope: String,
+    pub names: Vec<String>,
+    pub mentions: BTreeSet<String>,
+    pub is_template: bool,
+    pub is_extern_c: bool,
+    /// Its member functions that only the host can call.
+    pub host_members: Vec<Range<usize>>,
+    pub kernel: Option<KernelDefinition>,
+}
+
+pub struct KernelDefinition {
+    pub parameter_names: Vec<Option<String>>,
+    /// As written, with the parentheses.
+    pub parameter_list: String,
+    /// The arguments of `__launch_bounds__`, with the parentheses.
+    pub launch_bounds: Option<String>,
+    /// Just after the opening brace.
+    pub body_start: usize,
+}
+
+impl Outline {
+    /// `defines` holds the `#define` lines that the command line adds.
+    pub fn of(texts: &[&str], defines: &str) -> Self {
+        let tokens: Vec<_> = texts.iter().map(|text| lexer::tokens(text)).collect();
+        let mut macros = Macros::default();
+        macros.read(&lexer::tokens(defines));
+        tokens.iter().for_each(|tokens| macros.read(tokens));
+        let mut classifier = Classifier::new(&macros);
+        let mut declarations = Vec::new();
+        for (file, (text, tokens)) in texts.iter().zip(&tokens).enumerate() {
+            for item in split(text, tokens) {
+                declarations.push(declaration(file, text, &item, &mut classifier));
+            }
+        }
+        Self { declarations, macros }
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = (&Declaration, &KernelDefinition)> {
+        self.declarations.iter().filter_map(|each| Some((each, each.kernel.as_ref()?)))
+    }
+}
+
+impl Declaration {
+    pub fn qualified_names(&self) -> impl Iterator<Item = String> {
+        self.names.iter().map(|name| format!("{}{name}", self.scope))
+    }
+}
+
+fn range(tokens: &[Token<'_>]) -> Range<usize> {
+    tokens.first().map_or(0, |token| token.start)..tokens.last().map_or(0, Token::end)
+}
+
+fn declaration(file: usize, text: &str, item: &Item<'_>, by: &mut Classifier<'_>) -> Declaration {
+    let (role, mut names) = by.classify(item);
+    let has = |key| words(item.head()).any(|word| word == key);
+    let body = item.body().map_or(&[][..], |open| {
+        &item.tokens[open + 1..(after_group(&item.tokens, open) - 1).max(open + 1)]
+    });
+    let mut host_members = Vec::new();
+    if role == Role::Shared && has("enum") {
+        let enumerators = body.split(|token| token.text == ",").filter_map(|part| part.first());
+        names.extend(enumerators.map(|token| token.text.to_owned()));
+    } else if role == Role::Shared && (has("struct") || has("class") || has("union")) {
+        let members = split(text, body).into_iter().filter(|member| by.is_host_member(member));
+        host_members.extend(members.map(|member| range(&member.tokens)));
+    }
+    let in_host_member = |token: &Token<'_>| {
+        let at = host_members.partition_point(|member| member.end <= token.start);
+        host_members.get(at).is_some_and(|member| member.contains(&token.start))
+    };
+    let kept: Vec<_> = item.tokens.iter().copied().filter(|token| !in_host_member(token)).collect();
+    Declaration {
+        file,
+        range: range(&item.tokens),
+        role,
+        scope: item.scope.clone(),
+        names,
+        mentions: if role == Role::Host { BTreeSet::new() } else { mentions(&kept) },
+        is_template: item.is_template(),
+        is_extern_c: item.is_extern_c,
+        kernel: (role == Role::Kernel).then(|| kernel_definition(item, by)).flatten(),
+        host_members,
+    }
+}
+
+fn kernel_definition(item: &Item<'_>, by: &mut Classifier<'_>) -> Option<KernelDefinition> {
+    let body_start = item.tokens[item.body()?].end();
+    let head = item.head();
+    let group = |open: usize| &head[open..after_group(head, open)];
+    let parameters = group(by.kernel_name(item)?.1);
+    let bounds = head.iter().position(|token| token.text == "__launch_bounds__");
+    Some(KernelDefinition {
+        parameter_names: by.parameter_names(parameters),
+        parameter_list: spell(parameters),
+        launch_bounds: bounds.map(|at| spell(group(at + 1))),
+        body_start,
+    })
+}

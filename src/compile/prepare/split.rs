@@ -1,0 +1,230 @@
+//! Cuts a file into its declarations by brackets alone, so that one which the parser cannot read
+//! never spoils its neighbours.
+
+use super::lexer::{Class, Token, after_group, spell};
+
+/// Words whose parentheses are not a function's parameters.
+pub const ATTRIBUTES: &[&str] = &[
+    "__launch_bounds__",
+    "__cluster_dims__",
+    "__maxnreg__",
+    "__block_size__",
+    "__attribute__",
+    "__declspec",
+    "__align__",
+    "__builtin_align__",
+    "alignas",
+    "_Pragma",
+];
+
+/// A declaration or definition, without the directives among its lines.
+pub struct Item<'a> {
+    pub tokens: Vec<Token<'a>>,
+    /// The namespaces around it, as `a::b::`.
+    pub scope: String,
+    pub is_extern_c: bool,
+}
+
+impl<'a> Item<'a> {
+    pub fn is_template(&self) -> bool {
+        self.tokens.windows(2).next().is_some_and(|t| t[0].text == "template" && t[1].text == "<")
+    }
+
+    /// The index of the first `{` outside parentheses and template parameters.
+    pub fn body(&self) -> Option<usize> {
+        let mut at = after_template_parameters(&self.tokens);
+        loop {
+            match self.tokens.get(at)?.text {
+                "{" => return Some(at),
+                "(" | "[" => at = after_group(&self.tokens, at),
+                _ => at += 1,
+            }
+        }
+    }
+
+    /// What stands between the template parameters and the body.
+    pub fn head(&self) -> &[Token<'a>] {
+        let end = self.body().unwrap_or(self.tokens.len());
+        &self.tokens[after_template_parameters(&self.tokens)..end]
+    }
+}
+
+fn after_template_parameters(tokens: &[Token<'_>]) -> usize {
+    let mut at = 0;
+    while matches!(&tokens[at..], [a, b, ..] if a.text == "template" && b.text == "<") {
+        at = after_group(tokens, at + 1);
+    }
+    at
+}
+
+#[derive(Clone)]
+enum Scope {
+    Namespace(String),
+    Linkage { is_c: bool },
+}
+
+/// Where the cut stands. Each branch of an `#if` starts from the same place.
+#[derive(Clone, Default)]
+struct Place {
+    scopes: Vec<Scope>,
+    depth: usize,
+}
+
+#[derive(Default)]
+struct Splitter<'a> {
+    items: Vec<Item<'a>>,
+    open: Vec<Token<'a>>,
+    /// The open item defines a type, so only a `;` ends it.
+    defines_type: Option<bool>,
+    place: Place,
+    conditionals: Vec<Place>,
+    /// The nesting of the `#if 0` that is being passed over.
+    disabled_at: Option<usize>,
+}
+
+/// C++ compilers need not take more.
+const DEEPEST_NESTING: usize = 256;
+
+pub fn split<'a>(text: &str, tokens: &[Token<'a>]) -> Vec<Item<'a>> {
+    let mut splitter = Splitter::default();
+    for (index, token) in tokens.iter().enumerate() {
+        if token.class == Class::Directive {
+            splitter.directive(token);
+        } else if splitter.disabled_at.is_none() {
+            splitter.token(text, *token, tokens.get(index + 1));
+        }
+    }
+    splitter.finish();
+    splitter.items
+}
+
+impl<'a> Splitter<'a> {
+    fn directive(&mut self, token: &Token<'a>) {
+        let Some((name, operands)) = token.directive() else { return };
+        if name.starts_with("if") {
+            self.conditionals.push(self.place.clone());
+            if name == "if" && spell(&operands) == "0" {
+                self.disabled_at.get_or_insert(self.conditionals.len());
+            }
+        } else if name.starts_with("el") || name == "endif" {
+            self.disabled_at.take_if(|nesting| *nesting == self.conditionals.len());
+            if name == "endif" {
+                self.conditionals.pop();
+            } else if let Some(place) = self.conditionals.last() {
+                self.place = place.clone();
+            }
+        }
+    }
+
+    fn token(&mut self, text: &str, token: Token<'a>, next: Option<&Token<'a>>) {
+        if self.place.depth == 0 && self.changes_scope(token) {
+            return;
+        }
+        self.open.push(token);
+        match token.text {
+            "(" | "[" | "{" => self.place.depth += 1,
+            ")" | "]" | "}" => self.place.depth = self.place.depth.saturating_sub(1),
+            _ => {}
+        }
+        let ends = self.place.depth == 0
+            && match token.text {
+                ";" => true,
+                "}" => !next.is_some_and(continues) && !self.defines_type(),
+                ")" => next.is_some_and(|next| self.is_macro_line(text, next)),
+                ":" => matches!(self.open[0].text, "public" | "protected" | "private"),
+                _ => false,
+            };
+        if ends {
+            self.finish();
+        }
+    }
+
+    fn changes_scope(&mut self, token: Token<'a>) -> bool {
+        if token.text == "}" {
+            self.finish();
+            self.place.scopes.pop();
+            return true;
+        }
+        if token.text != "{" || self.place.scopes.len() >= DEEPEST_NESTING {
+            return false;
+        }
+        // A macro with no semicolon may stand before the keyword.
+        let recent = self.open.len().saturating_sub(DEEPEST_NESTING);
+        let keyword = self.open[recent..].iter().rposition(|token| token.text == "namespace");
+        let (start, scope) = match (keyword.map(|at| recent + at), &self.open[..]) {
+            (Some(at), open) => (at, Scope::Namespace(spell(&open[at + 1..]).replace(' ', ""))),
+            (_, [.., a, b]) if a.text == "extern" && b.class == Class::Literal => {
+                (self.open.len() - 2, Scope::Linkage { is_c: b.text == "\"C\"" })
+            }
+            _ => return false,
+        };
+        self.open.truncate(start);
+        self.finish();
+        self.place.scopes.push(scope);
+        true
+    }
+
+    fn defines_type(&mut self) -> bool {
+        *self.defines_type.get_or_insert_with(|| {
+            let tokens = &self.open[after_template_parameters(&self.open)..];
+            let (mut at, mut has_key) = (0, false);
+            while let Some(token) = tokens.get(at).filter(|token| token.text != "{") {
+                match token.text {
+                    "struct" | "class" | "union" | "enum" => has_key = true,
+                    "(" => return false,
+                    ":" => break,
+                    word if ATTRIBUTES.contains(&word) || has_key && is_macro_like(word) => {
+                        if tokens.get(at + 1).is_some_and(|token| token.text == "(") {
+                            at = after_group(tokens, at + 1) - 1;
+                        }
+                    }
+                    _ => {}
+                }
+                at += 1;
+            }
+            has_key
+        })
+    }
+
+    /// Whether the open item is `MACRO(...)` with neither a semicolon nor a body.
+    fn is_macro_line(&self, text: &str, next: &Token<'_>) -> bool {
+        let [name, open, .., close] = &self.open[..] else { return false };
+        is_macro_like(name.text)
+            && open.text == "("
+            && (next.class != Class::Mark || next.text == "}")
+            && text[close.end()..next.start].contains('\n')
+            && after_group(&self.open, 1) == self.open.len()
+    }
+
+    fn finish(&mut self) {
+        self.defines_type = None;
+        let tokens = std::mem::take(&mut self.open);
+        if tokens.is_empty() {
+            return;
+        }
+        let mut is_extern_c = tokens.iter().take(8).any(|token| token.text == "\"C\"");
+        let mut scope = String::new();
+        for around in &self.place.scopes {
+            match around {
+                Scope::Namespace(name) if name.is_empty() => {}
+                Scope::Namespace(name) => scope += &format!("{name}::"),
+                Scope::Linkage { is_c } => is_extern_c |= is_c,
+            }
+        }
+        self.items.push(Item { tokens, scope, is_extern_c });
+    }
+}
+
+/// Whether `next`, after a closing brace, belongs to the same declaration.
+fn continues(next: &Token<'_>) -> bool {
+    match next.class {
+        Class::Mark => !matches!(next.text, "}" | "[" | "~" | "::"),
+        _ => next.text == "catch",
+    }
+}
+
+pub fn is_macro_like(word: &str) -> bool {
+    word.len() > 2
+        && word.bytes().any(|byte| byte.is_ascii_uppercase())
+        && !word.bytes().any(|byte| byte.is_ascii_lowercase())
+}

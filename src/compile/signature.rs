@@ -1,0 +1,116 @@
+//! A kernel's parameters, as the compiler itself describes them through `headers/signature.h`.
+
+use object::{Object, ObjectSection, ObjectSymbol};
+
+use super::{Parameter, ParameterKind};
+use crate::model::Result;
+use crate::model::element::ElementType;
+
+pub const SYMBOL: &str = "moonwarp_parameters";
+const RECORD_BYTES: usize = 256;
+
+/// The text that defines [`SYMBOL`], with `storage` before it, for the kernel at `address`.
+pub fn probe(address: &str, storage: &str) -> String {
+    format!(
+        "typedef moonwarp_signature::Of<decltype({address})> moonwarp_kernel;\n\
+         extern \"C\" {{ {storage} moonwarp_kernel::Type {SYMBOL} = moonwarp_kernel::list(); }}\n"
+    )
+}
+
+pub fn read(elf: &object::File<'_>) -> Result<Vec<Parameter>> {
+    let bytes = || {
+        let symbol = elf.symbol_by_name(SYMBOL)?;
+        let section = elf.section_by_index(symbol.section_index()?).ok()?;
+        section.data_range(symbol.address(), symbol.size()).ok()?
+    };
+    let bytes =
+        bytes().ok_or_else(|| error!(Compile, "the compiler left out the kernel's signature"))?;
+    let (records, _) = bytes.as_chunks::<RECORD_BYTES>();
+    Ok(records[..records.len().saturating_sub(1)].iter().map(parameter).collect())
+}
+
+fn parameter(record: &[u8; RECORD_BYTES]) -> Parameter {
+    use ElementType::*;
+    let [a, b, c, d, code, number_size, indirection, _, ref function_name @ ..] = *record;
+    let type_name = type_name(&String::from_utf8_lossy(function_name));
+    let number = match (code, number_size) {
+        (2, size) => [I8, I16, I32, I64].into_iter().find(|each| each.size() == usize::from(size)),
+        (3, size) => [U8, U16, U32, U64].into_iter().find(|each| each.size() == usize::from(size)),
+        (4, size) => [F32, F64].into_iter().find(|each| each.size() == usize::from(size)),
+        _ => None,
+    };
+    let kind = match (code, indirection) {
+        (1, 0) => ParameterKind::Bool,
+        _ => kind(&type_name, number, (indirection > 0).then_some(indirection == 2)),
+    };
+    Parameter { name: None, type_name, size: u32::from_le_bytes([a, b, c, d]) as usize, kind }
+}
+
+/// `pointer` says, for a pointer, whether what it points to is const.
+pub fn kind(type_name: &str, number: Option<ElementType>, pointer: Option<bool>) -> ParameterKind {
+    let bare = bare_name(type_name);
+    match (pointer, number.map(|element| (element, 1)).or_else(|| cuda_type(&bare))) {
+        (Some(is_const), lanes) => {
+            let is_bytes = matches!(bare.as_str(), "char" | "unsigned char");
+            let element = lanes.map(|(element, _)| element).filter(|_| !is_bytes);
+            ParameterKind::Pointer { element, is_const }
+        }
+        (None, Some((element, 1))) => ParameterKind::Scalar(element),
+        (None, Some((element, lanes))) => ParameterKind::Vector { element, lanes },
+        (None, None) => ParameterKind::Struct,
+    }
+}
+
+/// Without qualifiers or one level of pointer.
+pub fn bare_name(type_name: &str) -> String {
+    let words = type_name.strip_suffix('*').unwrap_or(type_name).split_whitespace();
+    words.filter(|word| !matches!(*word, "const" | "volatile")).collect::<Vec<_>>().join(" ")
+}
+
+/// The element and lanes of CUDA's own classes, such as `__half` and `float4`.
+fn cuda_type(name: &str) -> Option<(ElementType, usize)> {
+    use ElementType::*;
+    const VECTORS: [(&str, ElementType); 12] = [
+        ("char", I8),
+        ("uchar", U8),
+        ("short", I16),
+        ("ushort", U16),
+        ("int", I32),
+        ("uint", U32),
+        ("long", I64),
+        ("ulong", U64),
+        ("longlong", I64),
+        ("ulonglong", U64),
+        ("float", F32),
+        ("double", F64),
+    ];
+    match name {
+        "__half" => Some((F16, 1)),
+        "__half2" => Some((F16, 2)),
+        "__nv_bfloat16" => Some((Bf16, 1)),
+        "__nv_bfloat162" => Some((Bf16, 2)),
+        "dim3" => Some((U32, 3)),
+        _ => {
+            let name = name.trim_end_matches("_16a").trim_end_matches("_32a");
+            let stem = name.strip_suffix(['1', '2', '3', '4'])?;
+            let (_, element) = VECTORS.iter().find(|(known, _)| *known == stem)?;
+            Some((*element, name[stem.len()..].parse().ok()?))
+        }
+    }
+}
+
+/// The type in `… [with MoonwarpType = const float *]`, spelt the same for every compiler.
+fn type_name(function_name: &str) -> String {
+    const GCC_SPELLINGS: [(&str, &str); 6] = [
+        ("long long unsigned int", "unsigned long long"),
+        ("long unsigned int", "unsigned long"),
+        ("short unsigned int", "unsigned short"),
+        ("long int", "long"),
+        ("short int", "short"),
+        (" *", "*"),
+    ];
+    let text = function_name.trim_end_matches('\0');
+    let text = text.split_once("MoonwarpType = ").map_or(text, |(_, name)| name);
+    let name = text.strip_suffix(']').unwrap_or(text).to_owned();
+    GCC_SPELLINGS.iter().fold(name, |name, (theirs, ours)| name.replace(theirs, ours))
+}
