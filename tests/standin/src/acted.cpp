@@ -139,10 +139,12 @@ const Act OTHERS[] = {
      },
      compute_saxpy, nullptr},
     {"spin", {8}, nullptr, nullptr, lasts_argument},
-    {"add_one", {8, 4}, [](Launch l) { return Ranges{reads(l, 0, float_bytes(l, 1)), writes(l, 0, float_bytes(l, 1))}; },
-     compute_add_one, nullptr},
-    {"copy", {8, 8, 4}, [](Launch l) { return Ranges{writes(l, 0, float_bytes(l, 2)), reads(l, 1, float_bytes(l, 2))}; },
-     compute_copy, nullptr},
+    {"add_one", {8, 4},
+     [](Launch l) { return Ranges{reads(l, 0, float_bytes(l, 1)), writes(l, 0, float_bytes(l, 1))}; }, compute_add_one,
+     nullptr},
+    {"copy", {8, 8, 4},
+     [](Launch l) { return Ranges{writes(l, 0, float_bytes(l, 2)), reads(l, 1, float_bytes(l, 2))}; }, compute_copy,
+     nullptr},
 };
 
 bool is_harness(const Function& function) { return function.name.rfind("moonwarp_", 0) == 0; }
@@ -218,7 +220,8 @@ void compute_kernel(Context& context, const Operation& launch, const Data& data)
 Nanoseconds kernel_duration(Context& context, const Operation& launch) {
   const Function& function = *launch.function;
   if (function.set_duration) return perturb(context, *function.set_duration);
-  return perturb(context, function.act && function.act->duration ? function.act->duration(context, launch) : DEFAULT_KERNEL);
+  const bool modelled = function.act && function.act->duration;
+  return perturb(context, modelled ? function.act->duration(context, launch) : DEFAULT_KERNEL);
 }
 
 }  // namespace standin

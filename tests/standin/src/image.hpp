@@ -23,7 +23,9 @@ struct KernelInfo {
   unsigned registers = 32, static_shared = 0, local_bytes = 0, launch_bound = 1024;
   Dim cluster = {};
 
-  unsigned parameter_bytes() const { return parameters.empty() ? 0 : parameters.back().offset + parameters.back().size; }
+  unsigned parameter_bytes() const {
+    return parameters.empty() ? 0 : parameters.back().offset + parameters.back().size;
+  }
 };
 
 struct GlobalInfo {

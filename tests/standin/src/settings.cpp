@@ -14,8 +14,11 @@ constexpr struct {
   Units units;
   const char* name;
   double factor;
-} SUFFIXES[] = {{PLAIN, "", 1}, {TIME, "ns", 1},         {TIME, "us", 1e3},       {TIME, "ms", 1e6},      {TIME, "s", 1e9},
-                {BYTES, "", 1}, {BYTES, "KiB", 1 << 10}, {BYTES, "MiB", 1 << 20}, {BYTES, "GiB", 1 << 30}};
+} SUFFIXES[] = {
+    {PLAIN, "", 1},
+    {TIME, "ns", 1}, {TIME, "us", 1e3}, {TIME, "ms", 1e6}, {TIME, "s", 1e9},
+    {BYTES, "", 1}, {BYTES, "KiB", 1 << 10}, {BYTES, "MiB", 1 << 20}, {BYTES, "GiB", 1 << 30},
+};
 
 // A mistyped setting must not leave a test passing on the defaults.
 [[noreturn]] void reject_setting(const std::string& word) {
@@ -109,7 +112,8 @@ Device read_device(Words& words, int index) {
   device.clock_ramp = number("clock_ramp", "0ns", TIME);
   device.throttle = number("throttle", "1");
   device.throttle_after = number("throttle_after", "0");
-  device.throttle_probes = words.get("throttle_probes", "", index).empty() ? FOR_EVER : u64(number("throttle_probes", ""));
+  const bool throttle_ends = !words.get("throttle_probes", "", index).empty();
+  device.throttle_probes = throttle_ends ? u64(number("throttle_probes", "")) : FOR_EVER;
   device.throttle_reasons = number("throttle_reasons", "0");
   device.slow_with_clock = number("slow_with_clock", "0");
   device.other_process = number("other_process", "0");
