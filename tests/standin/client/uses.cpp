@@ -8,6 +8,14 @@
 
 #include "client.hpp"
 
+// For its structs alone.
+static struct {
+  unsigned x;
+} blockIdx, threadIdx, blockDim, gridDim;
+#define __device__
+#define __global__
+#include "../../../src/device/harness/buffer.cu"
+
 namespace {
 
 CUresult sample() {
@@ -85,16 +93,16 @@ CUresult saxpy() {
 
 CUresult buffer_jobs() {
   Gpu gpu;
-  constexpr u64 IOTA = 1, SUM = 6, I32 = 2;
-  struct Job {
-    u64 operation, count, run, target, target_type, unused[6], tallies;
-  };
   const CUfunction buffer = kernel("buffer.cubin", "moonwarp_buffer");
-  OK(launch(buffer, 2, 32, gpu.stream, Job{IOTA, Gpu::COUNT, 1, gpu.x, I32, {}, 0}));
-  OK(launch(buffer, 1, 2, gpu.stream, Job{SUM, Gpu::COUNT, 1, gpu.x, I32, {}, gpu.y}));
-  u64 tallies[2][8];
+  moonwarp_harness::Job job = {};
+  job.count = Gpu::COUNT, job.run = 1, job.target = gpu.x, job.target_type = moonwarp_harness::I32;
+  job.operation = moonwarp_harness::IOTA;
+  OK(launch(buffer, 2, 32, gpu.stream, job));
+  job.operation = moonwarp_harness::SUM, job.tallies = gpu.y;
+  OK(launch(buffer, 1, 2, gpu.stream, job));
+  moonwarp_harness::Tally tallies[2];
   OK(cuMemcpyDtoHAsync(tallies, gpu.y, sizeof tallies, gpu.stream));
-  std::printf("sums %llu %llu\n", tallies[0][7], tallies[1][7]);
+  std::printf("sums %llu %llu\n", tallies[0].integer_sum, tallies[1].integer_sum);
   return CUDA_SUCCESS;
 }
 
