@@ -34,6 +34,7 @@ pub const HEADERS: &[(&str, &str)] = headers![
     "moonwarp/math.h",
     "moonwarp/memory.h",
     "moonwarp/narrow.h",
+    "moonwarp/packed.h",
     "moonwarp/refusals.h",
     "moonwarp/rounding.h",
     "moonwarp/shuffle.h",

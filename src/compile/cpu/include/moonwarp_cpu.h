@@ -9,6 +9,7 @@
 #include "moonwarp/keywords.h"
 #include "moonwarp/math.h"
 #include "moonwarp/memory.h"
+#include "moonwarp/packed.h"
 #include "moonwarp/refusals.h"
 #include "moonwarp/rounding.h"
 #include "moonwarp/shuffle.h"

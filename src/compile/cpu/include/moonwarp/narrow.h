@@ -62,8 +62,8 @@ inline double integer_to_odd(Integer value) {
   }
 }
 
-// PTX's min and max put -0 below +0.
-inline float least(float a, float b) { return a == b ? (signbit(a) ? a : b) : fminf(a, b); }
-inline float most(float a, float b) { return a == b ? (signbit(a) ? b : a) : fmaxf(a, b); }
+// PTX's min and max put -0 below +0, and pass over a NaN, even a signalling one.
+inline float least(float a, float b) { return a == b ? (signbit(a) ? a : b) : a < b || b != b ? a : b; }
+inline float most(float a, float b) { return a == b ? (signbit(a) ? b : a) : a > b || b != b ? a : b; }
 
 }  // namespace moonwarp

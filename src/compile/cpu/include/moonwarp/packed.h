@@ -1,0 +1,73 @@
+// The SIMD intrinsics, which treat a word as four bytes or two shorts.
+#pragma once
+
+#include "keywords.h"
+
+namespace moonwarp::packed {
+
+enum Operation { add, sub, add_sat, sub_sat, abs, abs_sat, neg, neg_sat, distance, min, max, average, half_sum };
+enum Comparison { eq = 16, ne, lt, le, gt, ge };
+
+inline int apply(int operation, int a, int b, int least, int most) {
+  const auto saturated = [=](int x) { return x < least ? least : x > most ? most : x; };
+  switch (operation) {
+    case add: return a + b;
+    case sub: return a - b;
+    case add_sat: return saturated(a + b);
+    case sub_sat: return saturated(a - b);
+    case abs: return ::abs(a);
+    case abs_sat: return saturated(::abs(a));
+    case neg: return -a;
+    case neg_sat: return saturated(-a);
+    case distance: return ::abs(a - b);
+    case min: return a < b ? a : b;
+    case max: return a > b ? a : b;
+    case average: return (a + b + (a + b >= 0)) >> 1;
+    case half_sum: return (a + b) >> 1;
+    case eq: return -(a == b);
+    case ne: return -(a != b);
+    case lt: return -(a < b);
+    case le: return -(a <= b);
+    case gt: return -(a > b);
+    default: return -(a >= b);
+  }
+}
+
+inline unsigned each(int operation, int bits, bool is_signed, unsigned a, unsigned b) {
+  const int mask = (1 << bits) - 1, least = is_signed ? -(1 << (bits - 1)) : 0;
+  const auto part = [=](unsigned word, int at) { return int(((word >> at) - least) & mask) + least; };
+  unsigned result = 0;
+  for (int at = 0; at < 32; at += bits) {
+    result |= unsigned(apply(operation, part(a, at), part(b, at), least, least + mask) & mask) << at;
+  }
+  return result;
+}
+
+inline unsigned as_is(unsigned word, int) { return word; }
+inline unsigned total(unsigned word, int bits) {
+  if (bits == 8) word = (word & 0x00ff00ff) + (word >> 8 & 0x00ff00ff);
+  return (word & 0xffff) + (word >> 16);
+}
+
+}  // namespace moonwarp::packed
+
+#define MOONWARP_PACKED_IN(bits, name, operation, is_signed, finish) \
+  inline unsigned name(unsigned a, unsigned b = 0) {                 \
+    namespace packed = moonwarp::packed;                             \
+    return packed::finish(packed::each(packed::operation, bits, is_signed, a, b), bits); \
+  }
+#define MOONWARP_PACKED(name, ...) MOONWARP_PACKED_IN(16, __v##name##2, __VA_ARGS__) MOONWARP_PACKED_IN(8, __v##name##4, __VA_ARGS__)
+#define MOONWARP_PACKED_SIGNS(name, operation, finish) \
+  MOONWARP_PACKED(name##s, operation, true, finish) MOONWARP_PACKED(name##u, operation, false, finish)
+#define MOONWARP_PACKED_SUM(name)                  \
+  MOONWARP_PACKED(name, name, true, as_is)         \
+  MOONWARP_PACKED(name##ss, name##_sat, true, as_is)
+
+MOONWARP_PACKED_SUM(add) MOONWARP_PACKED_SUM(sub) MOONWARP_PACKED_SUM(abs) MOONWARP_PACKED_SUM(neg)
+MOONWARP_PACKED(addus, add_sat, false, as_is) MOONWARP_PACKED(subus, sub_sat, false, as_is)
+MOONWARP_PACKED(haddu, half_sum, false, as_is) MOONWARP_PACKED_SIGNS(avg, average, as_is)
+MOONWARP_PACKED_SIGNS(min, min, as_is) MOONWARP_PACKED_SIGNS(max, max, as_is)
+MOONWARP_PACKED_SIGNS(absdiff, distance, as_is) MOONWARP_PACKED_SIGNS(sad, distance, total)
+MOONWARP_PACKED(cmpeq, eq, false, as_is) MOONWARP_PACKED(cmpne, ne, false, as_is)
+MOONWARP_PACKED_SIGNS(cmplt, lt, as_is) MOONWARP_PACKED_SIGNS(cmple, le, as_is)
+MOONWARP_PACKED_SIGNS(cmpgt, gt, as_is) MOONWARP_PACKED_SIGNS(cmpge, ge, as_is)
