@@ -14,6 +14,9 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     let args: Vec<_> = std::env::args_os().collect();
+    if let Some(code) = child::enter(&args) {
+        return code;
+    }
     let outcome = match args.get(1).and_then(|role| role.to_str()) {
         Some(compile::nvrtc::ROLE) => compile::nvrtc::serve(&args[2..]),
         _ => cli::main(args),

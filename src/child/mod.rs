@@ -1,11 +1,46 @@
-//! Starting child processes. Every child of the host is started here.
+//! Starting child processes. Every child of the host is started here, through a keeper.
+//!
+//! Each group of programs has a keeper of its own. One subreaper for all could not tell which
+//! group a double-forked orphan came from, and so could not end one job while another runs on.
 
+mod exec;
+mod group;
+mod keeper;
+mod protocol;
+mod registry;
+mod tree;
+
+use std::ffi::OsString;
 use std::io::{self, Read, Seek};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitStatus, Output};
+use std::process::{Command, ExitCode, ExitStatus, Output};
+use std::time::Duration;
+
+pub use group::Group;
+pub use protocol::{Cause, Ending, Program, Role, Rules};
+pub use registry::prepare;
+pub use tree::Pinned;
 
 use crate::model::{Error, Result};
+
+/// Unlike the path on disk, this still works after the binary is rebuilt or upgraded.
+const OWN_BINARY: &str = "/proc/self/exe";
+const NAME: &str = "moonwarp";
+const KEEPER_ROLE: &str = "--keeper";
+/// Lets a compiler remove its temporary files when the host ends first.
+const TOOL_GRACE: Duration = Duration::from_millis(500);
+
+/// The first thing that `main` calls. In a keeper, it does all the work and returns an exit code.
+pub fn enter(args: &[OsString]) -> Option<ExitCode> {
+    let [name, role, ..] = args else { return None };
+    if name != NAME {
+        return None;
+    }
+    // The kernel has named us "exe", after OWN_BINARY.
+    let _ = nix::sys::prctl::set_name(c"moonwarp");
+    (role == KEEPER_ROLE).then(|| ExitCode::from(u8::from(keeper::main().is_err())))
+}
 
 /// A child's standard streams. One that is left out is inherited, but stdin is then empty.
 #[derive(Default)]
@@ -15,52 +50,55 @@ pub struct Streams {
     pub stderr: Option<OwnedFd>,
 }
 
-/// A running child. Dropping it kills and reaps it.
-pub struct Child(std::process::Child);
+/// A running child. Dropping it kills and reaps it, and all that it started.
+pub struct Child(Group);
 
 impl Child {
     pub fn pid(&self) -> u32 {
-        self.0.id()
+        self.0.pids()[0]
     }
 
     pub fn kill(&mut self) {
-        let _ = self.0.kill();
+        self.0.stop(Duration::ZERO);
     }
 
     pub fn wait(&mut self) -> Result<ExitStatus> {
-        self.0.wait().map_err(|cause| Error::io("wait for a child process", cause))
+        loop {
+            match self.0.ending() {
+                Some(ending) => return Ok(ending.status(0)),
+                None => self.0.hear(),
+            }
+        }
     }
 }
 
 impl Drop for Child {
     fn drop(&mut self) {
         self.kill();
-        let _ = self.wait();
+        self.0.finish();
     }
 }
 
 /// This binary, to be run in one of the internal roles that `main` knows.
 pub fn own_binary(role: &str) -> Command {
-    // Unlike the path on disk, this still works after the binary is rebuilt or upgraded.
-    let mut command = Command::new(format!("/proc/{}/exe", std::process::id()));
-    command.arg(role);
+    let mut command = Command::new(OWN_BINARY);
+    command.arg0(NAME).arg(role);
     command
 }
 
 /// Starts the program of `command`, with its arguments, environment and directory, out of reach
 /// of the terminal's Ctrl-C. Any thread may call this.
-pub fn spawn(mut command: Command, streams: Streams) -> Result<Child> {
-    command.stdin(streams.stdin.map_or_else(std::process::Stdio::null, Into::into));
-    if let Some(stdout) = streams.stdout {
-        command.stdout(stdout);
-    }
-    if let Some(stderr) = streams.stderr {
-        command.stderr(stderr);
-    }
-    let child = command.process_group(0).spawn();
-    child
-        .map(Child)
-        .map_err(|cause| Error::io(format!("start {}", command.get_program().display()), cause))
+pub fn spawn(command: Command, streams: Streams) -> Result<Child> {
+    let argv = [command.get_program()].into_iter().chain(command.get_args());
+    let env = command.get_envs().map(|(name, value)| (name.into(), value.map(Into::into)));
+    let program = Program {
+        argv: argv.map(Into::into).collect(),
+        env: env.collect(),
+        cwd: command.get_current_dir().map(Into::into),
+        cpus: Vec::new(),
+    };
+    let rules = Rules { grace: TOOL_GRACE, ..Rules::default() };
+    Group::start(rules, vec![(program, streams)]).map(Child)
 }
 
 /// Runs `command` to its end and captures what it printed.

@@ -12,9 +12,12 @@ use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction
 
 use super::{Error, Result, exit};
 
+pub const SIGNALS: [Signal; 3] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP];
+
 static PENDING: AtomicI32 = AtomicI32::new(0);
 static WAKE: OnceLock<EventFd> = OnceLock::new();
 static ON_SIGNAL: OnceLock<fn()> = OnceLock::new();
+static ON_ABORT: OnceLock<fn()> = OnceLock::new();
 
 /// Catches the signals, except those that the caller ignores, as `nohup` does.
 pub fn install() -> Result<()> {
@@ -23,7 +26,7 @@ pub fn install() -> Result<()> {
     let _ = WAKE.set(wake.map_err(failed)?);
     // Without SA_RESTART, so that a script that waits in `io.read` stops too.
     let catch = SigAction::new(SigHandler::Handler(handle), SaFlags::empty(), SigSet::empty());
-    for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
+    for signal in SIGNALS {
         // SAFETY: `handle` only uses atomics and async-signal-safe calls.
         let previous = unsafe { sigaction(signal, &catch) }.map_err(failed)?;
         if matches!(previous.handler(), SigHandler::SigIgn) {
@@ -39,24 +42,60 @@ pub fn on_signal(action: fn()) {
     let _ = ON_SIGNAL.set(action);
 }
 
+/// Names a function to call before a second Ctrl-C ends the process. It must be async-signal-safe.
+pub fn on_abort(action: fn()) {
+    let _ = ON_ABORT.set(action);
+}
+
 extern "C" fn handle(signal: i32) {
     if PENDING.swap(signal, SeqCst) == libc::SIGINT && signal == libc::SIGINT {
-        // The first Ctrl-C did not get through, as in a long pattern match. Children die with us.
+        // The first Ctrl-C did not get through, as in a long pattern match.
+        if let Some(action) = ON_ABORT.get() {
+            action();
+        }
         // SAFETY: `_exit` is async-signal-safe.
         unsafe { libc::_exit(exit::after_signal(signal).into()) }
     }
     let errno = Errno::last_raw();
+    announce();
+    Errno::set_raw(errno);
+}
+
+fn announce() {
     if let Some(wake) = WAKE.get() {
         let _ = wake.write(1);
     }
     if let Some(action) = ON_SIGNAL.get() {
         action();
     }
-    Errno::set_raw(errno);
 }
 
 pub fn pending() -> Option<Signal> {
     Signal::try_from(PENDING.load(SeqCst)).ok()
+}
+
+/// Forgets the pending signal, so that work can go on and the next Ctrl-C is a first one again.
+pub fn clear() {
+    take();
+}
+
+/// Clears the pending signal and returns it, for code that must wait while it cleans up.
+pub fn take() -> Option<Signal> {
+    let signal = Signal::try_from(PENDING.swap(0, SeqCst)).ok();
+    drain_wake();
+    signal
+}
+
+/// Makes a signal that was taken pending again.
+pub fn restore(signal: Signal) {
+    PENDING.store(signal as i32, SeqCst);
+    announce();
+}
+
+fn drain_wake() {
+    if let Some(wake) = WAKE.get() {
+        let _ = wake.read();
+    }
 }
 
 /// An `interrupted` error for as long as a signal is pending.
@@ -74,11 +113,17 @@ pub fn wait_readable(fds: &[BorrowedFd<'_>], deadline: Option<Instant>) -> Resul
     let watched = fds.iter().copied().chain(WAKE.get().map(EventFd::as_fd));
     let mut watched: Vec<_> = watched.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
     loop {
+        check()?;
         let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let outcome = ppoll(&mut watched, left.map(Into::into), None);
         check()?;
         match outcome {
-            Ok(ready) => return Ok(ready > 0),
+            Ok(0) => return Ok(false),
+            Ok(_) if watched[..fds.len()].iter().any(|fd| fd.any() != Some(false)) => {
+                return Ok(true);
+            }
+            // A signal that was cleared before its handler had finished on another thread.
+            Ok(_) => drain_wake(),
             Err(Errno::EINTR) => {}
             Err(errno) => return Err(Error::io("wait", errno)),
         }

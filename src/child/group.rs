@@ -1,0 +1,162 @@
+//! The host's handle on the programs of one keeper.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::Signal;
+
+use super::Streams;
+use super::protocol::{self, Cause, Ending, Launch, Order, Program, Refusal, Report, Rules};
+use super::registry::{self, Link};
+use crate::model::{Error, Result, exit, interrupt};
+
+/// Programs that stand or fall together, and all that they start. When one fails, the keeper
+/// stops the others. Dropping the handle leaves them running until the host ends.
+pub struct Group {
+    /// None once the group is gone.
+    link: Option<Arc<Link>>,
+    pids: Vec<u32>,
+    ending: Option<Ending>,
+    survivors: Vec<u32>,
+}
+
+impl Group {
+    /// Any thread may call this. If one program cannot start, none is left running.
+    pub fn start(rules: Rules, programs: Vec<(Program, Streams)>) -> Result<Self> {
+        programs.iter().try_for_each(|(program, _)| check(program))?;
+        let names: Vec<_> = programs.iter().map(|(program, _)| program.argv[0].clone()).collect();
+        let failed = |cause| Error::io(format!("start a keeper for {}", names[0].display()), cause);
+        let link = registry::start_keeper(rules, programs.len(), |socket| launch(socket, programs))
+            .map_err(failed)?;
+        let report = protocol::receive(&link.socket);
+        let mut group = Self { link: Some(link), pids: vec![], ending: None, survivors: vec![] };
+        let error = match report {
+            Ok((Report::Started(Ok(pids)), _)) => return Ok(Self { pids, ..group }),
+            Ok((Report::Started(Err(refusal)), _)) => refused(&names[refusal.program], &refusal),
+            _ => failed(io::Error::other("it ended at once")),
+        };
+        group.finish();
+        Err(error)
+    }
+
+    pub fn pids(&self) -> &[u32] {
+        &self.pids
+    }
+
+    /// Signals the programs, but not their descendants.
+    pub fn signal(&self, signal: Signal) {
+        self.order(Order::Signal(signal as i32));
+    }
+
+    /// Starts the ladder for every descendant, or shortens it. No grace means SIGKILL at once.
+    pub fn stop(&self, grace: Duration) {
+        self.order(Order::Stop { grace });
+    }
+
+    fn order(&self, order: Order) {
+        if let Some(link) = &self.link {
+            link.order(&order);
+        }
+    }
+
+    /// Becomes readable when `hear` would not block. None once the group is gone.
+    pub fn news(&self) -> Option<BorrowedFd<'_>> {
+        self.link.as_ref().map(|link| link.socket.as_fd())
+    }
+
+    /// Waits for the keeper's next report.
+    pub fn hear(&mut self) {
+        let Some(link) = &self.link else { return };
+        match protocol::receive(&link.socket) {
+            Ok((Report::Ended(ending), _)) => return self.ending = Some(ending),
+            Ok((Report::Gone { survivors }, _)) => self.survivors = survivors,
+            _ => {}
+        }
+        registry::reap(link);
+        self.link = None;
+        let statuses = vec![None; self.pids.len()];
+        self.ending.get_or_insert(Ending { cause: Cause::KeeperLost, statuses });
+    }
+
+    /// How the programs themselves ended, once that has been heard.
+    pub fn ending(&self) -> Option<&Ending> {
+        self.ending.as_ref()
+    }
+
+    /// Whether every descendant has been heard to have ended.
+    pub fn is_gone(&self) -> bool {
+        self.link.is_none()
+    }
+
+    /// What SIGKILL could not end, once the group is gone.
+    pub fn survivors(&self) -> &[u32] {
+        &self.survivors
+    }
+
+    /// Hears reports until `done`, or until the deadline or an interrupt.
+    pub fn wait_until(&mut self, done: fn(&Self) -> bool, deadline: Option<Instant>) -> Result<()> {
+        while let Some(news) = self.news()
+            && !done(self)
+            && interrupt::wait_readable(&[news], deadline)?
+        {
+            self.hear();
+        }
+        Ok(())
+    }
+
+    /// Waits until the programs have ended, or the deadline has passed.
+    pub fn wait(&mut self, deadline: Option<Instant>) -> Result<Option<&Ending>> {
+        self.wait_until(|group| group.ending.is_some(), deadline)?;
+        // Mostly nothing is left behind, and the keeper's descriptor can be closed right away.
+        self.wait_until(Self::is_gone, Some(Instant::now()))?;
+        Ok(self.ending())
+    }
+
+    /// Waits until the group is gone, even through an interrupt.
+    pub fn finish(&mut self) {
+        while !self.is_gone() {
+            self.hear();
+        }
+    }
+}
+
+fn check(program: &Program) -> Result<()> {
+    let Some(name) = program.argv.first() else {
+        bail!(Value, "the command is empty; give a program and its arguments");
+    };
+    // A failed `chdir` would look like a missing program.
+    if let Some(cwd) = program.cwd.as_ref().filter(|cwd| !Path::new(cwd).is_dir()) {
+        let (name, cwd) = (name.display(), cwd.display());
+        return Err(error!(NotFound, "cannot start {name}: no directory '{cwd}'").bad_input());
+    }
+    Ok(())
+}
+
+fn launch(socket: &UnixStream, programs: Vec<(Program, Streams)>) -> io::Result<()> {
+    programs.into_iter().try_for_each(|(program, Streams { stdin, stdout, stderr })| {
+        let streams = [stdin, stdout, stderr];
+        let fds: Vec<_> = streams.iter().flatten().map(AsRawFd::as_raw_fd).collect();
+        let launch = Launch { program, streams: streams.each_ref().map(Option::is_some) };
+        protocol::send(socket, &launch, &fds)
+    })
+}
+
+fn refused(name: &std::ffi::OsStr, refusal: &Refusal) -> Error {
+    let name = name.to_string_lossy();
+    if refusal.errno != Some(libc::ENOENT) {
+        let error = Error::io(format!("start {name}"), &refusal.message);
+        return error.exit_with(exit::CANNOT_EXECUTE);
+    }
+    let advice = if which::which(&*name).is_ok() {
+        "its interpreter is missing; check its #! line, and that it has no Windows line ends"
+    } else if name.contains(' ') {
+        "no such program; give the program and each argument as separate words"
+    } else {
+        "no such program; check its name and PATH"
+    };
+    error!(NotFound, "cannot start {name}: {advice}").exit_with(exit::NO_SUCH_PROGRAM)
+}

@@ -1,0 +1,161 @@
+//! What the host and a keeper tell each other, over a socket that also carries descriptors.
+
+use std::ffi::OsString;
+use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use nix::errno::Errno;
+use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// How a group of programs is supervised.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Rules {
+    /// The time between SIGTERM and SIGKILL.
+    pub grace: Duration,
+    pub timeout: Option<Duration>,
+    /// What the programs leave behind may run on, until the group is stopped or the host ends.
+    pub linger: bool,
+    pub role: Role,
+}
+
+/// Which of the host's signals reach a group.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Role {
+    /// One of our own tools, which gets none.
+    #[default]
+    Tool,
+    /// A user's program, to which the host relays SIGUSR1, SIGUSR2, Ctrl-Z and SIGCONT.
+    Job,
+    /// Shares the host's process group, and so its terminal, as under `system(3)`.
+    Foreground,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Program {
+    /// The program, which is looked up in PATH, and its arguments.
+    pub argv: Vec<OsString>,
+    /// Changes to the host's environment. `None` removes a variable.
+    pub env: Vec<(OsString, Option<OsString>)>,
+    pub cwd: Option<OsString>,
+    /// The CPUs to run on; any, if this is empty.
+    pub cpus: Vec<usize>,
+}
+
+/// The first message. It carries the lifeline, and `programs` of [`Launch`] follow it.
+#[derive(Serialize, Deserialize)]
+pub struct Charter {
+    pub rules: Rules,
+    pub programs: usize,
+    /// The user's soft limit on open files, which the host has raised for itself.
+    pub file_limit: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Launch {
+    pub program: Program,
+    /// Which of stdin, stdout and stderr come with this message.
+    pub streams: [bool; 3],
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    /// Sends a signal to the programs themselves.
+    Signal(i32),
+    Stop {
+        grace: Duration,
+    },
+    Suspend,
+    Resume,
+}
+
+/// A keeper sends each at most once, in this order, so it never waits for the host to read.
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    Started(Result<Vec<u32>, Refusal>),
+    /// The programs themselves have ended.
+    Ended(Ending),
+    /// So has all that they started, except for what SIGKILL could not end.
+    Gone {
+        survivors: Vec<u32>,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Refusal {
+    pub program: usize,
+    pub errno: Option<i32>,
+    pub message: String,
+}
+
+/// Why a group ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    Succeeded,
+    /// This program was the first to fail.
+    Failed(usize),
+    TimedOut,
+    Stopped,
+    KeeperLost,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Ending {
+    pub cause: Cause,
+    pub(super) statuses: Vec<Option<i32>>,
+}
+
+impl Ending {
+    /// A program that was never reaped has been sent SIGKILL.
+    pub fn status(&self, program: usize) -> ExitStatus {
+        ExitStatus::from_raw(self.statuses[program].unwrap_or(libc::SIGKILL))
+    }
+}
+
+pub fn send(mut socket: &UnixStream, message: &impl Serialize, fds: &[RawFd]) -> io::Result<()> {
+    let body = postcard::to_stdvec(message).map_err(io::Error::other)?;
+    let frame = [&(body.len() as u64).to_ne_bytes()[..], &body].concat();
+    let rights = [ControlMessage::ScmRights(fds)];
+    let rights = if fds.is_empty() { &[][..] } else { &rights };
+    let data = [IoSlice::new(&frame)];
+    let sent =
+        retry(|| sendmsg::<()>(socket.as_raw_fd(), &data, rights, MsgFlags::MSG_NOSIGNAL, None))?;
+    socket.write_all(&frame[sent..])
+}
+
+pub fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<(T, Vec<OwnedFd>)> {
+    let mut length = [0; 8];
+    let mut space = nix::cmsg_space!([RawFd; 3]);
+    let mut fds = Vec::new();
+    let read = retry(|| {
+        let mut data = [IoSliceMut::new(&mut length)];
+        let flags = MsgFlags::MSG_CMSG_CLOEXEC;
+        let message = recvmsg::<()>(socket.as_raw_fd(), &mut data, Some(&mut space), flags)?;
+        for control in message.cmsgs()? {
+            if let ControlMessageOwned::ScmRights(received) = control {
+                // SAFETY: the kernel has just made these descriptors, and nothing else has them.
+                fds.extend(received.into_iter().map(|fd| unsafe { OwnedFd::from_raw_fd(fd) }));
+            }
+        }
+        Ok(message.bytes)
+    })?;
+    socket.read_exact(&mut length[read..])?;
+    let mut body = vec![0; u64::from_ne_bytes(length) as usize];
+    socket.read_exact(&mut body)?;
+    Ok((postcard::from_bytes(&body).map_err(io::Error::other)?, fds))
+}
+
+/// Repeats a system call that a signal interrupted.
+pub fn retry<T>(mut call: impl FnMut() -> nix::Result<T>) -> nix::Result<T> {
+    loop {
+        match call() {
+            Err(Errno::EINTR) => {}
+            outcome => return outcome,
+        }
+    }
+}
