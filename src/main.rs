@@ -18,7 +18,7 @@ fn main() -> ExitCode {
         return code;
     }
     let outcome = match args.get(1).and_then(|role| role.to_str()) {
-        Some(compile::nvrtc::ROLE) => compile::nvrtc::serve(&args[2..]),
+        Some(compile::nvrtc::ROLE) => compile::nvrtc::serve(),
         _ => cli::main(args),
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {

@@ -6,15 +6,15 @@ use std::sync::Arc;
 use comfy_table::{CellAlignment, Table, presets};
 
 use crate::compile::{self, CompiledKernel, CudaCompiler, KernelSpec, Origin, Target};
-use crate::model::{Error, Result, exit};
+use crate::model::{Error, Kind, Result, exit, interrupt};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A .cu, .cuh, .ptx or .cubin file
     file: PathBuf,
-    /// The GPU to compile for, or `cpu`
-    #[arg(long, default_value = "sm_90a")]
-    arch: String,
+    /// The GPU to compile for, or `cpu` [default: sm_90a, or a compiled file's own]
+    #[arg(long)]
+    arch: Option<String>,
     /// A kernel, such as 'gemm<float, 32>' [default: all that are not templates]
     #[arg(short, long = "kernel", value_name = "NAME")]
     kernels: Vec<String>,
@@ -38,18 +38,31 @@ pub struct Args {
     json: bool,
 }
 
-pub fn main(args: Args) -> Result<u8> {
-    let target = Target::for_arch(&args.arch).map_err(Error::bad_input)?;
+pub fn main(mut args: Args) -> Result<u8> {
+    if args.arch.is_none() {
+        args.arch = compile::arch_of_compiled_file(&spec(&args, None)).map_err(Error::bad_input)?;
+    }
+    let target =
+        Target::for_arch(args.arch.as_deref().unwrap_or("sm_90")).map_err(Error::bad_input)?;
     let mut started = Vec::new();
-    for name in names(&args)? {
+    let names = names(&args)?;
+    let is_listed = args.kernels.is_empty() && names.iter().all(Option::is_some);
+    for name in names {
         started.push(compile::start(&spec(&args, name), target).map_err(Error::bad_input)?);
     }
-    let (mut kernels, mut failures) = (Vec::new(), Vec::new());
+    let (mut kernels, mut failures, mut code) = (Vec::new(), Vec::new(), exit::SUCCESS);
     for compilation in started {
         match compilation.wait() {
             Ok(kernel) => kernels.push(kernel),
+            // The file lists it, but inside an `#if` that is off.
+            Err(error) if error.kind == Kind::NotFound && is_listed => notice!("{error}"),
             Err(error) => {
-                crate::model::interrupt::check()?;
+                interrupt::check()?;
+                code = code.max(if error.kind == Kind::Compile {
+                    exit::FAILURE
+                } else {
+                    exit::BAD_INPUT
+                });
                 // A fault that every kernel shares is told once.
                 let detail =
                     error.message.split_once('\n').map_or(&*error.message, |(_, rest)| rest);
@@ -68,7 +81,7 @@ pub fn main(args: Args) -> Result<u8> {
     } else if !kernels.is_empty() {
         print_table(&kernels)?;
     }
-    Ok(if failures.is_empty() { exit::SUCCESS } else { exit::FAILURE })
+    Ok(code)
 }
 
 fn spec(args: &Args, name: Option<String>) -> KernelSpec {
@@ -80,7 +93,7 @@ fn spec(args: &Args, name: Option<String>) -> KernelSpec {
         include: args.include.clone(),
         flags: defines.chain(args.flags.iter().cloned()).collect(),
         prelude: args.prelude.clone(),
-        arch: Some(args.arch.clone()),
+        arch: args.arch.clone(),
         compiler: args.compiler.as_deref().map(compiler),
         ..KernelSpec::new(Origin::File(args.file.clone()))
     }

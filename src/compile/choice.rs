@@ -26,6 +26,16 @@ pub fn kernel_names(spec: &KernelSpec) -> Result<Vec<KernelName>> {
     }
 }
 
+/// The GPU that a `.ptx` or `.cubin` file was compiled for.
+pub fn arch_of_compiled_file(spec: &KernelSpec) -> Result<Option<String>> {
+    let sources = Sources::current(spec, &Options::of(spec)?)?;
+    sources
+        .image
+        .as_ref()
+        .map(|image| Ok(binary::arch(sources.name(), image)?.to_string()))
+        .transpose()
+}
+
 fn names_in(outline: &Outline) -> Vec<KernelName> {
     let name = |each: &Declaration| each.qualified_names().collect::<String>();
     let plain: BTreeSet<_> = (outline.kernels().filter(|(each, _)| !each.is_template))

@@ -1,11 +1,17 @@
 //! What a cubin says about its kernels.
 
-use object::{Object, ObjectSection};
+use std::collections::BTreeMap;
 
+use object::{FileFlags, Object, ObjectSection, ObjectSymbol, SymbolKind};
+
+use super::Resources;
 use crate::model::{Error, Result};
 
 // The attributes in `.nv.info` sections, by the names that `cuobjdump -elf` prints.
 const EIATTR_MAX_THREADS: u8 = 0x05;
+const EIATTR_MIN_STACK_SIZE: u8 = 0x12;
+const EIATTR_KPARAM_INFO: u8 = 0x17;
+const EIATTR_REGCOUNT: u8 = 0x2f;
 
 pub fn parse(bytes: &[u8]) -> Result<object::File<'_>> {
     object::File::parse(bytes).map_err(|cause| Error::io("read a cubin", cause))
@@ -13,7 +19,44 @@ pub fn parse(bytes: &[u8]) -> Result<object::File<'_>> {
 
 pub fn demangle(symbol: &str) -> String {
     let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
-    parsed.and_then(|parsed| parsed.demangle().ok()).unwrap_or_else(|| symbol.into())
+    let Some(text) = parsed.and_then(|parsed| parsed.demangle().ok()) else { return symbol.into() };
+    // NVIDIA's compilers put what is `static` in a namespace of their own making.
+    let parts = text.trim_start_matches("void ").split_inclusive("::");
+    parts
+        .filter(|part| !part.starts_with("_INTERNAL_") && *part != "(anonymous namespace)::")
+        .collect()
+}
+
+pub fn by_source_name<'a>(symbols: impl IntoIterator<Item = &'a str>) -> BTreeMap<String, String> {
+    let users =
+        symbols.into_iter().filter(|symbol| !symbol.contains("moonwarp_") && !symbol.contains('$'));
+    users.map(|symbol| (demangle(symbol), symbol.into())).collect()
+}
+
+/// 90 for sm_90, or none if this is not a GPU's ELF file.
+pub fn architecture(elf: &object::File<'_>, bytes: &[u8]) -> Option<u32> {
+    const EM_CUDA: [u8; 2] = [190, 0];
+    let FileFlags::Elf { abi_version, e_flags, .. } = elf.flags() else { return None };
+    let flags = e_flags.0;
+    (bytes.get(18..20)? == EM_CUDA)
+        .then_some(if abi_version >= 8 { flags >> 8 } else { flags } & 0xff)
+}
+
+/// Only a kernel has a constant bank 0, which holds its parameters.
+pub fn kernels<'a>(elf: &object::File<'a>) -> Vec<&'a str> {
+    elf.sections()
+        .filter_map(|section| section.name().ok()?.strip_prefix(".nv.constant0."))
+        .collect()
+}
+
+pub fn variables<'a>(elf: &object::File<'a>) -> Vec<&'a str> {
+    let name = |symbol: object::Symbol<'a, '_>| {
+        let section = elf.section_by_index(symbol.section_index()?).ok()?;
+        let is_users =
+            matches!(section.name().ok()?, ".nv.constant3" | ".nv.global" | ".nv.global.init");
+        symbol.name().ok().filter(|_| is_users && symbol.kind() != SymbolKind::Section)
+    };
+    elf.symbols().filter_map(name).collect()
 }
 
 /// The values, as 32-bit words, of each `attribute` in the section called `section`.
@@ -36,4 +79,30 @@ fn attributes(elf: &object::File<'_>, section: &str, attribute: u8) -> Vec<Vec<u
 pub fn max_threads(elf: &object::File<'_>, symbol: &str) -> Option<u32> {
     let bounds = attributes(elf, &format!(".nv.info.{symbol}"), EIATTR_MAX_THREADS);
     bounds.first()?.iter().try_fold(1u32, |product, side| product.checked_mul(*side))
+}
+
+pub fn parameter_sizes(elf: &object::File<'_>, symbol: &str) -> Vec<usize> {
+    let records = attributes(elf, &format!(".nv.info.{symbol}"), EIATTR_KPARAM_INFO);
+    let by_ordinal =
+        records.iter().filter_map(|words| Some((words.get(1)? & 0xffff, words.get(2)? >> 18)));
+    by_ordinal.collect::<BTreeMap<_, _>>().into_values().map(|size| size as usize).collect()
+}
+
+/// A cubin does not say how much of a stack is spills, so this is known only where it has none.
+pub fn resources(elf: &object::File<'_>, symbol: &str, architecture: u32) -> Option<Resources> {
+    /// What the driver keeps for itself is counted in the section from sm_90 on.
+    const RESERVED_SHARED_BYTES: u64 = 1024;
+    let index = elf.symbol_by_name(symbol)?.index().0 as u32;
+    let value = |attribute| {
+        let records = attributes(elf, ".nv.info", attribute);
+        records.iter().find(|words| words.first() == Some(&index))?.get(1).copied()
+    };
+    let shared =
+        elf.section_by_name(&format!(".nv.shared.{symbol}")).map_or(0, |section| section.size());
+    let reserved = if architecture >= 90 { RESERVED_SHARED_BYTES } else { 0 };
+    (value(EIATTR_MIN_STACK_SIZE)? == 0).then_some(Resources {
+        registers: value(EIATTR_REGCOUNT)?,
+        static_shared_bytes: shared.saturating_sub(reserved).try_into().ok()?,
+        ..Resources::default()
+    })
 }

@@ -1,5 +1,7 @@
 //! Reading the compilers' logs.
 
+use std::path::Path;
+use std::process::Command;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -7,7 +9,8 @@ use regex::Regex;
 use super::prepare::Role;
 use super::unit::{GENERATED, Unit};
 use super::{Resources, Target, cpu, toolkit};
-use crate::model::Error;
+use crate::child;
+use crate::model::{Error, Result};
 
 const MOST_ERRORS: usize = 8;
 const MOST_LINES_EACH: usize = 12;
@@ -22,6 +25,20 @@ const UNFIT: &[&str] = &[
     "cannot be compiled for architecture",
     "is not supported for this GPU architecture",
 ];
+
+/// Runs a compiler. The inner result says whether it succeeded, and holds its log either way.
+pub fn run(mut command: Command, work: &Path) -> Result<Result<String, String>> {
+    let program = command.get_program().display().to_string();
+    // The log is read by its English words.
+    command.env("LC_ALL", "C").env("TMPDIR", work);
+    let output = child::output(command)?;
+    let log = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    match output.status.code() {
+        Some(0) => Ok(Ok(log)),
+        Some(_) => Ok(Err(log)),
+        None => bail!(Io, "{program} stopped ({})", output.status),
+    }
+}
 
 /// One message, with the lines that explain it.
 struct Message<'a> {
@@ -86,13 +103,14 @@ pub fn explain(unit: &Unit<'_>, log: &str) -> Error {
     if let Some(feature) = cpu::refusal(log).filter(|_| unit.job.target == Target::Cpu) {
         return error!(Compile, "{name} in {file} needs a GPU: {feature}").unfit();
     }
-    if let Some(complaint) = about_generated_text(log).first() {
-        return unit.choice.rejected(file, &unit.outline, complaint);
-    }
     let mut errors = errors(log);
-    errors.retain(|error| {
-        !error.is_in_generated_text() && !error.text.contains("aborted due to errors")
-    });
+    // A missing header that was read first is reported from moonwarp's own text.
+    let is_ours =
+        |error: &Message<'_>| error.is_in_generated_text() && !is_missing_header(error.text);
+    if let Some(first) = errors.first().filter(|_| errors.iter().all(is_ours)) {
+        return unit.choice.rejected(file, &unit.outline, first.text);
+    }
+    errors.retain(|error| !is_ours(error) && !error.text.contains("aborted due to errors"));
     if let Some(error) =
         errors.iter().find(|error| UNFIT.iter().any(|text| error.text.contains(text)))
     {
@@ -106,7 +124,7 @@ pub fn explain(unit: &Unit<'_>, log: &str) -> Error {
     let mut lines: Vec<_> = errors.iter().take(MOST_ERRORS).flat_map(shown).collect();
     match errors.len() {
         0 => lines.extend(log.lines().take(MOST_LINES_EACH).map(String::from)),
-        ..=MOST_ERRORS => {}
+        1..=MOST_ERRORS => {}
         count => lines.push(format!("and {} more errors", count - MOST_ERRORS)),
     }
     lines.extend(errors.iter().find_map(|error| advice(unit, error.text)));
@@ -118,17 +136,21 @@ fn shown(message: &Message<'_>) -> Vec<String> {
     static PLACE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^(\S.*?)\((\d+)\): ").unwrap());
     static OURS: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r" at line \d+ of <moonwarp>").unwrap());
+    if message.is_in_generated_text() {
+        return vec![format!("error: {}", message.text)];
+    }
     let lines = message.lines.iter().map(|line| OURS.replace(line, ""));
     let lines = lines.filter(|line| !is_generated(line)).take(MOST_LINES_EACH);
     lines.map(|line| PLACE.replace(&line, "$1:$2: ").into()).collect()
 }
 
+fn is_missing_header(error: &str) -> bool {
+    ["open source file", "No such file", "file not found"].iter().any(|text| error.contains(text))
+}
+
 fn advice(unit: &Unit<'_>, error: &str) -> Option<String> {
     let name = error.split(['"', '\'']).nth(1).or(error.split(':').next())?;
-    if error.contains("open source file")
-        || error.contains("No such file")
-        || error.contains("file not found")
-    {
+    if is_missing_header(error) {
         let driver_version = unit.job.driver_version();
         let is_cudas = unit.job.target != Target::Cpu
             && ["cu", "coop", "mma", "crt/", "nv/"].iter().any(|start| name.starts_with(start));

@@ -11,7 +11,7 @@ use object::{Object, ObjectSymbol};
 use super::job::{Job, hash};
 use super::sources::Stamp;
 use super::unit::{Treatment, Unit};
-use super::{CompiledKernel, cache, cpu, signature, standins};
+use super::{CompiledKernel, cache, cpu, diagnostics, signature, standins};
 use crate::child;
 use crate::model::{Error, Result};
 
@@ -55,8 +55,7 @@ fn processor() -> Vec<String> {
 impl Compiler {
     fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
-        // The log is read by its English words.
-        command.args(&self.arguments).env("LC_ALL", "C");
+        command.args(&self.arguments);
         command
     }
 
@@ -92,39 +91,30 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
     unit.build(|unit| {
         let address = &unit.choice.address;
         let storage = "__attribute__((used, visibility(\"default\")))";
-        let after = signature::probe(address, storage) + &cpu::exports(address, &unit.variables);
-        let source =
-            unit.write("unit.cpp", &format!("{BEFORE}{}", unit.standard_headers), &after)?;
+        let variables: Vec<_> = unit.variables.iter().cloned().collect();
+        let after = signature::probe(address, storage) + &cpu::exports(address, &variables);
+        let source = unit.write("unit.cpp", &unit.head(BEFORE), &after)?;
         let mut command = compiler.command();
         command.args(cpu::FLAGS).arg(format!("-std=c++{}", job.options.standard));
         command.args(["-w", "-Wl,-z,defs", "-I"]).arg(&headers);
         for folder in unit.include_folders() {
             command.arg("-idirafter").arg(folder);
         }
-        command.arg(source).arg("-o").arg(&image).env("TMPDIR", work);
-        let output = child::output(command)?;
-        let log = String::from_utf8_lossy(&output.stderr).into_owned();
-        match output.status.code() {
-            Some(0) => Ok(Ok(())),
-            Some(_) => Ok(Err(log)),
-            None => Err(error!(Io, "{} stopped ({})", compiler.program.display(), output.status)),
-        }
+        command.arg(source).arg("-o").arg(&image);
+        diagnostics::run(command, work)
     })?;
     let bytes = cache::read(&image)?;
     let elf = object::File::parse(&bytes[..])
         .map_err(|cause| Error::io("read the compiler's output", cause))?;
+    let mut definitions = unit.outline.kernels().filter(|(each, _)| unit.choice.is(each));
+    let all_have_bounds = definitions.all(|(_, kernel)| kernel.launch_bounds.is_some());
     let variables = unit.variables.iter().cloned().zip((0..).map(cpu::variable_symbol));
     Ok(CompiledKernel {
         symbol: cpu::ENTRY_SYMBOL.into(),
         compiler: compiler.name()?,
         arch: "cpu".into(),
         variables: variables.collect(),
-        max_threads: max_threads(&elf).filter(|_| {
-            unit.outline
-                .kernels()
-                .filter(|(each, _)| unit.choice.is(each))
-                .all(|(_, kernel)| kernel.launch_bounds.is_some())
-        }),
+        max_threads: max_threads(&elf).filter(|_| all_have_bounds),
         ..unit.kernel(signature::read(&elf)?, image)
     })
 }

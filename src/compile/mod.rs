@@ -21,7 +21,7 @@ mod standins;
 mod toolkit;
 mod unit;
 
-pub use choice::{KernelName, kernel_names};
+pub use choice::{KernelName, arch_of_compiled_file, kernel_names};
 pub use kernel::*;
 pub use queue::{Compilation, start, wait_until_idle};
 

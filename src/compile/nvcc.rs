@@ -1,15 +1,100 @@
 //! Compiling the untouched file with nvcc.
 
 use std::path::Path;
+use std::process::Command;
+use std::sync::LazyLock;
 
+use regex::Regex;
+
+use super::arch::Arch;
 use super::job::Job;
-use super::{CompiledKernel, toolkit};
+use super::unit::{Treatment, Unit};
+use super::{CompiledKernel, cache, cubin, diagnostics, signature, standins, toolkit};
+use crate::child;
 use crate::model::Result;
 
-pub fn describe(driver_version: Option<u32>) -> Result<String> {
-    Ok(toolkit::nvcc(driver_version)?.display().to_string())
+/// An empty kernel whose own symbol spells out the chosen one's. Keeping that kernel's address in
+/// a device variable would tell as much, but would change the code of the whole module.
+const NAMER: &str = "moonwarp_name";
+
+/// Such as "nvcc 13.0".
+fn name(nvcc: &Path) -> Result<String> {
+    let mut command = Command::new(nvcc);
+    command.arg("--version");
+    let text = String::from_utf8_lossy(&child::output(command)?.stdout).into_owned();
+    let version = text.split_once("release ").and_then(|(_, rest)| rest.split(',').next());
+    Ok(format!("nvcc {}", version.unwrap_or("of an unknown version")))
 }
 
-pub fn compile(_: &Job, _: &Path) -> Result<CompiledKernel> {
-    bail!(Compile, "nvcc cannot be used yet")
+pub fn describe(driver_version: Option<u32>) -> Result<String> {
+    let nvcc = toolkit::nvcc(driver_version)?;
+    Ok(format!("{} ({})", name(&nvcc)?, nvcc.display()))
+}
+
+pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
+    let arch = Arch::choose(job.options.arch.as_deref(), job.target)?;
+    let mut unit = Unit::new(job, work, Treatment::Untouched)?;
+    let nvcc = toolkit::nvcc(job.driver_version())?;
+    let address = &unit.choice.address;
+    let after = signature::probe(address, "__device__")
+        + &format!(
+            "auto moonwarp_instance = {address};\n\
+             template <auto> __global__ void {NAMER}() {{}}\n\
+             template __global__ void {NAMER}<{address}>();\n"
+        );
+    let source = unit.write("unit.cu", &unit.head("#include <moonwarp_signature.h>\n"), &after)?;
+    let mut make = |format: &str| -> Result<_> {
+        let image = work.join("image").with_extension(format);
+        let log = unit.build(|unit| {
+            let mut command = command(unit, &nvcc, arch)?;
+            command.arg(format!("--{format}")).arg("-o").arg(&image).arg(&source);
+            diagnostics::run(command, work)
+        })?;
+        Ok((image, log))
+    };
+    let (cubin_path, log) = make("cubin")?;
+    let image = if arch.as_ptx { make("ptx")?.0 } else { cubin_path.clone() };
+    let bytes = cache::read(&cubin_path)?;
+    let elf = cubin::parse(&bytes)?;
+    let symbol = chosen(&cubin::kernels(&elf), &unit.choice.base).ok_or_else(|| {
+        error!(
+            NotFound,
+            "{} in {} is not a __global__ function",
+            unit.choice.name,
+            job.sources.name()
+        )
+    })?;
+    Ok(CompiledKernel {
+        compiler: name(&nvcc)?,
+        arch: arch.to_string(),
+        variables: cubin::by_source_name(cubin::variables(&elf)),
+        max_threads: cubin::max_threads(&elf, &symbol),
+        resources: diagnostics::resources(&log, &symbol),
+        symbol,
+        ..unit.kernel(signature::read(&elf)?, image)
+    })
+}
+
+fn command(unit: &Unit<'_>, nvcc: &Path, arch: Arch) -> Result<Command> {
+    let options = &unit.job.options;
+    let mut command = Command::new(nvcc);
+    command.arg(format!("-arch={arch}")).arg(format!("-std=c++{}", options.standard));
+    command.args(["-Xptxas=-v", "--expt-relaxed-constexpr"]).args(&options.flags);
+    command.arg("-I").arg(cache::header_folder(&standins::SHARED_HEADERS)?);
+    for folder in unit.include_folders() {
+        command.arg("-I").arg(folder);
+    }
+    Ok(command)
+}
+
+/// The kernel that the namer's symbol holds. There its back-references have other numbers, and an
+/// `extern "C"` kernel is spelt as if it were C++.
+fn chosen(kernels: &[&str], base: &str) -> Option<String> {
+    static BACK_REFERENCE: LazyLock<Regex> = LazyLock::new(|| Regex::new("S[0-9A-Z]*_").unwrap());
+    let plain = |symbol| BACK_REFERENCE.replace_all(symbol, "S_");
+    let namer = plain(kernels.iter().find(|symbol| symbol.contains(NAMER))?);
+    let mangled =
+        kernels.iter().find(|symbol| namer.ends_with(&format!("L{}EEEvv", plain(symbol))));
+    let unmangled = || kernels.iter().find(|symbol| base.rsplit("::").next() == Some(**symbol));
+    mangled.or_else(unmangled).map(|symbol| (*symbol).into())
 }

@@ -103,9 +103,10 @@ impl Options {
         Ok(())
     }
 
-    /// The `defines` as lines of C++.
-    pub fn define_lines(&self) -> String {
-        self.defines.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect()
+    /// The `wanted` defines, as lines of C++.
+    pub fn define_lines(&self, wanted: impl Fn(&str) -> bool) -> String {
+        let defines = self.defines.iter().filter(|(name, _)| wanted(name));
+        defines.map(|(name, value)| format!("#define {name} {value}\n")).collect()
     }
 }
 

@@ -8,7 +8,7 @@ use std::thread;
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
 use super::job::Job;
-use super::{CompiledKernel, KernelSpec, Target, cache};
+use super::{CompiledKernel, KernelSpec, Target, cache, nvrtc};
 use crate::model::{Error, Kind, Result, interrupt};
 
 /// A kernel that is compiled, or will be.
@@ -61,7 +61,10 @@ pub fn wait_until_idle() -> Result<()> {
 
 impl Compilation {
     pub fn wait(&self) -> Result<Arc<CompiledKernel>> {
-        self.0.get().cloned().map_or_else(|| wait_for(|_| self.0.get().cloned())?, |known| known)
+        match self.0.get() {
+            Some(known) => known.clone(),
+            None => wait_for(|_| self.0.get().cloned())?,
+        }
     }
 
     /// A full disk or a killed compiler is worth another try, as is an image that was deleted.
@@ -96,8 +99,14 @@ fn serve() {
         for sleeper in queue.sleepers.drain(..) {
             let _ = sleeper.write(1);
         }
+        let is_last = queue.threads == 0;
         drop(queue);
-        let Some((job, compilation)) = next else { return };
+        let Some((job, compilation)) = next else {
+            if is_last {
+                nvrtc::release();
+            }
+            return;
+        };
         // Whoever waits must hear of it, whatever happens.
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job.run()));
         let outcome = outcome.unwrap_or_else(|_| Err(error!(Compile, "a bug in moonwarp")));

@@ -11,9 +11,11 @@ const RECORD_BYTES: usize = 256;
 
 /// The text that defines [`SYMBOL`], with `storage` before it, for the kernel at `address`.
 pub fn probe(address: &str, storage: &str) -> String {
+    // The user's macros are in force here, so every name is one that they will not have defined.
     format!(
-        "typedef moonwarp_signature::Of<decltype({address})> moonwarp_kernel;\n\
-         extern \"C\" {{ {storage} moonwarp_kernel::Type {SYMBOL} = moonwarp_kernel::list(); }}\n"
+        "typedef moonwarp_signature::moonwarp_of<decltype({address})> moonwarp_kernel;\n\
+         extern \"C\" {{ {storage} moonwarp_kernel::moonwarp_type {SYMBOL} = \
+         moonwarp_kernel::moonwarp_list(); }}\n"
     )
 }
 
@@ -46,8 +48,35 @@ fn parameter(record: &[u8; RECORD_BYTES]) -> Parameter {
     Parameter { name: None, type_name, size: u32::from_le_bytes([a, b, c, d]) as usize, kind }
 }
 
+/// For a type as a demangled symbol spells it, such as `float const*`.
+pub fn kind_by_name(type_name: &str) -> ParameterKind {
+    use ElementType::*;
+    let bare = bare_name(type_name);
+    let numbers = [
+        ("char", I8, U8),
+        ("signed char", I8, U8),
+        ("short", I16, U16),
+        ("int", I32, U32),
+        ("long", I64, U64),
+        ("long long", I64, U64),
+        ("float", F32, F32),
+        ("double", F64, F64),
+    ];
+    let number =
+        numbers.into_iter().find(|(name, ..)| *name == bare.trim_start_matches("unsigned "));
+    let number =
+        number.map(|(name, signed, unsigned)| if name == bare { signed } else { unsigned });
+    match type_name.strip_suffix('*') {
+        Some(target) => {
+            kind(type_name, number, Some(target.trim_end_matches(" volatile").ends_with(" const")))
+        }
+        None if bare == "bool" => ParameterKind::Bool,
+        None => kind(type_name, number, None),
+    }
+}
+
 /// `pointer` says, for a pointer, whether what it points to is const.
-pub fn kind(type_name: &str, number: Option<ElementType>, pointer: Option<bool>) -> ParameterKind {
+fn kind(type_name: &str, number: Option<ElementType>, pointer: Option<bool>) -> ParameterKind {
     let bare = bare_name(type_name);
     match (pointer, number.map(|element| (element, 1)).or_else(|| cuda_type(&bare))) {
         (Some(is_const), lanes) => {
@@ -62,7 +91,7 @@ pub fn kind(type_name: &str, number: Option<ElementType>, pointer: Option<bool>)
 }
 
 /// Without qualifiers or one level of pointer.
-pub fn bare_name(type_name: &str) -> String {
+fn bare_name(type_name: &str) -> String {
     let words = type_name.strip_suffix('*').unwrap_or(type_name).split_whitespace();
     words.filter(|word| !matches!(*word, "const" | "volatile")).collect::<Vec<_>>().join(" ")
 }

@@ -1,6 +1,6 @@
 //! A kernel's file and its local headers, as they were when the kernel was asked for.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::io::{self, Read};
 use std::ops::Range;
@@ -43,6 +43,8 @@ pub struct Include {
     pub name: String,
     /// An index into `files`, or none for a system header.
     pub file: Option<usize>,
+    /// Inside an `#if` other than the file's include guard.
+    pub is_conditional: bool,
 }
 
 /// What changes when a file does.
@@ -91,6 +93,24 @@ impl Sources {
 
     pub fn name(&self) -> &str {
         &self.files[MAIN].name
+    }
+
+    /// The system headers that are included whatever the macros are, in order.
+    pub fn certain_includes(&self) -> Vec<&str> {
+        let mut seen = HashSet::from([PRELUDE, MAIN]);
+        let of = |file: usize| {
+            self.files[file].includes.iter().rev().filter(|each| !each.is_conditional)
+        };
+        let mut pending: Vec<_> = of(MAIN).chain(of(PRELUDE)).collect();
+        let mut names = Vec::new();
+        while let Some(include) = pending.pop() {
+            match include.file {
+                Some(file) if seen.insert(file) => pending.extend(of(file)),
+                Some(_) => {}
+                None => names.push(include.name.as_str()),
+            }
+        }
+        names
     }
 
     fn is_current(&self) -> bool {
@@ -198,12 +218,16 @@ impl Reader<'_> {
     fn includes_of(&mut self, file: usize) -> Result<Vec<Include>> {
         let text = self.files[file].text.clone();
         let mut includes = Vec::new();
-        for (directive, operands) in lexer::tokens(&text).iter().filter_map(Token::directive) {
+        let tokens = lexer::tokens(&text);
+        let mut depth = if has_include_guard(&tokens) { -1 } else { 0 };
+        for (directive, operands) in tokens.iter().filter_map(Token::directive) {
+            depth += i64::from(directive.starts_with("if")) - i64::from(directive == "endif");
             match (directive, header_name(&operands)) {
                 ("include", Some(range)) => {
                     let spelled = &text[range.clone()];
                     let name = spelled[1..spelled.len() - 1].into();
-                    includes.push(Include { range, name, file: self.resolve(file, spelled)? });
+                    let file = self.resolve(file, spelled)?;
+                    includes.push(Include { range, name, file, is_conditional: depth > 0 });
                 }
                 ("include", None) if !self.computed_in.contains(&file) => {
                     self.computed_in.push(file)
@@ -237,6 +261,16 @@ impl Reader<'_> {
         }
         Ok(None)
     }
+}
+
+fn has_include_guard(tokens: &[Token<'_>]) -> bool {
+    let subject = |token: &Token<'_>, wanted| {
+        let (_, operands) = token.directive().filter(|(name, _)| *name == wanted)?;
+        Some(operands.first()?.text.to_owned())
+    };
+    let [first, second, .., last] = tokens else { return false };
+    subject(first, "ifndef").is_some_and(|guard| Some(guard) == subject(second, "define"))
+        && last.directive().is_some_and(|(name, _)| name == "endif")
 }
 
 fn header_name(operands: &[Token<'_>]) -> Option<Range<usize>> {

@@ -10,14 +10,25 @@ pub enum Library {
 }
 
 const NOTHING: &str = "moonwarp_nothing.h";
-pub const SHARED_HEADERS: [(&str, &str); 2] =
-    [(NOTHING, ""), ("moonwarp_signature.h", include_str!("headers/signature.h"))];
+/// What cuBLAS and its like include, and their users rely on.
+const HALVES: &str = "moonwarp_halves.h";
+/// cub/cub.cuh holds host code too, so its device side is included piece by piece.
+const CUB: &str = "moonwarp_cub.h";
+const CUB_COLLECTIVES: &str = "block_adjacent_difference block_discontinuity block_exchange \
+    block_histogram block_load block_merge_sort block_radix_rank block_radix_sort block_reduce \
+    block_run_length_decode block_scan block_shuffle block_store warp_exchange warp_load \
+    warp_merge_sort warp_reduce warp_scan warp_store";
+
+pub const SHARED_HEADERS: [(&str, &str); 3] = [
+    (NOTHING, ""),
+    (HALVES, "#include <cuda_fp16.h>\n#include <cuda_bf16.h>\n"),
+    ("moonwarp_signature.h", include_str!("headers/signature.h")),
+];
 
 /// For NVRTC. CUDA's own headers, such as cuda.h, ask for the empty ones.
-pub const NVRTC_HEADERS: [(&str, &str); 8] = [
-    SHARED_HEADERS[0],
-    SHARED_HEADERS[1],
+pub const NVRTC_HEADERS: [(&str, &str); 7] = [
     ("moonwarp_nvrtc.h", include_str!("headers/nvrtc.h")),
+    (CUB, include_str!("headers/cub.h")),
     ("stdlib.h", ""),
     ("stdint.h", ""),
     ("stddef.h", ""),
@@ -89,7 +100,50 @@ pub fn replacement(name: &str, library: Library, mentions: &HashSet<&str>) -> Op
                 name,
                 "cuda_runtime.h" | "cuda_runtime_api.h" | "device_launch_parameters.h"
             ));
+    if library == Library::Cuda && !is_unused && lists("cub/cub.cuh cub/device/*", name) {
+        return Some(CUB);
+    }
+    let uses_halves =
+        || mentions.iter().any(|word| word.contains("half") || word.contains("bfloat16"));
+    if lists("cublas* cudnn* cusparse* nccl.h torch/* ATen/*", name) && uses_halves() {
+        return Some(HALVES);
+    }
     (is_host || is_unused || is_built_in).then_some(NOTHING)
+}
+
+/// Whether `name` is one of CUDA's large headers, which are read ahead of the user's text. There
+/// they can be precompiled, and a macro such as `N` cannot break them.
+pub fn goes_first(name: &str) -> bool {
+    [HALVES, CUB].contains(&name)
+        || lists("cuda.h cuda_fp* cuda_bf16.h mma.h cooperative_groups* cub/* cuda/*", name)
+}
+
+/// Whether the macro `name` changes what such a header means.
+pub fn configures_headers(name: &str) -> bool {
+    lists(
+        "NDEBUG __CUDA* CUDA_NO_* _CG* _CCCL* CCCL_* _LIBCUDACXX* LIBCUDACXX* CUB_* THRUST_*",
+        name,
+    )
+}
+
+/// Whether every kernel gets the macro `name`, which a file may have declared for lack of it.
+pub fn is_given_macro(name: &str) -> bool {
+    let defines = NVRTC_HEADERS[0].1.lines().filter_map(|line| line.strip_prefix("#define "));
+    defines.filter_map(|line| line.split(' ').next()).any(|given| given == name)
+}
+
+/// `cub/block/block_scan.cuh` for `cub::BlockScan`, and so on.
+fn cub_headers(mentions: &HashSet<&str>) -> String {
+    let is_used = |name: &&str| {
+        let squeezed = name.replace('_', "");
+        mentions
+            .iter()
+            .any(|word| word.starts_with(['B', 'W']) && word.eq_ignore_ascii_case(&squeezed))
+    };
+    let used =
+        CUB_COLLECTIVES.split_whitespace().filter(|_| mentions.contains("cub")).filter(is_used);
+    used.filter_map(|name| Some(format!("#include <cub/{}/{name}.cuh>\n", name.split_once('_')?.0)))
+        .collect()
 }
 
 /// Lines that bring in the parts of `std::` that the device code names.
@@ -107,6 +161,9 @@ pub fn standard_headers(library: Library, mentions: &HashSet<&str>) -> String {
             if used.iter().any(|word| matches!(*word, "min" | "max" | "clamp")) {
                 headers.insert("algorithm");
             }
+            if used.iter().any(|word| word.contains("int") && word.ends_with("_t")) {
+                headers.insert("cstdint");
+            }
             headers.iter().map(|header| format!("#include <{header}>\n")).collect()
         }
         Library::Cuda => {
@@ -117,7 +174,7 @@ pub fn standard_headers(library: Library, mentions: &HashSet<&str>) -> String {
             if !headers.is_empty() {
                 text += "namespace std { using namespace ::cuda::std; }\n";
             }
-            text
+            text + &cub_headers(mentions)
         }
     }
 }

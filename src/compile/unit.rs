@@ -1,6 +1,6 @@
 //! The translation unit for one kernel: prepared copies of its files, in a work folder.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt::Write;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use super::choice::Choice;
 use super::job::Job;
 use super::options::Options;
 use super::prepare::{Declaration, Outline, Role, Selection, lexer};
-use super::sources::{MAIN, PRELUDE, Sources};
+use super::sources::{MAIN, PRELUDE, SourceFile, Sources};
 use super::standins::{self, Library};
 use super::{CompiledKernel, Parameter, cache, cpu, diagnostics};
 use crate::model::Result;
@@ -24,24 +24,38 @@ pub enum Treatment {
     Untouched,
 }
 
+impl Treatment {
+    fn library(self) -> Option<Library> {
+        match self {
+            Self::ForNvrtc => Some(Library::Cuda),
+            Self::ForCpu => Some(Library::Host),
+            Self::Untouched => None,
+        }
+    }
+}
+
+type Edit = (Range<usize>, String);
+
 pub struct Unit<'a> {
     pub job: &'a Job,
     pub outline: Outline,
     pub choice: Choice,
     work: &'a Path,
-    /// The headers that the device code needs in place of the host's.
-    pub standard_headers: String,
+    /// The large headers that the device code needs, as lines of C++.
+    pub library_headers: String,
+    /// Lines that take back the macros whose names the file declares for itself.
+    undefines: String,
     /// The `__constant__` and `__device__` variables, by qualified name.
-    pub variables: Vec<String>,
+    pub variables: BTreeSet<String>,
 }
 
 pub fn outline(sources: &Sources, options: &Options) -> Outline {
     let texts: Vec<_> = sources.files.iter().map(|file| file.text.as_str()).collect();
-    Outline::of(&texts, &options.define_lines())
+    Outline::of(&texts, &options.define_lines(|_| true))
 }
 
-fn copy_name(file: usize) -> String {
-    format!("moonwarp_source_{file}.h")
+fn copy_path(work: &Path, file: usize) -> PathBuf {
+    work.join(format!("moonwarp_source_{file}.h"))
 }
 
 fn line_directive(name: &str) -> String {
@@ -53,26 +67,15 @@ impl<'a> Unit<'a> {
     pub fn new(job: &'a Job, work: &'a Path, treatment: Treatment) -> Result<Self> {
         let outline = outline(&job.sources, &job.options);
         let choice = Choice::new(job.name.as_deref(), job.sources.name(), &outline)?;
-        // Other kernels are left out: they cost time, and may not fit or compile with these defines.
-        let also = |each: &Declaration| match each.role {
+        let name = lexer::tokens(&choice.name);
+        // Other kernels are left out: they cost time, and may not fit with these defines.
+        let selection = Selection::new(&outline, lexer::words(&name), |each| match each.role {
             Role::DeviceVariable => true,
             Role::Kernel => treatment != Treatment::ForCpu && each.is_extern_c,
             _ => false,
-        };
-        let name = lexer::tokens(&choice.name);
-        let selection = Selection::new(&outline, lexer::words(&name), also);
-        let library = if treatment == Treatment::ForCpu { Library::Host } else { Library::Cuda };
+        });
         for (index, file) in job.sources.files.iter().enumerate() {
-            let mut edits = Vec::new();
-            for include in &file.includes {
-                let name = match include.file {
-                    Some(file) => Some(copy_name(file)),
-                    None if treatment == Treatment::Untouched => None,
-                    None => standins::replacement(&include.name, library, &selection.mentions)
-                        .map(String::from),
-                };
-                edits.extend(name.map(|name| (include.range.clone(), format!("\"{name}\""))));
-            }
+            let mut edits = include_edits(file, work, treatment, &selection);
             let text = match treatment {
                 Treatment::Untouched => edited(&file.text, edits),
                 Treatment::ForNvrtc => edited(&selection.blank(index, &file.text), edits),
@@ -81,30 +84,40 @@ impl<'a> Unit<'a> {
                     cpu::adapt(&edited(&selection.blank(index, &file.text), edits))
                 }
             };
-            cache::write(
-                &work.join(copy_name(index)),
-                line_directive(&file.name) + &text + "\n\n",
-            )?;
+            cache::write(&copy_path(work, index), line_directive(&file.name) + &text + "\n\n")?;
         }
-        let standard_headers = standins::standard_headers(library, &selection.mentions);
-        let variables = selection.declarations().filter(|each| each.role == Role::DeviceVariable);
-        let variables =
-            variables.filter(|each| !each.is_template).flat_map(Declaration::qualified_names);
-        let mut variables: Vec<_> = variables.collect();
-        variables.sort();
-        variables.dedup();
-        Ok(Self { job, outline, choice, work, standard_headers, variables })
+        let (mut library_headers, mut undefines, mut variables) = Default::default();
+        if let Some(library) = treatment.library() {
+            library_headers = headers_to_read_first(job, &outline, &selection, library);
+            let declared = selection.declarations().flat_map(|each| &each.names);
+            let declared = declared.filter(|name| standins::is_given_macro(name));
+            undefines = declared.map(|name| format!("#undef {name}\n")).collect();
+            let all = selection.declarations().filter(|each| each.role == Role::DeviceVariable);
+            variables = all
+                .filter(|each| !each.is_template)
+                .flat_map(Declaration::qualified_names)
+                .collect();
+        }
+        Ok(Self { job, outline, choice, work, library_headers, undefines, variables })
     }
 
-    /// Writes the file to compile: `before`, the defines, the user's files, and `after`.
-    pub fn write(&self, name: &str, before: &str, after: &str) -> Result<PathBuf> {
-        let mut text = format!("{before}{}", line_directive("<defines>"));
-        text += &self.job.options.define_lines();
+    /// The start of the file to compile, which many kernels share.
+    pub fn head(&self, own_includes: &str) -> String {
+        self.job.options.define_lines(standins::configures_headers)
+            + own_includes
+            + &self.library_headers
+    }
+
+    /// Writes the file to compile: `head`, the defines, the user's files, and `after`.
+    pub fn write(&self, name: &str, head: &str, after: &str) -> Result<PathBuf> {
+        let mut text = format!("{head}{}{}", self.undefines, line_directive("<defines>"));
+        text += &self.job.options.define_lines(|name| !standins::configures_headers(name));
+        text += &line_directive(GENERATED);
         for file in [PRELUDE, MAIN] {
-            let _ = writeln!(text, "{}#include \"{}\"", line_directive(GENERATED), copy_name(file));
+            let _ = writeln!(text, "#include \"{}\"", copy_path(self.work, file).display());
         }
         let path = self.work.join(name);
-        cache::write(&path, text + &line_directive(GENERATED) + after)?;
+        cache::write(&path, text + after)?;
         Ok(path)
     }
 
@@ -126,18 +139,15 @@ impl<'a> Unit<'a> {
                 Ok(product) => return Ok(product),
                 Err(log) => log,
             };
-            let complaints = diagnostics::about_generated_text(&log).join("\n");
-            let complaints = lexer::tokens(&complaints.replace(['"', '\'', '‘', '’'], " "))
+            let complaints = diagnostics::about_generated_text(&log);
+            let is_word_break = |letter: char| !letter.is_alphanumeric() && letter != '_';
+            let named: HashSet<_> = complaints
                 .iter()
-                .map(|t| t.text.to_owned())
-                .collect::<Vec<_>>();
+                .flat_map(|text| text.split(['"', '\'']).skip(1).step_by(2))
+                .flat_map(|quoted| quoted.split(is_word_break))
+                .collect();
             let count = self.variables.len();
-            self.variables.retain(|name| {
-                !name
-                    .split("::")
-                    .last()
-                    .is_some_and(|word| complaints.iter().any(|each| each == word))
-            });
+            self.variables.retain(|name| !named.contains(name.rsplit("::").next().unwrap_or(name)));
             if self.variables.len() == count {
                 return Err(diagnostics::explain(self, &log));
             }
@@ -187,8 +197,47 @@ impl<'a> Unit<'a> {
     }
 }
 
+/// Points each `#include` at the prepared copy or at the stand-in.
+fn include_edits(
+    file: &SourceFile,
+    work: &Path,
+    treatment: Treatment,
+    selection: &Selection<'_>,
+) -> Vec<Edit> {
+    let edits = file.includes.iter().filter_map(|include| {
+        let name = match include.file {
+            Some(file) => copy_path(work, file).display().to_string(),
+            None => {
+                standins::replacement(&include.name, treatment.library()?, &selection.mentions)?
+                    .into()
+            }
+        };
+        Some((include.range.clone(), format!("\"{name}\"")))
+    });
+    edits.collect()
+}
+
+fn headers_to_read_first(
+    job: &Job,
+    outline: &Outline,
+    selection: &Selection<'_>,
+    library: Library,
+) -> String {
+    let mut own_macros =
+        outline.macros.names().filter(|name| !job.options.defines.contains_key(*name));
+    let mut names = Vec::new();
+    if !own_macros.any(standins::configures_headers) {
+        let replaced =
+            |name| standins::replacement(name, library, &selection.mentions).unwrap_or(name);
+        names.extend(job.sources.certain_includes().into_iter().map(replaced));
+    }
+    let names = names.into_iter().filter(|name| standins::goes_first(name));
+    let lines: String = names.map(|name| format!("#include <{name}>\n")).collect();
+    lines + &standins::standard_headers(library, &selection.mentions)
+}
+
 /// On `cpu` the bounds become a symbol, made by a statement at the start of the kernel.
-fn bounds_markers(outline: &Outline, choice: &Choice, file: usize) -> Vec<(Range<usize>, String)> {
+fn bounds_markers(outline: &Outline, choice: &Choice, file: usize) -> Vec<Edit> {
     let definitions = outline.kernels().filter(|(each, _)| each.file == file && choice.is(each));
     let markers = definitions.filter_map(|(_, kernel)| {
         let marker = format!("MOONWARP_NOTE_BOUNDS{};", kernel.launch_bounds.as_ref()?);
@@ -197,7 +246,7 @@ fn bounds_markers(outline: &Outline, choice: &Choice, file: usize) -> Vec<(Range
     markers.collect()
 }
 
-fn edited(text: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
+fn edited(text: &str, mut edits: Vec<Edit>) -> String {
     edits.sort_by_key(|(range, _)| range.start);
     let (mut result, mut at) = (String::with_capacity(text.len()), 0);
     for (range, replacement) in edits {

@@ -1,5 +1,8 @@
 //! Whole-program tests: each drives the real binary.
 
+mod compile;
+mod compile_cache;
+mod compile_gpu;
 mod host;
 mod standin;
 mod support;

@@ -1,15 +1,16 @@
 // What device code usually takes from the C and C++ libraries, and NVRTC does not have.
 
+// These must be the types that libcu++ gives the same names.
 typedef signed char int8_t;
 typedef short int16_t;
 typedef int int32_t;
-typedef long int64_t;
+typedef long long int64_t;
 typedef unsigned char uint8_t;
 typedef unsigned short uint16_t;
 typedef unsigned uint32_t;
-typedef unsigned long uint64_t;
-typedef long intptr_t;
-typedef unsigned long uintptr_t;
+typedef unsigned long long uint64_t;
+typedef int64_t intptr_t;
+typedef uint64_t uintptr_t;
 typedef long ssize_t;
 typedef unsigned short ushort;
 typedef unsigned uint;
@@ -40,14 +41,14 @@ typedef unsigned long ulong;
 #define INT32_MIN INT_MIN
 #define INT32_MAX INT_MAX
 #define UINT32_MAX UINT_MAX
-#define INT64_MIN LONG_MIN
-#define INT64_MAX LONG_MAX
-#define UINT64_MAX ULONG_MAX
+#define INT64_MIN LLONG_MIN
+#define INT64_MAX LLONG_MAX
+#define UINT64_MAX ULLONG_MAX
 #define SIZE_MAX ULONG_MAX
 #define INT32_C(value) value
 #define UINT32_C(value) value##U
-#define INT64_C(value) value##L
-#define UINT64_C(value) value##UL
+#define INT64_C(value) value##LL
+#define UINT64_C(value) value##ULL
 
 #define FLT_MIN 0x1p-126F
 #define FLT_MAX 0x1.fffffep127F
@@ -55,10 +56,15 @@ typedef unsigned long ulong;
 #define DBL_MIN 0x1p-1022
 #define DBL_MAX 0x1.fffffffffffffp1023
 #define DBL_EPSILON 0x1p-52
-#define INFINITY __builtin_huge_valf()
-#define HUGE_VALF __builtin_huge_valf()
-#define HUGE_VAL __builtin_huge_val()
-#define NAN __builtin_nanf("")
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1209
+#define INFINITY __builtin_bit_cast(float, 0x7f800000)
+#define NAN __builtin_bit_cast(float, 0x7fc00000)
+#else
+#define INFINITY __int_as_float(0x7f800000)
+#define NAN __int_as_float(0x7fc00000)
+#endif
+#define HUGE_VALF INFINITY
+#define HUGE_VAL ((double)INFINITY)
 
 #define M_E 2.7182818284590452354
 #define M_LOG2E 1.4426950408889634074

@@ -59,13 +59,15 @@ struct List {
 };
 
 template <class Kernel>
-struct Of;
+struct moonwarp_of;
 template <class... Types>
-struct Of<void (*)(Types...)> {
-  typedef List<Types...> Type;
-  static constexpr Type list() { return {{describe<Types>()..., describe<int>()}}; }
+struct moonwarp_of<void (*)(Types...)> {
+  typedef List<Types...> moonwarp_type;
+  static constexpr moonwarp_type moonwarp_list() {
+    return {{describe<Types>()..., describe<int>()}};
+  }
 };
 template <class... Types>
-struct Of<void (*)(Types...) noexcept> : Of<void (*)(Types...)> {};
+struct moonwarp_of<void (*)(Types...) noexcept> : moonwarp_of<void (*)(Types...)> {};
 
 }  // namespace moonwarp_signature

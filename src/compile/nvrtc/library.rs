@@ -1,19 +1,19 @@
-//! The child process that loads NVRTC. Its crashes and its locks stay out of the host.
+//! The calls into libnvrtc. Only a child process makes them.
 
 use std::ffi::{CStr, CString, OsString, c_char, c_int, c_void};
-use std::path::Path;
+
 use std::ptr::{null, null_mut};
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
 use serde::{Deserialize, Serialize};
 
-use crate::compile::cache;
-use crate::model::{Error, Result, exit};
+use crate::model::{Error, Result};
 
 #[derive(Serialize, Deserialize)]
 pub struct Request {
     /// Opened in order; the last is NVRTC.
     pub libraries: Vec<OsString>,
+    #[serde(with = "serde_bytes")]
     pub source: Vec<u8>,
     pub options: Vec<OsString>,
     /// C++ expressions whose symbols are wanted.
@@ -35,23 +35,24 @@ pub struct Product {
     pub symbols: Vec<String>,
 }
 
-/// Reads the request in the file that `args` names, and writes the response over it.
-pub fn serve(args: &[OsString]) -> Result<u8> {
-    let [path] = args else { bail!(Usage, "this role is for moonwarp's own use") };
-    let garbled = |cause| Error::io("talk to NVRTC", cause);
-    let request: Request = postcard::from_bytes(&cache::read(Path::new(path))?).map_err(garbled)?;
-    let mut libraries = Vec::new();
-    for library in &request.libraries {
-        // SAFETY: these are NVIDIA's libraries, whose initialisers ask nothing of the caller.
-        let opened = unsafe { Library::open(Some(library.as_os_str()), RTLD_LAZY | RTLD_GLOBAL) };
-        libraries.push(opened.map_err(|cause| unloadable(&cause))?);
+pub struct Nvrtc(Vec<Library>);
+
+impl Nvrtc {
+    pub fn load(paths: &[OsString]) -> Result<Self> {
+        let open = |path: &OsString| {
+            // SAFETY: these are NVIDIA's libraries, whose initialisers ask nothing of the caller.
+            let opened = unsafe { Library::open(Some(path.as_os_str()), RTLD_LAZY | RTLD_GLOBAL) };
+            opened.map_err(|cause| unloadable(&cause))
+        };
+        paths.iter().map(open).collect::<Result<_>>().map(Self)
     }
-    let Some(nvrtc) = libraries.last() else { bail!(Usage, "no library was named") };
-    let response = compile(nvrtc, request)?;
-    cache::write(Path::new(path), postcard::to_stdvec(&response).map_err(garbled)?)?;
-    // Unloading 100 MB of compiler only costs time.
-    std::mem::forget(libraries);
-    Ok(exit::SUCCESS)
+
+    pub fn compile(&self, request: &Request, extra: Option<String>) -> Result<Response> {
+        let Some(nvrtc) = self.0.last() else { bail!(Usage, "no library was named") };
+        let options = request.options.iter().map(|option| option.as_encoded_bytes());
+        let options = options.chain(extra.as_deref().map(str::as_bytes)).map(c_string);
+        compile(nvrtc, request, &options.collect::<Result<Vec<_>>>()?)
+    }
 }
 
 fn unloadable(cause: &libloading::Error) -> Error {
@@ -76,12 +77,11 @@ fn c_string(bytes: impl Into<Vec<u8>>) -> Result<CString> {
     CString::new(bytes).map_err(|_| error!(Value, "a kernel's settings cannot hold a NUL byte"))
 }
 
-fn compile(nvrtc: &Library, request: Request) -> Result<Response> {
-    let source = c_string(request.source)?;
-    let options = request.options.into_iter().map(|option| c_string(option.into_encoded_bytes()));
-    let options = options.collect::<Result<Vec<_>>>()?;
+fn compile(nvrtc: &Library, request: &Request, options: &[CString]) -> Result<Response> {
+    let source = c_string(&*request.source)?;
     let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
-    let addresses = request.addresses.into_iter().map(c_string).collect::<Result<Vec<_>>>()?;
+    let addresses =
+        request.addresses.iter().map(String::as_str).map(c_string).collect::<Result<Vec<_>>>()?;
     let mut program: Program = null_mut();
     let mut ok = call!(nvrtc, "nvrtcCreateProgram", &raw mut program => *mut Program,
         source.as_ptr() => *const c_char, c"<moonwarp>".as_ptr() => *const c_char, 0 => c_int,
@@ -103,6 +103,7 @@ fn compile(nvrtc: &Library, request: Request) -> Result<Response> {
         response.product =
             Some(Product { cubin: output(nvrtc, program, "CUBIN")?, ptx: text("PTX")?, symbols });
     }
+    let _ = call!(nvrtc, "nvrtcDestroyProgram", &raw mut program => *mut Program);
     Ok(response)
 }
 

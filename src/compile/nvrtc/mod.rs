@@ -1,23 +1,21 @@
 //! Compiling a prepared file with NVRTC.
 
 mod library;
+mod process;
 
 use std::ffi::OsString;
 use std::path::Path;
 
-pub use library::serve;
 use library::{Request, Response};
+pub use process::{ROLE, release, serve};
 
 use super::arch::Arch;
 use super::job::Job;
 use super::toolkit::{self, Nvrtc};
 use super::unit::{Treatment, Unit};
 use super::{CompiledKernel, cache, cubin, diagnostics, signature, standins};
-use crate::child;
-use crate::model::{Error, Result};
 
-/// The first argument that makes this binary the compiler's process.
-pub const ROLE: &str = "__nvrtc";
+use crate::model::Result;
 
 const BEFORE: &str = "#include <moonwarp_nvrtc.h>\n#include <moonwarp_signature.h>\n";
 
@@ -26,10 +24,10 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
     let mut unit = Unit::new(job, work, Treatment::ForNvrtc)?;
     let nvrtc = toolkit::nvrtc(job.driver_version())?;
     let (product, log) = unit.build(|unit| {
-        let mut response = ask(&request(unit, &nvrtc, arch, work)?, work)?;
+        let mut response = ask(unit, &nvrtc, arch)?;
         if !response.architectures.contains(&arch.number) {
             arch = older_arch(job, arch, &nvrtc, &response.architectures)?;
-            response = ask(&request(unit, &nvrtc, arch, work)?, work)?;
+            response = ask(unit, &nvrtc, arch)?;
         }
         Ok(match response.product {
             Some(product) => Ok((product, response.log)),
@@ -74,11 +72,8 @@ fn older_arch(job: &Job, wanted: Arch, nvrtc: &Nvrtc, known: &[u32]) -> Result<A
     }
 }
 
-fn request(unit: &Unit<'_>, nvrtc: &Nvrtc, arch: Arch, work: &Path) -> Result<Request> {
+fn options(unit: &Unit<'_>, nvrtc: &Nvrtc, arch: Arch) -> Result<Vec<OsString>> {
     let settings = &unit.job.options;
-    let before = format!("{BEFORE}{}", unit.standard_headers);
-    let source =
-        unit.write("unit.cu", &before, &signature::probe(&unit.choice.address, "__device__"))?;
     let mut options: Vec<OsString> = [
         format!("--gpu-architecture={arch}"),
         format!("--std=c++{}", settings.standard),
@@ -89,23 +84,22 @@ fn request(unit: &Unit<'_>, nvrtc: &Nvrtc, arch: Arch, work: &Path) -> Result<Re
     ]
     .map(Into::into)
     .into();
+    if settings.defines.contains_key("NDEBUG") {
+        // Its `assert` is built in, ahead of any source.
+        options.push("-DNDEBUG".into());
+    }
     if nvrtc.version >= (12, 9) {
         // Its own cache would start the driver, and lose the log.
         options.push("--no-cache".into());
     }
-    let standins = cache::header_folder(&standins::NVRTC_HEADERS)?;
-    let folders = [work, &standins].into_iter().chain(unit.include_folders());
+    let standins =
+        cache::header_folder(&[&standins::NVRTC_HEADERS[..], &standins::SHARED_HEADERS].concat())?;
+    let folders = [standins.as_path()].into_iter().chain(unit.include_folders());
     for folder in folders.chain(nvrtc.include.iter().map(|folder| folder.as_path())) {
         options.push([OsString::from("--include-path="), folder.into()].into_iter().collect());
     }
     options.extend(settings.flags.iter().filter_map(|flag| translate(flag)).map(Into::into));
-    let variables = unit.variables.iter().map(|name| format!("&{name}"));
-    Ok(Request {
-        libraries: nvrtc.builtins.iter().chain([&nvrtc.library]).map(Into::into).collect(),
-        source: cache::read(&source)?,
-        options,
-        addresses: [unit.choice.address.clone()].into_iter().chain(variables).collect(),
-    })
+    Ok(options)
 }
 
 /// People copy their flags from an nvcc command. Those for its host side mean nothing here.
@@ -129,17 +123,16 @@ fn translate(flag: &str) -> Option<String> {
     }
 }
 
-fn ask(request: &Request, work: &Path) -> Result<Response> {
-    let garbled = |cause| Error::io("talk to NVRTC", cause);
-    let path = work.join("message");
-    cache::write(&path, postcard::to_stdvec(request).map_err(garbled)?)?;
-    let mut command = child::own_binary(ROLE);
-    command.arg(&path);
-    let output = child::output(command)?;
-    if !output.status.success() {
-        let said = String::from_utf8_lossy(&output.stderr);
-        let said = said.trim().trim_start_matches("moonwarp: ");
-        bail!(Io, "NVRTC stopped ({}): {said}", output.status);
-    }
-    postcard::from_bytes(&cache::read(&path)?).map_err(garbled)
+fn ask(unit: &Unit<'_>, nvrtc: &Nvrtc, arch: Arch) -> Result<Response> {
+    let head = unit.head(BEFORE) + "#pragma nv_hdrstop\n";
+    let after = signature::probe(&unit.choice.address, "__device__");
+    let variables = unit.variables.iter().map(|name| format!("&{name}"));
+    let request = Request {
+        libraries: nvrtc.builtins.iter().chain([&nvrtc.library]).map(Into::into).collect(),
+        source: cache::read(&unit.write("unit.cu", &head, &after)?)?,
+        options: options(unit, nvrtc, arch)?,
+        addresses: [unit.choice.address.clone()].into_iter().chain(variables).collect(),
+    };
+    let can_precompile = nvrtc.version >= (12, 8) && !unit.library_headers.is_empty();
+    process::ask(&request, can_precompile.then_some(&head))
 }

@@ -1,10 +1,8 @@
 //! What a declaration is and what it names, by tree-sitter's CUDA grammar.
 
-use std::collections::HashSet;
-
 use tree_sitter::{Node, Parser, Tree};
 
-use super::lexer::{Class, Token, after_group, spell, words};
+use super::lexer::{Class, Token, after_group, mentions, spell, words};
 use super::macros::Macros;
 use super::split::{ATTRIBUTES, Item, is_macro_like};
 
@@ -43,6 +41,9 @@ impl<'a> Classifier<'a> {
                 None => (Role::Unknown, Vec::new()),
             };
         }
+        if repeats_a_builtin_type(item) || opens_a_host_namespace(item) {
+            return (Role::Host, Vec::new());
+        }
         let text = self.skeleton(item);
         let tree = self.parse(&text);
         let root = tree.as_ref().map(Tree::root_node).filter(|root| !root.has_error());
@@ -64,21 +65,33 @@ impl<'a> Classifier<'a> {
         (role, declared.names)
     }
 
-    /// Whether `member`, in a class, is a function with a body that device code cannot call.
+    /// Whether `member`, in a class, is a function that device code cannot call.
     pub fn is_host_member(&mut self, member: &Item<'_>) -> bool {
         let specifiers = self.macros.expand(words(member.head()));
-        let stays = ["__device__", "__global__", "constexpr", "consteval", "virtual", "override"];
-        if member.body().is_none()
-            || stays.iter().any(|word| specifiers.contains(word))
-            || self.may_hide_device_code(member)
-        {
+        let stays = [
+            "__device__",
+            "__global__",
+            "constexpr",
+            "consteval",
+            "virtual",
+            "override",
+            "default",
+            "delete",
+        ];
+        if stays.iter().any(|word| specifiers.contains(word)) || self.may_hide_device_code(member) {
             return false;
         }
         let text = format!("struct S {{ {} }};", self.skeleton(member));
         let Some(tree) = self.parse(&text) else { return false };
         let root = tree.root_node();
         let first = || root.named_child(0)?.child_by_field_name("body")?.named_child(0);
-        !root.has_error() && first().is_some_and(|node| node.kind() == "function_definition")
+        let declarator = first().and_then(|node| match node.kind() {
+            "function_definition" | "field_declaration" | "declaration" => {
+                node.child_by_field_name("declarator")
+            }
+            _ => None,
+        });
+        !root.has_error() && declarator.is_some_and(|node| declarator_name(node, &text).1)
     }
 
     /// A kernel's unqualified name, and where its parameters open in its head.
@@ -173,13 +186,35 @@ impl<'a> Classifier<'a> {
     }
 
     fn role_of_unparsed(&self, item: &Item<'_>) -> Role {
-        let all: HashSet<_> = self.macros.expand(words(&item.tokens));
+        let mentions = mentions(&item.tokens);
+        let all = self.macros.expand(mentions.iter().map(String::as_str));
         let on_device =
             ["__device__", "__global__", "__constant__"].iter().any(|w| all.contains(w));
-        let uses_runtime = all.iter().any(|word| is_runtime_call(word))
-            || item.tokens.windows(3).any(|three| three.iter().all(|token| token.text == "<"));
+        let uses_runtime = all.iter().any(|word| *word == "<<<" || is_runtime_call(word));
         if uses_runtime && !on_device { Role::Host } else { Role::Unknown }
     }
+}
+
+/// Files written for NVRTC define these themselves, not always as the headers do.
+fn repeats_a_builtin_type(item: &Item<'_>) -> bool {
+    let name = match &item.tokens[..] {
+        [first, .., name, _] if first.text == "typedef" => name.text,
+        [first, name, equals, ..] if first.text == "using" && equals.text == "=" => name.text,
+        _ => return false,
+    };
+    let width =
+        name.trim_start_matches('u').strip_prefix("int").and_then(|rest| rest.strip_suffix("_t"));
+    item.scope.is_empty()
+        && (matches!(width, Some("8" | "16" | "32" | "64" | "ptr")) || name == "size_t")
+}
+
+fn opens_a_host_namespace(item: &Item<'_>) -> bool {
+    let texts: Vec<_> = item.tokens.iter().take(4).map(|token| token.text).collect();
+    matches!(
+        texts[..],
+        ["using", "namespace", "std", "::"]
+            | ["using", "namespace", "at" | "torch" | "pybind11", _]
+    )
 }
 
 fn is_runtime_call(word: &str) -> bool {
@@ -193,6 +228,12 @@ fn is_runtime_call(word: &str) -> bool {
         "PYBIND11",
     ];
     STARTS.iter().any(|start| word.starts_with(start)) || word.starts_with("TORCH_LIBRARY")
+}
+
+pub fn is_in_device_library(qualified: &str) -> bool {
+    ["cub::", "cuda::", "cute::", "cutlass::", "thrust::"]
+        .iter()
+        .any(|start| qualified.starts_with(start))
 }
 
 enum Form {
@@ -236,7 +277,9 @@ fn declared(node: Node<'_>, text: &str) -> Option<Declared> {
         | "union_specifier"
         | "enum_specifier"
         | "namespace_alias_definition" => {
-            names.extend(field(node, "name"));
+            // A library's trait, specialised for the user's type, is used without being named.
+            let name = node.child_by_field_name("name").map(|name| &text[name.byte_range()]);
+            names.extend(field(node, "name").filter(|_| !name.is_some_and(is_in_device_library)));
             Form::Type
         }
         "using_declaration" if !text.starts_with("using namespace") => {

@@ -44,11 +44,12 @@ pub fn words<'a>(tokens: &[Token<'a>]) -> impl Iterator<Item = &'a str> {
     tokens.iter().filter(|token| token.class == Class::Word).map(|token| token.text)
 }
 
-/// The words, and also `std::name` and `using namespace std` wherever the tokens say so.
+/// The words, and also `std::name`, `<<<` and `using namespace std` wherever the tokens say so.
 pub fn mentions(tokens: &[Token<'_>]) -> BTreeSet<String> {
     let words: BTreeSet<_> = words(tokens).collect();
     let phrases = tokens.windows(3).filter_map(|three| match [0, 1, 2].map(|at| three[at].text) {
         ["std", "::", name] => Some(format!("std::{name}")),
+        ["<", "<", "<"] => Some("<<<".into()),
         ["using", "namespace", "std"] => Some("using namespace std".into()),
         _ => None,
     });

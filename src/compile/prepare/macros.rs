@@ -49,6 +49,10 @@ impl Macros {
         }
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.macros.keys().map(String::as_str)
+    }
+
     pub fn is_defined(&self, word: &str) -> bool {
         self.macros.contains_key(word)
     }

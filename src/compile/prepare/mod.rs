@@ -6,6 +6,8 @@ pub mod lexer;
 mod macros;
 mod outline;
 mod split;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -34,7 +36,8 @@ impl<'a> Selection<'a> {
             if each.role == Role::Host {
                 continue;
             }
-            if each.role == Role::Unknown || each.names.is_empty() || also(each) {
+            let is_implicit = each.names.is_empty() || classify::is_in_device_library(&each.scope);
+            if is_implicit || also(each) {
                 to_keep.push(index);
             }
             for name in each.names.iter().flat_map(|name| stems(name, outline.macros.pastes)) {
@@ -43,7 +46,8 @@ impl<'a> Selection<'a> {
         }
         let mut kept = vec![false; outline.declarations.len()];
         let mut mentions = HashSet::new();
-        let mut words: Vec<&str> = roots.collect();
+        // A range `for` and a structured binding call these without naming them.
+        let mut words: Vec<&str> = roots.chain(["begin", "end", "get"]).collect();
         loop {
             if let Some(index) = to_keep.pop() {
                 if !std::mem::replace(&mut kept[index], true) {

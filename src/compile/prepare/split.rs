@@ -169,14 +169,15 @@ impl<'a> Splitter<'a> {
             let tokens = &self.open[after_template_parameters(&self.open)..];
             let (mut at, mut has_key) = (0, false);
             while let Some(token) = tokens.get(at).filter(|token| token.text != "{") {
+                let opens = tokens.get(at + 1).is_some_and(|token| token.text == "(");
                 match token.text {
                     "struct" | "class" | "union" | "enum" => has_key = true,
                     "(" => return false,
                     ":" => break,
-                    word if ATTRIBUTES.contains(&word) || has_key && is_macro_like(word) => {
-                        if tokens.get(at + 1).is_some_and(|token| token.text == "(") {
-                            at = after_group(tokens, at + 1) - 1;
-                        }
+                    word if opens
+                        && (ATTRIBUTES.contains(&word) || has_key && is_macro_like(word)) =>
+                    {
+                        at = after_group(tokens, at + 1) - 1;
                     }
                     _ => {}
                 }
