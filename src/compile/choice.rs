@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use super::options::Options;
 use super::prepare::lexer::{self, Class, after_group, spell};
 use super::prepare::{Declaration, Outline, Role};
-use super::sources::Sources;
+use super::sources::{MAIN, Sources};
 use super::{KernelSpec, binary};
 use crate::model::{Error, Result, suggest};
+
+const MOST_LISTED: usize = 64;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct KernelName {
@@ -41,13 +43,13 @@ fn names_in(outline: &Outline) -> Vec<KernelName> {
     let plain: BTreeSet<_> = (outline.kernels().filter(|(each, _)| !each.is_template))
         .map(|(each, kernel)| (name(each), &kernel.parameter_list))
         .collect();
-    let overloaded: Vec<_> =
-        plain.iter().zip(plain.iter().skip(1)).filter(|(a, b)| a.0 == b.0).collect();
+    let pairs = plain.iter().zip(plain.iter().skip(1));
+    let overloaded: BTreeSet<_> = pairs.filter(|(a, b)| a.0 == b.0).map(|(a, _)| &a.0).collect();
     let mut seen = BTreeSet::new();
     let mut names = Vec::new();
     for (each, kernel) in outline.kernels() {
         let mut name = name(each);
-        if !each.is_template && overloaded.iter().any(|(first, _)| first.0 == name) {
+        if !each.is_template && overloaded.contains(&name) {
             name += &kernel.parameter_list;
         }
         if seen.insert((name.clone(), each.is_template)) {
@@ -72,9 +74,13 @@ impl Choice {
     pub fn new(name: Option<&str>, file: &str, outline: &Outline) -> Result<Self> {
         let known = names_in(outline);
         let bases: BTreeSet<_> = known.iter().map(|each| base_of(&each.name)).collect();
+        // Its headers may bring more kernels than the one that a file is about.
+        let own = outline.kernels().filter(|(each, _)| each.file == MAIN);
+        let own: BTreeSet<_> = own.flat_map(|(each, _)| each.qualified_names()).collect();
         let name = match (name, bases.first()) {
             (Some(name), _) => name,
             (None, Some(only)) if bases.len() == 1 => only,
+            (None, _) if own.len() == 1 => own.first().map_or("", String::as_str),
             (None, _) => return Err(no_name(file, &known)),
         };
         let malformed =
@@ -177,7 +183,9 @@ fn parts(name: &str) -> Option<(String, String, String)> {
 fn list(known: &[KernelName]) -> String {
     let show =
         |each: &KernelName| format!("{}{}", each.name, if each.is_template { "<...>" } else { "" });
-    known.iter().map(show).collect::<Vec<_>>().join(", ")
+    let more =
+        (known.len() > MOST_LISTED).then(|| format!("and {} more", known.len() - MOST_LISTED));
+    known.iter().take(MOST_LISTED).map(show).chain(more).collect::<Vec<_>>().join(", ")
 }
 
 pub fn no_name(file: &str, known: &[KernelName]) -> Error {

@@ -127,7 +127,11 @@ pub fn explain(unit: &Unit<'_>, log: &str) -> Error {
         1..=MOST_ERRORS => {}
         count => lines.push(format!("and {} more errors", count - MOST_ERRORS)),
     }
-    lines.extend(errors.iter().find_map(|error| advice(unit, error.text)));
+    let is_users = |error: &&Message<'_>| {
+        error.is_in_generated_text()
+            || unit.job.sources.files.iter().any(|file| error.place.starts_with(&file.name))
+    };
+    lines.extend(errors.iter().filter(is_users).find_map(|error| advice(unit, error.text)));
     error!(Compile, "{name} in {file} does not compile:\n{}", lines.join("\n"))
 }
 

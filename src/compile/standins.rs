@@ -26,9 +26,10 @@ pub const SHARED_HEADERS: [(&str, &str); 3] = [
 ];
 
 /// For NVRTC. CUDA's own headers, such as cuda.h, ask for the empty ones.
-pub const NVRTC_HEADERS: [(&str, &str); 7] = [
+pub const NVRTC_HEADERS: [(&str, &str); 8] = [
     ("moonwarp_nvrtc.h", include_str!("headers/nvrtc.h")),
     (CUB, include_str!("headers/cub.h")),
+    ("iterator", ""),
     ("stdlib.h", ""),
     ("stdint.h", ""),
     ("stddef.h", ""),

@@ -207,6 +207,13 @@ on_both_targets! {
             .warns("is a template; give its arguments");
     }
 
+    fn a_files_only_kernel_needs_no_name_whatever_its_headers_hold(target) {
+        let scratch = Scratch::new();
+        scratch.write("fill.h", "template <class T> __global__ void fill(T* x) {}");
+        scratch.write("k.cu", "#include \"fill.h\"\ntemplate <int N = 1> __global__ void own() {}");
+        assert_eq!(kernel(check(&scratch, "k.cu", target, &[]))["name"], "own");
+    }
+
     fn a_kernel_that_a_macro_makes_is_found_by_name(target) {
         let source = "
             struct Config8 { static constexpr int size = 8; };

@@ -3,7 +3,7 @@
 use tree_sitter::{Node, Parser, Tree};
 
 use super::lexer::{Class, Token, after_group, mentions, spell, words};
-use super::macros::Macros;
+use super::macros::{HOST_CALL, Macros};
 use super::split::{ATTRIBUTES, Item, is_macro_like};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,7 +33,7 @@ impl<'a> Classifier<'a> {
 
     /// The item's role, and the unqualified names that it declares.
     pub fn classify(&mut self, item: &Item<'_>) -> (Role, Vec<String>) {
-        let specifiers = self.macros.expand(words(item.head()));
+        let specifiers = self.macros.signs(words(item.head()));
         let has = |word| specifiers.contains(word);
         if has("__global__") {
             return match self.kernel_name(item) {
@@ -67,7 +67,7 @@ impl<'a> Classifier<'a> {
 
     /// Whether `member`, in a class, is a function that device code cannot call.
     pub fn is_host_member(&mut self, member: &Item<'_>) -> bool {
-        let specifiers = self.macros.expand(words(member.head()));
+        let specifiers = self.macros.signs(words(member.head()));
         let stays = [
             "__device__",
             "__global__",
@@ -187,11 +187,10 @@ impl<'a> Classifier<'a> {
 
     fn role_of_unparsed(&self, item: &Item<'_>) -> Role {
         let mentions = mentions(&item.tokens);
-        let all = self.macros.expand(mentions.iter().map(String::as_str));
+        let all = self.macros.signs(mentions.iter().map(String::as_str));
         let on_device =
             ["__device__", "__global__", "__constant__"].iter().any(|w| all.contains(w));
-        let uses_runtime = all.iter().any(|word| *word == "<<<" || is_runtime_call(word));
-        if uses_runtime && !on_device { Role::Host } else { Role::Unknown }
+        if all.contains(HOST_CALL) && !on_device { Role::Host } else { Role::Unknown }
     }
 }
 
@@ -215,19 +214,6 @@ fn opens_a_host_namespace(item: &Item<'_>) -> bool {
         ["using", "namespace", "std", "::"]
             | ["using", "namespace", "at" | "torch" | "pybind11", _]
     )
-}
-
-fn is_runtime_call(word: &str) -> bool {
-    const STARTS: &[&str] = &[
-        "cudaMalloc",
-        "cudaMemcpy",
-        "cudaFree",
-        "cudaDevice",
-        "cudaStream",
-        "cudaGet",
-        "PYBIND11",
-    ];
-    STARTS.iter().any(|start| word.starts_with(start)) || word.starts_with("TORCH_LIBRARY")
 }
 
 pub fn is_in_device_library(qualified: &str) -> bool {

@@ -6,6 +6,8 @@ use super::lexer::{Class, Token, after_group, mentions};
 
 #[derive(Default)]
 pub struct Macros {
+    /// For each macro, the [`SIGNS`] that it can expand to.
+    signs: HashMap<String, Vec<&'static str>>,
     macros: HashMap<String, Macro>,
     /// Some macro makes new names with `##`.
     pub pastes: bool,
@@ -34,8 +36,69 @@ const SPECIFIERS: &[&str] = &[
     "constexpr",
 ];
 
+/// The words that tell what a declaration is.
+const SIGNS: &[&str] = &[
+    "__global__",
+    "__device__",
+    "__constant__",
+    "__managed__",
+    "__shared__",
+    "const",
+    "constexpr",
+    "consteval",
+    "virtual",
+    "override",
+    "default",
+    "delete",
+];
+/// The sign of a launch, or of any other call that only the host makes.
+pub const HOST_CALL: &str = "<<<";
+
+fn sign(word: &str) -> Option<&'static str> {
+    const HOST_CALLS: &[&str] = &[
+        "<<<",
+        "cudaMalloc",
+        "cudaMemcpy",
+        "cudaFree",
+        "cudaDevice",
+        "cudaStream",
+        "cudaGet",
+        "PYBIND11",
+        "TORCH_LIBRARY",
+    ];
+    let host_call = || HOST_CALLS.iter().any(|start| word.starts_with(start)).then_some(HOST_CALL);
+    SIGNS.iter().copied().find(|sign| *sign == word).or_else(host_call)
+}
+
 impl Macros {
-    pub fn read(&mut self, tokens: &[Token<'_>]) {
+    pub fn of<'a>(files: impl Iterator<Item = &'a [Token<'a>]>) -> Self {
+        let mut all = Self::default();
+        files.for_each(|tokens| all.read(tokens));
+        let mut users: HashMap<&str, Vec<&str>> = HashMap::new();
+        for (name, entry) in &all.macros {
+            entry.words.iter().for_each(|word| users.entry(word).or_default().push(name));
+        }
+        let mut pending: Vec<_> =
+            users.keys().filter_map(|word| Some((*word, sign(word)?))).collect();
+        while let Some((word, sign)) = pending.pop() {
+            for user in users.get(word).into_iter().flatten() {
+                let signs = all.signs.entry((*user).into()).or_default();
+                if !signs.contains(&sign) {
+                    signs.push(sign);
+                    pending.push((user, sign));
+                }
+            }
+        }
+        all
+    }
+
+    /// The signs among `words`, and among all that they can expand to.
+    pub fn signs<'a>(&self, words: impl Iterator<Item = &'a str>) -> HashSet<&'static str> {
+        let of = |word| self.signs.get(word).into_iter().flatten().copied().chain(sign(word));
+        words.flat_map(of).collect()
+    }
+
+    fn read(&mut self, tokens: &[Token<'_>]) {
         for (directive, operands) in tokens.iter().filter_map(Token::directive) {
             let ("define", [name, rest @ ..]) = (directive, &operands[..]) else { continue };
             let takes_arguments =

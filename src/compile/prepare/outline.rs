@@ -42,9 +42,8 @@ impl Outline {
     /// `defines` holds the `#define` lines that the command line adds.
     pub fn of(texts: &[&str], defines: &str) -> Self {
         let tokens: Vec<_> = texts.iter().map(|text| lexer::tokens(text)).collect();
-        let mut macros = Macros::default();
-        macros.read(&lexer::tokens(defines));
-        tokens.iter().for_each(|tokens| macros.read(tokens));
+        let defines = lexer::tokens(defines);
+        let macros = Macros::of(tokens.iter().chain([&defines]).map(Vec::as_slice));
         let mut classifier = Classifier::new(&macros);
         let mut declarations = Vec::new();
         for (file, (text, tokens)) in texts.iter().zip(&tokens).enumerate() {
