@@ -6,7 +6,7 @@ use std::str::FromStr;
 use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Result, suggest};
+use super::{Error, Result};
 
 /// The discriminants are the type codes that the harness's kernels take.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -113,6 +113,13 @@ impl ElementType {
         Ok(())
     }
 
+    /// `number` as an element holds it.
+    pub fn round(self, number: Number) -> Result<Number> {
+        let mut bytes = Vec::new();
+        self.encode(number, &mut bytes)?;
+        Ok(self.decode(&bytes))
+    }
+
     /// Reads the element at the start of `bytes`.
     pub fn decode(self, bytes: &[u8]) -> Number {
         let mut word = [0; 8];
@@ -142,17 +149,10 @@ impl FromStr for ElementType {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
+        // No nearest name is suggested: for a C or NumPy name it is often the wrong type.
         Self::ALL.into_iter().find(|element| element.name() == name).ok_or_else(|| {
-            let names = Self::ALL.map(Self::name);
-            match name {
-                // The nearest spelling of a C or NumPy name is often the wrong type.
-                _ if name.len() > 4 => error!(
-                    Value,
-                    "unknown element type '{name}'; expected one of {}",
-                    names.join(", ")
-                ),
-                _ => suggest::unknown("element type", name, names),
-            }
+            let names = Self::ALL.map(Self::name).join(", ");
+            error!(Value, "unknown element type '{name}'; expected one of {names}")
         })
     }
 }
@@ -161,12 +161,6 @@ impl FromStr for ElementType {
 mod tests {
     use super::ElementType::*;
     use super::*;
-
-    fn stored(element: ElementType, number: Number) -> Result<Number> {
-        let mut bytes = Vec::new();
-        element.encode(number, &mut bytes)?;
-        Ok(element.decode(&bytes))
-    }
 
     #[test]
     fn integers_keep_their_whole_range_and_no_more() {
@@ -177,21 +171,21 @@ mod tests {
             (U64, 0, u64::MAX.into()),
         ] {
             for edge in [least, most].map(Number::Int) {
-                assert_eq!(stored(element, edge).unwrap(), edge);
+                assert_eq!(element.round(edge).unwrap(), edge);
             }
             for outside in [least - 1, most + 1].map(Number::Int) {
-                assert!(stored(element, outside).is_err());
+                assert!(element.round(outside).is_err());
             }
         }
-        assert_eq!(stored(I32, Number::Float(8.0)).unwrap(), Number::Int(8));
-        assert!(stored(I32, Number::Float(1.5)).is_err());
-        assert!(stored(I64, Number::Float(f64::INFINITY)).is_err());
+        assert_eq!(I32.round(Number::Float(8.0)).unwrap(), Number::Int(8));
+        assert!(I32.round(Number::Float(1.5)).is_err());
+        assert!(I64.round(Number::Float(f64::INFINITY)).is_err());
     }
 
     #[test]
     fn floats_round_but_do_not_overflow() {
-        assert_eq!(stored(Bf16, Number::Int(257)).unwrap(), Number::Float(256.0));
-        assert!(stored(F16, Number::Float(1e5)).is_err());
-        assert!(stored(F16, Number::Float(f64::INFINITY)).is_ok());
+        assert_eq!(Bf16.round(Number::Int(257)).unwrap(), Number::Float(256.0));
+        assert!(F16.round(Number::Float(1e5)).is_err());
+        assert!(F16.round(Number::Float(f64::INFINITY)).is_ok());
     }
 }

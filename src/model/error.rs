@@ -54,9 +54,9 @@ pub struct Error {
     pub exit_code: u8,
     /// The device cannot take this configuration, so a sweep skips the state and does not fail.
     pub unfit: bool,
-    /// The very value that a script threw, kept so that it can be thrown again.
+    /// For the layer that raised it: the very value that a script threw, or the driver's code.
     #[serde(skip)]
-    pub thrown: Option<Arc<dyn Any + Send + Sync>>,
+    pub cause: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Error {
@@ -67,7 +67,7 @@ impl Error {
             location: None,
             exit_code: exit::FAILURE,
             unfit: false,
-            thrown: None,
+            cause: None,
         }
     }
 

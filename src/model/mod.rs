@@ -4,12 +4,25 @@
 pub mod error;
 
 pub mod axis;
+pub mod axis_syntax;
+pub mod criterion;
 pub mod element;
 
 pub mod exit;
+pub mod flags;
 pub mod interrupt;
+pub mod options;
+pub mod output_file;
 pub mod seconds;
 pub mod space;
+pub mod stats;
 pub mod suggest;
 
 pub use error::{Error, Kind, Result};
+
+/// Property tests try the same cases on every run.
+#[cfg(test)]
+pub fn seeded_proptest() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

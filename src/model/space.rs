@@ -139,7 +139,7 @@ pub struct Coordinate {
 }
 
 impl Coordinate {
-    fn new(axis: &Axis, step: usize) -> Self {
+    pub fn new(axis: &Axis, step: usize) -> Self {
         Self {
             name: axis.name.clone(),
             value: axis.values[step].clone(),
@@ -160,6 +160,13 @@ impl Coordinate {
 pub struct Point(pub Vec<Coordinate>);
 
 impl Point {
+    /// The same for all points that differ only on the named axes.
+    pub fn text_without(&self, axes: &[impl AsRef<str>]) -> String {
+        let is_kept =
+            |coordinate: &&Coordinate| !axes.iter().any(|axis| axis.as_ref() == &*coordinate.name);
+        Self(self.0.iter().filter(is_kept).cloned().collect()).to_string()
+    }
+
     pub fn get(&self, name: &str) -> Result<&AxisValue> {
         let found = self.0.iter().find(|coordinate| &*coordinate.name == name);
         found.map(|coordinate| &coordinate.value).ok_or_else(|| {
@@ -176,5 +183,50 @@ impl Display for Point {
             write!(f, "{space}{}={}", coordinate.name, coordinate.label())?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn space(lengths: &[i64]) -> Space {
+        let mut space = Space::default();
+        for (position, &length) in lengths.iter().enumerate() {
+            let values = (0..length).map(AxisValue::Int).collect();
+            space
+                .add(Axis::new(&format!("A{position}"), AxisKind::Int64, values).unwrap())
+                .unwrap();
+        }
+        space
+    }
+
+    /// Each point's values, the last axis first.
+    fn digits(space: &Space) -> Vec<Vec<String>> {
+        let digits = |point: Point| point.0.iter().rev().map(Coordinate::label).collect();
+        space.points().unwrap().map(digits).collect()
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded_proptest())]
+
+        #[test]
+        fn every_point_comes_once_with_the_first_axis_fastest(lengths in prop::collection::vec(1i64..5, 0..5)) {
+            let points = digits(&space(&lengths));
+            prop_assert_eq!(points.len() as i64, lengths.iter().product::<i64>());
+            prop_assert!(points.is_sorted_by(|a, b| a < b));
+        }
+
+        #[test]
+        fn zipping_keeps_the_diagonal(zipped in 1i64..5, between in 1i64..5) {
+            let mut space = space(&[zipped, between, zipped]);
+            let mut diagonal = digits(&space);
+            diagonal.retain(|point| point[0] == point[2]);
+            diagonal.sort_by_key(|point| point[1].clone());
+            space.zip(&["A2", "A0"]).unwrap();
+            prop_assert_eq!(digits(&space), diagonal);
+        }
     }
 }

@@ -1,0 +1,195 @@
+//! Choosing a stopping criterion and its parameters. `bench::stopping` has the rules themselves.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Debug};
+use std::rc::Rc;
+
+use super::options::{Declaration, Setting, Unit};
+use super::{Result, suggest};
+
+pub const NAMES: [&str; 4] = ["precision", "stdrel", "entropy", "sample-count"];
+pub const DEFAULT_MAX_ERROR: f64 = 0.005;
+/// The default of `max-time` and `min-time` on an emulated device.
+const EMULATED_BUDGET: f64 = 0.1;
+
+const fn parameter(
+    name: &'static str,
+    unit: Unit,
+    default: f64,
+    help: &'static str,
+) -> Declaration {
+    Declaration { name, unit, default, help }
+}
+
+/// Each parameter, with the criterion that it belongs to.
+pub const PARAMETERS: [(&str, Declaration); 7] = [
+    (
+        "precision",
+        parameter(
+            "max-error",
+            Unit::Share,
+            DEFAULT_MAX_ERROR,
+            "Stop when the 95% interval is within this share of the time",
+        ),
+    ),
+    ("precision", parameter("max-time", Unit::Time, 1.0, "Stop after sampling for this long")),
+    ("stdrel", parameter("min-time", Unit::Delay, 0.5, "Go on until the samples add up to this")),
+    (
+        "stdrel",
+        parameter(
+            "max-noise",
+            Unit::Share,
+            0.005,
+            "Stop when the relative deviation is below this",
+        ),
+    ),
+    (
+        "entropy",
+        parameter(
+            "max-angle",
+            Unit::Number,
+            0.048,
+            "Stop when the entropy rises at no more than this many degrees",
+        ),
+    ),
+    (
+        "entropy",
+        parameter("min-r2", Unit::Number, 0.36, "The least R² of the line through the entropy"),
+    ),
+    (
+        "sample-count",
+        parameter("target-samples", Unit::Count, 100.0, "Stop after this many samples"),
+    ),
+];
+
+/// Given the samples so far, says whether they are enough.
+pub type Judge = Box<dyn FnMut(&[f64]) -> Result<bool>>;
+
+/// A user's own criterion: it makes a judge for each measurement.
+#[derive(Clone)]
+pub struct Custom(pub Rc<dyn Fn() -> Result<Judge>>);
+
+impl Debug for Custom {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("custom")
+    }
+}
+
+#[derive(Debug, Clone)]
+pub enum Criterion {
+    Precision { max_error: f64, max_time: f64 },
+    Stdrel { min_time: f64, max_noise: f64 },
+    Entropy { max_angle: f64, min_r2: f64 },
+    SampleCount { target: u64 },
+    Custom(Custom),
+}
+
+impl Criterion {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Precision { .. } => "precision",
+            Self::Stdrel { .. } => "stdrel",
+            Self::Entropy { .. } => "entropy",
+            Self::SampleCount { .. } => "sample-count",
+            Self::Custom(_) => "custom",
+        }
+    }
+
+    /// The share of a time that its estimate should resolve.
+    pub fn max_error(&self) -> f64 {
+        match self {
+            Self::Precision { max_error, .. } => *max_error,
+            _ => DEFAULT_MAX_ERROR,
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub enum Rule {
+    Named(&'static str),
+    Custom(Custom),
+}
+
+impl Rule {
+    pub fn named(name: &str) -> Result<Self> {
+        let known = NAMES.into_iter().find(|known| *known == name);
+        known.map(Self::Named).ok_or_else(|| suggest::unknown("stopping criterion", name, NAMES))
+    }
+
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Named(name) => name,
+            Self::Custom(_) => "custom",
+        }
+    }
+}
+
+/// One layer's say on the criterion.
+#[derive(Debug, Clone, Default)]
+pub struct CriterionChoice {
+    rule: Option<Rule>,
+    /// By position in `PARAMETERS`.
+    parameters: BTreeMap<usize, f64>,
+}
+
+impl CriterionChoice {
+    /// As in NVBench, replacing a criterion resets its parameters.
+    pub fn choose(&mut self, rule: Rule) {
+        if self.rule.replace(rule).is_some() {
+            self.parameters.clear();
+        }
+    }
+
+    pub fn is_chosen(&self) -> bool {
+        self.rule.is_some()
+    }
+
+    pub fn set_parameter(&mut self, name: &str, setting: &Setting) -> Result<()> {
+        let names = || PARAMETERS.iter().map(|(_, parameter)| parameter.name);
+        let position = names().position(|known| known == name.replace('_', "-"));
+        let position =
+            position.ok_or_else(|| suggest::unknown("criterion parameter", name, names()))?;
+        let value =
+            PARAMETERS[position].1.unit.read(setting).map_err(|error| error.context(name))?;
+        self.parameters.insert(position, value);
+        Ok(())
+    }
+
+    pub fn over(&self, lower: &Self) -> Self {
+        let mut merged = if self.is_chosen() { self.clone() } else { lower.clone() };
+        merged.parameters.extend(&self.parameters);
+        merged
+    }
+
+    /// With no criterion named, a parameter picks its own: NVBench's users give `--max-noise` alone.
+    pub fn resolve(&self, is_emulated: bool) -> Result<Criterion> {
+        let owners = || self.parameters.keys().map(|&position| &PARAMETERS[position]);
+        let implied = owners().next().map_or(NAMES[0], |(owner, _)| owner);
+        let name = self.rule.as_ref().map_or(implied, Rule::name);
+        if let Some((owner, stray)) = owners().find(|(owner, _)| *owner != name) {
+            bail!(
+                Value,
+                "'{}' is a parameter of the {owner} criterion, not of {name}; choose {owner} as \
+                 the stopping criterion, or leave the parameter out",
+                stray.name
+            );
+        }
+        let [max_error, max_time, min_time, max_noise, max_angle, min_r2, target] =
+            std::array::from_fn(|position| {
+                let Declaration { unit, default, .. } = PARAMETERS[position].1;
+                let is_budget = is_emulated && matches!(unit, Unit::Time | Unit::Delay);
+                *self.parameters.get(&position).unwrap_or(if is_budget {
+                    &EMULATED_BUDGET
+                } else {
+                    &default
+                })
+            });
+        Ok(match (&self.rule, name) {
+            (Some(Rule::Custom(custom)), _) => Criterion::Custom(custom.clone()),
+            (_, "stdrel") => Criterion::Stdrel { min_time, max_noise },
+            (_, "entropy") => Criterion::Entropy { max_angle, min_r2 },
+            (_, "sample-count") => Criterion::SampleCount { target: target as u64 },
+            _ => Criterion::Precision { max_error, max_time },
+        })
+    }
+}
