@@ -1,3 +1,38 @@
-//! The device process.
+//! The process that owns one device, so that a kernel's crash or hang costs only itself.
 
+mod backend;
+mod batch;
+mod cpu;
+mod cuda;
 mod emulator;
+mod fork;
+mod sampler;
+mod server;
+
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+
+pub use server::serve;
+
+use crate::device::protocol;
+use crate::model::{Error, Result, exit};
+
+/// The `main` of a worker process, whose standard input is its socket.
+pub fn main() -> Result<u8> {
+    let socket = std::io::stdin().as_fd().try_clone_to_owned();
+    let socket =
+        UnixStream::from(socket.map_err(|cause| Error::io("open the worker's socket", cause))?);
+    emulator::report_faults_with(report_fault);
+    serve(socket);
+    Ok(exit::SUCCESS)
+}
+
+fn report_fault(cause: &str) -> ! {
+    let mut space = [0; 1024];
+    let frame = protocol::encode_crash(cause, &mut space);
+    // SAFETY: both calls are async-signal-safe, and `frame` is alive for the write.
+    unsafe {
+        libc::write(libc::STDIN_FILENO, frame.as_ptr().cast(), frame.len());
+        libc::_exit(exit::FAILURE.into())
+    }
+}

@@ -24,7 +24,7 @@ struct Job {
 struct Tally {
   u64 visited, wrong, worst_index;
   double worst_excess, largest_error, largest_relative_error;
-  double float_sum;
+  double float_sum, largest_finite;
   u64 integer_sum;
 };
 
@@ -164,7 +164,9 @@ __device__ inline void visit(const Job& job, u64 i, Tally& tally) {
   const u64 type = job.target_type;
   if (operation == SUM) {
     const u64 word = load(job.target, type, i);
-    tally.float_sum += as_double(word, type);
+    const double value = as_double(word, type);
+    if (fabs(value) > tally.largest_finite && fabs(value) < infinity()) tally.largest_finite = fabs(value);
+    tally.float_sum += value;
     tally.integer_sum += word;
     return;
   }

@@ -1,0 +1,266 @@
+//! Typed arrays in a device's memory.
+
+use std::cell::OnceCell;
+use std::fmt::{self, Display};
+use std::rc::Rc;
+
+use indicatif::HumanBytes;
+use serde_bytes::ByteBuf;
+
+use super::handle::{Device, Life};
+use super::harness::{Job, Operation};
+use super::protocol::{Address, Command, Request, Transfer, Work};
+use super::scope;
+use super::stream::Stream;
+use crate::model::Result;
+use crate::model::element::{ElementType, Number};
+
+/// Data crosses the socket in pieces of at most this size, so the host never holds a whole buffer.
+pub(super) const PIECE_BYTES: u64 = 4 << 20;
+
+pub(super) struct Allocation {
+    device: Device,
+    life: Rc<Life>,
+    address: Address,
+    bytes: u64,
+    /// Finishes the sentence "this buffer …".
+    released: OnceCell<&'static str>,
+}
+
+impl Allocation {
+    pub fn release(&self, how: &'static str) {
+        if self.released.set(how).is_ok() {
+            self.life.allocated_bytes.update(|bytes| bytes - self.bytes);
+            self.life.to_free.borrow_mut().push(self.address);
+        }
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        self.release("was dropped");
+    }
+}
+
+#[derive(Clone)]
+pub struct Buffer {
+    allocation: Rc<Allocation>,
+    element: ElementType,
+    offset: u64,
+    count: u64,
+}
+
+impl Buffer {
+    /// Its contents are undefined until it is filled.
+    pub fn allocate(device: &Device, element: ElementType, count: u64) -> Result<Self> {
+        device.before_waiting("making a buffer")?;
+        let life = device.life()?;
+        let (held, total) = (life.allocated_bytes.get(), device.properties().total_memory);
+        let bytes = count.saturating_mul(element.size() as u64);
+        let what =
+            || format!("cannot allocate {} for {count} {element} on {device}", HumanBytes(bytes));
+        if bytes > total - held {
+            let (total, held) = (HumanBytes(total), HumanBytes(held));
+            bail!(
+                Device,
+                "{}: out of memory: it has {total}, of which buffers hold {held}",
+                what()
+            );
+        }
+        let address =
+            device.ask(&Request::Allocate(bytes)).map_err(|error| match device.is_running() {
+                true => error.context(what()),
+                false => error,
+            })?;
+        life.allocated_bytes.set(held + bytes);
+        let allocation = Rc::new(Allocation {
+            device: device.clone(),
+            life,
+            address,
+            bytes,
+            released: OnceCell::new(),
+        });
+        scope::adopt(&allocation);
+        Ok(Self { allocation, element, offset: 0, count })
+    }
+
+    pub fn from_list(device: &Device, element: ElementType, values: &[Number]) -> Result<Self> {
+        let buffer = Self::allocate(device, element, values.len() as u64)?;
+        buffer.write(values, 0)?;
+        Ok(buffer)
+    }
+
+    pub fn device(&self) -> &Device {
+        &self.allocation.device
+    }
+
+    pub fn element(&self) -> ElementType {
+        self.element
+    }
+
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.count * self.element.size() as u64
+    }
+
+    pub(super) fn address(&self) -> Result<Address> {
+        if let Some(how) = self.allocation.released.get() {
+            bail!(Usage, "this buffer {how}");
+        }
+        if let Some(cause) = self.allocation.life.ended_by.get() {
+            bail!(Device, "this buffer was lost with its worker ({cause}); make it again");
+        }
+        Ok(self.allocation.address + self.offset * self.element.size() as u64)
+    }
+
+    pub(super) fn address_on(&self, device: &Device) -> Result<Address> {
+        if self.device() != device {
+            bail!(
+                Usage,
+                "this buffer is on {}, not on {device}; make it where {device} is current, \
+                 such as in the benchmark's function or in bench.setup",
+                self.device()
+            );
+        }
+        self.address()
+    }
+
+    pub fn check_usable_on(&self, device: &Device) -> Result<()> {
+        self.address_on(device).map(drop)
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.allocation, &other.allocation)
+            && self.offset < other.offset + other.count
+            && other.offset < self.offset + self.count
+    }
+
+    /// A view of the same memory. With no `count` it reaches to the end.
+    pub fn slice(&self, offset: u64, count: Option<u64>) -> Result<Self> {
+        self.address()?;
+        let count = count.unwrap_or(self.count.saturating_sub(offset));
+        if offset.checked_add(count).is_none_or(|end| end > self.count) {
+            bail!(
+                Index,
+                "{count} elements from offset {offset} reach past the end of a buffer of {} \
+                 (offsets start at 0)",
+                self.count
+            );
+        }
+        Ok(Self { offset: self.offset + offset, count, ..self.clone() })
+    }
+
+    pub fn free(&self) -> Result<()> {
+        if self.bytes() != self.allocation.bytes {
+            bail!(Usage, "a slice cannot be freed; free the buffer that it was taken from");
+        }
+        self.device().before_waiting("freeing a buffer")?;
+        self.allocation.release("has been freed");
+        match self.allocation.life.ended_by.get() {
+            None => self.device().tell(&Request::Join),
+            Some(_) => Ok(()),
+        }
+    }
+
+    /// Slices that cover the buffer, each small enough for one message.
+    pub(super) fn pieces(&self) -> impl Iterator<Item = Self> {
+        let step = PIECE_BYTES / self.element.size() as u64;
+        (0..self.count).step_by(step as usize).map(move |start| Self {
+            offset: self.offset + start,
+            count: step.min(self.count - start),
+            ..self.clone()
+        })
+    }
+
+    pub(super) fn read_bytes(&self) -> Result<Vec<u8>> {
+        let address = self.address()?;
+        self.device().before_waiting("reading a buffer")?;
+        self.device().ask(&Request::Read(address, self.bytes())).map(ByteBuf::into_vec)
+    }
+
+    pub(super) fn write_bytes(&self, bytes: Vec<u8>) -> Result<()> {
+        assert_eq!(bytes.len() as u64, self.bytes());
+        let address = self.address()?;
+        self.device().before_waiting("writing a list to a buffer")?;
+        self.device().tell(&Request::Write(address, bytes.into()))
+    }
+
+    pub fn read(&self, mut each: impl FnMut(Number) -> Result<()>) -> Result<()> {
+        self.address()?;
+        self.pieces().try_for_each(|piece| {
+            let bytes = piece.read_bytes()?;
+            bytes.chunks(self.element.size()).try_for_each(|bytes| each(self.element.decode(bytes)))
+        })
+    }
+
+    pub fn write(&self, values: &[Number], offset: u64) -> Result<()> {
+        let target = self.slice(offset, Some(values.len() as u64))?;
+        target.write_bytes(encode_all(self.element, values)?)
+    }
+
+    /// Converts the elements if the types differ.
+    pub fn copy_from(&self, source: &Self) -> Result<()> {
+        if source.count != self.count {
+            bail!(
+                Value,
+                "cannot copy {} elements into a buffer of {}; slice the longer one",
+                source.count,
+                self.count
+            );
+        }
+        let transfer = self.transfer_from(source)?;
+        if self.overlaps(source) {
+            bail!(Usage, "cannot copy between buffers that share memory; go through a third");
+        }
+        if source.element != self.element {
+            return Job::on(self, Operation::Convert)?.reading(source)?.run();
+        }
+        let stream = Stream::default_on(self.device()).id()?;
+        self.device().run_in_order(Command { stream, work: Work::Copy(transfer) }, transfer.bytes)
+    }
+
+    /// The copy of `source`, which is as large, into this buffer.
+    pub fn transfer_from(&self, source: &Self) -> Result<Transfer> {
+        Ok(Transfer {
+            to: self.address()?,
+            from: source.address_on(self.device())?,
+            bytes: self.bytes(),
+        })
+    }
+
+    /// Floats are added as doubles. Integers wrap at 64 bits.
+    pub fn sum(&self) -> Result<Number> {
+        let tally = Job::on(self, Operation::Sum)?.tally()?;
+        Ok(match self.element {
+            element if element.is_float() => Number::Float(tally.float_sum),
+            element if element.is_signed_integer() => {
+                Number::Int((tally.integer_sum as i64).into())
+            }
+            _ => Number::Int(tally.integer_sum.into()),
+        })
+    }
+}
+
+pub(super) fn encode_all(element: ElementType, values: &[Number]) -> Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(values.len() * element.size());
+    for (position, value) in (1..).zip(values) {
+        element
+            .encode(*value, &mut bytes)
+            .map_err(|error| error.context(format!("item {position}")))?;
+    }
+    Ok(bytes)
+}
+
+impl Display for Buffer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let gone = match (self.allocation.released.get(), self.allocation.life.ended_by.get()) {
+            (Some(_), _) => ", freed",
+            (_, Some(_)) => ", lost",
+            _ => "",
+        };
+        write!(f, "Buffer({}[{}] on {}{gone})", self.element, self.count, self.device())
+    }
+}

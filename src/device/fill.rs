@@ -1,0 +1,101 @@
+//! A buffer's first contents.
+
+use super::buffer::Buffer;
+use super::harness::{Job, Operation, word};
+use super::scope;
+use crate::model::element::{ElementType, Number};
+use crate::model::{Result, suggest};
+
+#[derive(Clone)]
+pub enum Fill {
+    Value(Number),
+    List(Vec<Number>),
+    Copy(Buffer),
+    /// Floats from `min` up to `max`, integers from `min` to `max` itself.
+    Random {
+        min: Option<Number>,
+        max: Option<Number>,
+        seed: Option<u64>,
+    },
+    /// Mean 0 and deviation 1.
+    Normal {
+        seed: Option<u64>,
+    },
+    Iota,
+}
+
+impl Default for Fill {
+    fn default() -> Self {
+        Self::Random { min: None, max: None, seed: None }
+    }
+}
+
+impl Fill {
+    pub fn named(name: &str) -> Result<Self> {
+        match name {
+            "random" => Ok(Self::default()),
+            "normal" => Ok(Self::Normal { seed: None }),
+            "iota" => Ok(Self::Iota),
+            _ => Err(suggest::unknown("fill", name, ["random", "normal", "iota"])),
+        }
+    }
+
+    /// Refuses the settings that this fill would ignore.
+    pub fn with(self, min: Option<Number>, max: Option<Number>, seed: Option<u64>) -> Result<Self> {
+        match (self, min.or(max), seed) {
+            (Self::Random { .. }, ..) => Ok(Self::Random { min, max, seed }),
+            (_, Some(_), _) => bail!(Value, "min and max go with fill = \"random\" only"),
+            (Self::Normal { .. }, ..) => Ok(Self::Normal { seed }),
+            (_, _, Some(_)) => bail!(Value, "seed goes with fill = \"random\" or \"normal\" only"),
+            (other, ..) => Ok(other),
+        }
+    }
+}
+
+impl Buffer {
+    pub fn fill(&self, fill: &Fill) -> Result<()> {
+        match fill {
+            Fill::Value(number) => Job::on(self, Operation::Convert)?.with_literal(*number)?.run(),
+            Fill::List(values) if values.len() as u64 == self.count() => self.write(values, 0),
+            Fill::List(values) => bail!(
+                Value,
+                "the list has {} values and the buffer {}; use write to set a part",
+                values.len(),
+                self.count()
+            ),
+            Fill::Copy(source) => self.copy_from(source),
+            Fill::Iota => Job::on(self, Operation::Iota)?.run(),
+            Fill::Normal { seed } => {
+                self.fill_randomly(Operation::Normal, *seed, [0.0, 1.0].map(f64::to_bits))
+            }
+            Fill::Random { min, max, seed } => {
+                self.fill_randomly(Operation::Uniform, *seed, range(self.element(), *min, *max)?)
+            }
+        }
+    }
+
+    fn fill_randomly(
+        &self,
+        operation: Operation,
+        seed: Option<u64>,
+        [first, second]: [u64; 2],
+    ) -> Result<()> {
+        let mut job = Job::on(self, operation)?;
+        // Hashed, so that a user's seed 1 is not our first seed, and near seeds give unlike data.
+        let named = seed.map_or_else(|| [0, scope::next_seed()], |seed| [1, seed]);
+        let hash = blake3::hash(&named.map(u64::to_le_bytes).concat());
+        job.seed = u64::from_le_bytes(hash.as_bytes().as_chunks().0[0]);
+        (job.first, job.second) = (first, second);
+        job.run()
+    }
+}
+
+fn range(element: ElementType, min: Option<Number>, max: Option<Number>) -> Result<[u64; 2]> {
+    let [least, most] = if element.is_float() { [-1, 1] } else { [0, 100] }.map(Number::Int);
+    let (min, max) = (min.unwrap_or(least), max.unwrap_or(most));
+    if !(min.as_f64() <= max.as_f64() && min.as_f64().is_finite() && max.as_f64().is_finite()) {
+        bail!(Value, "min is {min} and max is {max}; give finite numbers, with min not above max");
+    }
+    let bound = |name, number| word(element, number).map_err(|error| error.context(name));
+    Ok([bound("min", min)?, bound("max", max)?])
+}

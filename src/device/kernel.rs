@@ -1,0 +1,219 @@
+//! Kernels: compiled for each kind of device that they meet, and checked before every launch.
+
+use std::cell::RefCell;
+use std::fmt::{self, Display};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::argument::Argument;
+use super::buffer::Buffer;
+use super::handle::Device;
+use super::protocol::{Address, Command, Launch, LoadedKernel, Request, Transfer, Work};
+use super::stream::Stream;
+use super::{registry, scope};
+use crate::compile::{self, Compilation, CompiledKernel, KernelSpec, Origin, Target};
+use crate::model::{Error, Kind, Result, suggest};
+
+#[derive(Clone)]
+pub struct Kernel {
+    spec: Rc<KernelSpec>,
+    compilations: Rc<RefCell<Vec<(Target, Compilation)>>>,
+}
+
+/// Sizes are as the user gave them: `launch` checks them against the device.
+#[derive(Clone, Default)]
+pub struct LaunchConfig {
+    pub grid: Vec<u64>,
+    pub block: Vec<u64>,
+    pub shared_bytes: u64,
+    pub stream: Option<Stream>,
+    pub cluster: Option<Vec<u64>>,
+    pub cooperative: bool,
+}
+
+impl Kernel {
+    /// Starts compiling for the current device, in the background.
+    pub fn new(spec: KernelSpec) -> Result<Self> {
+        let kernel = Self { spec: Rc::new(spec), compilations: Rc::default() };
+        let started = kernel.compilation(registry::current()?.target()?);
+        started.inspect_err(|_| scope::note_kernel(&kernel.spec, None))?;
+        Ok(kernel)
+    }
+
+    fn compilation(&self, target: Target) -> Result<Compilation> {
+        let mut compilations = self.compilations.borrow_mut();
+        if let Some((_, compilation)) = compilations.iter().find(|(known, _)| *known == target) {
+            return Ok(compilation.clone());
+        }
+        let compilation = compile::start(&self.spec, target)?;
+        compilations.push((target, compilation.clone()));
+        Ok(compilation)
+    }
+
+    pub fn compiled_for(&self, device: &Device) -> Result<Arc<CompiledKernel>> {
+        let compiled =
+            self.compilation(device.target()?).and_then(|compilation| compilation.wait());
+        scope::note_kernel(&self.spec, compiled.as_ref().ok());
+        compiled
+    }
+
+    pub fn loaded_on(&self, device: &Device) -> Result<(Arc<CompiledKernel>, LoadedKernel)> {
+        let compiled = self.compiled_for(device)?;
+        let mut loaded = device.load(&compiled)?;
+        loaded.max_threads = loaded.max_threads.min(compiled.max_threads.unwrap_or(u32::MAX));
+        Ok((compiled, loaded))
+    }
+
+    /// Queues a launch on the stream's device, or else the current one.
+    pub fn launch(&self, config: &LaunchConfig, arguments: &[Argument]) -> Result<()> {
+        let stream = match &config.stream {
+            Some(stream) => stream.clone(),
+            None => Stream::default_on(&registry::current()?),
+        };
+        let device = stream.device();
+        let (compiled, loaded) = self.loaded_on(device)?;
+        let checked = config.check(device, &loaded).and_then(|launch| {
+            Ok(Launch { arguments: encode_arguments(&compiled, arguments, device)?, ..launch })
+        });
+        let launch = checked.map_err(|error| error.context(&compiled.name))?;
+        device.run(Command { stream: stream.id()?, work: Work::Launch(launch) })
+    }
+
+    /// Copies `values` to the start of a `__constant__` or `__device__` variable.
+    pub fn set_constant(&self, name: &str, values: &Buffer) -> Result<()> {
+        let device = &registry::current()?;
+        let from = values.address_on(device)?;
+        let (compiled, loaded) = self.loaded_on(device)?;
+        let Some(symbol) = compiled.variables.get(name) else {
+            let unknown =
+                suggest::unknown("variable", name, compiled.variables.keys().map(String::as_str));
+            return Err(Error { kind: Kind::NotFound, ..unknown });
+        };
+        let (to, size): (Address, u64) =
+            device.ask(&Request::Variable(loaded.id, symbol.clone()))?;
+        let bytes = values.bytes();
+        if bytes > size {
+            bail!(Value, "'{name}' has {size} bytes, and these values take {bytes}");
+        }
+        device.life()?.has_variables.set(true);
+        let work = Work::Copy(Transfer { to, from, bytes });
+        device.run_in_order(Command { stream: Stream::default_on(device).id()?, work }, bytes)
+    }
+}
+
+fn encode_arguments(
+    kernel: &CompiledKernel,
+    arguments: &[Argument],
+    device: &Device,
+) -> Result<Vec<Vec<u8>>> {
+    let declared = |position: usize| {
+        let parameter = &kernel.parameters[position];
+        format!("{} {}", parameter.type_name, parameter.name.as_deref().unwrap_or_default())
+            .trim()
+            .to_owned()
+    };
+    let count = kernel.parameters.len();
+    if arguments.len() != count {
+        let signature: Vec<_> = (0..count).map(declared).collect();
+        bail!(
+            Type,
+            "it takes {count} arguments ({}), and was given {}",
+            signature.join(", "),
+            arguments.len()
+        );
+    }
+    (arguments.iter().zip(&kernel.parameters).enumerate())
+        .map(|(position, (argument, parameter))| {
+            let in_place = |error: Error| {
+                error.context(format!("argument {} ({})", position + 1, declared(position)))
+            };
+            argument.encode(parameter, device).map_err(in_place)
+        })
+        .collect()
+}
+
+/// A configuration that is well formed, but too much for this device or kernel.
+macro_rules! unfit {
+    ($($message:tt)+) => {
+        return Err(error!(Value, $($message)+).unfit())
+    };
+}
+
+impl LaunchConfig {
+    fn check(&self, device: &Device, kernel: &LoadedKernel) -> Result<Launch> {
+        let limits = device.properties();
+        let threads = self.block.iter().fold(1u64, |threads, size| threads.saturating_mul(*size));
+        if threads > limits.max_threads_per_block.into() {
+            unfit!(
+                "a block of {threads} threads is more than the {} that {device} allows",
+                limits.max_threads_per_block
+            );
+        }
+        if threads > kernel.max_threads.into() {
+            unfit!(
+                "a block of {threads} threads is more than the {} that this kernel's registers or \
+                 __launch_bounds__ allow",
+                kernel.max_threads
+            );
+        }
+        let shared_bytes = self.shared_bytes.saturating_add(kernel.static_shared_bytes.into());
+        if shared_bytes > limits.shared_memory_per_block_optin.into() {
+            unfit!(
+                "{shared_bytes} bytes of shared memory are more than the {} that {device} allows a block",
+                limits.shared_memory_per_block_optin
+            );
+        }
+        let grid = dimensions("grid", &self.grid, limits.max_grid_size)?;
+        let cluster =
+            self.cluster.as_ref().map(|sizes| dimensions("cluster", sizes, [16; 3])).transpose()?;
+        if let Some(cluster) = cluster {
+            if grid.iter().zip(cluster).any(|(blocks, size)| blocks % size != 0) {
+                bail!(Value, "the grid {grid:?} is not a multiple of the cluster {cluster:?}");
+            }
+            if limits.major < 9 {
+                unfit!("a cluster launch needs a GPU of sm_90 or later, which {device} is not");
+            }
+        }
+        Ok(Launch {
+            kernel: kernel.id,
+            grid,
+            block: dimensions("block", &self.block, limits.max_block_size)?,
+            shared_bytes: self.shared_bytes as u32,
+            cluster,
+            cooperative: self.cooperative,
+            arguments: Vec::new(),
+        })
+    }
+}
+
+fn dimensions(what: &str, given: &[u64], limits: [u32; 3]) -> Result<[u32; 3]> {
+    if !(1..=3).contains(&given.len()) {
+        bail!(
+            Value,
+            "{what} is a number or a list of up to three, and this list has {}",
+            given.len()
+        );
+    }
+    let mut sizes = [1; 3];
+    for (axis, &size) in given.iter().enumerate() {
+        let name = ["x", "y", "z"][axis];
+        if size == 0 {
+            bail!(Value, "{what} is 0 in {name}, and must be at least 1; round up with gpu.cdiv");
+        }
+        if size > limits[axis].into() {
+            unfit!("{what} is {size} in {name}, and the device allows {}", limits[axis]);
+        }
+        sizes[axis] = size as u32;
+    }
+    Ok(sizes)
+}
+
+impl Display for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = self.spec.name.as_deref().unwrap_or("the only kernel");
+        match &self.spec.origin {
+            Origin::File(path) => write!(f, "Kernel({name} in {})", path.display()),
+            Origin::Text { .. } => write!(f, "Kernel({name} in its source text)"),
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! The host's end of the socket to one worker, and that worker's life.
+
+use std::io::{self, BufReader, ErrorKind, Write};
+use std::net::Shutdown;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::sync::OnceLock;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::Signal;
+use serde::de::DeserializeOwned;
+
+use super::protocol::{self, Reply, Request};
+use crate::child::{self, Child, Streams};
+use crate::model::{Error, Result, interrupt};
+
+pub const WORKER_ROLE: &str = "__device";
+
+/// How long Ctrl-C lets a worker finish its answer, which keeps its buffers alive for the REPL.
+const INTERRUPT_GRACE: Duration = Duration::from_millis(250);
+/// How long a worker has to exit by itself. A profiler writes its report in that time.
+const EXIT_GRACE: Duration = Duration::from_secs(60);
+/// A blocked write looks at the deadline and at Ctrl-C this often.
+const WRITE_PATIENCE: Duration = Duration::from_millis(50);
+
+static IN_PROCESS: OnceLock<fn(UnixStream)> = OnceLock::new();
+
+/// From now on, workers are threads that run `serve`.
+pub fn serve_workers_in_process(serve: fn(UnixStream)) {
+    let _ = IN_PROCESS.set(serve);
+}
+
+pub(super) fn is_in_process() -> bool {
+    IN_PROCESS.get().is_some()
+}
+
+enum Worker {
+    Process(Child),
+    Thread(JoinHandle<()>),
+}
+
+/// Why a worker is of no further use.
+pub(super) enum Loss {
+    Crash(String),
+    Deadline,
+    Interrupt,
+}
+
+pub(super) struct Link {
+    socket: BufReader<UnixStream>,
+    outbox: Vec<u8>,
+    worker: Worker,
+}
+
+impl Link {
+    pub fn start() -> Result<Self> {
+        let failed = |cause| Error::io("start a device worker", cause);
+        let (ours, theirs) = UnixStream::pair().map_err(failed)?;
+        ours.set_write_timeout(Some(WRITE_PATIENCE)).map_err(failed)?;
+        let worker = match IN_PROCESS.get() {
+            Some(serve) => Worker::Thread(std::thread::spawn(move || serve(theirs))),
+            None => Worker::Process(child::spawn(
+                child::own_binary(WORKER_ROLE),
+                Streams { stdin: Some(theirs.into()), ..Streams::default() },
+            )?),
+        };
+        Ok(Self { socket: BufReader::new(ours), outbox: Vec::new(), worker })
+    }
+
+    /// The request travels with the next `flush`.
+    pub fn queue(&mut self, request: &Request) {
+        protocol::encode(request, &mut self.outbox);
+    }
+
+    pub fn flush(&mut self, deadline: Option<Instant>) -> Result<(), Loss> {
+        let mut sent = 0;
+        while sent < self.outbox.len() {
+            match self.socket.get_ref().write(&self.outbox[sent..]) {
+                Ok(count) => sent += count,
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) =>
+                {
+                    interrupt::check().map_err(|_| Loss::Interrupt)?;
+                    if deadline.is_some_and(|deadline| Instant::now() > deadline) {
+                        return Err(Loss::Deadline);
+                    }
+                }
+                // The worker has gone, but it may have left its last words.
+                Err(_) => return Err(self.read::<()>().err().unwrap_or_else(|| self.death())),
+            }
+        }
+        self.outbox.clear();
+        Ok(())
+    }
+
+    pub fn receive<T: DeserializeOwned>(
+        &mut self,
+        deadline: Option<Instant>,
+    ) -> Result<Result<T>, Loss> {
+        if self.socket.buffer().is_empty() {
+            match interrupt::wait_readable(&[self.socket.get_ref().as_fd()], deadline) {
+                Ok(true) => {}
+                Ok(false) => return Err(Loss::Deadline),
+                Err(_) if self.is_readable_within(INTERRUPT_GRACE) => {}
+                Err(_) => return Err(Loss::Interrupt),
+            }
+        }
+        self.read()
+    }
+
+    fn read<T: DeserializeOwned>(&mut self) -> Result<Result<T>, Loss> {
+        match protocol::decode(&mut self.socket) {
+            Ok(Reply::Done(answer)) => Ok(Ok(answer)),
+            Ok(Reply::Failed(error)) => Ok(Err(error)),
+            Ok(Reply::Crashed(cause)) => Err(Loss::Crash(cause)),
+            Err(_) => Err(self.death()),
+        }
+    }
+
+    fn is_readable_within(&self, time: Duration) -> bool {
+        use nix::poll::{PollFd, PollFlags, ppoll};
+        let mut socket = [PollFd::new(self.socket.get_ref().as_fd(), PollFlags::POLLIN)];
+        ppoll(&mut socket, Some(time.into()), None) == Ok(1)
+    }
+
+    fn death(&mut self) -> Loss {
+        let Worker::Process(process) = &mut self.worker else {
+            return Loss::Crash("its worker stopped".into());
+        };
+        // A process that is already exiting keeps its own status.
+        process.kill();
+        Loss::Crash(
+            match process.wait().map(|status| (status, status.signal().map(Signal::try_from))) {
+                Ok((_, Some(Ok(Signal::SIGKILL)))) => {
+                    "its worker was killed (SIGKILL), as happens when memory runs out".into()
+                }
+                Ok((_, Some(Ok(signal)))) => format!("its worker died of {signal}"),
+                Ok((status, _)) => format!("its worker ended with {status}"),
+                Err(error) => error.message,
+            },
+        )
+    }
+
+    /// Lets the worker exit by itself. Dropping a link kills it instead.
+    pub fn close(mut self) {
+        let _: io::Result<()> = self.socket.get_ref().shutdown(Shutdown::Write);
+        let grace = if interrupt::pending().is_some() { INTERRUPT_GRACE } else { EXIT_GRACE };
+        // The worker's end of the socket closes when it exits.
+        if self.is_readable_within(grace) {
+            match self.worker {
+                Worker::Process(ref mut process) => drop(process.wait()),
+                Worker::Thread(thread) => drop(thread.join()),
+            }
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! Devices as the host sees them. The work itself happens in each device's worker process.
+
+mod argument;
+mod buffer;
+mod check;
+pub mod driver;
+mod fill;
+mod handle;
+mod harness;
+mod inventory;
+mod kernel;
+mod link;
+mod locality;
+mod name;
+mod npy;
+mod properties;
+pub mod protocol;
+mod recording;
+mod registry;
+mod scope;
+mod stream;
+mod telemetry;
+mod tensor_map;
+
+pub use argument::{Argument, StructField, pack_struct};
+pub use buffer::Buffer;
+pub use check::{Reference, Tolerance};
+pub use fill::Fill;
+pub use handle::Device;
+pub use inventory::inventory;
+pub use kernel::{Kernel, LaunchConfig};
+pub use link::{WORKER_ROLE, serve_workers_in_process};
+pub use locality::locality;
+pub use name::{DeviceId, DeviceKind};
+pub use properties::Properties;
+pub use registry::*;
+pub use scope::{KernelUse, Scope};
+pub use stream::Stream;
+pub use telemetry::{Telemetry, nvml};
+pub use tensor_map::TensorMapSpec;

@@ -1,0 +1,97 @@
+//! NumPy's `.npy` files, in and out.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, Write};
+use std::path::Path;
+
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
+
+use super::buffer::Buffer;
+use super::handle::Device;
+use crate::model::element::ElementType;
+use crate::model::{Error, Result, output_file};
+
+impl Buffer {
+    /// The file's elements, flattened, and converted if `element` is given.
+    pub fn load(device: &Device, path: &Path, element: Option<ElementType>) -> Result<Self> {
+        let unreadable = |cause: io::Error| Error::io(format!("read {}", path.display()), cause);
+        let in_file = |error: Error| error.context(path.display());
+        let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
+        let header = NpyHeader::from_reader(&mut file).map_err(|cause| {
+            in_file(error!(Value, "not a .npy file ({cause}); write it with numpy.save"))
+        })?;
+        let (stored, big_endian) = stored_type(&header).map_err(in_file)?;
+        let size = file.get_ref().metadata().map_err(unreadable)?.len();
+        let held = (size - file.stream_position().map_err(unreadable)?) / stored.size() as u64;
+        if held < header.len() {
+            let promised = header.len();
+            return Err(in_file(error!(
+                Value,
+                "it is cut short: it has {held} of {promised} elements"
+            )));
+        }
+
+        let loaded = Self::allocate(device, stored, header.len())?;
+        for piece in loaded.pieces() {
+            let mut bytes = vec![0; piece.bytes() as usize];
+            file.read_exact(&mut bytes).map_err(unreadable)?;
+            if big_endian {
+                bytes.chunks_mut(stored.size()).for_each(<[u8]>::reverse);
+            }
+            piece.write_bytes(bytes)?;
+        }
+        element
+            .filter(|element| *element != stored)
+            .map_or(Ok(loaded.clone()), |element| loaded.converted(element))
+    }
+
+    /// NumPy has no bf16, so that is written as f32, which holds it exactly.
+    pub fn save(&self, path: &Path) -> Result<()> {
+        if self.element() == ElementType::Bf16 {
+            return self.converted(ElementType::F32)?.save(path);
+        }
+        let unwritable = |cause| Error::io(format!("write {}", path.display()), cause);
+        let description = format!("<{}{}", &self.element().name()[..1], self.element().size());
+        let dtype = DType::Plain(description.parse().expect("each element type has a NumPy name"));
+        output_file::replace(path, |file| {
+            let header = npyz::WriteOptions::new_header_only().dtype(dtype).shape(&[self.count()]);
+            header.writer(&mut *file).write_header_only().map_err(unwritable)?;
+            self.address()?;
+            self.pieces()
+                .try_for_each(|piece| file.write_all(&piece.read_bytes()?).map_err(unwritable))
+        })
+    }
+
+    pub fn converted(&self, element: ElementType) -> Result<Self> {
+        let converted = Self::allocate(self.device(), element, self.count())?;
+        converted.copy_from(self)?;
+        Ok(converted)
+    }
+}
+
+/// The element type, and whether it is big-endian.
+fn stored_type(header: &NpyHeader) -> Result<(ElementType, bool)> {
+    let long_axes = header.shape().iter().filter(|&&length| length > 1).count();
+    if header.order() == Order::Fortran && long_axes > 1 {
+        bail!(Value, "it is in Fortran order; save numpy.ascontiguousarray(x) instead");
+    }
+    let dtype = header.dtype();
+    let stored = match &dtype {
+        DType::Plain(plain) => {
+            let letter = match plain.type_char() {
+                TypeChar::Bool => "u",
+                other => other.to_str(),
+            };
+            let element = format!("{letter}{}", plain.size_field().saturating_mul(8)).parse().ok();
+            element.map(|element| (element, plain.endianness() == Endianness::Big))
+        }
+        _ => None,
+    };
+    stored.ok_or_else(|| {
+        error!(
+            Value,
+            "its type {} is not a plain integer or float; save x.astype('float32')",
+            dtype.descr()
+        )
+    })
+}

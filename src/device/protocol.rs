@@ -1,0 +1,193 @@
+//! What the host and a device's worker say to each other.
+
+use std::io::{self, Read};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use super::properties::Properties;
+use super::tensor_map::TensorMapSpec;
+use crate::compile::CompiledKernel;
+use crate::model::Error;
+use crate::model::element::ElementType;
+
+pub type Address = u64;
+/// Counts the kernels that one worker has loaded, from 0.
+pub type KernelId = usize;
+/// 0 is the device's own stream.
+pub type StreamId = usize;
+
+/// A worker ends a group of samples after this long, so that one deadline serves a whole group.
+pub const GROUP_TIME: Duration = Duration::from_millis(50);
+
+/// Each variant names its answer. Those with none do not wait: if one fails, the next answer is
+/// that error.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// `()`. The first request. A GPU needs the image of `timing.cu`.
+    Open {
+        properties: Box<Properties>,
+        timing_image: Option<PathBuf>,
+    },
+    /// `Address`
+    Allocate(u64),
+    Free(Address),
+    Write(Address, ByteBuf),
+    /// `ByteBuf`
+    Read(Address, u64),
+    /// `LoadedKernel`
+    Load(Arc<CompiledKernel>),
+    /// `(Address, u64)`: where a kernel's global variable is, and its size.
+    Variable(KernelId, String),
+    /// `ByteBuf`
+    EncodeTensorMap(Address, ElementType, Box<TensorMapSpec>),
+    /// Makes the streams up to this one.
+    CreateStreams(StreamId),
+    Run(Command),
+    /// The worker waits for all streams.
+    Join,
+    /// `()`: the host waits too.
+    Synchronize,
+    /// `f64`: the time of an empty kernel, read once the clock is steady.
+    WarmUp(SamplePlan),
+    /// The steps of a sample up to a wait in it. The next `Sample` finishes it.
+    PartOfSample(SamplePlan, Vec<Step>),
+    /// `Vec<Sample>`, for as many of the recordings as fit in `GROUP_TIME`.
+    Sample(SamplePlan, Vec<Vec<Step>>),
+    /// `Batch`
+    Batch(BatchPlan),
+    /// Starts or stops a profiler's capture.
+    Profile(bool),
+}
+
+impl Request {
+    pub fn has_answer(&self) -> bool {
+        use Request::*;
+        !matches!(
+            self,
+            Free(_) | Write(..) | CreateStreams(_) | Run(_) | Join | PartOfSample(..) | Profile(_)
+        )
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Reply<T, Text = String> {
+    Done(T),
+    Failed(Error),
+    /// The worker is of no further use, and exits.
+    Crashed(Text),
+}
+
+/// Work that is queued on a stream, and so can be recorded.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Command {
+    pub stream: StreamId,
+    pub work: Work,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Work {
+    Launch(Launch),
+    Copy(Transfer),
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Transfer {
+    pub to: Address,
+    pub from: Address,
+    pub bytes: u64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Launch {
+    pub kernel: KernelId,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: u32,
+    pub cluster: Option<[u32; 3]>,
+    pub cooperative: bool,
+    pub arguments: Vec<Vec<u8>>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct LoadedKernel {
+    pub id: KernelId,
+    /// What its registers and launch bounds leave of the device's block size.
+    pub max_threads: u32,
+    pub static_shared_bytes: u32,
+    pub registers: Option<u32>,
+}
+
+/// A sample is the sum of its spans, each from a `Start` to a `Stop`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Step {
+    Run(Command),
+    Start,
+    Stop,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct SamplePlan {
+    /// The stream that the events are on.
+    pub stream: StreamId,
+    pub restore: Vec<Transfer>,
+    pub flush_l2: bool,
+    /// The gate's own timeout, or `None` for no gate.
+    pub gate: Option<Duration>,
+    pub probe_clock: bool,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Sample {
+    pub device_seconds: f64,
+    /// From before the gate to after the wait, as NVBench's "CPU Time".
+    pub host_seconds: f64,
+    pub clock_hz: Option<f64>,
+    pub gate_opened_early: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct BatchPlan {
+    pub stream: StreamId,
+    pub gate: Option<Duration>,
+    pub commands: Vec<Command>,
+    /// At least this many.
+    pub repeats: u64,
+    pub as_graph: bool,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Batch {
+    pub repeats: u64,
+    pub device_seconds: f64,
+}
+
+/// Appends `message`, after its length.
+pub fn encode(message: &impl Serialize, frames: &mut Vec<u8>) {
+    let start = frames.len();
+    frames.extend([0; 8]);
+    postcard::to_io(message, &mut *frames).expect("every message has a known length");
+    let length = (frames.len() - start - 8) as u64;
+    frames[start..start + 8].copy_from_slice(&length.to_le_bytes());
+}
+
+/// As `encode`, for a signal handler, which must not allocate.
+pub fn encode_crash<'a>(cause: &str, space: &'a mut [u8]) -> &'a [u8] {
+    let crash = Reply::<(), &str>::Crashed(cause);
+    let length = postcard::to_slice(&crash, &mut space[8..]).map_or(0, |message| message.len());
+    space[..8].copy_from_slice(&(length as u64).to_le_bytes());
+    &space[..8 + length]
+}
+
+pub fn decode<T: DeserializeOwned>(socket: &mut impl Read) -> io::Result<T> {
+    let mut length = [0; 8];
+    socket.read_exact(&mut length)?;
+    // A `cpu` kernel can scribble on its worker, so the length is not trusted with an allocation.
+    let mut frame = Vec::new();
+    socket.take(u64::from_le_bytes(length)).read_to_end(&mut frame)?;
+    postcard::from_bytes(&frame).map_err(io::Error::other)
+}

@@ -1,0 +1,135 @@
+//! What belongs to one benchmark state: its device, buffers, deadline, stream and random seeds.
+
+use std::cell::{Cell, RefCell};
+use std::rc::{Rc, Weak};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::buffer::Allocation;
+use super::handle::Device;
+use super::registry;
+use super::stream::Stream;
+use crate::compile::{CompiledKernel, KernelSpec};
+use crate::model::{Error, Result};
+
+/// Keeps the seeds of buffers made outside states apart from those made inside.
+const FIRST_OUTER_SEED: u64 = 1 << 32;
+
+thread_local! {
+    static ACTIVE: RefCell<Option<Active>> = RefCell::default();
+    static OUTER_SEEDS: Cell<u64> = const { Cell::new(FIRST_OUTER_SEED) };
+    static RECORDING_ON: RefCell<Option<Device>> = RefCell::default();
+}
+
+#[derive(Default)]
+struct Active {
+    allocations: Vec<Weak<Allocation>>,
+    seeds: u64,
+    launch_timeout: Option<Duration>,
+    stream: Option<Stream>,
+    kernels: Vec<KernelUse>,
+    loss: Option<Error>,
+}
+
+/// A kernel that a state used. `compiled` is `None` if it did not compile.
+pub struct KernelUse {
+    pub spec: Rc<KernelSpec>,
+    pub compiled: Option<Arc<CompiledKernel>>,
+}
+
+/// Dropping it frees the buffers that were made in it.
+pub struct Scope {
+    outer_device: Option<Device>,
+}
+
+impl Scope {
+    /// A CPU-only state has no device.
+    pub fn enter(device: Option<&Device>) -> Self {
+        ACTIVE.set(Some(Active::default()));
+        let outer_device = registry::choose(None);
+        registry::choose(device.cloned().or(outer_device.clone()));
+        Self { outer_device }
+    }
+
+    pub fn set_launch_timeout(&self, timeout: Option<Duration>) {
+        with_active(|active| active.launch_timeout = timeout);
+    }
+
+    /// Chooses the stream for commands that name none.
+    pub fn set_stream(&self, stream: Stream) {
+        with_active(|active| active.stream = Some(stream));
+    }
+
+    pub fn take_kernels(&self) -> Vec<KernelUse> {
+        with_active(|active| std::mem::take(&mut active.kernels)).unwrap_or_default()
+    }
+
+    /// Why a worker was lost in this scope, even if the script caught the error.
+    pub fn loss(&self) -> Option<Error> {
+        with_active(|active| active.loss.clone())?
+    }
+}
+
+impl Drop for Scope {
+    fn drop(&mut self) {
+        let allocations = ACTIVE.take().into_iter().flat_map(|active| active.allocations);
+        for allocation in allocations.filter_map(|allocation| allocation.upgrade()) {
+            allocation.release("was freed when its state ended; make it in bench.setup to keep it");
+        }
+        registry::choose(self.outer_device.take());
+    }
+}
+
+fn with_active<T>(action: impl FnOnce(&mut Active) -> T) -> Option<T> {
+    ACTIVE.with_borrow_mut(|active| active.as_mut().map(action))
+}
+
+pub(super) fn adopt(allocation: &Rc<Allocation>) {
+    with_active(|active| active.allocations.push(Rc::downgrade(allocation)));
+}
+
+/// The n-th random buffer of every state gets the same data, so that states can be compared.
+pub(super) fn next_seed() -> u64 {
+    let in_state = with_active(|active| {
+        active.seeds += 1;
+        active.seeds
+    });
+    in_state.unwrap_or_else(|| OUTER_SEEDS.replace(OUTER_SEEDS.get() + 1))
+}
+
+pub(super) fn launch_timeout() -> Option<Duration> {
+    with_active(|active| active.launch_timeout)?
+}
+
+pub(super) fn stream() -> Option<Stream> {
+    with_active(|active| active.stream.clone())?
+}
+
+pub(super) fn note_kernel(spec: &Rc<KernelSpec>, compiled: Option<&Arc<CompiledKernel>>) {
+    with_active(|active| {
+        if !active.kernels.iter().any(|used| Rc::ptr_eq(&used.spec, spec) || used.spec == *spec) {
+            active.kernels.push(KernelUse { spec: spec.clone(), compiled: compiled.cloned() });
+        }
+    });
+}
+
+pub(super) fn note_loss(error: &Error) {
+    with_active(|active| active.loss = active.loss.take().or_else(|| Some(error.clone())));
+}
+
+pub(super) fn recording_on<T>(device: &Device, body: impl FnOnce() -> T) -> T {
+    RECORDING_ON.set(Some(device.clone()));
+    let outcome = body();
+    RECORDING_ON.set(None);
+    outcome
+}
+
+/// Work on another device would silently be left out of the sample.
+pub(super) fn check_not_recording_elsewhere(device: &Device) -> Result<()> {
+    match RECORDING_ON.with_borrow(Clone::clone) {
+        Some(measured) => {
+            bail!(Usage, "this sample measures {measured}, so it cannot launch on {device}")
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,65 @@
+//! Streams: queues of work that run side by side.
+
+use std::fmt::{self, Display};
+use std::rc::Rc;
+
+use super::handle::Device;
+use super::protocol::StreamId;
+use super::scope;
+use crate::model::Result;
+
+/// A worker keeps its streams, and the numbers of dropped ones are used again.
+#[derive(Default)]
+pub(super) struct StreamIds {
+    last: StreamId,
+    unused: Vec<StreamId>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Stream(Rc<Lease>);
+
+#[derive(PartialEq)]
+struct Lease {
+    device: Device,
+    id: StreamId,
+}
+
+impl Stream {
+    pub fn new(device: &Device) -> Self {
+        let mut ids = device.0.streams.borrow_mut();
+        let id = ids.unused.pop().unwrap_or_else(|| {
+            ids.last += 1;
+            ids.last
+        });
+        Self(Rc::new(Lease { device: device.clone(), id }))
+    }
+
+    /// The stream for commands that name none: the state's, or else the device's own.
+    pub fn default_on(device: &Device) -> Self {
+        let of_state = scope::stream().filter(|stream| stream.device() == device);
+        of_state.unwrap_or_else(|| Self(Rc::new(Lease { device: device.clone(), id: 0 })))
+    }
+
+    pub fn device(&self) -> &Device {
+        &self.0.device
+    }
+
+    /// Its number in the worker, where it is made if need be.
+    pub fn id(&self) -> Result<StreamId> {
+        self.0.device.create_stream(self.0.id).map(|()| self.0.id)
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if self.id != 0 {
+            self.device.0.streams.borrow_mut().unused.push(self.id);
+        }
+    }
+}
+
+impl Display for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Stream({} on {})", self.0.id, self.0.device)
+    }
+}

@@ -1,0 +1,120 @@
+//! What a kind of device has to provide.
+
+use std::time::Duration;
+
+use crate::compile::CompiledKernel;
+use crate::device::TensorMapSpec;
+use crate::device::protocol::{Address, Command, KernelId, LoadedKernel, StreamId};
+use crate::model::element::ElementType;
+use crate::model::{Error, Result};
+
+/// Counts a back end's timing events, from 0.
+pub type EventId = usize;
+
+/// The methods with a default do what a device needs whose work is over when `run` returns.
+pub trait Backend {
+    fn allocate(&mut self, bytes: u64) -> Result<Address>;
+    /// This, `write` and `read` wait for all streams first.
+    fn free(&mut self, address: Address) -> Result<()>;
+    fn write(&mut self, address: Address, bytes: &[u8]) -> Result<()>;
+    fn read(&mut self, address: Address, bytes: &mut [u8]) -> Result<()>;
+
+    fn load(&mut self, kernel: &CompiledKernel) -> Result<LoadedKernel>;
+    fn variable(&mut self, kernel: KernelId, symbol: &str) -> Result<(Address, u64)>;
+    fn run(&mut self, command: &Command) -> Result<()>;
+
+    fn reserve_events(&mut self, count: usize) -> Result<()>;
+    fn record(&mut self, event: EventId, stream: StreamId) -> Result<()>;
+    /// Both events must have completed.
+    fn seconds_between(&mut self, start: EventId, stop: EventId) -> Result<f64>;
+
+    /// Whether nothing more can be done in this process after `error`.
+    fn is_ruined_by(&self, error: &Error) -> bool;
+
+    fn encode_tensor_map(
+        &mut self,
+        _: Address,
+        _: ElementType,
+        _: &TensorMapSpec,
+    ) -> Result<Vec<u8>> {
+        Err(error!(Device, "a tensor map needs a GPU").unfit())
+    }
+
+    fn create_streams(&mut self, _last: StreamId) -> Result<()> {
+        Ok(())
+    }
+
+    fn synchronize(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Does the part of `run` that must not happen behind a gate or in a capture.
+    fn prepare(&mut self, _: &Command) -> Result<()> {
+        Ok(())
+    }
+
+    /// Marks the point of `stream` that `follow_fork` waits for.
+    fn mark_fork(&mut self, _: StreamId) -> Result<()> {
+        Ok(())
+    }
+
+    /// Makes `stream` wait for a timing event, or with `None` for the last `mark_fork`.
+    fn follow_fork(&mut self, _stream: StreamId, _: Option<EventId>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Makes `into` wait for all that is queued on `from`.
+    fn join(&mut self, _from: StreamId, _into: StreamId) -> Result<()> {
+        Ok(())
+    }
+
+    fn flush_l2(&mut self, _: StreamId) -> Result<()> {
+        Ok(())
+    }
+
+    /// Holds `stream` until `open_gate`, or for `timeout` at the most.
+    fn close_gate(&mut self, _: StreamId, _timeout: Duration) -> Result<()> {
+        Ok(())
+    }
+
+    fn open_gate(&mut self) {}
+
+    /// After a wait: an error if the last gate was left by its timeout.
+    fn check_gate(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Queues a reading of the clock's rate, which `probed_clock_hz` gives after a wait.
+    fn probe_clock(&mut self, _: StreamId) -> Result<()> {
+        Ok(())
+    }
+
+    fn probed_clock_hz(&self) -> Option<f64> {
+        None
+    }
+
+    /// Keeps the device busy until its clock is steady, and returns a launch of an empty kernel.
+    fn warm_up(&mut self, _: StreamId) -> Result<Option<Command>> {
+        Ok(None)
+    }
+
+    fn graphs(&mut self) -> Option<&mut dyn Graphs> {
+        None
+    }
+
+    fn set_profiling(&mut self, _on: bool) -> Result<()> {
+        Ok(())
+    }
+
+    /// Ends cleanly, so that a profiler writes its report. Not called on a ruined back end.
+    fn close(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A back end holds one graph at a time.
+pub trait Graphs {
+    fn begin_capture(&mut self, stream: StreamId) -> Result<()>;
+    fn end_capture(&mut self, stream: StreamId) -> Result<()>;
+    fn launch_graph(&mut self, stream: StreamId) -> Result<()>;
+}

@@ -1,0 +1,114 @@
+//! The `cpu` back end. Each command runs to its end at once, so streams need no ordering.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use super::backend::{Backend, EventId};
+use super::emulator::{Cores, Memory, Program};
+use crate::compile::CompiledKernel;
+use crate::device::protocol::{Address, Command, KernelId, LoadedKernel, StreamId, Transfer, Work};
+use crate::model::{Error, Result};
+
+pub struct Cpu {
+    cores: Cores,
+    memory: HashMap<Address, Memory>,
+    programs: Vec<Program>,
+    events: Vec<Instant>,
+    kernel_failed: bool,
+}
+
+impl Cpu {
+    pub fn new() -> Self {
+        Self {
+            cores: Cores::new(),
+            memory: HashMap::new(),
+            programs: Vec::new(),
+            events: Vec::new(),
+            kernel_failed: false,
+        }
+    }
+}
+
+fn copy(Transfer { to, from, bytes }: Transfer) -> Result<()> {
+    // SAFETY: the host only sends ranges inside live buffers or variables, and no kernel is running.
+    unsafe { std::ptr::copy(from as *const u8, to as *mut u8, bytes as usize) };
+    Ok(())
+}
+
+impl Backend for Cpu {
+    fn allocate(&mut self, bytes: u64) -> Result<Address> {
+        let memory = Memory::allocate(bytes as usize)?;
+        let address = memory.address();
+        self.memory.insert(address, memory);
+        Ok(address)
+    }
+
+    fn free(&mut self, address: Address) -> Result<()> {
+        self.memory.remove(&address);
+        Ok(())
+    }
+
+    fn write(&mut self, address: Address, bytes: &[u8]) -> Result<()> {
+        copy(Transfer { to: address, from: bytes.as_ptr() as Address, bytes: bytes.len() as u64 })
+    }
+
+    fn read(&mut self, address: Address, bytes: &mut [u8]) -> Result<()> {
+        copy(Transfer {
+            to: bytes.as_mut_ptr() as Address,
+            from: address,
+            bytes: bytes.len() as u64,
+        })
+    }
+
+    fn load(&mut self, kernel: &CompiledKernel) -> Result<LoadedKernel> {
+        let program = Program::load(kernel)?;
+        let static_shared_bytes = program.static_shared_bytes() as u32;
+        self.programs.push(program);
+        Ok(LoadedKernel {
+            id: self.programs.len() - 1,
+            max_threads: 1024,
+            static_shared_bytes,
+            registers: None,
+        })
+    }
+
+    fn variable(&mut self, kernel: KernelId, symbol: &str) -> Result<(Address, u64)> {
+        self.programs[kernel].variable(symbol).map(|(address, size)| (address, size as u64))
+    }
+
+    fn run(&mut self, command: &Command) -> Result<()> {
+        match &command.work {
+            Work::Copy(transfer) => copy(*transfer),
+            Work::Launch(launch) => {
+                let program = &self.programs[launch.kernel];
+                let outcome = self.cores.launch(
+                    program,
+                    launch.grid,
+                    launch.block,
+                    launch.shared_bytes,
+                    &launch.arguments,
+                );
+                outcome.inspect_err(|_| self.kernel_failed = true)
+            }
+        }
+    }
+
+    fn reserve_events(&mut self, count: usize) -> Result<()> {
+        self.events.resize(count.max(self.events.len()), Instant::now());
+        Ok(())
+    }
+
+    fn record(&mut self, event: EventId, _: StreamId) -> Result<()> {
+        self.events[event] = Instant::now();
+        Ok(())
+    }
+
+    fn seconds_between(&mut self, start: EventId, stop: EventId) -> Result<f64> {
+        Ok((self.events[stop] - self.events[start]).as_secs_f64())
+    }
+
+    /// As on a GPU, so that scripts behave alike on both.
+    fn is_ruined_by(&self, _: &Error) -> bool {
+        self.kernel_failed
+    }
+}

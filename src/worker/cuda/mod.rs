@@ -1,0 +1,287 @@
+//! The CUDA back end, on cudarc's thin layer. Its safe layer would add event calls inside the timed
+//! window, and its destructors would call a driver that a kernel's fault has ruined.
+//!
+//! Every handle here comes from the driver, belongs to the context that `open` makes current on
+//! this one thread, and lives as long as the worker. The `SAFETY` notes take that as given.
+
+mod function;
+mod graph;
+mod instruments;
+mod tensor_map;
+
+use std::path::Path;
+use std::time::Duration;
+
+use cudarc::driver::result::{self, ctx, device, event, primary_ctx, stream};
+use cudarc::driver::sys::{self, CUevent, CUevent_flags, CUevent_wait_flags, CUresult, CUstream};
+
+use self::function::{Function, Module};
+use self::instruments::Instruments;
+use super::backend::{Backend, EventId, Graphs};
+use crate::compile::CompiledKernel;
+use crate::device::driver::{self, Driver, During};
+use crate::device::protocol::{Address, Command, KernelId, LoadedKernel, StreamId, Transfer, Work};
+use crate::device::{Properties, TensorMapSpec};
+use crate::model::element::ElementType;
+use crate::model::{Error, Result};
+
+type ElapsedTime = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
+
+/// Where `open` puts the empty kernel.
+const EMPTY_KERNEL: KernelId = 0;
+
+pub struct Cuda {
+    device: sys::CUdevice,
+    streams: Vec<CUstream>,
+    functions: Vec<Function>,
+    timing_events: Vec<CUevent>,
+    fork_event: CUevent,
+    join_event: CUevent,
+    elapsed_time: ElapsedTime,
+    instruments: Instruments,
+    graph: Option<sys::CUgraphExec>,
+}
+
+impl Cuda {
+    pub fn open(properties: Properties, timing_image: &Path) -> Result<Self> {
+        let action = &format!(
+            "open gpu:{} (is it full, or in exclusive use? see nvidia-smi)",
+            properties.index
+        );
+        if let Driver::NoGpu(reason) = driver::start()? {
+            bail!(Device, "cannot open gpu:{}: {reason}", properties.index);
+        }
+        let device = device::get(properties.index as i32).during(action)?;
+        // SAFETY: `device` came from the driver, and so does the context.
+        unsafe { primary_ctx::retain(device).and_then(|context| ctx::set_current(context)) }
+            .during(action)?;
+        // SAFETY: the driver is present, and `cuda.h` gives both names this type. Drivers before
+        // 12.8 have only the second.
+        let elapsed_time = unsafe {
+            driver::optional_call(c"cuEventElapsedTime_v2")
+                .or_else(|| driver::optional_call(c"cuEventElapsedTime"))
+        };
+        let ordering_event =
+            || event::create(CUevent_flags::CU_EVENT_DISABLE_TIMING).during(action);
+        let module = Module::load(timing_image)?;
+        let stream = new_stream()?;
+        Ok(Self {
+            device,
+            streams: vec![stream],
+            functions: vec![module.function("moonwarp_empty")?],
+            timing_events: Vec::new(),
+            fork_event: ordering_event()?,
+            join_event: ordering_event()?,
+            elapsed_time: elapsed_time
+                .ok_or(error!(Device, "the driver has no cuEventElapsedTime"))?,
+            instruments: Instruments::new(module, stream, properties.l2_cache_size)?,
+            graph: None,
+        })
+    }
+
+    fn record_event(&self, event: CUevent, stream: StreamId) -> Result<()> {
+        // SAFETY: both handles are ours.
+        unsafe { event::record(event, self.streams[stream]) }.during("record an event")
+    }
+
+    fn wait_for_event(&self, stream: StreamId, event: CUevent) -> Result<()> {
+        let flags = CUevent_wait_flags::CU_EVENT_WAIT_DEFAULT;
+        // SAFETY: both handles are ours.
+        unsafe { stream::wait_event(self.streams[stream], event, flags) }
+            .during("order two streams")
+    }
+}
+
+fn new_stream() -> Result<CUstream> {
+    stream::create(stream::StreamKind::NonBlocking).during("create a stream")
+}
+
+fn allocate(bytes: u64) -> Result<Address> {
+    // SAFETY: the memory is only ever used as plain bytes. The driver refuses a size of 0.
+    unsafe { result::malloc_sync(bytes.max(1) as usize) }.during("get the memory")
+}
+
+fn synchronize() -> Result<()> {
+    ctx::synchronize().during("wait for the device")
+}
+
+impl Backend for Cuda {
+    fn allocate(&mut self, bytes: u64) -> Result<Address> {
+        allocate(bytes)
+    }
+
+    fn free(&mut self, address: Address) -> Result<()> {
+        synchronize()?;
+        // SAFETY: the host frees each allocation once, and no queued work is left to use it.
+        unsafe { result::free_sync(address) }.during("free a buffer")
+    }
+
+    fn write(&mut self, address: Address, bytes: &[u8]) -> Result<()> {
+        synchronize()?;
+        // SAFETY: the range is inside a live buffer, and `bytes` outlives the wait below.
+        unsafe { result::memcpy_htod_async(address, bytes, self.streams[0]) }
+            .during("write to a buffer")?;
+        synchronize()
+    }
+
+    fn read(&mut self, address: Address, bytes: &mut [u8]) -> Result<()> {
+        synchronize()?;
+        // SAFETY: the range is inside a live buffer, and `bytes` outlives the wait below.
+        unsafe { result::memcpy_dtoh_async(bytes, address, self.streams[0]) }
+            .during("read a buffer")?;
+        synchronize()
+    }
+
+    fn load(&mut self, kernel: &CompiledKernel) -> Result<LoadedKernel> {
+        let function =
+            Module::load(&kernel.image).and_then(|module| module.function(&kernel.symbol));
+        let function = function
+            .map_err(|error| error.context(format!("{} for {}", kernel.name, kernel.arch)))?;
+        let loaded = function.describe(self.functions.len())?;
+        self.functions.push(function);
+        Ok(loaded)
+    }
+
+    fn variable(&mut self, kernel: KernelId, symbol: &str) -> Result<(Address, u64)> {
+        self.functions[kernel].module.variable(symbol)
+    }
+
+    fn prepare(&mut self, command: &Command) -> Result<()> {
+        match &command.work {
+            Work::Launch(launch) => self.functions[launch.kernel].allow(launch),
+            Work::Copy(_) => Ok(()),
+        }
+    }
+
+    fn run(&mut self, command: &Command) -> Result<()> {
+        let stream = self.streams[command.stream];
+        match &command.work {
+            Work::Launch(launch) => self.functions[launch.kernel].launch(launch, stream),
+            Work::Copy(Transfer { bytes: 0, .. }) => Ok(()),
+            &Work::Copy(Transfer { to, from, bytes }) => {
+                // SAFETY: the host only sends ranges inside live buffers or variables.
+                unsafe { result::memcpy_dtod_async(to, from, bytes as usize, stream) }
+                    .during("copy a buffer")
+            }
+        }
+    }
+
+    fn reserve_events(&mut self, count: usize) -> Result<()> {
+        while self.timing_events.len() < count {
+            self.timing_events
+                .push(event::create(CUevent_flags::CU_EVENT_DEFAULT).during("create an event")?);
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, event: EventId, stream: StreamId) -> Result<()> {
+        self.record_event(self.timing_events[event], stream)
+    }
+
+    fn seconds_between(&mut self, start: EventId, stop: EventId) -> Result<f64> {
+        let mut milliseconds = 0.0;
+        // SAFETY: both events are ours, and the pointer is to a live float.
+        unsafe {
+            (self.elapsed_time)(
+                &mut milliseconds,
+                self.timing_events[start],
+                self.timing_events[stop],
+            )
+        }
+        .result()
+        .during("read the events")?;
+        Ok(f64::from(milliseconds) / 1e3)
+    }
+
+    fn is_ruined_by(&self, error: &Error) -> bool {
+        driver::is_sticky(error)
+    }
+
+    fn encode_tensor_map(
+        &mut self,
+        address: Address,
+        element: ElementType,
+        spec: &TensorMapSpec,
+    ) -> Result<Vec<u8>> {
+        tensor_map::encode(address, element, spec)
+    }
+
+    fn create_streams(&mut self, last: StreamId) -> Result<()> {
+        // Until now fills did not wait, as there may have been no other stream to race with.
+        synchronize()?;
+        while self.streams.len() <= last {
+            self.streams.push(new_stream()?);
+        }
+        Ok(())
+    }
+
+    fn synchronize(&mut self) -> Result<()> {
+        synchronize()
+    }
+
+    fn mark_fork(&mut self, stream: StreamId) -> Result<()> {
+        self.record_event(self.fork_event, stream)
+    }
+
+    fn follow_fork(&mut self, stream: StreamId, event: Option<EventId>) -> Result<()> {
+        self.wait_for_event(
+            stream,
+            event.map_or(self.fork_event, |event| self.timing_events[event]),
+        )
+    }
+
+    /// One event serves every join: a wait is for the record that came last before it.
+    fn join(&mut self, from: StreamId, into: StreamId) -> Result<()> {
+        self.record_event(self.join_event, from)?;
+        self.wait_for_event(into, self.join_event)
+    }
+
+    fn flush_l2(&mut self, stream: StreamId) -> Result<()> {
+        self.instruments.flush_l2(self.streams[stream])
+    }
+
+    fn close_gate(&mut self, stream: StreamId, timeout: Duration) -> Result<()> {
+        self.instruments.close_gate(self.streams[stream], timeout)
+    }
+
+    fn open_gate(&mut self) {
+        self.instruments.open_gate();
+    }
+
+    fn check_gate(&mut self) -> Result<()> {
+        self.instruments.check_gate()
+    }
+
+    fn probe_clock(&mut self, stream: StreamId) -> Result<()> {
+        self.instruments.probe_clock(self.streams[stream], instruments::SHORT_PROBE)
+    }
+
+    fn probed_clock_hz(&self) -> Option<f64> {
+        self.instruments.probed_clock_hz()
+    }
+
+    fn warm_up(&mut self, stream: StreamId) -> Result<Option<Command>> {
+        let empty =
+            Command { stream, work: Work::Launch(function::one_thread(EMPTY_KERNEL, Vec::new())) };
+        self.run(&empty)?;
+        self.instruments.warm_up(self.streams[stream])?;
+        Ok(Some(empty))
+    }
+
+    fn graphs(&mut self) -> Option<&mut dyn Graphs> {
+        Some(self)
+    }
+
+    fn set_profiling(&mut self, on: bool) -> Result<()> {
+        // SAFETY: these take no arguments, and do nothing when no profiler is attached.
+        unsafe { if on { sys::cuProfilerStart() } else { sys::cuProfilerStop() } }
+            .result()
+            .during("switch the profiler")
+    }
+
+    fn close(&mut self) -> Result<()> {
+        synchronize()?;
+        // SAFETY: this is the last call, and it undoes the retain in `open`.
+        unsafe { primary_ctx::release(self.device) }.during("release the context")
+    }
+}

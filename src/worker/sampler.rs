@@ -1,0 +1,159 @@
+//! Cold samples. In order: restore; the commands before the first start; flush L2; close the gate;
+//! start event; launches; stop event; open the gate.
+
+use std::time::Instant;
+
+use super::backend::{Backend, EventId};
+use super::fork::Fork;
+use crate::device::protocol::{Command, GROUP_TIME, Sample, SamplePlan, Step, Work};
+use crate::model::Result;
+
+/// A full queue would block the host, which could then never open the gate.
+pub const MOST_GATED_COMMANDS: usize = 32;
+const FLOOR_SAMPLES: usize = 21;
+
+#[derive(Default)]
+pub struct Sampler {
+    /// A sample with a wait in it, of which the rest is still to come.
+    unfinished: Option<Running>,
+}
+
+impl Sampler {
+    pub fn run_part(
+        &mut self,
+        backend: &mut dyn Backend,
+        plan: &SamplePlan,
+        steps: &[Step],
+    ) -> Result<()> {
+        let mut sample = match self.unfinished.take() {
+            Some(sample) => sample,
+            None => Running::begin(backend, plan, steps)?,
+        };
+        sample.run(backend, plan, steps).inspect_err(|_| backend.open_gate())?;
+        self.unfinished = Some(sample);
+        Ok(())
+    }
+
+    pub fn abandon(&mut self) {
+        self.unfinished = None;
+    }
+
+    pub fn run_group(
+        &mut self,
+        backend: &mut dyn Backend,
+        plan: &SamplePlan,
+        group: &[Vec<Step>],
+    ) -> Result<Vec<Sample>> {
+        let start = Instant::now();
+        let mut samples = Vec::with_capacity(group.len());
+        for steps in group {
+            self.run_part(backend, plan, steps)?;
+            let sample = self.unfinished.take().expect("run_part leaves it there");
+            samples.push(sample.finish(backend, plan).inspect_err(|_| backend.open_gate())?);
+            if start.elapsed() > GROUP_TIME {
+                break;
+            }
+        }
+        Ok(samples)
+    }
+
+    /// Warms the device, and returns the median sample of an empty kernel.
+    pub fn warm_up(&mut self, backend: &mut dyn Backend, plan: &SamplePlan) -> Result<f64> {
+        let Some(empty) = backend.warm_up(plan.stream)? else { return Ok(0.0) };
+        let group = vec![vec![Step::Start, Step::Run(empty), Step::Stop]; FLOOR_SAMPLES];
+        let mut samples = self.run_group(backend, plan, &group)?;
+        samples.sort_by(|a, b| a.device_seconds.total_cmp(&b.device_seconds));
+        Ok(samples[samples.len() / 2].device_seconds)
+    }
+}
+
+struct Running {
+    fork: Fork,
+    /// Starts and stops alternate.
+    events: EventId,
+    started: Instant,
+    /// How many commands wait behind the gate, while it is closed.
+    gated: Option<usize>,
+    gate_opened_early: bool,
+}
+
+impl Running {
+    fn begin(backend: &mut dyn Backend, plan: &SamplePlan, steps: &[Step]) -> Result<Self> {
+        for transfer in &plan.restore {
+            backend.run(&Command { stream: plan.stream, work: Work::Copy(*transfer) })?;
+        }
+        let mut fork = Fork::new(plan.stream);
+        if !matches!(steps.first(), Some(Step::Start)) {
+            fork.order(backend)?;
+        }
+        Ok(Self { fork, events: 0, started: Instant::now(), gated: None, gate_opened_early: false })
+    }
+
+    fn run(&mut self, backend: &mut dyn Backend, plan: &SamplePlan, steps: &[Step]) -> Result<()> {
+        let mut events = self.events;
+        for step in steps {
+            match step {
+                Step::Run(command) => backend.prepare(command)?,
+                Step::Start | Step::Stop => events += 1,
+            }
+        }
+        backend.reserve_events(events)?;
+
+        for step in steps {
+            match step {
+                Step::Start if self.events == 0 => self.start(backend, plan)?,
+                _ => self.count_gated(backend, events),
+            }
+            match step {
+                Step::Run(command) => self.fork.run(backend, command)?,
+                Step::Start | Step::Stop => {
+                    self.fork.record(backend, self.events)?;
+                    self.events += 1;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, backend: &mut dyn Backend, plan: &SamplePlan) -> Result<()> {
+        self.fork.join(backend)?;
+        if plan.flush_l2 {
+            backend.flush_l2(plan.stream)?;
+        }
+        backend.synchronize()?;
+        self.started = Instant::now();
+        if let Some(timeout) = plan.gate {
+            backend.close_gate(plan.stream, timeout)?;
+            self.gated = Some(0);
+        }
+        Ok(())
+    }
+
+    fn count_gated(&mut self, backend: &mut dyn Backend, all_events: EventId) {
+        self.gated = self.gated.map(|queued| queued + 1);
+        // One more than the limit leaves room for the stop event.
+        if self.gated.take_if(|queued| *queued > MOST_GATED_COMMANDS + 1).is_some() {
+            backend.open_gate();
+            self.gate_opened_early = self.events < all_events;
+        }
+    }
+
+    fn finish(mut self, backend: &mut dyn Backend, plan: &SamplePlan) -> Result<Sample> {
+        self.fork.join(backend)?;
+        backend.open_gate();
+        if plan.probe_clock {
+            backend.probe_clock(plan.stream)?;
+        }
+        backend.synchronize()?;
+        let host_seconds = self.started.elapsed().as_secs_f64();
+        backend.check_gate()?;
+        let spans =
+            (0..self.events / 2).map(|span| backend.seconds_between(2 * span, 2 * span + 1));
+        Ok(Sample {
+            device_seconds: spans.sum::<Result<f64>>()?,
+            host_seconds,
+            clock_hz: backend.probed_clock_hz().filter(|_| plan.probe_clock),
+            gate_opened_early: self.gate_opened_early,
+        })
+    }
+}
