@@ -1,0 +1,47 @@
+//! Speed-ups against one value of an axis.
+
+use std::collections::HashMap;
+
+use crate::model::axis::AxisValue;
+use crate::model::stats;
+use crate::results::{Row, Speedup, Status, Times};
+
+/// Each row is compared with the one that differs from it only in having `value` on `axis`.
+pub fn add_speedups(rows: &mut [Row], axis: &str, value: &AxisValue) {
+    let time = |row: &Row| {
+        row.cold().filter(|cold| row.status == Status::Ok && cold.centre() > 0.0).cloned()
+    };
+    let others = |row: &Row| row.point.text_without(&[axis]);
+    let is_baseline = |row: &Row| row.point.get(axis).ok() == Some(value);
+    let baselines: HashMap<String, Times> = rows
+        .iter()
+        .filter(|row| is_baseline(row))
+        .filter_map(|row| Some((others(row), time(row)?)))
+        .collect();
+    for row in rows {
+        let Some((baseline, own)) = baselines.get(&others(row)).zip(time(row)) else { continue };
+        row.speedup = Some(match is_baseline(row) {
+            true => Speedup { ratio: 1.0, interval: Some([1.0, 1.0]) },
+            false => speedup(baseline, &own),
+        });
+    }
+}
+
+/// Rounds are paired, so that what slows a whole round cancels out.
+pub fn speedup(baseline: &Times, other: &Times) -> Speedup {
+    let logs: Vec<f64> =
+        baseline.rounds.iter().zip(&other.rounds).map(|(base, own)| (base / own).ln()).collect();
+    if logs.len() < 2 || !logs.iter().all(|log| log.is_finite()) {
+        let ratio = baseline.centre() / other.centre();
+        let [[base_low, base_high], [low, high]] = [baseline.interval, other.interval];
+        return Speedup {
+            ratio,
+            interval: (low > 0.0).then(|| [base_low / high, base_high / low]),
+        };
+    }
+    let (centre, margin) = (stats::mean(&logs), stats::margin_of_mean(&logs));
+    Speedup {
+        ratio: centre.exp(),
+        interval: Some([(centre - margin).exp(), (centre + margin).exp()]),
+    }
+}

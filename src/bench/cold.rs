@@ -1,0 +1,122 @@
+//! Cold samples from a device: recorded here, run in groups by its worker, and dropped when throttled.
+
+use super::sampling::Source;
+use crate::device::Device;
+use crate::device::protocol::{Command, GROUP_TIME, Sample, SamplePlan, Step};
+use crate::model::options::Settings;
+use crate::model::{Result, interrupt, seconds};
+use crate::results::Note;
+
+const MOST_IN_A_GROUP: usize = 64;
+/// Bounds a group's message when each sample has many launches.
+const MOST_STEPS_IN_A_GROUP: usize = 4096;
+/// After this many rests the clock is not going to recover, and no result would be worse.
+const MOST_RESTS: u32 = 5;
+
+pub struct DeviceSource<'a> {
+    device: &'a Device,
+    plan: SamplePlan,
+    /// Runs the user's function, with the marks of its spans.
+    body: &'a mut dyn FnMut() -> Result<()>,
+    sync: bool,
+    /// What the last sample cost, which sizes the next group.
+    host_seconds: f64,
+    slowest_clock_hz: f64,
+    rest_seconds: f64,
+    rests: u32,
+    pub notes: Vec<Note>,
+    /// Of the last recording.
+    pub commands: Vec<Command>,
+}
+
+impl<'a> DeviceSource<'a> {
+    pub fn new(
+        device: &'a Device,
+        plan: SamplePlan,
+        body: &'a mut dyn FnMut() -> Result<()>,
+        sync: bool,
+        settings: &Settings,
+    ) -> Self {
+        // A GPU that waits for the host lowers its clock with good reason.
+        let threshold = if sync { 0.0 } else { settings.throttle_threshold };
+        Self {
+            device,
+            plan,
+            body,
+            sync,
+            host_seconds: 0.0,
+            slowest_clock_hz: threshold * device.properties().clock_rate as f64,
+            rest_seconds: settings.throttle_recovery_delay,
+            rests: 0,
+            notes: Vec::new(),
+            commands: Vec::new(),
+        }
+    }
+
+    fn note(&mut self, note: Note) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    fn run(&mut self, plan: &SamplePlan, count: usize) -> Result<Vec<Sample>> {
+        let (mut group, mut steps, mut waited) = (Vec::new(), 0, false);
+        // A sample that waited has begun in the worker, so it must be finished before another.
+        while group.len() < count
+            && steps < MOST_STEPS_IN_A_GROUP
+            && (group.is_empty() || !self.sync)
+        {
+            let recorded = self.device.record(self.sync.then_some(plan), &mut *self.body)?;
+            (steps, waited) = (steps + recorded.steps.len(), recorded.waited);
+            group.push(recorded.steps);
+        }
+        let last = group.last().into_iter().flatten();
+        self.commands = last
+            .filter_map(
+                |step| if let Step::Run(command) = step { Some(command.clone()) } else { None },
+            )
+            .collect();
+        if waited {
+            self.note(Note::RoundTripsTimed);
+        } else if self.commands.is_empty() {
+            self.note(Note::NoLaunch);
+        }
+        let samples = self.device.sample(plan, group)?;
+        self.host_seconds = samples.last().map_or(0.0, |sample| sample.host_seconds);
+        Ok(samples)
+    }
+
+    /// With no gate, as a kernel's first launch may have to wait for the device.
+    pub fn run_ungated(&mut self, flush_l2: bool) -> Result<Sample> {
+        let plan = SamplePlan { gate: None, probe_clock: false, flush_l2, ..self.plan.clone() };
+        Ok(self.run(&plan, 1)?[0])
+    }
+}
+
+impl Source for DeviceSource<'_> {
+    fn warm_up(&mut self) -> Result<Sample> {
+        self.run_ungated(self.plan.flush_l2)
+    }
+
+    fn take(&mut self, wanted: usize) -> Result<Vec<Sample>> {
+        let fits =
+            (GROUP_TIME.as_secs_f64() / self.host_seconds).min(MOST_IN_A_GROUP as f64) as usize;
+        let mut samples = self.run(&self.plan.clone(), wanted.min(fits).max(1))?;
+        if samples.iter().any(|sample| sample.gate_opened_early) {
+            self.note(Note::GateOpenedEarly);
+        }
+        let slowest = self.slowest_clock_hz;
+        let is_throttled = |sample: &Sample| sample.clock_hz.is_some_and(|clock| clock < slowest);
+        if !samples.iter().any(is_throttled) {
+            return Ok(samples);
+        }
+        if self.rests == MOST_RESTS {
+            self.note(Note::Throttled);
+        } else {
+            self.rests += 1;
+            samples.retain(|sample| !is_throttled(sample));
+            interrupt::sleep(seconds::duration(self.rest_seconds))?;
+        }
+        Ok(samples)
+    }
+}

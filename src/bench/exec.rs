@@ -1,0 +1,319 @@
+//! `state:exec`: checks the answer, then takes the cold, batch and graph measurements.
+
+use std::time::{Duration, Instant};
+
+use super::cold::DeviceSource;
+use super::sampling::{self, Series, Source};
+use super::state::{Depth, Phase, State};
+use super::timer::{SampleTimer, TimerAction};
+use super::{hot, tune, warm};
+use crate::compile;
+use crate::device::protocol::{BatchPlan, Sample, SamplePlan};
+use crate::device::{Device, Telemetry};
+use crate::model::criterion::Criterion;
+use crate::model::options::Settings;
+use crate::model::{Result, seconds, stats};
+use crate::results::{Measured, Note, Status, Stop, units};
+
+/// A gate with "no limit" still ends, so that a lost host cannot leave a GPU spinning.
+const LONGEST_GATE: f64 = 3600.0;
+/// A time below this many empty kernels is mostly the launch.
+const NEAR_FLOOR: f64 = 2.0;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct ExecOptions {
+    pub sync: bool,
+    pub timer: bool,
+    pub batched: Option<bool>,
+}
+
+/// The function given to `exec`.
+pub trait Launcher {
+    fn call(&mut self) -> Result<()>;
+
+    /// Calls it on the host's clock. A front end can leave its own overhead out.
+    fn time(&mut self) -> Result<Duration> {
+        let start = Instant::now();
+        self.call().map(|()| start.elapsed())
+    }
+}
+
+impl<F: FnMut() -> Result<()>> Launcher for F {
+    fn call(&mut self) -> Result<()> {
+        self()
+    }
+}
+
+impl State {
+    pub fn exec(&self, launcher: &mut dyn Launcher, options: ExecOptions) -> Result<()> {
+        if options.timer && options.batched == Some(true) {
+            bail!(
+                Value,
+                "timer = true and batched = true do not go together: a batch has no place for the timer"
+            );
+        }
+        if self.row()?.status == Status::Skipped {
+            return Ok(());
+        }
+        if self.phase.get() != Phase::BeforeExec {
+            bail!(
+                Usage,
+                "state:exec is called once for each state; use an axis to measure several things"
+            );
+        }
+        self.phase.set(Phase::InExec);
+        let outcome = self.measure(launcher, options);
+        self.phase.set(Phase::AfterExec);
+        self.timer.take();
+        outcome.inspect_err(|error| drop(self.exec_error.replace(Some(error.clone()))))
+    }
+
+    pub fn timer_act(&self, action: TimerAction) -> Result<()> {
+        match self.timer.borrow_mut().as_mut() {
+            Some(timer) => timer.act(action),
+            None => {
+                bail!(Usage, "this timer is for use inside its exec function, which has returned")
+            }
+        }
+    }
+
+    fn measure(&self, launcher: &mut dyn Launcher, options: ExecOptions) -> Result<()> {
+        let mut settings = self.settings()?;
+        settings.run_once |= settings.profile;
+        if self.depth == Depth::Screen {
+            settings.criterion = Criterion::SampleCount { target: tune::SCREEN_SAMPLES };
+            (settings.min_samples, settings.batched, settings.graph) = (1, false, false);
+        }
+        let measured = match &self.device {
+            Some(device) => self.measure_on(device, launcher, options, &settings)?,
+            None => self.measure_on_host(launcher, options, &settings)?,
+        };
+        let mut row = self.row()?;
+        if let Some(measured) = &measured {
+            if measured.stop == Stop::Timeout {
+                row.note(Note::TimedOut);
+            }
+            let judged_by_mean =
+                measured.cold.by_mean && matches!(settings.criterion, Criterion::Precision { .. });
+            if judged_by_mean && !settings.run_once {
+                row.note(Note::CoarseTimer);
+            }
+        }
+        row.measured = measured.map(Box::new);
+        Ok(())
+    }
+
+    /// Calls the function with a timer, which it works itself or which spans the whole call.
+    fn call_with_timer(&self, launcher: &mut dyn Launcher, is_manual: bool) -> Result<Duration> {
+        self.timer.replace(Some(SampleTimer::new(self.device.as_ref())));
+        if is_manual {
+            launcher.time()?;
+        } else {
+            self.timer_act(TimerAction::Start)?;
+            launcher.call()?;
+        }
+        self.timer.take().expect("it was set above").finish()
+    }
+
+    /// `None` if the warm-up was below `skip_time`.
+    fn warm_up_and_sample(
+        &self,
+        source: &mut dyn Source,
+        settings: &Settings,
+    ) -> Result<Option<Series>> {
+        let (warm_up, skip_time) = (sampling::warm_up(source, settings)?, settings.skip_time);
+        if warm_up < skip_time {
+            let (warm_up, skip_time) = (units::duration(warm_up), units::duration(skip_time));
+            return self
+                .skip(&format!("its warm-up took {warm_up}, less than skip_time, {skip_time}"))
+                .map(|()| None);
+        }
+        sampling::sample(source, settings).map(Some)
+    }
+
+    fn measure_on_host(
+        &self,
+        launcher: &mut dyn Launcher,
+        options: ExecOptions,
+        settings: &Settings,
+    ) -> Result<Option<Measured>> {
+        compile::wait_until_idle()?;
+        let mut source = HostSource(|| {
+            if options.timer { self.call_with_timer(launcher, true) } else { launcher.time() }
+        });
+        let series = match self.depth {
+            Depth::VerifyOnly => source.warm_up().map(|_| None)?,
+            _ if settings.run_once => Some(Series::once(source.warm_up()?)),
+            _ => self.warm_up_and_sample(&mut source, settings)?,
+        };
+        Ok(series.map(|series| cold_only(&series, settings)))
+    }
+
+    fn measure_on(
+        &self,
+        device: &Device,
+        launcher: &mut dyn Launcher,
+        options: ExecOptions,
+        settings: &Settings,
+    ) -> Result<Option<Measured>> {
+        let is_gpu = device.id().is_gpu();
+        let gate = gate_timeout(settings);
+        let plan = SamplePlan {
+            stream: self.stream()?.id()?,
+            restore: self.restore_transfers()?,
+            flush_l2: settings.flush_l2,
+            gate: gate.filter(|_| !options.sync),
+            probe_clock: is_gpu,
+        };
+        let mut body = || self.call_with_timer(launcher, options.timer).map(drop);
+        let mut source = DeviceSource::new(device, plan.clone(), &mut body, options.sync, settings);
+        let once = self.run_checked(device, &mut source, settings)?;
+        if self.depth == Depth::VerifyOnly {
+            return Ok(None);
+        }
+
+        let floor =
+            (is_gpu && !settings.run_once).then(|| warm::ensure_warm(device, gate)).transpose()?;
+        let series = match once.filter(|_| settings.run_once) {
+            Some(sample) => Series::once(sample),
+            None => {
+                // The cores that a compiler would take are the device.
+                if !is_gpu {
+                    compile::wait_until_idle()?;
+                }
+                let Some(series) = self.warm_up_and_sample(&mut source, settings)? else {
+                    return Ok(None);
+                };
+                series
+            }
+        };
+        let clocks: Vec<f64> = series.samples.iter().filter_map(|sample| sample.clock_hz).collect();
+        let mut measured = Measured {
+            host: Some(series.times(|sample| sample.host_seconds, settings)),
+            mean_clock_hz: (!clocks.is_empty()).then(|| stats::mean(&clocks)),
+            raw_clocks_hz: clocks.iter().map(|&clock| clock as f32).collect(),
+            floor,
+            telemetry: is_gpu.then(|| Telemetry::read(device.properties())).flatten(),
+            ..cold_only(&series, settings)
+        };
+
+        if self.can_repeat(options, settings) && !source.commands.is_empty() {
+            let plan = BatchPlan {
+                stream: plan.stream,
+                gate,
+                commands: source.commands,
+                repeats: 1,
+                as_graph: false,
+            };
+            let hot = |as_graph| {
+                hot::measure(
+                    device,
+                    BatchPlan { as_graph, ..plan.clone() },
+                    &measured.cold,
+                    settings,
+                )
+            };
+            let batch = (settings.batched && options.batched != Some(false))
+                .then(|| hot(false))
+                .transpose()?;
+            (measured.batch, measured.graph) =
+                (batch, settings.graph.then(|| hot(true)).transpose()?);
+        }
+        warm::note_use(device);
+        let mut row = self.row()?;
+        row.notes = source.notes;
+        if is_gpu && (plan.gate.is_none() || settings.run_once) {
+            row.note(Note::NoGate);
+        }
+        if floor.is_some_and(|floor| measured.cold.median < NEAR_FLOOR * floor)
+            && !row.notes.contains(&Note::NoLaunch)
+        {
+            row.note(Note::NearFloor);
+        }
+        if measured.telemetry.as_ref().is_some_and(|telemetry| telemetry.other_processes > 0) {
+            row.note(Note::SharedGpu);
+        }
+        Ok(Some(measured))
+    }
+
+    /// Poisons the outputs, runs once and compares, if there is a reason to. Under `run_once` that
+    /// run is also the sample, so that a profiler sees the kernel once.
+    fn run_checked(
+        &self,
+        device: &Device,
+        source: &mut DeviceSource<'_>,
+        settings: &Settings,
+    ) -> Result<Option<Sample>> {
+        let expectations = self.expectations.borrow().clone();
+        expectations.iter().try_for_each(|expectation| expectation.poison())?;
+        device.synchronize()?;
+        if expectations.is_empty() && !settings.run_once && self.depth != Depth::VerifyOnly {
+            return Ok(None);
+        }
+        let sample = if settings.run_once {
+            device.set_profiling(true)?;
+            let sample = source.run_ungated(settings.flush_l2)?;
+            device.set_profiling(false).map(|()| sample)?
+        } else {
+            source.run_ungated(false)?
+        };
+        for (position, expectation) in (1..).zip(&expectations) {
+            let which = |error: crate::model::Error| match expectations.len() {
+                1 => error,
+                count => error.context(format!("expect {position} of {count}")),
+            };
+            let checked = expectation.check().map_err(which)?;
+            self.row()?.checked += checked;
+        }
+        Ok(Some(sample))
+    }
+
+    /// Whether the recording can run many times in a row, with nothing between.
+    fn can_repeat(&self, options: ExecOptions, settings: &Settings) -> bool {
+        let is_forced =
+            options.batched.or(self.given_option("batched").map(|on| on != 0.0)) == Some(true);
+        !options.sync
+            && !options.timer
+            && !settings.run_once
+            && (is_forced || self.restored.borrow().is_empty())
+    }
+}
+
+fn gate_timeout(settings: &Settings) -> Option<Duration> {
+    let limit =
+        Some(settings.blocking_kernel_timeout).filter(|limit| (0.0..LONGEST_GATE).contains(limit));
+    (!settings.disable_blocking_kernel && !warm::launches_wait())
+        .then(|| seconds::duration(limit.unwrap_or(LONGEST_GATE)))
+}
+
+fn cold_only(series: &Series, settings: &Settings) -> Measured {
+    Measured {
+        cold: series.times(|sample| sample.device_seconds, settings),
+        host: None,
+        batch: None,
+        graph: None,
+        stop: series.stop,
+        mean_clock_hz: None,
+        raw_clocks_hz: Vec::new(),
+        floor: None,
+        telemetry: None,
+    }
+}
+
+struct HostSource<F>(F);
+
+impl<F: FnMut() -> Result<Duration>> Source for HostSource<F> {
+    fn take(&mut self, _wanted: usize) -> Result<Vec<Sample>> {
+        self.warm_up().map(|sample| vec![sample])
+    }
+
+    fn warm_up(&mut self) -> Result<Sample> {
+        let seconds = self.0()?.as_secs_f64();
+        Ok(Sample {
+            device_seconds: seconds,
+            host_seconds: seconds,
+            clock_hz: None,
+            gate_opened_early: false,
+        })
+    }
+}

@@ -1,0 +1,57 @@
+//! Batch and graph times: the launches back to back, in several batches so that there is a noise.
+
+use std::time::Instant;
+
+use crate::device::Device;
+use crate::device::protocol::BatchPlan;
+use crate::model::criterion::Criterion;
+use crate::model::options::Settings;
+use crate::model::{Result, seconds};
+use crate::results::Times;
+
+/// The fewest that give a noise figure.
+const BATCHES: usize = 5;
+const MOST_REPEATS: f64 = 1e6;
+
+pub fn measure(
+    device: &Device,
+    mut plan: BatchPlan,
+    cold: &Times,
+    settings: &Settings,
+) -> Result<Times> {
+    let least_launches = match settings.criterion {
+        Criterion::Precision { .. } => settings.min_samples,
+        _ => settings.min_samples.max(cold.samples),
+    };
+    let start = Instant::now();
+    let (mut each, mut launches, mut total) = (Vec::new(), 0, 0.0);
+    // The first guesses. A batch is usually faster, and later ones are sized by its own times.
+    let (mut device_each, mut wall_each) = (cold.median, cold.median);
+    loop {
+        let time_left = (settings.timeout - start.elapsed().as_secs_f64()).max(0.0);
+        let missing = (least_launches.saturating_sub(launches) as f64)
+            .max((settings.batch_target_time - total) / device_each);
+        let batches_left = BATCHES.saturating_sub(each.len()).max(1) as f64;
+        // No smaller than the batches before, whose times it is to be compared with.
+        let wanted = (missing / batches_left).max(launches as f64 / each.len().max(1) as f64);
+        plan.repeats =
+            wanted.min(time_left / wall_each).clamp(1.0, MOST_REPEATS).ceil().max(1.0) as u64;
+
+        let batch_start = Instant::now();
+        let batch = device.batch(&plan, seconds::duration(plan.repeats as f64 * wall_each))?;
+        device_each = batch.device_seconds / batch.repeats as f64;
+        wall_each = device_each.max(batch_start.elapsed().as_secs_f64() / batch.repeats as f64);
+        each.push(device_each);
+        launches += batch.repeats;
+        total += batch.device_seconds;
+
+        let walltime = start.elapsed().as_secs_f64();
+        let is_enough = each.len() >= BATCHES
+            && launches >= least_launches
+            && total >= settings.batch_target_time;
+        if is_enough || walltime > settings.timeout {
+            let times = Times::of(&each, walltime, f64::INFINITY);
+            return Ok(Times { samples: launches, mean: total / launches as f64, ..times });
+        }
+    }
+}

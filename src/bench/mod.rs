@@ -1,0 +1,26 @@
+//! Benchmarks: what to measure, and measuring it.
+
+mod baseline;
+mod benchmark;
+mod cold;
+mod exec;
+mod expectation;
+mod hot;
+mod plan;
+mod progress;
+mod runner;
+mod sampling;
+mod state;
+mod stopping;
+mod sweep;
+mod timer;
+mod tune;
+mod visit;
+mod warm;
+
+pub use benchmark::{Benchmark, Modifier, Prepared};
+pub use exec::{ExecOptions, Launcher};
+pub use expectation::Answer;
+pub use runner::Runner;
+pub use state::State;
+pub use timer::TimerAction;

@@ -1,0 +1,77 @@
+//! The loop that takes samples until a criterion, or the timeout, says to stop.
+
+use std::time::Instant;
+
+use super::stopping;
+use crate::device::protocol::Sample;
+use crate::model::options::Settings;
+use crate::model::{Result, interrupt};
+use crate::results::{Stop, Times};
+
+/// Where samples come from: a device, or the host's clock.
+pub trait Source {
+    /// Up to `wanted` samples, or none if all were dropped.
+    fn take(&mut self, wanted: usize) -> Result<Vec<Sample>>;
+    /// One run whose time is not kept.
+    fn warm_up(&mut self) -> Result<Sample>;
+}
+
+pub struct Series {
+    pub samples: Vec<Sample>,
+    pub walltime: f64,
+    pub stop: Stop,
+}
+
+impl Series {
+    pub fn once(sample: Sample) -> Self {
+        Self { samples: vec![sample], walltime: sample.host_seconds, stop: Stop::RunOnce }
+    }
+
+    pub fn times(&self, clock: fn(&Sample) -> f64, settings: &Settings) -> Times {
+        Times::of(
+            &self.samples.iter().map(clock).collect::<Vec<_>>(),
+            self.walltime,
+            settings.criterion.max_error(),
+        )
+    }
+}
+
+/// Returns the time of the last warm-up run.
+pub fn warm_up(source: &mut dyn Source, settings: &Settings) -> Result<f64> {
+    let (start, limit) = (Instant::now(), settings.cold_max_warmup_walltime);
+    let mut last = source.warm_up()?;
+    for _ in 1..settings.cold_warmup_runs {
+        interrupt::check()?;
+        if limit > 0.0 && start.elapsed().as_secs_f64() > limit {
+            break;
+        }
+        last = source.warm_up()?;
+    }
+    Ok(last.device_seconds)
+}
+
+pub fn sample(source: &mut dyn Source, settings: &Settings) -> Result<Series> {
+    let mut rule = stopping::rule_for(&settings.criterion)?;
+    let (start, least) = (Instant::now(), settings.min_samples as usize);
+    let (mut samples, mut seconds, mut total) = (Vec::new(), Vec::new(), 0.0);
+    loop {
+        let wanted = least.saturating_sub(samples.len()).max(rule.wanted(samples.len()));
+        let group = source.take(wanted)?;
+        let walltime = start.elapsed().as_secs_f64();
+        for sample in group {
+            samples.push(sample);
+            seconds.push(sample.device_seconds);
+            total += sample.device_seconds;
+            rule.add(&seconds);
+            if seconds.len() >= least
+                && let Some(stop) = rule.verdict(&seconds, walltime.max(total))?
+            {
+                return Ok(Series { samples, walltime, stop });
+            }
+        }
+        interrupt::check()?;
+        if walltime.max(total) > settings.timeout && !samples.is_empty() {
+            return Ok(Series { samples, walltime, stop: Stop::Timeout });
+        }
+    }
+}

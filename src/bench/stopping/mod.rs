@@ -1,0 +1,94 @@
+//! When to stop sampling.
+
+mod entropy;
+mod precision;
+mod stdrel;
+
+use self::entropy::Entropy;
+use self::precision::Precision;
+use self::stdrel::Stdrel;
+use crate::model::Result;
+use crate::model::criterion::{Criterion, Judge};
+use crate::results::Stop;
+
+/// Each method is given all the samples so far.
+pub trait StoppingRule {
+    /// Called for every sample, which is the last.
+    fn add(&mut self, _samples: &[f64]) {}
+
+    /// Called for every sample from `min_samples` on.
+    fn verdict(&mut self, samples: &[f64], elapsed: f64) -> Result<Option<Stop>>;
+
+    /// How many more samples are worth asking the device for at once.
+    fn wanted(&self, taken: usize) -> usize {
+        (taken / 8).max(4)
+    }
+}
+
+pub fn rule_for(criterion: &Criterion) -> Result<Box<dyn StoppingRule>> {
+    Ok(match *criterion {
+        Criterion::Precision { max_error, max_time } => {
+            Box::new(Precision::new(max_error, max_time))
+        }
+        Criterion::Stdrel { min_time, max_noise } => Box::new(Stdrel::new(min_time, max_noise)),
+        Criterion::Entropy { max_angle, min_r2 } => Box::new(Entropy::new(max_angle, min_r2)),
+        Criterion::SampleCount { target } => Box::new(SampleCount(target as usize)),
+        Criterion::Custom(ref custom) => Box::new(custom.0()?),
+    })
+}
+
+fn converged_if(is_enough: bool) -> Result<Option<Stop>> {
+    Ok(is_enough.then_some(Stop::Converged))
+}
+
+struct SampleCount(usize);
+
+impl StoppingRule for SampleCount {
+    fn verdict(&mut self, samples: &[f64], _: f64) -> Result<Option<Stop>> {
+        converged_if(samples.len() >= self.0)
+    }
+
+    fn wanted(&self, taken: usize) -> usize {
+        self.0.saturating_sub(taken).max(1)
+    }
+}
+
+impl StoppingRule for Judge {
+    fn verdict(&mut self, samples: &[f64], _: f64) -> Result<Option<Stop>> {
+        converged_if(self(samples)?)
+    }
+}
+
+/// Feeds `series` to `rule` as the sampling loop does, with NVBench's `min_samples`.
+#[cfg(test)]
+fn samples_taken(
+    mut rule: impl StoppingRule,
+    series: impl IntoIterator<Item = f64>,
+) -> Option<Vec<f64>> {
+    let (mut samples, mut elapsed) = (Vec::new(), 0.0);
+    for seconds in series {
+        samples.push(seconds);
+        elapsed += seconds;
+        rule.add(&samples);
+        if samples.len() >= 10 && rule.verdict(&samples, elapsed).unwrap().is_some() {
+            return Some(samples);
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+fn stops_after(rule: impl StoppingRule, series: impl IntoIterator<Item = f64>) -> Option<usize> {
+    samples_taken(rule, series.into_iter().take(20_000)).map(|samples| samples.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sample_count_stops_at_its_target_but_not_before_min_samples() {
+        assert_eq!(stops_after(SampleCount(37), std::iter::repeat(1.0)), Some(37));
+        assert_eq!(stops_after(SampleCount(3), std::iter::repeat(1.0)), Some(10));
+    }
+}

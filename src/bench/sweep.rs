@@ -1,0 +1,128 @@
+//! The order in which one benchmark's states are measured on one device.
+
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use rand::seq::SliceRandom;
+
+use super::baseline;
+use super::state::Depth;
+use super::tune::{self, Race};
+use super::visit::{Turn, Visitor};
+use crate::model::Result;
+use crate::results::{Row, Status, units};
+
+/// Returns the rows that were finished, also when the sweep was cut short.
+pub fn run(visitor: &mut Visitor<'_>, verify_only: bool) -> (Vec<Row>, Result<()>) {
+    let plan = visitor.plan;
+    let mut sweep = Sweep {
+        visitor,
+        visits: vec![Vec::new(); plan.points.len()],
+        random: StdRng::seed_from_u64(0),
+    };
+    let everyone: Vec<usize> = (0..plan.points.len()).collect();
+    let groups = tune::groups(&plan.points, &plan.benchmark.tuned_axes);
+    let is_tuning = !plan.benchmark.tuned_axes.is_empty() && !verify_only;
+    let outcome = match (verify_only, is_tuning) {
+        (true, _) => sweep.measure(everyone, Depth::VerifyOnly, 1),
+        (_, true) => sweep
+            .screen(&groups)
+            .and_then(|finalists| sweep.measure(finalists, Depth::Full, plan.rounds)),
+        _ => sweep.measure(everyone, Depth::Full, plan.rounds),
+    };
+
+    let mut rows: Vec<Option<Row>> = sweep.visits.into_iter().map(Row::of_rounds).collect();
+    if is_tuning && outcome.is_ok() {
+        groups.iter().for_each(|group| tune::rank(&mut rows, group));
+    }
+    let mut rows: Vec<Row> = rows.into_iter().flatten().collect();
+    if let Some((axis, value)) = &plan.benchmark.baseline {
+        baseline::add_speedups(&mut rows, axis, value);
+    }
+    (rows, outcome)
+}
+
+struct Sweep<'a, 'b> {
+    visitor: &'a mut Visitor<'b>,
+    /// Each state's rows so far.
+    visits: Vec<Vec<Row>>,
+    /// Seeded, so that a resumed run goes on in the same order.
+    random: StdRng,
+}
+
+impl Sweep<'_, '_> {
+    /// Rounds are interleaved and shuffled, so that drift hits all states alike.
+    fn measure(&mut self, mut indices: Vec<usize>, depth: Depth, rounds: u64) -> Result<()> {
+        self.visitor.expect(indices.len().saturating_mul(rounds as usize));
+        for number in 0..rounds {
+            if rounds > 1 {
+                indices.shuffle(&mut self.random);
+            }
+            self.visitor.visit_each(&indices, Turn { depth, number }, |row| {
+                let visits = &mut self.visits[row.index];
+                // A vector's first push reserves room for four.
+                visits.reserve_exact(1);
+                visits.push(row);
+            })?;
+            indices.retain(|&index| self.visits[index].iter().all(|row| row.status == Status::Ok));
+            if indices.is_empty() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Races each group's candidates on a few samples at a time, and returns those still in.
+    fn screen(&mut self, groups: &[Vec<usize>]) -> Result<Vec<usize>> {
+        let mut races: Vec<Race> = groups.iter().map(|group| Race::new(group)).collect();
+        let mut passes: Vec<Vec<Row>> = vec![Vec::new(); self.visits.len()];
+        for number in 0.. {
+            let mut indices: Vec<usize> =
+                races.iter().filter(|race| !race.is_over()).flat_map(Race::runners).collect();
+            if indices.is_empty() {
+                break;
+            }
+            // The first pass keeps the order in which `prepare` had the kernels compiled.
+            if number > 0 {
+                indices.shuffle(&mut self.random);
+            }
+            self.visitor.expect(indices.len());
+            self.visitor.visit_each(&indices, Turn { depth: Depth::Screen, number }, |row| {
+                let rows = if row.status == Status::Ok { &mut passes } else { &mut self.visits };
+                rows[row.index].push(row);
+            })?;
+            for race in races.iter_mut().filter(|race| !race.is_over()) {
+                let latest = |index: usize| {
+                    passes[index].last()?.cold().filter(|_| self.visits[index].is_empty())
+                };
+                for (index, behind) in
+                    race.finish_pass(|index| latest(index).map(tune::Reading::of))
+                {
+                    let reason =
+                        format!("about {} slower than the fastest", units::percent(behind));
+                    let row = Row::of_rounds(std::mem::take(&mut passes[index]));
+                    self.visits[index].extend(row.map(|row| Row {
+                        status: Status::Pruned,
+                        reason: Some(reason),
+                        ..row
+                    }));
+                }
+            }
+        }
+        let mut finalists: Vec<usize> = races.iter().flat_map(Race::runners).collect();
+        finalists.extend(self.pruned_baselines());
+        finalists.sort_unstable();
+        Ok(finalists)
+    }
+
+    /// A baseline is usually slow, and is measured in full all the same: speed-ups need it.
+    fn pruned_baselines(&mut self) -> Vec<usize> {
+        let Some((axis, value)) = &self.visitor.plan.benchmark.baseline else { return Vec::new() };
+        let is_needed =
+            |row: &mut Row| row.status == Status::Pruned && row.point.get(axis).ok() == Some(value);
+        self.visits
+            .iter_mut()
+            .filter_map(|visits| visits.pop_if(is_needed))
+            .map(|row| row.index)
+            .collect()
+    }
+}

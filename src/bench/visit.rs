@@ -1,0 +1,206 @@
+//! Measuring one state once: from the journal if it is there, and else by the benchmark's function.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use super::benchmark::Prepared;
+use super::plan::Plan;
+use super::progress::Progress;
+use super::state::{Depth, State};
+use crate::compile;
+use crate::device::{self, Device};
+use crate::model::{Result, interrupt};
+use crate::results::Row;
+use crate::results::journal::{Journal, KernelVersion};
+
+/// How far `prepare` runs ahead of the measuring. Enough to keep every core compiling.
+const PREPARED_AHEAD: usize = 256;
+
+/// Which of a state's measurements this is.
+#[derive(Debug, Clone, Copy)]
+pub struct Turn {
+    pub depth: Depth,
+    pub number: u64,
+}
+
+/// Visits the states of one benchmark on one device.
+pub struct Visitor<'a> {
+    pub plan: &'a Plan,
+    device: Option<&'a Device>,
+    journal: Option<&'a mut Journal>,
+    progress: &'a mut Progress,
+    /// Of all that a measurement depends on, but for its point, its turn and its kernels.
+    fingerprint: String,
+    prepared: HashMap<usize, Result<Prepared>>,
+    /// How `setup` ended, and a check for whether its worker still runs.
+    setup: Option<(Result<()>, Box<dyn Fn() -> bool>)>,
+    is_current: HashMap<KernelVersion, bool>,
+    keeps_samples: bool,
+    pub resumed: usize,
+}
+
+impl<'a> Visitor<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        device: Option<&'a Device>,
+        journal: Option<&'a mut Journal>,
+        progress: &'a mut Progress,
+        keeps_samples: bool,
+    ) -> Self {
+        let benchmark = &plan.benchmark;
+        let model = device.map(|device| (device.id(), &device.properties().name));
+        let inputs =
+            format!("{:?}", (&benchmark.name, &benchmark.source_digest, &benchmark.options, model));
+        Self {
+            plan,
+            device,
+            journal,
+            progress,
+            fingerprint: blake3::hash(inputs.as_bytes()).to_hex()[..16].into(),
+            prepared: HashMap::new(),
+            setup: None,
+            is_current: HashMap::new(),
+            keeps_samples,
+            resumed: 0,
+        }
+    }
+
+    /// Announces visits to the progress bar, ahead of `visit_each`.
+    pub fn expect(&self, visits: usize) {
+        self.progress.expect(visits as u64);
+    }
+
+    /// Visits the states at `indices`, in that order, and gives each row to `keep`.
+    pub fn visit_each(
+        &mut self,
+        indices: &[usize],
+        turn: Turn,
+        mut keep: impl FnMut(Row),
+    ) -> Result<()> {
+        let outer_device = device::choose(None);
+        device::choose(self.device.cloned().or(outer_device.clone()));
+        let outcome = indices.iter().enumerate().try_for_each(|(position, &index)| {
+            if position % (PREPARED_AHEAD / 2) == 0 {
+                self.prepare_ahead(&indices[position..], turn)?;
+            }
+            let row = self.visit(index, turn)?;
+            self.progress.finished(&self.plan.benchmark.name, &row);
+            keep(row);
+            Ok(())
+        });
+        device::choose(outer_device);
+        outcome
+    }
+
+    fn key(&self, index: usize, turn: Turn) -> String {
+        format!("{} {:?} {} {}", self.fingerprint, turn.depth, turn.number, self.plan.points[index])
+    }
+
+    fn prepare_ahead(&mut self, upcoming: &[usize], turn: Turn) -> Result<()> {
+        if self.plan.benchmark.prepare.is_none() {
+            return Ok(());
+        }
+        self.set_up();
+        for &index in upcoming.iter().take(PREPARED_AHEAD) {
+            if !self
+                .journal
+                .as_ref()
+                .is_some_and(|journal| journal.has_earlier(&self.key(index, turn)))
+            {
+                self.prepared(index);
+            }
+            interrupt::check()?;
+        }
+        Ok(())
+    }
+
+    fn prepared(&mut self, index: usize) -> Option<Result<Prepared>> {
+        let prepare = self.plan.benchmark.prepare.as_ref()?;
+        Some(
+            self.prepared.entry(index).or_insert_with(|| prepare(&self.plan.points[index])).clone(),
+        )
+    }
+
+    /// Runs `setup`, unless it has run on the worker that the device has now.
+    fn set_up(&mut self) -> Option<&Result<()>> {
+        let setups = &self.plan.benchmark.setups;
+        if !setups.is_empty()
+            && !self.setup.as_ref().is_some_and(|(_, is_same_worker)| is_same_worker())
+        {
+            let mut is_same_worker: Box<dyn Fn() -> bool> = Box::new(|| true);
+            let outcome = setups.iter().try_for_each(|setup| setup()).and_then(|()| {
+                if let Some(device) = self.device {
+                    device.synchronize()?;
+                    is_same_worker = Box::new(device.watch_worker()?);
+                }
+                Ok(())
+            });
+            // What was prepared before a crash may hold the lost worker's buffers.
+            self.prepared.clear();
+            self.setup = Some((outcome.map_err(|error| error.context("setup")), is_same_worker));
+        }
+        self.setup.as_ref().map(|(outcome, _)| outcome)
+    }
+
+    fn visit(&mut self, index: usize, turn: Turn) -> Result<Row> {
+        let key = self.key(index, turn);
+        if let Some(row) = self.resume(&key)? {
+            self.resumed += 1;
+            return Ok(Row { index, ..row });
+        }
+        let benchmark = &self.plan.benchmark;
+        let row = Row {
+            device: self.device.map(Device::id),
+            index,
+            point: self.plan.points[index].clone(),
+            ..Row::default()
+        };
+        self.progress.starting(&benchmark.name, &row);
+        let set_up = self.set_up().cloned().unwrap_or(Ok(()));
+        let prepared = self.prepared(index).transpose();
+        if self.plan.rounds == 1 && turn.depth != Depth::Screen {
+            self.prepared.remove(&index);
+        }
+
+        let state = Rc::new(State::begin(
+            &benchmark.name,
+            row,
+            self.device,
+            &benchmark.options,
+            turn.depth,
+        ));
+        let outcome = set_up.and(state.apply_launch_timeout()).and(prepared);
+        let was_ready = outcome.is_ok();
+        let (mut row, kernels) =
+            state.end(outcome.and_then(|prepared| (benchmark.body)(&state, prepared.as_ref())))?;
+        if !self.keeps_samples && turn.depth != Depth::Screen {
+            row.drop_raw_samples();
+        }
+        // Which kernels a failed `setup` or `prepare` met is not known, so `--resume` tries it again.
+        if let Some(journal) = self.journal.as_mut().filter(|_| was_ready) {
+            journal.append(key, &row, &kernels)?;
+        }
+        Ok(row)
+    }
+
+    fn resume(&mut self, key: &str) -> Result<Option<Row>> {
+        let Some((row, kernels)) =
+            self.journal.as_mut().and_then(|journal| journal.take_earlier(key))
+        else {
+            return Ok(None);
+        };
+        let has_samples = !self.keeps_samples || row.cold().is_none_or(|cold| !cold.raw.is_empty());
+        let is_unchanged = has_samples && kernels.into_iter().all(|kernel| self.is_current(kernel));
+        interrupt::check().map(|()| is_unchanged.then_some(row))
+    }
+
+    fn is_current(&mut self, kernel: KernelVersion) -> bool {
+        let device = self.device;
+        *self.is_current.entry(kernel).or_insert_with_key(|kernel| {
+            let target =
+                device.cloned().map_or_else(device::current, Ok).and_then(|device| device.target());
+            let compiled = target.and_then(|target| compile::start(&kernel.spec, target)?.wait());
+            compiled.ok().map(|compiled| compiled.digest.clone()) == kernel.digest
+        })
+    }
+}

@@ -1,0 +1,195 @@
+//! The journal: one JSON line for each finished measurement, written at once, so that a killed run
+//! can be resumed.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+use super::json::FORMAT_VERSION;
+use super::row::Row;
+use crate::compile::KernelSpec;
+use crate::device::KernelUse;
+use crate::model::output_file::unwritable;
+use crate::model::{Error, Result};
+
+/// A kernel that a measurement used, with its digest if it compiled.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct KernelVersion {
+    pub spec: Rc<KernelSpec>,
+    pub digest: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Line<R> {
+    Format(u32),
+    /// Written once, as its source text may be long. Measurements refer to it by `id`.
+    Kernel {
+        id: String,
+        version: KernelVersion,
+    },
+    Measurement {
+        key: String,
+        kernels: Vec<String>,
+        row: R,
+    },
+    /// The result files hold everything above.
+    Finished,
+}
+
+pub struct Journal {
+    path: PathBuf,
+    file: File,
+    kernel_ids: HashMap<KernelVersion, String>,
+    earlier_kernels: HashMap<String, KernelVersion>,
+    earlier: HashMap<String, (Vec<String>, Row)>,
+}
+
+const FINISHED: &[u8] = b"\"finished\"\n";
+
+impl Journal {
+    pub fn path_beside(output: &Path) -> PathBuf {
+        output.with_added_extension("journal")
+    }
+
+    pub fn open(path: &Path, resume: bool) -> Result<Self> {
+        let failed = |cause| unwritable(path, cause);
+        let mut file = open_locked(path)?;
+        if !resume && !is_empty_or_finished(&file).map_err(failed)? {
+            let kept = path.with_added_extension("old");
+            std::fs::rename(path, &kept).map_err(failed)?;
+            notice!(
+                "the journal of an unfinished run is now {}; --resume would have gone on from it",
+                kept.display()
+            );
+            file = open_locked(path)?;
+        }
+        let mut journal = Self {
+            path: path.into(),
+            file,
+            kernel_ids: HashMap::new(),
+            earlier_kernels: HashMap::new(),
+            earlier: HashMap::new(),
+        };
+        let whole_bytes = if resume { journal.read_earlier()? } else { 0 };
+        journal.file.set_len(whole_bytes).map_err(failed)?;
+        if whole_bytes == 0 {
+            journal.write(&Line::Format(FORMAT_VERSION))?;
+        }
+        Ok(journal)
+    }
+
+    /// Returns the length of the whole lines. What follows them was torn by a kill.
+    fn read_earlier(&mut self) -> Result<u64> {
+        let path = self.path.display();
+        let (mut reader, mut text, mut whole_bytes) = (BufReader::new(&self.file), Vec::new(), 0);
+        for number in 1.. {
+            text.clear();
+            reader
+                .read_until(b'\n', &mut text)
+                .map_err(|cause| Error::io(format!("read {path}"), cause))?;
+            if !text.ends_with(b"\n") {
+                break;
+            }
+            whole_bytes += text.len() as u64;
+            match (number, serde_json::from_slice::<Line<Row>>(&text)) {
+                (_, Ok(Line::Format(version))) if version > FORMAT_VERSION => {
+                    let error = error!(
+                        Value,
+                        "{path} is of format {version}, from a later moonwarp; resume with that one"
+                    );
+                    return Err(error.bad_input());
+                }
+                (_, Ok(Line::Format(_))) | (2.., Ok(Line::Finished)) => {}
+                (1, _) => {
+                    return Err(
+                        error!(Value, "{path} is not a moonwarp journal; move it away").bad_input()
+                    );
+                }
+                (_, Ok(Line::Kernel { id, version })) => {
+                    drop(self.earlier_kernels.insert(id, version))
+                }
+                (_, Ok(Line::Measurement { key, kernels, row })) => {
+                    drop(self.earlier.insert(key, (kernels, row)))
+                }
+                _ => {
+                    notice!("{path}:{number}: this line is damaged, so its state is measured again")
+                }
+            }
+        }
+        Ok(whole_bytes)
+    }
+
+    /// The measurement that an earlier run made under `key`, and the kernels that it used.
+    pub fn take_earlier(&mut self, key: &str) -> Option<(Row, Vec<KernelVersion>)> {
+        let (ids, row) = self.earlier.remove(key)?;
+        Some((
+            row,
+            ids.iter().map(|id| self.earlier_kernels.get(id).cloned()).collect::<Option<_>>()?,
+        ))
+    }
+
+    pub fn has_earlier(&self, key: &str) -> bool {
+        self.earlier.contains_key(key)
+    }
+
+    pub fn append(&mut self, key: String, row: &Row, kernels: &[KernelUse]) -> Result<()> {
+        let kernels = kernels.iter().map(|used| self.kernel_id(used)).collect::<Result<_>>()?;
+        self.write(&Line::Measurement { key, kernels, row })
+    }
+
+    fn kernel_id(&mut self, used: &KernelUse) -> Result<String> {
+        let digest = used.compiled.as_ref().map(|compiled| compiled.digest.clone());
+        let version = KernelVersion { spec: used.spec.clone(), digest };
+        if let Some(id) = self.kernel_ids.get(&version) {
+            return Ok(id.clone());
+        }
+        let id = blake3::hash(format!("{version:?}").as_bytes()).to_hex()[..16].to_owned();
+        self.write(&Line::Kernel { id: id.clone(), version: version.clone() })?;
+        self.kernel_ids.insert(version, id.clone());
+        Ok(id)
+    }
+
+    pub fn mark_finished(&mut self) -> Result<()> {
+        self.write(&Line::Finished)
+    }
+
+    fn write(&mut self, line: &Line<&Row>) -> Result<()> {
+        let failed = |cause| unwritable(&self.path, cause);
+        let mut text = serde_json::to_vec(line).map_err(io::Error::from).map_err(failed)?;
+        text.push(b'\n');
+        self.file.write_all(&text).map_err(failed)
+    }
+}
+
+fn open_locked(path: &Path) -> Result<File> {
+    let file = File::options()
+        .read(true)
+        .append(true)
+        .create(true)
+        .open(path)
+        .map_err(|cause| unwritable(path, cause))?;
+    // Some network file systems have no locks, which is no reason not to measure.
+    if let Err(std::fs::TryLockError::WouldBlock) = file.try_lock() {
+        return Err(error!(
+            Io,
+            "another run is writing {}; give this one its own output file",
+            path.display()
+        )
+        .bad_input());
+    }
+    Ok(file)
+}
+
+fn is_empty_or_finished(file: &File) -> io::Result<bool> {
+    let length = file.metadata()?.len();
+    let mut end = vec![0; length.min(32) as usize];
+    file.read_exact_at(&mut end, length - length.min(32))?;
+    // No measurement's line is as short as that.
+    Ok(length < 32 || end.ends_with(FINISHED))
+}

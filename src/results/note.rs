@@ -1,0 +1,76 @@
+//! What a reader should know about a row's figures, and what to do about it.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Note {
+    Throttled,
+    SharedGpu,
+    NearFloor,
+    AbovePeak,
+    CoarseTimer,
+    TimedOut,
+    NoGate,
+    GateOpenedEarly,
+    RoundTripsTimed,
+    NoLaunch,
+}
+
+impl Note {
+    /// The word that marks a row.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Throttled => "throttled",
+            Self::SharedGpu => "shared",
+            Self::NearFloor => "floor",
+            Self::AbovePeak => "above-peak",
+            Self::CoarseTimer => "mean",
+            Self::TimedOut => "timeout",
+            Self::NoGate => "ungated",
+            Self::GateOpenedEarly => "gate-early",
+            Self::RoundTripsTimed => "round-trips",
+            Self::NoLaunch => "no-launch",
+        }
+    }
+
+    pub fn advice(self) -> &'static str {
+        match self {
+            Self::Throttled => {
+                "the GPU's clock stayed low, so throttled samples were kept; check its cooling and \
+                 power limit, or lower --throttle-threshold if the clock is locked"
+            }
+            Self::SharedGpu => {
+                "another process was on the GPU, and its work may be in these times; \
+                 `moonwarp cleanup` shows whose it is"
+            }
+            Self::NearFloor => {
+                "the time is near the empty-kernel floor, so much of it is the launch itself; \
+                 use a larger problem, or judge by the batch or --graph time"
+            }
+            Self::AbovePeak => {
+                "the bandwidth is above the device's peak; check the declared bytes, and whether \
+                 the data stays in L2"
+            }
+            Self::CoarseTimer => {
+                "the timer's tick is coarser than max-error, so the interval is of the mean, not the median"
+            }
+            Self::TimedOut => {
+                "sampling hit the timeout before its criterion was met; raise --timeout"
+            }
+            Self::NoGate => {
+                "the launches were not held behind the gate, so the time includes their latency"
+            }
+            Self::GateOpenedEarly => {
+                "the sample has more than 32 commands, so the gate opened early and the later \
+                 launches' latency may be in the time; try --graph"
+            }
+            Self::RoundTripsTimed => {
+                "the function waits for the device (sync = true), so round trips to the worker are in the time"
+            }
+            Self::NoLaunch => {
+                "the function launched nothing; to time host code, use bench.option.is_cpu_only()"
+            }
+        }
+    }
+}

@@ -1,0 +1,294 @@
+//! The result of one state, and of one benchmark.
+
+use serde::{Deserialize, Serialize};
+
+use super::note::Note;
+use super::times::Times;
+use crate::device::{DeviceId, Properties, Telemetry};
+use crate::model::axis::{Axis, AxisValue};
+use crate::model::options::Settings;
+use crate::model::space::Point;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    #[default]
+    Ok,
+    Skipped,
+    Failed,
+    /// The tuner found it clearly slower than another.
+    Pruned,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Skipped => "skipped",
+            Self::Failed => "failed",
+            Self::Pruned => "pruned",
+        }
+    }
+}
+
+/// Why sampling stopped.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    Converged,
+    MaxTime,
+    Timeout,
+    RunOnce,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Rank {
+    Best,
+    /// Not told apart from the best.
+    Tie,
+}
+
+/// The baseline's time over this state's.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Speedup {
+    pub ratio: f64,
+    /// 95%: from the rounds, or with only one from its samples.
+    pub interval: Option<[f64; 2]>,
+}
+
+/// What one run of the measured function does, as the user declared it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Workload {
+    pub elements: u64,
+    pub bytes: u64,
+    pub flops: f64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ColumnSource {
+    Elements,
+    Reads,
+    Writes,
+    Summary,
+}
+
+/// A column that the user added.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct UserColumn {
+    pub source: ColumnSource,
+    pub name: String,
+    #[serde(with = "any_float")]
+    pub value: AxisValue,
+}
+
+/// JSON has no NaN or infinity, so a float is kept as its bits.
+mod any_float {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use crate::model::axis::AxisValue;
+
+    #[derive(Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Kept {
+        Float { bits: u64 },
+        Other(AxisValue),
+    }
+
+    pub fn serialize<S: Serializer>(value: &AxisValue, serializer: S) -> Result<S::Ok, S::Error> {
+        match value {
+            AxisValue::Float(float) => Kept::Float { bits: float.to_bits() },
+            other => Kept::Other(other.clone()),
+        }
+        .serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<AxisValue, D::Error> {
+        Ok(match Kept::deserialize(deserializer)? {
+            Kept::Float { bits } => AxisValue::Float(f64::from_bits(bits)),
+            Kept::Other(other) => other,
+        })
+    }
+}
+
+/// The options that NVBench's JSON records.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct RecordedOptions {
+    pub min_samples: u64,
+    pub cold_warmup_runs: u64,
+    pub cold_max_warmup_walltime: f64,
+    pub batch_target_time: f64,
+    pub skip_time: f64,
+    pub timeout: f64,
+}
+
+impl From<&Settings> for RecordedOptions {
+    fn from(settings: &Settings) -> Self {
+        let finite = |limit: f64| limit.clamp(f64::MIN, f64::MAX);
+        Self {
+            min_samples: settings.min_samples,
+            cold_warmup_runs: settings.cold_warmup_runs,
+            cold_max_warmup_walltime: finite(settings.cold_max_warmup_walltime),
+            batch_target_time: settings.batch_target_time,
+            skip_time: finite(settings.skip_time),
+            timeout: settings.timeout,
+        }
+    }
+}
+
+/// Everything that only a state with a time has.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Measured {
+    /// On the device's clock, or for a CPU-only state the host's.
+    pub cold: Times,
+    /// The cold samples on the host's clock, with the harness's own calls.
+    pub host: Option<Times>,
+    pub batch: Option<Times>,
+    pub graph: Option<Times>,
+    pub stop: Stop,
+    pub mean_clock_hz: Option<f64>,
+    /// One for each of `cold.raw`, on a GPU.
+    pub raw_clocks_hz: Vec<f32>,
+    /// The time of an empty kernel.
+    pub floor: Option<f64>,
+    pub telemetry: Option<Telemetry>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Row {
+    /// `None` for a CPU-only state.
+    pub device: Option<DeviceId>,
+    /// Its place among the benchmark's states on that device.
+    pub index: usize,
+    pub point: Point,
+    pub status: Status,
+    pub reason: Option<String>,
+    /// Skipped because the device cannot take it, not by the user's choice.
+    pub unfit: bool,
+    pub options: RecordedOptions,
+    pub criterion: String,
+    pub measured: Option<Box<Measured>>,
+    /// How many elements were compared with a reference.
+    pub checked: u64,
+    pub workload: Workload,
+    pub columns: Vec<UserColumn>,
+    pub notes: Vec<Note>,
+    pub compilers: Vec<String>,
+    pub speedup: Option<Speedup>,
+    pub rank: Option<Rank>,
+}
+
+impl Row {
+    pub fn cold(&self) -> Option<&Times> {
+        self.measured.as_ref().map(|measured| &measured.cold)
+    }
+
+    pub fn note(&mut self, note: Note) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    /// A state that failed or was skipped in any round is that, and has no time.
+    pub fn of_rounds(mut rounds: Vec<Self>) -> Option<Self> {
+        if let Some(position) = rounds.iter().position(|round| round.measured.is_none()) {
+            return Some(rounds.swap_remove(position));
+        }
+        if rounds.len() < 2 {
+            return rounds.pop();
+        }
+        let measured: Vec<&Measured> =
+            rounds.iter().filter_map(|round| round.measured.as_deref()).collect();
+        let pooled = |times: fn(&Measured) -> Option<&Times>| {
+            Times::of_rounds(&measured.iter().copied().filter_map(times).collect::<Vec<_>>())
+        };
+        let clocks: Vec<f64> = measured.iter().filter_map(|round| round.mean_clock_hz).collect();
+        let last = *measured.last()?;
+        let all = Measured {
+            cold: pooled(|round| Some(&round.cold))?,
+            host: pooled(|round| round.host.as_ref()),
+            batch: pooled(|round| round.batch.as_ref()),
+            graph: pooled(|round| round.graph.as_ref()),
+            stop: measured
+                .iter()
+                .map(|round| round.stop)
+                .find(|stop| *stop != Stop::Converged)
+                .unwrap_or(last.stop),
+            mean_clock_hz: (!clocks.is_empty()).then(|| crate::model::stats::mean(&clocks)),
+            raw_clocks_hz: measured
+                .iter()
+                .flat_map(|round| round.raw_clocks_hz.iter().copied())
+                .collect(),
+            floor: last.floor,
+            telemetry: last.telemetry.clone(),
+        };
+        let mut row = Self { measured: Some(Box::new(all)), ..rounds.pop()? };
+        rounds.iter().flat_map(|round| &round.notes).for_each(|note| row.note(*note));
+        Some(row)
+    }
+
+    pub fn drop_raw_samples(&mut self) {
+        let Some(measured) = self.measured.as_deref_mut() else { return };
+        let others = [&mut measured.host, &mut measured.batch, &mut measured.graph];
+        for times in others.into_iter().flatten().chain([&mut measured.cold]) {
+            times.raw = Vec::new();
+        }
+        measured.raw_clocks_hz = Vec::new();
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct BenchmarkResult {
+    pub name: String,
+    pub source_digest: String,
+    pub axes: Vec<Axis>,
+    pub options: RecordedOptions,
+    /// Empty for a CPU-only benchmark.
+    pub devices: Vec<Properties>,
+    /// How many states each device has. `rows` has fewer after Ctrl-C.
+    pub state_count: usize,
+    pub tuned_axes: Vec<String>,
+    pub baseline: Option<(String, AxisValue)>,
+    /// By device, then by index.
+    pub rows: Vec<Row>,
+}
+
+impl BenchmarkResult {
+    pub fn properties_of(&self, row: &Row) -> Option<&Properties> {
+        self.devices.iter().find(|device| Some(device.id()) == row.device)
+    }
+
+    /// The rows of each device in turn.
+    pub fn by_device(&self) -> impl Iterator<Item = (Option<&Properties>, &[Row])> {
+        self.rows
+            .chunk_by(|a, b| a.device == b.device)
+            .map(|rows| (self.properties_of(&rows[0]), rows))
+    }
+}
+
+/// NVBench knows a device by one number. A `cpu` device's comes after those of the GPUs in use.
+#[derive(Clone, Copy)]
+pub struct DeviceNumbers {
+    first_cpu: usize,
+}
+
+impl DeviceNumbers {
+    pub fn of<'a>(results: impl IntoIterator<Item = &'a BenchmarkResult>) -> Self {
+        let gpus = results
+            .into_iter()
+            .flat_map(|result| &result.devices)
+            .filter(|device| device.id().is_gpu());
+        Self { first_cpu: gpus.map(|gpu| gpu.index + 1).max().unwrap_or(0) }
+    }
+
+    pub fn number(self, device: DeviceId) -> usize {
+        if device.is_gpu() { device.index } else { self.first_cpu + device.index }
+    }
+
+    /// `Device=0 N=2^20`
+    pub fn state_name(self, row: &Row) -> String {
+        let device = row.device.map(|device| format!("Device={} ", self.number(device)));
+        format!("{}{}", device.unwrap_or_default(), row.point).trim_end().into()
+    }
+}

@@ -1,0 +1,250 @@
+//! A row as NVBench's flat list of tagged values. JSON, CSV and the tables all read this list.
+
+use std::borrow::Cow;
+
+use super::row::{ColumnSource, Measured, Row, UserColumn};
+use super::times::Times;
+use super::units;
+use crate::device::Properties;
+use crate::model::axis::AxisValue;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Hint {
+    None,
+    SampleSize,
+    Duration,
+    Percentage,
+    ItemRate,
+    ByteRate,
+    Bytes,
+    Frequency,
+}
+
+impl Hint {
+    pub fn name(self) -> Option<&'static str> {
+        Some(match self {
+            Self::None => return None,
+            Self::SampleSize => "sample_size",
+            Self::Duration => "duration",
+            Self::Percentage => "percentage",
+            Self::ItemRate => "item_rate",
+            Self::ByteRate => "byte_rate",
+            Self::Bytes => "bytes",
+            Self::Frequency => "frequency",
+        })
+    }
+}
+
+/// A table that is too wide for its terminal gives up the lowest first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Priority {
+    /// Never on a terminal.
+    Detail,
+    Low,
+    Middle,
+    High,
+    Essential,
+}
+
+pub struct Summary {
+    pub tag: String,
+    /// Those with no column are hidden.
+    pub column: Option<(Cow<'static, str>, Priority)>,
+    pub hint: Hint,
+    pub value: AxisValue,
+}
+
+impl Summary {
+    pub fn cell(&self) -> String {
+        let number = match &self.value {
+            AxisValue::Text(text) => return text.to_string(),
+            AxisValue::Int(value) if self.hint == Hint::None => return value.to_string(),
+            AxisValue::Int(value) => *value as f64,
+            AxisValue::Float(value) => *value,
+        };
+        match self.hint {
+            Hint::None => units::short_float(number),
+            Hint::SampleSize => format!("{number}x"),
+            Hint::Duration => units::duration(number),
+            Hint::Percentage if number.is_infinite() => String::new(),
+            Hint::Percentage => units::percent(number),
+            Hint::ItemRate => units::item_rate(number),
+            Hint::ByteRate => units::byte_rate(number),
+            Hint::Bytes => units::bytes(number),
+            Hint::Frequency => units::frequency(number),
+        }
+    }
+}
+
+type Column = Option<(&'static str, Priority)>;
+
+struct List {
+    summaries: Vec<Summary>,
+    with_hidden: bool,
+}
+
+impl List {
+    fn add(&mut self, tag: &[&str], column: Column, hint: Hint, value: f64) {
+        if column.is_some() || self.with_hidden {
+            let value = if hint == Hint::SampleSize {
+                AxisValue::Int(value as i64)
+            } else {
+                AxisValue::Float(value)
+            };
+            let column = column.map(|(name, priority)| (name.into(), priority));
+            self.summaries.push(Summary { tag: tag.concat(), column, hint, value });
+        }
+    }
+
+    fn add_times(&mut self, prefix: &str, times: &Times, [mean, noise, median]: [Column; 3]) {
+        let mut add = |name, column, hint, value| self.add(&[prefix, name], column, hint, value);
+        add("min", None, Hint::Duration, times.min);
+        add("max", None, Hint::Duration, times.max);
+        add("mean", mean, Hint::Duration, times.mean);
+        add("stdev/absolute", None, Hint::Duration, times.stdev.unwrap_or(f64::INFINITY));
+        add("stdev/relative", noise, Hint::Percentage, times.noise().unwrap_or(f64::INFINITY));
+        add("q1", None, Hint::Duration, times.q1);
+        add("median", median, Hint::Duration, times.median);
+        add("q3", None, Hint::Duration, times.q3);
+        add("iqr/absolute", None, Hint::Duration, times.q3 - times.q1);
+        if times.stdev.is_some() && times.median > 0.0 {
+            add("iqr/relative", None, Hint::Percentage, (times.q3 - times.q1) / times.median);
+        }
+    }
+
+    fn add_user_column(&mut self, column: &UserColumn) {
+        let (prefix, hint) = match column.source {
+            ColumnSource::Elements => ("nv/element_count/", Hint::None),
+            ColumnSource::Reads => ("nv/gmem/reads/", Hint::Bytes),
+            ColumnSource::Writes => ("nv/gmem/writes/", Hint::Bytes),
+            ColumnSource::Summary => ("nv/python/", Hint::None),
+        };
+        self.summaries.push(Summary {
+            tag: format!("{prefix}{}", column.name),
+            column: Some((column.name.clone().into(), Priority::High)),
+            hint,
+            value: column.value.clone(),
+        });
+    }
+
+    fn add_cold(&mut self, row: &Row, measured: &Measured, device: Option<&Properties>) {
+        use Priority::*;
+        let (cold, prefix) =
+            (&measured.cold, if device.is_some() { "nv/cold/" } else { "nv/cpu_only/" });
+        self.add(
+            &[prefix, "sample_size"],
+            Some(("Samples", Middle)),
+            Hint::SampleSize,
+            cold.samples as f64,
+        );
+        self.add(&[prefix, "walltime"], None, Hint::Duration, cold.walltime);
+        let median = Some(("Median", Middle));
+        if let Some(host) = &measured.host {
+            self.add_times(
+                "nv/cold/time/cpu/",
+                host,
+                [Some(("CPU Time", Detail)), Some(("CPU Noise", Detail)), None],
+            );
+            self.add_times(
+                "nv/cold/time/gpu/",
+                cold,
+                [Some(("GPU Time", Essential)), Some(("Noise", High)), median],
+            );
+        } else {
+            self.add_times(
+                "nv/cpu_only/time/cpu/",
+                cold,
+                [Some(("CPU Time", Essential)), Some(("Noise", High)), median],
+            );
+        }
+        let error = if cold.samples > 1 && cold.centre() > 0.0 {
+            cold.margin() / cold.centre()
+        } else {
+            f64::INFINITY
+        };
+        self.add(&["moonwarp/error"], Some(("Error", Middle)), Hint::Percentage, error);
+
+        let mut add_rate = |tag: &[&str], column, hint, amount: f64| {
+            if amount > 0.0 && amount.is_finite() && cold.mean > 0.0 {
+                self.add(tag, Some(column), hint, amount / cold.mean);
+            }
+        };
+        let (bytes, peak) =
+            (row.workload.bytes as f64, device.map_or(0, |device| device.peak_bandwidth) as f64);
+        add_rate(
+            &[prefix, "bw/item_rate"],
+            ("Elem/s", Low),
+            Hint::ItemRate,
+            row.workload.elements as f64,
+        );
+        add_rate(
+            &[prefix, "bw/global/bytes_per_second"],
+            ("GlobalMem BW", High),
+            Hint::ByteRate,
+            bytes,
+        );
+        add_rate(
+            &[prefix, "bw/global/utilization"],
+            ("BWUtil", Middle),
+            Hint::Percentage,
+            bytes / peak,
+        );
+        add_rate(&["moonwarp/flop_rate"], ("FLOP/s", High), Hint::ItemRate, row.workload.flops);
+
+        if let (Some(clock), Some(device)) = (measured.mean_clock_hz, device) {
+            self.add(&["nv/cold/sm_clock_rate/mean"], None, Hint::Frequency, clock);
+            self.add(
+                &["nv/cold/sm_clock_rate/scaling/percent"],
+                None,
+                Hint::Percentage,
+                clock / device.clock_rate as f64,
+            );
+        }
+    }
+
+    fn add_hot(&mut self, prefix: &str, times: &Times, [samples, mean, noise]: [&'static str; 3]) {
+        self.add(
+            &[prefix, "sample_size"],
+            Some((samples, Priority::Detail)),
+            Hint::SampleSize,
+            times.samples as f64,
+        );
+        let columns = [Some((mean, Priority::High)), Some((noise, Priority::Low)), None];
+        self.add_times(&format!("{prefix}time/gpu/"), times, columns);
+        self.add(&[prefix, "walltime"], None, Hint::Duration, times.walltime);
+    }
+}
+
+pub fn summaries(row: &Row, device: Option<&Properties>, with_hidden: bool) -> Vec<Summary> {
+    let mut list = List { summaries: Vec::new(), with_hidden };
+    row.columns.iter().for_each(|column| list.add_user_column(column));
+    if let Some(measured) = &row.measured {
+        list.add_cold(row, measured, device);
+        if let Some(batch) = &measured.batch {
+            list.add_hot("nv/batch/", batch, ["Batch Samples", "Batch GPU", "Batch Noise"]);
+        }
+        if let Some(graph) = &measured.graph {
+            list.add_hot("moonwarp/graph/", graph, ["Graph Samples", "Graph GPU", "Graph Noise"]);
+        }
+    }
+    if let Some(speedup) = row.speedup {
+        list.add(
+            &["moonwarp/speedup"],
+            Some(("Speed-up", Priority::Essential)),
+            Hint::None,
+            speedup.ratio,
+        );
+        for (end, value) in [("low", "Speed-up Low"), ("high", "Speed-up High")]
+            .iter()
+            .zip(speedup.interval.into_iter().flatten())
+        {
+            list.add(
+                &["moonwarp/speedup/", end.0],
+                Some((end.1, Priority::Detail)),
+                Hint::None,
+                value,
+            );
+        }
+    }
+    list.summaries
+}
