@@ -3,10 +3,13 @@
 #[macro_use]
 mod model;
 
+mod bench;
 mod child;
 mod cli;
 mod compile;
+mod device;
 mod lua;
+mod results;
 mod timer;
 mod worker;
 
@@ -19,6 +22,7 @@ fn main() -> ExitCode {
     }
     let outcome = match args.get(1).and_then(|role| role.to_str()) {
         Some(compile::nvrtc::ROLE) => compile::nvrtc::serve(),
+        Some(device::WORKER_ROLE) => worker::main(),
         _ => cli::main(args),
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {

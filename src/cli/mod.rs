@@ -1,16 +1,20 @@
 //! The command line: a file per subcommand.
 
 mod check;
+mod devices;
+mod doctor;
 mod run;
+mod selftest;
 
 use std::ffi::OsString;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::device;
 use crate::model::{Result, interrupt};
 
 #[derive(Parser)]
-#[command(version, about)]
+#[command(version, about, args_override_self = true)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -19,9 +23,15 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run a Lua script (the word `run` may be left out)
-    Run(run::Args),
+    Run(Box<run::Args>),
     /// Compile kernels with no GPU, and show their registers, spills and shared memory
     Check(check::Args),
+    /// List the GPUs and `cpu` devices
+    Devices(devices::Args),
+    /// Say what is installed, what is missing and how to get it
+    Doctor,
+    /// Test whether measurements on this machine can be trusted
+    Selftest(selftest::Args),
 }
 
 /// Runs the command line and returns its exit code.
@@ -31,10 +41,15 @@ pub fn main(mut args: Vec<OsString>) -> Result<u8> {
     }
     let cli = Cli::parse_from(args);
     interrupt::install()?;
-    match cli.command {
-        Command::Run(args) => run::main(args),
+    let outcome = match cli.command {
+        Command::Run(args) => run::main(*args),
         Command::Check(args) => check::main(args),
-    }
+        Command::Devices(args) => devices::main(&args),
+        Command::Doctor => doctor::main(),
+        Command::Selftest(args) => selftest::main(&args),
+    };
+    device::stop_workers();
+    outcome
 }
 
 fn is_command(word: &OsString) -> bool {

@@ -3,13 +3,17 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use super::devices::{self, CpuDevices};
+use crate::bench::Runner;
 use crate::lua::Host;
-use crate::model::{Result, exit};
+use crate::model::flags::RunFlags;
+use crate::model::{Error, Kind, Result, axis_syntax, exit};
+use crate::{device, results, worker};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A Lua script, or - for standard input
-    #[arg(required_unless_present = "code")]
+    #[arg(required_unless_present_any = ["code", "help_axis", "jsonlist_devices"])]
     file: Option<PathBuf>,
     /// Run this Lua code
     #[arg(short = 'e', value_name = "CODE")]
@@ -17,15 +21,51 @@ pub struct Args {
     /// Arguments for the script, in `arg`
     #[arg(last = true)]
     args: Vec<OsString>,
+    #[command(flatten)]
+    cpu_devices: CpuDevices,
+    /// Run the devices in this process, for a debugger; a kernel's crash then ends the run
+    #[arg(long)]
+    in_process: bool,
+    /// Explain the syntax of -a
+    #[arg(long, alias = "help-axes")]
+    help_axis: bool,
+    /// List the devices, in NVBench's JSON
+    #[arg(long)]
+    jsonlist_devices: bool,
+    #[command(flatten)]
+    flags: RunFlags,
 }
 
 pub fn main(args: Args) -> Result<u8> {
-    let host = Host::new()?;
+    args.cpu_devices.apply();
+    if args.help_axis {
+        return results::print(|out| writeln!(out, "{}", axis_syntax::HELP))
+            .map(|()| exit::SUCCESS);
+    }
+    if args.jsonlist_devices {
+        return devices::print_as_nvbench();
+    }
+    if args.in_process {
+        device::serve_workers_in_process(worker::serve);
+    }
+    Runner::check(&args.flags)?;
+    if let words @ [_, ..] = &args.flags.scopes.global.devices[..] {
+        device::choose(select_devices(words)?.into_iter().next());
+    }
+
+    let host = Host::new(args.flags)?;
     if let Some(code) = &args.code {
         host.run_code(code, &args.args)?;
     }
     if let Some(file) = &args.file {
         host.run_file(file, &args.args)?;
     }
-    Ok(exit::SUCCESS)
+    device::finish_queued_work()?;
+    Ok(if host.finish()? { exit::SUCCESS } else { exit::FAILURE })
+}
+
+/// A name that is wrong is bad usage. A driver that is missing or broken is not.
+pub fn select_devices(words: &[String]) -> Result<Vec<device::Device>> {
+    device::select(words)
+        .map_err(|error: Error| if error.kind == Kind::Device { error } else { error.bad_input() })
 }

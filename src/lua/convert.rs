@@ -20,6 +20,20 @@ pub fn expected(what: &str, got: &Value) -> mlua::Error {
     error!(Type, "expected {what}, got {got}").into()
 }
 
+/// A copy of the Rust value in a userdata, which messages call `what`.
+pub fn object<T: Clone + 'static>(what: &str, value: &Value) -> mlua::Result<T> {
+    let found = value.as_userdata().and_then(|object| object.borrow::<T>().ok());
+    found.map(|object| object.clone()).ok_or_else(|| expected(what, value))
+}
+
+/// As `Lua::to_value`, but `None` becomes nil, not a truthy null.
+pub fn to_lua(lua: &Lua, value: &impl serde::Serialize) -> mlua::Result<Value> {
+    let options = mlua::serde::SerializeOptions::new()
+        .serialize_none_to_null(false)
+        .set_array_metatable(false);
+    mlua::LuaSerdeExt::to_value_with(lua, value, options)
+}
+
 impl FromLua for Number {
     fn from_lua(value: Value, _: &Lua) -> mlua::Result<Self> {
         match value {
@@ -92,6 +106,12 @@ impl<T: FromLua> FromLua for List<T> {
             bail!(Value, "expected a plain list, but this table has a nil in it or named keys");
         }
         Ok(Self(items))
+    }
+}
+
+impl List<Count> {
+    pub fn counts(self) -> Vec<u64> {
+        self.0.into_iter().map(|count| count.0).collect()
     }
 }
 

@@ -124,13 +124,17 @@ pub fn call<R: FromLuaMulti>(lua: &Lua, function: &Function, args: impl IntoLuaM
     if ok {
         return Ok(R::from_lua_multi(values, lua)?);
     }
-    let thrown = values.pop_front().unwrap_or_default();
-    let mut error = match &thrown {
+    Err(thrown(lua, values.pop_front().unwrap_or_default()))
+}
+
+/// The error for a value that a script threw. It keeps the value, for [`Rethrowing`].
+pub fn thrown(lua: &Lua, value: Value) -> Error {
+    let mut error = match &value {
         Value::Error(error) => unwrap(error),
         other => Error::new(Kind::Script, describe_thrown(other)),
     };
-    error.thrown = Some(Arc::new(lua.create_registry_value(thrown)?));
-    Err(error)
+    error.cause = lua.create_registry_value(value).ok().map(|key| Arc::new(key) as _);
+    error
 }
 
 fn describe_thrown(value: &Value) -> String {
@@ -151,11 +155,14 @@ impl<A: FromLuaMulti + 'static, R: IntoLuaMulti + 'static> IntoLua for Rethrowin
     fn into_lua(self, lua: &Lua) -> mlua::Result<Value> {
         let flagged = lua.create_function(move |lua, args: A| match self.0(lua, args) {
             Ok(results) => (true, results).into_lua_multi(lua),
-            Err(error) => match error.thrown.as_ref().and_then(|v| v.downcast_ref::<RegistryKey>())
-            {
-                Some(thrown) => (false, lua.registry_value::<Value>(thrown)?).into_lua_multi(lua),
-                None => Err(error.into()),
-            },
+            Err(error) => {
+                match error.cause.as_ref().and_then(|v| v.downcast_ref::<RegistryKey>()) {
+                    Some(thrown) => {
+                        (false, lua.registry_value::<Value>(thrown)?).into_lua_multi(lua)
+                    }
+                    None => Err(error.into()),
+                }
+            }
         })?;
         // SAFETY: the one argument on the stack becomes the upvalue that `throw_if_flagged` reads.
         unsafe { lua.exec_raw(flagged, |state| ffi::lua_pushcclosure(state, throw_if_flagged, 1)) }

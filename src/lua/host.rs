@@ -7,13 +7,19 @@ use std::path::Path;
 use mlua::{Lua, Table};
 
 use super::interrupt::Interruptible;
+use super::session::Session;
 use super::{error, interrupt};
+use crate::model::flags::RunFlags;
 use crate::model::{Error, Result};
 
 type Module = fn(&Lua) -> mlua::Result<Table>;
 
 /// The globals, which `require "moonwarp"` returns too.
-const MODULES: &[(&str, Module)] = &[("timer", super::timer::module)];
+const MODULES: &[(&str, Module)] = &[
+    ("gpu", super::gpu::module),
+    ("bench", super::bench::module),
+    ("timer", super::timer::module),
+];
 
 pub struct Host {
     // Dropped before the state that it points to.
@@ -22,9 +28,10 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn new() -> Result<Self> {
+    pub fn new(flags: RunFlags) -> Result<Self> {
         // SAFETY: scripts are the user's own programs, so they get `debug` and C modules too.
         let lua = unsafe { Lua::unsafe_new() };
+        lua.set_app_data(Session::new(flags));
         error::install(&lua)?;
         let interruptible = interrupt::install(&lua)?;
         let moonwarp = lua.create_table()?;
@@ -34,6 +41,7 @@ impl Host {
             moonwarp.set(*name, module)?;
         }
         lua.register_module("moonwarp", moonwarp)?;
+        lua.register_module("moonwarp.json", super::json::module(&lua)?)?;
         Ok(Self { _interruptible: interruptible, lua })
     }
 
@@ -55,7 +63,23 @@ impl Host {
         self.run("=(command line)", code.as_bytes(), "-e".into(), args)
     }
 
+    /// Runs the benchmarks that the script left to the host. Returns whether all went well.
+    pub fn finish(&self) -> Result<bool> {
+        let session = Session::of(&self.lua);
+        let is_asked =
+            !session.waiting.borrow().is_empty() || !session.flags.scopes.selected.is_empty();
+        if is_asked && !session.has_run.get() {
+            super::bench::run_waiting(&self.lua, &session.flags)?;
+        }
+        Ok(!session.runner.borrow().has_failed)
+    }
+
     fn run(&self, name: &str, source: &[u8], script: OsString, args: &[OsString]) -> Result<()> {
+        let session = Session::of(&self.lua);
+        args.iter()
+            .map(|arg| arg.as_encoded_bytes())
+            .chain([source])
+            .for_each(|bytes| session.add_source(bytes));
         let arg = self.lua.create_sequence_from(args.iter().cloned())?;
         arg.set(0, script)?;
         self.lua.globals().set("arg", arg)?;

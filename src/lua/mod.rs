@@ -1,10 +1,14 @@
 //! The Lua bindings. They only convert: the work is done by the layers below.
 
 mod axis;
+mod bench;
 mod convert;
 mod error;
+mod gpu;
 mod host;
 mod interrupt;
+mod json;
+mod session;
 mod timer;
 
 pub use host::Host;

@@ -4,5 +4,6 @@ mod compile;
 mod compile_cache;
 mod compile_gpu;
 mod host;
+mod scripts;
 mod standin;
 mod support;

@@ -1,0 +1,155 @@
+//! Registering benchmarks, with modifiers as arguments, as decorators or as methods.
+
+use mlua::{
+    AnyUserData, Function, IntoLua, Lua, MetaMethod, MultiValue, Table, UserData, UserDataMethods,
+    Value,
+};
+
+use super::state::LuaState;
+use super::{Callback, modifier};
+use crate::bench::{Benchmark, Modifier};
+use crate::lua::convert::{List, expected};
+use crate::lua::session::Session;
+
+/// A weak table from a function to its `Decorated`.
+fn decorations(lua: &Lua) -> mlua::Result<Table> {
+    const KEY: &str = "moonwarp.decorations";
+    if let Some(table) = lua.named_registry_value(KEY)? {
+        return Ok(table);
+    }
+    let table = lua.create_table()?;
+    table.set_metatable(Some(lua.create_table_from([("__mode", "k")])?))?;
+    lua.set_named_registry_value(KEY, &table).map(|()| table)
+}
+
+/// What is known of a function that a modifier or `register` has seen.
+#[derive(Clone, Default)]
+struct Decorated {
+    /// Innermost first.
+    modifiers: Vec<Modifier>,
+    is_registered: bool,
+}
+
+impl UserData for Decorated {}
+
+fn decorated(lua: &Lua, function: &Function) -> mlua::Result<mlua::UserDataRefMut<Decorated>> {
+    let all = decorations(lua)?;
+    if !all.contains_key(function)? {
+        all.set(function, Decorated::default())?;
+    }
+    all.get(function)
+}
+
+pub fn decorate(lua: &Lua, modifier: &Modifier, target: Value) -> mlua::Result<Function> {
+    let too_late = || {
+        error!(
+            Usage,
+            "this function is already registered, so a modifier comes too late; make bench.register the outermost call"
+        )
+    };
+    let function = match target {
+        Value::Function(function) => function,
+        Value::UserData(object) if object.is::<Registered>() => return Err(too_late().into()),
+        other => return Err(expected("the benchmark's function", &other)),
+    };
+    let mut decorated = decorated(lua, &function)?;
+    if decorated.is_registered {
+        return Err(too_late().into());
+    }
+    decorated.modifiers.push(modifier.clone());
+    Ok(function)
+}
+
+pub fn register(lua: &Lua, args: MultiValue) -> mlua::Result<Value> {
+    let items = match args.front() {
+        Some(list @ Value::Table(_)) if args.len() == 1 => {
+            lua.unpack::<List<Value>>(list.clone())?.0
+        }
+        _ => args.into_vec(),
+    };
+    let (mut modifiers, mut body) = (Vec::new(), None);
+    for (position, item) in items.into_iter().enumerate() {
+        match item {
+            Value::String(name) if position == 0 => {
+                modifiers.push(Modifier::Name(name.to_string_lossy()))
+            }
+            Value::Function(_) if body.is_some() => {
+                bail!(
+                    Value,
+                    "bench.register takes one function; wrap others in bench.where, bench.prepare or bench.setup"
+                )
+            }
+            Value::Function(function) => body = Some(function),
+            Value::UserData(_) => modifiers.push(lua.unpack(item)?),
+            other => {
+                return Err(expected(
+                    "a name first, then modifiers and the benchmark's function",
+                    &other,
+                ));
+            }
+        }
+    }
+    match body {
+        Some(body) => add(lua, body, &modifiers)?.into_lua(lua),
+        None => lua
+            .create_function(move |lua, body: Function| {
+                add(lua, body.clone(), &modifiers).map(|_| body)
+            })?
+            .into_lua(lua),
+    }
+}
+
+fn add(lua: &Lua, function: Function, own: &[Modifier]) -> mlua::Result<Registered> {
+    let session = Session::of(lua);
+    let position = session.benchmarks.borrow().len();
+    let body = Callback::new(lua, function.clone());
+    let mut benchmark = Benchmark::new(format!("bench{}", position + 1), move |state, prepared| {
+        let prepared = prepared
+            .and_then(|values| values.downcast_ref::<MultiValue>())
+            .cloned()
+            .unwrap_or_default();
+        body.call(|_| {
+            Ok((LuaState { state: state.clone(), benchmark: Registered(position) }, prepared))
+        })
+        .map(drop)
+    });
+    let mut decorated = decorated(lua, &function)?;
+    decorated
+        .modifiers
+        .iter()
+        .rev()
+        .chain(own)
+        .try_for_each(|modifier| benchmark.apply(modifier.clone()))?;
+    decorated.is_registered = true;
+    session.benchmarks.borrow_mut().push(benchmark);
+    session.waiting.borrow_mut().push(position);
+    Ok(Registered(position))
+}
+
+/// A position among the session's benchmarks.
+#[derive(Clone, Copy)]
+pub struct Registered(usize);
+
+impl Registered {
+    fn name(self, lua: &Lua) -> String {
+        Session::of(lua).benchmarks.borrow()[self.0].name.clone()
+    }
+}
+
+impl UserData for Registered {
+    fn register(registry: &mut mlua::UserDataRegistry<Self>) {
+        mlua::UserDataFields::add_meta_field(registry, MetaMethod::Type, "Benchmark");
+        registry.add_method("get_name", |lua, this, ()| Ok(this.name(lua)));
+        registry.add_meta_method(MetaMethod::ToString, |lua, this, ()| {
+            Ok(format!("Benchmark({})", this.name(lua)))
+        });
+        for builder in modifier::builders() {
+            let Some(method) = builder.method else { continue };
+            registry.add_function(method, move |lua, (this, args): (AnyUserData, MultiValue)| {
+                let (position, modifier) = (this.borrow::<Self>()?.0, (builder.build)(lua, args)?);
+                Session::of(lua).benchmarks.borrow_mut()[position].apply(modifier)?;
+                Ok(this)
+            });
+        }
+    }
+}

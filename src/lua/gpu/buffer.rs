@@ -1,0 +1,127 @@
+//! Buffer.
+
+use std::cell::Cell;
+use std::path::PathBuf;
+
+use mlua::{FromLua, Lua, MetaMethod, UserData, UserDataMethods, Value};
+
+use crate::device::{self, Buffer, Fill};
+use crate::lua::convert::{Count, Fields, List, beside_script, expected, object};
+use crate::model::element::{ElementType, Number};
+use crate::model::{Error, Kind};
+
+const FILL_KEYS: [&str; 4] = ["fill", "min", "max", "seed"];
+
+impl FromLua for ElementType {
+    fn from_lua(value: Value, _: &Lua) -> mlua::Result<Self> {
+        match value {
+            Value::String(name) => Ok(name.to_string_lossy().parse()?),
+            other => Err(expected("an element type such as \"f32\"", &other)),
+        }
+    }
+}
+
+impl FromLua for Buffer {
+    fn from_lua(value: Value, _: &Lua) -> mlua::Result<Self> {
+        object("a Buffer", &value)
+    }
+}
+
+impl FromLua for Fill {
+    fn from_lua(value: Value, lua: &Lua) -> mlua::Result<Self> {
+        Ok(match value {
+            Value::Integer(_) | Value::Number(_) => Self::Value(lua.unpack(value)?),
+            Value::String(name) => Self::named(&name.to_string_lossy())?,
+            Value::Table(_) => Self::List(List::from_lua(value, lua)?.0),
+            Value::UserData(_) => Self::Copy(lua.unpack(value)?),
+            other => {
+                return Err(expected(
+                    "a number, a list, a Buffer, \"random\", \"normal\" or \"iota\"",
+                    &other,
+                ));
+            }
+        })
+    }
+}
+
+fn fill_from(given: Option<Fill>, options: &Fields) -> mlua::Result<Fill> {
+    let fill = given.or(options.get("fill")?).unwrap_or_default();
+    let seed = options.get::<Count>("seed")?.map(|seed| seed.0);
+    Ok(fill.with(options.get("min")?, options.get("max")?, seed)?)
+}
+
+pub fn new(lua: &Lua, (first, count, options): (Value, Value, Value)) -> mlua::Result<Buffer> {
+    let device = device::current()?;
+    if first.is_table() {
+        let fields = Fields::new("gpu.buffer", first, &["file", "type"])?;
+        let path = beside_script(lua, fields.require::<PathBuf>("file")?);
+        let element = fields.get("type")?;
+        return allocating(lua, || Buffer::load(&device, &path, element));
+    }
+    let element = lua.unpack(first)?;
+    let Count(count) =
+        lua.unpack(count).map_err(|error| Error::from(error).context("gpu.buffer: the count"))?;
+    let fill = fill_from(None, &Fields::new("gpu.buffer", options, &FILL_KEYS)?)?;
+    let buffer = allocating(lua, || Buffer::allocate(&device, element, count))?;
+    buffer.fill(&fill)?;
+    Ok(buffer)
+}
+
+/// Lua's collector sees only a small handle, so it is run for the sake of the memory behind it.
+fn allocating(lua: &Lua, allocate: impl Fn() -> Result<Buffer, Error>) -> mlua::Result<Buffer> {
+    const COLLECT_EVERY: u64 = 1 << 30;
+    thread_local!(static ALLOCATED: Cell<u64> = const { Cell::new(0) });
+    if ALLOCATED.get() > COLLECT_EVERY {
+        ALLOCATED.set(0);
+        lua.gc_collect()?;
+    }
+    let buffer = match allocate() {
+        Err(error) if error.kind == Kind::Device && device::current()?.is_running() => {
+            lua.gc_collect()?;
+            allocate()?
+        }
+        other => other?,
+    };
+    ALLOCATED.set(ALLOCATED.get() + buffer.bytes());
+    Ok(buffer)
+}
+
+fn view(buffer: &Buffer, offset: Option<Count>, count: Option<Count>) -> mlua::Result<Buffer> {
+    Ok(buffer.slice(offset.map_or(0, |offset| offset.0), count.map(|count| count.0))?)
+}
+
+fn is_list(value: &Value) -> bool {
+    value.as_table().is_some_and(|table| table.raw_len() > 0)
+}
+
+impl UserData for Buffer {
+    fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
+        methods.add_method("type", |_, buffer, ()| Ok(buffer.element().name()));
+        methods.add_method("device", |_, buffer, ()| Ok(buffer.device().clone()));
+        methods.add_method("sum", |_, buffer, ()| Ok(buffer.sum()?));
+        methods.add_method("read", |lua, buffer, (offset, count)| {
+            let list = lua.create_table()?;
+            view(buffer, offset, count)?.read(|number| Ok(list.raw_push(number)?))?;
+            Ok(list)
+        });
+        methods.add_method(
+            "write",
+            |_, buffer, (List(values), offset): (List<Number>, Option<Count>)| {
+                Ok(buffer.write(&values, offset.map_or(0, |offset| offset.0))?)
+            },
+        );
+        methods.add_method("fill", |lua, buffer, (first, options): (Value, Value)| {
+            let (fill, options) = match first {
+                Value::Table(_) if !is_list(&first) => (None, first),
+                fill => (lua.unpack(fill)?, options),
+            };
+            Ok(buffer.fill(&fill_from(fill, &Fields::new("fill", options, &FILL_KEYS)?)?)?)
+        });
+        methods.add_method("copy_from", |_, buffer, source: Buffer| Ok(buffer.copy_from(&source)?));
+        methods.add_method("slice", |_, buffer, (offset, count)| view(buffer, Some(offset), count));
+        methods.add_method("save", |_, buffer, path: PathBuf| Ok(buffer.save(&path)?));
+        methods.add_method("free", |_, buffer, ()| Ok(buffer.free()?));
+        methods.add_meta_method(MetaMethod::Len, |_, buffer, ()| Ok(buffer.count()));
+        methods.add_meta_method(MetaMethod::ToString, |_, buffer, ()| Ok(buffer.to_string()));
+    }
+}

@@ -1,0 +1,130 @@
+//! Kernel.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use mlua::{FromLua, Lua, MetaMethod, Table, UserData, UserDataMethods, Value, Variadic};
+
+use crate::compile::{CudaCompiler, KernelSpec, Origin};
+use crate::device::{self, Argument, Buffer, Kernel, LaunchConfig};
+use crate::lua::convert::{Count, Fields, Flag, List, beside_script, expected};
+use crate::model::element::Number;
+use crate::model::suggest;
+
+/// A macro's value.
+struct Definition(String);
+
+impl FromLua for Definition {
+    fn from_lua(value: Value, _: &Lua) -> mlua::Result<Self> {
+        Ok(Self(match value {
+            Value::String(text) => text.to_str()?.to_owned(),
+            Value::Boolean(value) => u8::from(value).to_string(),
+            Value::Integer(value) => value.to_string(),
+            // `2^5` is a float in Lua, and `32.0` is no array size in C++.
+            Value::Number(value) if value.fract() == 0.0 && value.abs() < 1e15 => value.to_string(),
+            Value::Number(value) => format!("{value:?}"),
+            other => return Err(expected("a number or text", &other)),
+        }))
+    }
+}
+
+pub fn new(lua: &Lua, options: Value) -> mlua::Result<Kernel> {
+    let keys =
+        ["file", "source", "name", "defines", "include", "flags", "prelude", "arch", "compiler"];
+    let fields = Fields::new("gpu.kernel", options, &keys)?;
+    let origin = match (fields.get::<PathBuf>("file")?, fields.get("source")?) {
+        (Some(file), None) => Origin::File(beside_script(lua, file)),
+        (None, Some(source)) => Origin::Text { source, directory: beside_script(lua, ".") },
+        _ => bail!(Value, "gpu.kernel needs one of 'file' and 'source'"),
+    };
+    let defines = fields.get::<BTreeMap<String, Definition>>("defines")?.unwrap_or_default();
+    let include = fields.get::<List<PathBuf>>("include")?.map_or(Vec::new(), |list| list.0);
+    Ok(Kernel::new(KernelSpec {
+        name: fields.get("name")?,
+        defines: defines.into_iter().map(|(name, value)| (name, value.0)).collect(),
+        include: include.into_iter().map(|folder| beside_script(lua, folder)).collect(),
+        flags: fields.get::<List<String>>("flags")?.map_or(Vec::new(), |list| list.0),
+        prelude: fields.get("prelude")?,
+        arch: fields.get("arch")?,
+        compiler: match fields.get::<String>("compiler")?.as_deref() {
+            None => None,
+            Some("nvrtc") => Some(CudaCompiler::Nvrtc),
+            Some("nvcc") => Some(CudaCompiler::Nvcc),
+            Some(other) => {
+                return Err(suggest::unknown("compiler", other, ["nvrtc", "nvcc"]).into());
+            }
+        },
+        ..KernelSpec::new(origin)
+    })?)
+}
+
+fn launch_config(options: Value) -> mlua::Result<LaunchConfig> {
+    let fields = Fields::new(
+        "launch",
+        options,
+        &["grid", "block", "shared", "stream", "cluster", "cooperative"],
+    )?;
+    Ok(LaunchConfig {
+        grid: fields.require::<List<Count>>("grid")?.counts(),
+        block: fields.require::<List<Count>>("block")?.counts(),
+        shared_bytes: fields.get::<Count>("shared")?.map_or(0, |bytes| bytes.0),
+        stream: fields.get("stream")?,
+        cluster: fields.get("cluster")?.map(List::counts),
+        cooperative: fields.get::<Flag>("cooperative")?.is_some_and(|flag| flag.0),
+    })
+}
+
+fn info(lua: &Lua, kernel: &Kernel) -> mlua::Result<Table> {
+    let (compiled, loaded) = kernel.loaded_on(&device::current()?)?;
+    let info = lua.create_table_from([
+        ("name", &*compiled.name),
+        ("compiler", &compiled.compiler),
+        ("arch", &compiled.arch),
+    ])?;
+    info.set("max_threads", loaded.max_threads)?;
+    info.set("shared", loaded.static_shared_bytes)?;
+    info.set("registers", loaded.registers)?;
+    if let Some(resources) = compiled.resources {
+        info.set("stack", resources.stack_bytes)?;
+        info.set("spill_stores", resources.spill_store_bytes)?;
+        info.set("spill_loads", resources.spill_load_bytes)?;
+    }
+    let parameters = compiled.parameters.iter().map(|parameter| {
+        lua.create_table_from([
+            ("name", parameter.name.as_deref()),
+            ("type", Some(&parameter.type_name)),
+        ])
+    });
+    info.set("parameters", parameters.collect::<mlua::Result<Vec<_>>>()?)?;
+    Ok(info)
+}
+
+fn set_constant(
+    lua: &Lua,
+    kernel: &Kernel,
+    (name, second, list): (String, Value, Value),
+) -> mlua::Result<()> {
+    let values = match second {
+        Value::UserData(_) => lua.unpack(second)?,
+        element => Buffer::from_list(
+            &device::current()?,
+            lua.unpack(element)?,
+            &lua.unpack::<List<Number>>(list)?.0,
+        )?,
+    };
+    Ok(kernel.set_constant(&name, &values)?)
+}
+
+impl UserData for Kernel {
+    fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
+        methods.add_method(
+            "launch",
+            |_, kernel, (config, arguments): (Value, Variadic<Argument>)| {
+                Ok(kernel.launch(&launch_config(config)?, &arguments)?)
+            },
+        );
+        methods.add_method("info", |lua, kernel, ()| info(lua, kernel));
+        methods.add_method("set_constant", set_constant);
+        methods.add_meta_method(MetaMethod::ToString, |_, kernel, ()| Ok(kernel.to_string()));
+    }
+}

@@ -1,0 +1,64 @@
+//! What the modules of one Lua state share: the flags, and the benchmarks with their runner.
+
+use std::cell::{Cell, RefCell};
+use std::path::Path;
+
+use mlua::{AppDataRef, Lua, Table};
+
+use crate::bench::{Benchmark, Runner};
+use crate::model::flags::RunFlags;
+
+#[derive(Default)]
+pub struct Session {
+    pub flags: RunFlags,
+    pub runner: RefCell<Runner>,
+    pub benchmarks: RefCell<Vec<Benchmark>>,
+    /// The positions of the benchmarks that have not run.
+    pub waiting: RefCell<Vec<usize>>,
+    /// The script has called `run_all_benchmarks`, which cancels the run at its end.
+    pub has_run: Cell<bool>,
+    /// Of every chunk that the host has run, with its arguments.
+    source: RefCell<blake3::Hasher>,
+}
+
+impl Session {
+    pub fn new(flags: RunFlags) -> Self {
+        Self { flags, ..Self::default() }
+    }
+
+    pub fn of(lua: &Lua) -> AppDataRef<'_, Self> {
+        lua.app_data_ref().expect("the host gives every state a session")
+    }
+
+    pub fn starts_plans(&self) -> bool {
+        !self.flags.only_lists()
+    }
+
+    pub fn dry_run(&self) -> bool {
+        self.flags.dry_run
+    }
+
+    pub fn add_source(&self, bytes: &[u8]) {
+        self.source.borrow_mut().update(&bytes.len().to_le_bytes()).update(bytes);
+    }
+
+    /// A benchmark's function can depend on anything in the script and the modules that it loaded.
+    pub fn source_digest(&self, lua: &Lua) -> mlua::Result<String> {
+        let mut hasher = self.source.borrow().clone();
+        let package: Table = lua.globals().get("package")?;
+        let search: mlua::Function = package.get("searchpath")?;
+        let mut modules: Vec<String> = package
+            .get::<Table>("loaded")?
+            .pairs::<String, mlua::Value>()
+            .filter_map(|pair| Some(pair.ok()?.0))
+            .collect();
+        modules.sort();
+        for module in modules {
+            let file: Option<String> = search.call((module, package.get::<String>("path")?))?;
+            hasher.update(
+                &file.and_then(|file| std::fs::read(Path::new(&file)).ok()).unwrap_or_default(),
+            );
+        }
+        Ok(hasher.finalize().to_hex()[..32].into())
+    }
+}
