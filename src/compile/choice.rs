@@ -86,12 +86,13 @@ impl Choice {
         let malformed =
             || error!(Value, "'{name}' is not a kernel's name, such as ns::gemm<float, 32>");
         let (mut base, arguments, parameters) = parts(name).ok_or_else(malformed)?;
-        let inner: Vec<_> =
-            bases.iter().filter(|each| each.ends_with(&format!("::{base}"))).collect();
+        let inner: Vec<_> = bases.iter().filter(|each| is_within(each, &base)).collect();
         match inner[..] {
             _ if bases.contains(base.as_str()) => {}
             [only] => base = (*only).into(),
             [] if may_come_from_a_macro(&base, outline) => {}
+            // A macro or an including file may have put it in a namespace.
+            [] if bases.iter().any(|known| is_within(&base, known)) => {}
             [] => return Err(not_found(name, file, &known)),
             _ => bail!(Value, "'{name}' could be several kernels of {file}: {}", list(&known)),
         }
@@ -116,7 +117,7 @@ impl Choice {
 
     pub fn is(&self, declaration: &Declaration) -> bool {
         declaration.role == Role::Kernel
-            && declaration.qualified_names().any(|name| name == self.base)
+            && declaration.qualified_names().any(|name| is_within(&self.base, &name))
     }
 
     /// Why the compiler, which said `complaint`, could not take this kernel's address.
@@ -140,6 +141,11 @@ impl Choice {
             error!(NotFound, "{file} has no kernel {name} with these defines ({complaint})")
         }
     }
+}
+
+/// Whether `qualified` is `name`, perhaps in further namespaces.
+fn is_within(qualified: &str, name: &str) -> bool {
+    qualified.strip_suffix(name).is_some_and(|scope| scope.is_empty() || scope.ends_with("::"))
 }
 
 fn may_come_from_a_macro(base: &str, outline: &Outline) -> bool {

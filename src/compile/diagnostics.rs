@@ -1,5 +1,6 @@
 //! Reading the compilers' logs.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
@@ -89,13 +90,14 @@ fn errors(log: &str) -> Vec<Message<'_>> {
     errors
 }
 
-/// The errors in the text that moonwarp added, if there are no others.
-pub fn about_generated_text(log: &str) -> Vec<&str> {
+/// The words that errors in moonwarp's own text quote, if there are no other errors.
+pub fn names_rejected_in_generated_text(log: &str) -> HashSet<&str> {
     let errors = errors(log);
-    if errors.iter().any(|error| !error.is_in_generated_text()) {
-        return Vec::new();
+    if !errors.iter().all(Message::is_in_generated_text) {
+        return HashSet::new();
     }
-    errors.iter().map(|error| error.text).collect()
+    let quoted = errors.iter().flat_map(|error| error.text.split(['"', '\'']).skip(1).step_by(2));
+    quoted.flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_')).collect()
 }
 
 pub fn explain(unit: &Unit<'_>, log: &str) -> Error {

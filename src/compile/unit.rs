@@ -1,6 +1,6 @@
 //! The translation unit for one kernel: prepared copies of its files, in a work folder.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::choice::Choice;
 use super::job::Job;
 use super::options::Options;
-use super::prepare::{Declaration, Outline, Role, Selection, lexer};
+use super::prepare::{Declaration, Inclusion, Outline, Role, Selection, lexer};
 use super::sources::{MAIN, PRELUDE, SourceFile, Sources};
 use super::standins::{self, Library};
 use super::{CompiledKernel, Parameter, cache, cpu, diagnostics};
@@ -51,7 +51,12 @@ pub struct Unit<'a> {
 
 pub fn outline(sources: &Sources, options: &Options) -> Outline {
     let texts: Vec<_> = sources.files.iter().map(|file| file.text.as_str()).collect();
-    Outline::of(&texts, &options.define_lines(|_| true))
+    let inclusions = sources.files.iter().enumerate().flat_map(|(from, file)| {
+        file.includes.iter().filter_map(move |include| {
+            Some(Inclusion { from, offset: include.range.start, to: include.file? })
+        })
+    });
+    Outline::of(&texts, &inclusions.collect::<Vec<_>>(), &options.define_lines(|_| true))
 }
 
 fn copy_path(work: &Path, file: usize) -> PathBuf {
@@ -75,14 +80,18 @@ impl<'a> Unit<'a> {
             _ => false,
         });
         for (index, file) in job.sources.files.iter().enumerate() {
-            let mut edits = include_edits(file, work, treatment, &selection);
             let text = match treatment {
-                Treatment::Untouched => edited(&file.text, edits),
-                Treatment::ForNvrtc => edited(&selection.blank(index, &file.text), edits),
-                Treatment::ForCpu => {
-                    edits.extend(bounds_markers(&outline, &choice, index));
-                    cpu::adapt(&edited(&selection.blank(index, &file.text), edits))
-                }
+                Treatment::Untouched => file.text.clone(),
+                _ => selection.blank(index, &file.text),
+            };
+            let mut edits = include_edits(file, work, treatment, &selection);
+            edits.retain(|(range, _)| !text[range.clone()].trim().is_empty());
+            let text = match treatment {
+                Treatment::ForCpu => cpu::adapt(&edited(
+                    &text,
+                    [edits, bounds_markers(&outline, &choice, index)].concat(),
+                )),
+                _ => edited(&text, edits),
             };
             cache::write(&copy_path(work, index), line_directive(&file.name) + &text + "\n\n")?;
         }
@@ -139,13 +148,7 @@ impl<'a> Unit<'a> {
                 Ok(product) => return Ok(product),
                 Err(log) => log,
             };
-            let complaints = diagnostics::about_generated_text(&log);
-            let is_word_break = |letter: char| !letter.is_alphanumeric() && letter != '_';
-            let named: HashSet<_> = complaints
-                .iter()
-                .flat_map(|text| text.split(['"', '\'']).skip(1).step_by(2))
-                .flat_map(|quoted| quoted.split(is_word_break))
-                .collect();
+            let named = diagnostics::names_rejected_in_generated_text(&log);
             let count = self.variables.len();
             self.variables.retain(|name| !named.contains(name.rsplit("::").next().unwrap_or(name)));
             if self.variables.len() == count {

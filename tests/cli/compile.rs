@@ -214,6 +214,33 @@ on_both_targets! {
         assert_eq!(kernel(check(&scratch, "k.cu", target, &[]))["name"], "own");
     }
 
+    fn statements_included_in_a_body_are_not_taken_for_host_code(target) {
+        let scratch = Scratch::new();
+        scratch.write("body.inc", "int i = helper();\nx[i] = 1;");
+        scratch.write("setup.inc", "for (int i = 0; i < 3; i++) puts(\"\");");
+        scratch.write("k.cu", "__device__ int helper() { return 0; }
+            __global__ void k(float* x) {
+              #include \"body.inc\"
+            }
+            int main() {
+              #include \"setup.inc\"
+            }");
+        kernel(check(&scratch, "k.cu", target, &[]));
+    }
+
+    fn a_macro_may_open_the_namespace(target) {
+        let source = "
+            #define BEGIN namespace ops {
+            #define END }
+            BEGIN
+            __global__ void first() {}
+            __global__ void second(int count) {}
+            END
+            int main() {}";
+        let second = kernel(check_text(source, target, &["-k", "ops::second"]));
+        assert_eq!(each(&second, "name"), json!(["count"]));
+    }
+
     fn a_kernel_that_a_macro_makes_is_found_by_name(target) {
         let source = "
             struct Config8 { static constexpr int size = 8; };

@@ -20,7 +20,7 @@ pub enum Role {
 
 pub struct Classifier<'a> {
     parser: Parser,
-    macros: &'a Macros,
+    pub macros: &'a Macros,
 }
 
 impl<'a> Classifier<'a> {

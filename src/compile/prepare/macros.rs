@@ -19,6 +19,8 @@ struct Macro {
     words: HashSet<String>,
     /// Some definition has more than specifiers and attributes.
     has_other_tokens: bool,
+    /// It opens or closes a scope, as `BEGIN_NAMESPACE` does.
+    has_lone_brace: bool,
 }
 
 const SPECIFIERS: &[&str] = &[
@@ -109,6 +111,8 @@ impl Macros {
             entry.takes_arguments |= takes_arguments;
             entry.words.extend(mentions(body));
             entry.has_other_tokens |= !is_decoration(body);
+            let count = |brace| body.iter().filter(|token| token.text == brace).count();
+            entry.has_lone_brace |= count("{") != count("}");
         }
     }
 
@@ -118,6 +122,10 @@ impl Macros {
 
     pub fn is_defined(&self, word: &str) -> bool {
         self.macros.contains_key(word)
+    }
+
+    pub fn stands_alone(&self, word: &str) -> bool {
+        self.macros.get(word).is_some_and(|entry| entry.has_lone_brace && !entry.takes_arguments)
     }
 
     pub fn takes_arguments(&self, word: &str) -> bool {

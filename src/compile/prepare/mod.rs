@@ -13,7 +13,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 pub use classify::Role;
-pub use outline::{Declaration, Outline};
+pub use outline::{Declaration, Inclusion, Outline};
 
 /// The declarations that a kernel needs.
 pub struct Selection<'a> {
@@ -92,16 +92,24 @@ fn stems(name: &str, pastes: bool) -> impl Iterator<Item = &str> {
     beginnings.filter_map(|length| name.get(..length)).chain([name])
 }
 
-/// Directives stay, since they may pair with others outside, but a loop's pragma goes with it.
+/// Directives stay, since they may pair with others outside. A loop's pragma goes with it, as
+/// does an `#include` in a body.
 fn blank(text: &str, sorted: &[Range<usize>]) -> String {
     let mut bytes = text.as_bytes().to_vec();
-    let mut ranges = sorted.iter().peekable();
+    let mut depth = 0usize;
     for token in lexer::tokens(text) {
-        while ranges.next_if(|range| range.end <= token.start).is_some() {}
-        let is_inside = ranges.peek().is_some_and(|range| range.contains(&token.start));
-        if is_inside && token.directive().is_none_or(|(name, _)| name == "pragma") {
+        let goes = outline::covers(sorted, token.start)
+            && token
+                .directive()
+                .is_none_or(|(name, _)| name == "pragma" || name == "include" && depth > 0);
+        if goes {
             let bytes = bytes[token.start..token.end()].iter_mut();
             bytes.filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
+            depth = (depth + usize::from(token.text == "{"))
+                .saturating_sub(usize::from(token.text == "}"));
+        }
+        if sorted.binary_search_by_key(&token.end(), |range| range.end).is_ok() {
+            depth = 0;
         }
     }
     String::from_utf8(bytes).expect("whole tokens were replaced")

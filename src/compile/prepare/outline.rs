@@ -38,17 +38,31 @@ pub struct KernelDefinition {
     pub body_start: usize,
 }
 
+/// An `#include` at `offset` in the text `from`, of the text `to`.
+pub struct Inclusion {
+    pub from: usize,
+    pub offset: usize,
+    pub to: usize,
+}
+
 impl Outline {
     /// `defines` holds the `#define` lines that the command line adds.
-    pub fn of(texts: &[&str], defines: &str) -> Self {
+    pub fn of(texts: &[&str], inclusions: &[Inclusion], defines: &str) -> Self {
         let tokens: Vec<_> = texts.iter().map(|text| lexer::tokens(text)).collect();
         let defines = lexer::tokens(defines);
         let macros = Macros::of(tokens.iter().chain([&defines]).map(Vec::as_slice));
         let mut classifier = Classifier::new(&macros);
         let mut declarations = Vec::new();
-        for (file, (text, tokens)) in texts.iter().zip(&tokens).enumerate() {
-            for item in split(text, tokens) {
-                declarations.push(declaration(file, text, &item, &mut classifier));
+        let items: Vec<_> =
+            texts.iter().zip(&tokens).map(|(text, tokens)| split(text, tokens, &macros)).collect();
+        let fragments = fragments(&items, inclusions);
+        for (file, items) in items.iter().enumerate() {
+            for item in items {
+                let class = match fragments.contains(&file) {
+                    true => (Role::Unknown, Vec::new()),
+                    false => classifier.classify(item),
+                };
+                declarations.push(declaration(file, texts[file], item, class, &mut classifier));
             }
         }
         Self { declarations, macros }
@@ -69,8 +83,35 @@ fn range(tokens: &[Token<'_>]) -> Range<usize> {
     tokens.first().map_or(0, |token| token.start)..tokens.last().map_or(0, Token::end)
 }
 
-fn declaration(file: usize, text: &str, item: &Item<'_>, by: &mut Classifier<'_>) -> Declaration {
-    let (role, mut names) = by.classify(item);
+/// The files that are included inside braces, whose statements only look like declarations.
+fn fragments(items: &[Vec<Item<'_>>], inclusions: &[Inclusion]) -> BTreeSet<usize> {
+    let bodies = |items: &Vec<Item<'_>>| -> Vec<_> {
+        items.iter().filter_map(|item| Some(range(&item.tokens[item.body()?..]))).collect()
+    };
+    let bodies: Vec<_> = items.iter().map(bodies).collect();
+    let inside = inclusions.iter().filter(|each| covers(&bodies[each.from], each.offset));
+    let mut pending: Vec<_> = inside.map(|each| each.to).collect();
+    let mut found = BTreeSet::new();
+    while let Some(file) = pending.pop() {
+        if found.insert(file) {
+            pending.extend(inclusions.iter().filter(|each| each.from == file).map(|each| each.to));
+        }
+    }
+    found
+}
+
+pub fn covers(sorted: &[Range<usize>], offset: usize) -> bool {
+    let at = sorted.partition_point(|range| range.end <= offset);
+    sorted.get(at).is_some_and(|range| range.contains(&offset))
+}
+
+fn declaration(
+    file: usize,
+    text: &str,
+    item: &Item<'_>,
+    (role, mut names): (Role, Vec<String>),
+    by: &mut Classifier<'_>,
+) -> Declaration {
     let has = |key| words(item.head()).any(|word| word == key);
     let body = item.body().map_or(&[][..], |open| {
         &item.tokens[open + 1..(after_group(&item.tokens, open) - 1).max(open + 1)]
@@ -80,14 +121,12 @@ fn declaration(file: usize, text: &str, item: &Item<'_>, by: &mut Classifier<'_>
         let enumerators = body.split(|token| token.text == ",").filter_map(|part| part.first());
         names.extend(enumerators.map(|token| token.text.to_owned()));
     } else if role == Role::Shared && (has("struct") || has("class") || has("union")) {
-        let members = split(text, body).into_iter().filter(|member| by.is_host_member(member));
+        let members =
+            split(text, body, by.macros).into_iter().filter(|member| by.is_host_member(member));
         host_members.extend(members.map(|member| range(&member.tokens)));
     }
-    let in_host_member = |token: &Token<'_>| {
-        let at = host_members.partition_point(|member| member.end <= token.start);
-        host_members.get(at).is_some_and(|member| member.contains(&token.start))
-    };
-    let kept: Vec<_> = item.tokens.iter().copied().filter(|token| !in_host_member(token)).collect();
+    let kept = item.tokens.iter().copied().filter(|token| !covers(&host_members, token.start));
+    let kept: Vec<_> = kept.collect();
     Declaration {
         file,
         range: range(&item.tokens),

@@ -2,6 +2,7 @@
 //! never spoils its neighbours.
 
 use super::lexer::{Class, Token, after_group, spell};
+use super::macros::Macros;
 
 /// Words whose parentheses are not a function's parameters.
 pub const ATTRIBUTES: &[&str] = &[
@@ -85,13 +86,16 @@ struct Splitter<'a> {
 /// C++ compilers need not take more.
 const DEEPEST_NESTING: usize = 256;
 
-pub fn split<'a>(text: &str, tokens: &[Token<'a>]) -> Vec<Item<'a>> {
+pub fn split<'a>(text: &str, tokens: &[Token<'a>], macros: &Macros) -> Vec<Item<'a>> {
     let mut splitter = Splitter::default();
     for (index, token) in tokens.iter().enumerate() {
         if token.class == Class::Directive {
             splitter.directive(token);
         } else if splitter.disabled_at.is_none() {
             splitter.token(text, *token, tokens.get(index + 1));
+            if splitter.open.len() == 1 && macros.stands_alone(token.text) {
+                splitter.finish();
+            }
         }
     }
     splitter.finish();

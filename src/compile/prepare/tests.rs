@@ -59,7 +59,7 @@ const PIECES: &[&str] = &[
 ];
 
 fn prepared(text: &str) -> String {
-    let outline = Outline::of(&[text], "");
+    let outline = Outline::of(&[text], &[], "");
     Selection::new(&outline, ["k"].into_iter(), |_| false).blank(0, text)
 }
 
