@@ -3,6 +3,7 @@
 mod compile;
 mod compile_cache;
 mod compile_gpu;
+mod cpu;
 mod host;
 mod scripts;
 mod standin;

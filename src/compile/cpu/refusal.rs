@@ -6,15 +6,15 @@ const MARK: &str = "needs a GPU: ";
 /// Features that the headers do not cover, or only in part, and what an error about each says.
 /// A header is named by a "No such file" error, a namespace by a "not a member" error.
 const UNCOVERED: &[(&str, &[&str])] = &[
-    ("CUB", &["cub/", "'cub'", "cub::"]),
-    ("Thrust", &["thrust/", "'thrust'"]),
+    ("CUB", &["cub/", "of 'cub'", "namespace 'cub'", "cub::"]),
+    ("Thrust", &["thrust/"]),
     ("CUTLASS", &["cutlass/", "cute/"]),
     ("cuRAND", &["curand_kernel.h"]),
     ("8-bit and smaller floats", &["cuda_fp8.h", "cuda_fp6.h", "cuda_fp4.h"]),
     ("inline PTX", &["cuda/ptx"]),
     ("TMA", &["cuda::device"]),
     ("thread block clusters", &["cluster_group", "'__cluster"]),
-    ("this part of libcu++", &["error: cuda/", "error: 'cuda/", "'cuda'"]),
+    ("this part of libcu++", &["error: cuda/", "error: 'cuda/", "of 'cuda'", "namespace 'cuda'"]),
 ];
 
 /// The feature that needs a GPU, if that is why the build failed.

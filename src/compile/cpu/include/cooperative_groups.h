@@ -99,10 +99,10 @@ struct thread_block_tile<Size, void> : coalesced_group {
   static constexpr unsigned size() { return Size; }
   static unsigned thread_rank() { return moonwarp::lane_id() % Size; }
 
-#define MOONWARP_TILE_SHUFFLE(name, source_lane)                                   \
-  template <class T>                                                               \
-  T name(T value, unsigned operand) const {                                        \
-    return moonwarp::shuffle(lanes, value, moonwarp::source_lane(operand, Size));  \
+#define MOONWARP_TILE_SHUFFLE(name, source_lane)                                  \
+  template <class T>                                                              \
+  T name(T value, unsigned operand) const {                                       \
+    return moonwarp::shuffle(lanes, value, moonwarp::source_lane(operand, Size)); \
   }
   MOONWARP_TILE_SHUFFLE(shfl, lane_at)
   MOONWARP_TILE_SHUFFLE(shfl_up, lane_below)
@@ -117,7 +117,9 @@ struct grid_group {
   static dim3 group_dim() { return gridDim; }
   static dim3 block_index() { return blockIdx; }
   static unsigned long long num_blocks() { return 1ull * gridDim.x * gridDim.y * gridDim.z; }
-  static unsigned long long block_rank() { return (1ull * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
+  static unsigned long long block_rank() {
+    return (1ull * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+  }
   static unsigned long long num_threads() { return num_blocks() * thread_block::size(); }
   static unsigned long long size() { return num_threads(); }
   static unsigned long long thread_rank() { return block_rank() * thread_block::size() + thread_block::thread_rank(); }

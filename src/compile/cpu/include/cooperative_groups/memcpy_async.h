@@ -7,7 +7,8 @@ namespace cooperative_groups {
 
 template <class Group>
 inline void memcpy_async(const Group& group, void* to, const void* from, size_t bytes) {
-  const size_t start = bytes * group.thread_rank() / group.size(), end = bytes * (group.thread_rank() + 1) / group.size();
+  const size_t start = bytes * group.thread_rank() / group.size();
+  const size_t end = bytes * (group.thread_rank() + 1) / group.size();
   memcpy(static_cast<char*>(to) + start, static_cast<const char*>(from) + start, end - start);
 }
 

@@ -5,10 +5,10 @@
 
 namespace cooperative_groups {
 
-#define MOONWARP_OPERATION(name, result)              \
-  template <class T>                                  \
-  struct name {                                       \
-    T operator()(T a, T b) const { return result; }   \
+#define MOONWARP_OPERATION(name, result)            \
+  template <class T>                                \
+  struct name {                                     \
+    T operator()(T a, T b) const { return result; } \
   };
 
 MOONWARP_OPERATION(plus, a + b)

@@ -18,9 +18,9 @@ inline T atomic_update(T* address, Change change) {
 
 }  // namespace moonwarp
 
-#define MOONWARP_SCOPES(name, T, parameters, ...)      \
-  inline T name parameters { __VA_ARGS__; }            \
-  inline T name##_block parameters { __VA_ARGS__; }    \
+#define MOONWARP_SCOPES(name, T, parameters, ...)   \
+  inline T name parameters { __VA_ARGS__; }         \
+  inline T name##_block parameters { __VA_ARGS__; } \
   inline T name##_system parameters { __VA_ARGS__; }
 
 #define MOONWARP_ATOMIC_BUILTIN(name, T, builtin) \
@@ -30,8 +30,9 @@ inline T atomic_update(T* address, Change change) {
   MOONWARP_SCOPES(name, T, (T* address, T value), \
                   return moonwarp::atomic_update(address, [=]([[maybe_unused]] T old) -> T { return wanted; }))
 
-#define MOONWARP_ATOMIC_CAS(T)                                   \
-  MOONWARP_SCOPES(atomicCAS, T, (T* address, T compare, T value), return __sync_val_compare_and_swap(address, compare, value))
+#define MOONWARP_ATOMIC_CAS(T)                                    \
+  MOONWARP_SCOPES(atomicCAS, T, (T* address, T compare, T value), \
+                  return __sync_val_compare_and_swap(address, compare, value))
 
 #define MOONWARP_BITWISE_ATOMICS(T)                               \
   MOONWARP_ATOMIC_BUILTIN(atomicAnd, T, __atomic_fetch_and)       \
@@ -59,7 +60,8 @@ MOONWARP_ATOMIC_UPDATE(atomicAdd, float, old + value)
 MOONWARP_ATOMIC_UPDATE(atomicAdd, double, old + value)
 MOONWARP_ATOMIC_UPDATE(atomicExch, float, value)
 
-MOONWARP_SCOPES(atomicAdd, float2, (float2* to, float2 value), return {atomicAdd(&to->x, value.x), atomicAdd(&to->y, value.y)})
+MOONWARP_SCOPES(atomicAdd, float2, (float2* to, float2 value),
+                return {atomicAdd(&to->x, value.x), atomicAdd(&to->y, value.y)})
 MOONWARP_SCOPES(atomicAdd, float4, (float4* to, float4 value),
                 return {atomicAdd(&to->x, value.x), atomicAdd(&to->y, value.y), atomicAdd(&to->z, value.z),
                         atomicAdd(&to->w, value.w)})

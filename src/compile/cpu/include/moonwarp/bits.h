@@ -55,13 +55,19 @@ inline unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned shift) {
 inline unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned shift) {
   return unsigned(moonwarp::joined(low, high) >> (shift < 32 ? shift : 32));
 }
-inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) { return __funnelshift_lc(low, high, shift % 32); }
-inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) { return __funnelshift_rc(low, high, shift % 32); }
+inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned shift) {
+  return __funnelshift_lc(low, high, shift % 32);
+}
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
+  return __funnelshift_rc(low, high, shift % 32);
+}
 
 inline int __mulhi(int x, int y) { return int(int64_t(x) * y >> 32); }
 inline unsigned __umulhi(unsigned x, unsigned y) { return unsigned(uint64_t(x) * y >> 32); }
 inline long long __mul64hi(long long x, long long y) { return (long long)(__int128_t(x) * y >> 64); }
-inline unsigned long long __umul64hi(unsigned long long x, unsigned long long y) { return uint64_t(__uint128_t(x) * y >> 64); }
+inline unsigned long long __umul64hi(unsigned long long x, unsigned long long y) {
+  return uint64_t(__uint128_t(x) * y >> 64);
+}
 inline int __mul24(int x, int y) { return int(int64_t(int(unsigned(x) << 8) >> 8) * (int(unsigned(y) << 8) >> 8)); }
 inline unsigned __umul24(unsigned x, unsigned y) { return (x & 0xffffff) * (y & 0xffffff); }
 inline int __hadd(int x, int y) { return int((int64_t(x) + y) >> 1); }
@@ -71,12 +77,12 @@ inline unsigned __urhadd(unsigned x, unsigned y) { return unsigned((uint64_t(x) 
 inline unsigned __sad(int x, int y, unsigned z) { return z + (x > y ? unsigned(x) - y : unsigned(y) - x); }
 inline unsigned __usad(unsigned x, unsigned y, unsigned z) { return z + (x > y ? x - y : y - x); }
 
-#define MOONWARP_DOT_PRODUCTS(T, Bytes, Shorts)                                                       \
+#define MOONWARP_DOT_PRODUCTS(T, Bytes, Shorts)                                                                     \
   inline T __dp4a(Bytes a, Bytes b, T c) { return T(unsigned(c) + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w); } \
-  inline T __dp2a_lo(Shorts a, Bytes b, T c) { return T(unsigned(c) + a.x * b.x + a.y * b.y); }       \
-  inline T __dp2a_hi(Shorts a, Bytes b, T c) { return T(unsigned(c) + a.x * b.z + a.y * b.w); }       \
-  MOONWARP_PACKED_DOT_PRODUCT(__dp4a, T, Bytes, Bytes)                                                \
-  MOONWARP_PACKED_DOT_PRODUCT(__dp2a_lo, T, Shorts, Bytes)                                            \
+  inline T __dp2a_lo(Shorts a, Bytes b, T c) { return T(unsigned(c) + a.x * b.x + a.y * b.y); }                     \
+  inline T __dp2a_hi(Shorts a, Bytes b, T c) { return T(unsigned(c) + a.x * b.z + a.y * b.w); }                     \
+  MOONWARP_PACKED_DOT_PRODUCT(__dp4a, T, Bytes, Bytes)                                                              \
+  MOONWARP_PACKED_DOT_PRODUCT(__dp2a_lo, T, Shorts, Bytes)                                                          \
   MOONWARP_PACKED_DOT_PRODUCT(__dp2a_hi, T, Shorts, Bytes)
 
 #define MOONWARP_PACKED_DOT_PRODUCT(name, T, A, B) \

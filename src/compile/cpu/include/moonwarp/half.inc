@@ -22,7 +22,8 @@ struct MW_HALF {
   MW_HALF(float value) : __x(moonwarp::narrow<MW_FRACTION>(value)) {}
   MW_HALF(double value) : __x(moonwarp::narrow<MW_FRACTION>(value)) {}
   MW_CONSTRUCTOR(short) MW_CONSTRUCTOR(int) MW_CONSTRUCTOR(long) MW_CONSTRUCTOR(long long)
-  MW_CONSTRUCTOR(unsigned short) MW_CONSTRUCTOR(unsigned) MW_CONSTRUCTOR(unsigned long) MW_CONSTRUCTOR(unsigned long long)
+  MW_CONSTRUCTOR(unsigned short) MW_CONSTRUCTOR(unsigned)
+  MW_CONSTRUCTOR(unsigned long) MW_CONSTRUCTOR(unsigned long long)
   // From the other 16-bit float.
   template <class Other, class = decltype(Other::__x)>
   explicit MW_HALF(Other other) : MW_HALF(float(other)) {}
@@ -44,12 +45,12 @@ inline float MW_NAME(__, 2float)(MW_HALF a) { return a; }
 inline signed char MW_NAME(__, 2char_rz)(MW_HALF a) { return a; }
 inline unsigned char MW_NAME(__, 2uchar_rz)(MW_HALF a) { return a; }
 
-#define MW_FROM(mode, name, T, exact)                                 \
-  inline MW_HALF MW_NAME(__##name##2, _##mode)(T value) {             \
+#define MW_FROM(mode, name, T, exact)                                           \
+  inline MW_HALF MW_NAME(__##name##2, _##mode)(T value) {                       \
     return MW_RAW{moonwarp::narrow<MW_FRACTION>(exact(value), moonwarp::mode)}; \
   }
-#define MW_INTEGER(mode, name, T)                     \
-  MW_FROM(mode, name, T, moonwarp::integer_to_odd)    \
+#define MW_INTEGER(mode, name, T)                  \
+  MW_FROM(mode, name, T, moonwarp::integer_to_odd) \
   inline T MW_NAME(__, 2##name##_##mode)(MW_HALF a) { return moonwarp::to_integer<T>(MW_FLOAT(a), moonwarp::mode); }
 
 MOONWARP_EACH_ROUNDING(MW_FROM, float, float, double)
@@ -64,9 +65,9 @@ MOONWARP_EACH_ROUNDING(MW_INTEGER, ull, unsigned long long)
 #define MW_UNARY(name, result) inline MW_HALF name(MW_HALF a) { const float x = MW_FLOAT(a); return result; }
 #define MW_BINARY(Result, name, result) \
   inline Result name(MW_HALF a, MW_HALF b) { const float x = MW_FLOAT(a), y = MW_FLOAT(b); return result; }
-#define MW_ARITHMETIC(name, op)                        \
-  MW_BINARY(MW_HALF, name, x op y)                     \
-  MW_BINARY(MW_HALF, operator op, x op y)              \
+#define MW_ARITHMETIC(name, op)           \
+  MW_BINARY(MW_HALF, name, x op y)        \
+  MW_BINARY(MW_HALF, operator op, x op y) \
   inline MW_HALF& operator op##=(MW_HALF& a, MW_HALF b) { return a = a op b; }
 #define MW_VARIANTS(name, op)           \
   MW_ARITHMETIC(name, op)               \
@@ -103,9 +104,9 @@ inline MW_HALF __hfma(MW_HALF a, MW_HALF b, MW_HALF c) {
 inline MW_HALF __hfma_sat(MW_HALF a, MW_HALF b, MW_HALF c) { return __saturatef(__hfma(a, b, c)); }
 inline MW_HALF __hfma_relu(MW_HALF a, MW_HALF b, MW_HALF c) { return __hmax_nan(__hfma(a, b, c), MW_HALF(0)); }
 
-#define MW_EACH_FUNCTION(define)                                                                  \
-  define(ceil, ceil) define(floor, floor) define(rint, rint) define(trunc, trunc)                 \
-  define(sqrt, sqrt) define(rsqrt, rsqrt) define(rcp, 1 /) define(sin, sin) define(cos, cos)      \
+#define MW_EACH_FUNCTION(define)                                                                        \
+  define(ceil, ceil) define(floor, floor) define(rint, rint) define(trunc, trunc)                       \
+  define(sqrt, sqrt) define(rsqrt, rsqrt) define(rcp, 1 /) define(sin, sin) define(cos, cos)            \
   define(exp, exp) define(exp2, exp2) define(exp10, exp10) define(tanh, tanh) define(tanh_approx, tanh) \
   define(log, log) define(log2, log2) define(log10, log10)
 #define MW_FUNCTION(name, function) MW_UNARY(h##name, function(double(x)))

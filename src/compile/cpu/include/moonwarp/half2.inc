@@ -34,22 +34,23 @@ inline MW_PAIR MW_NAME(__highs2, 2)(MW_PAIR a, MW_PAIR b) { return {a.y, b.y}; }
 inline MW_PAIR __lowhigh2highlow(MW_PAIR a) { return {a.y, a.x}; }
 
 #define MW_PAIR_UNARY(name, each) inline MW_PAIR name(MW_PAIR a) { return {each(a.x), each(a.y)}; }
-#define MW_PAIR_BINARY(name, each) inline MW_PAIR name(MW_PAIR a, MW_PAIR b) { return {each(a.x, b.x), each(a.y, b.y)}; }
+#define MW_PAIR_BINARY(name, each) \
+  inline MW_PAIR name(MW_PAIR a, MW_PAIR b) { return {each(a.x, b.x), each(a.y, b.y)}; }
 #define MW_PAIR_FUSED(name, each) \
   inline MW_PAIR name(MW_PAIR a, MW_PAIR b, MW_PAIR c) { return {each(a.x, b.x, c.x), each(a.y, b.y, c.y)}; }
-#define MW_PAIR_OPERATOR(name, op)      \
-  MW_PAIR_BINARY(operator op, name)     \
+#define MW_PAIR_OPERATOR(name, op)  \
+  MW_PAIR_BINARY(operator op, name) \
   inline MW_PAIR& operator op##=(MW_PAIR& a, MW_PAIR b) { return a = a op b; }
-#define MW_PAIR_VARIANTS(name, op)      \
-  MW_PAIR_OPERATOR(name, op)            \
-  MW_PAIR_BINARY(name##2, name)         \
-  MW_PAIR_BINARY(name##2_rn, name)      \
+#define MW_PAIR_VARIANTS(name, op) \
+  MW_PAIR_OPERATOR(name, op)       \
+  MW_PAIR_BINARY(name##2, name)    \
+  MW_PAIR_BINARY(name##2_rn, name) \
   MW_PAIR_BINARY(name##2_sat, name##_sat)
-#define MW_PAIR_TEST(test)                                                                                 \
-  MW_PAIR_BINARY(__h##test##2, __h##test)                                                                  \
-  inline bool __hb##test##2(MW_PAIR a, MW_PAIR b) { return __h##test(a.x, b.x) && __h##test(a.y, b.y); }   \
-  inline unsigned __h##test##2_mask(MW_PAIR a, MW_PAIR b) {                                                \
-    return __h##test(a.x, b.x) * 0xffffu | __h##test(a.y, b.y) * 0xffff0000u;                              \
+#define MW_PAIR_TEST(test)                                                                               \
+  MW_PAIR_BINARY(__h##test##2, __h##test)                                                                \
+  inline bool __hb##test##2(MW_PAIR a, MW_PAIR b) { return __h##test(a.x, b.x) && __h##test(a.y, b.y); } \
+  inline unsigned __h##test##2_mask(MW_PAIR a, MW_PAIR b) {                                              \
+    return __h##test(a.x, b.x) * 0xffffu | __h##test(a.y, b.y) * 0xffff0000u;                            \
   }
 #define MW_PAIR_COMPARISON(test, op) \
   MW_PAIR_TEST(test)                 \
@@ -75,7 +76,8 @@ inline MW_PAIR __hcmadd(MW_PAIR a, MW_PAIR b, MW_PAIR c) {
 
 MOONWARP_SHUFFLES(MW_PAIR)
 // Atomic in each half, as in CUDA.
-MOONWARP_SCOPES(atomicAdd, MW_PAIR, (MW_PAIR* to, MW_PAIR value), return {atomicAdd(&to->x, value.x), atomicAdd(&to->y, value.y)})
+MOONWARP_SCOPES(atomicAdd, MW_PAIR, (MW_PAIR* to, MW_PAIR value),
+                return {atomicAdd(&to->x, value.x), atomicAdd(&to->y, value.y)})
 
 #undef MW_HALF
 #undef MW_FRACTION

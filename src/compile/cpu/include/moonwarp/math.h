@@ -29,21 +29,21 @@ struct Real<double> : Identity<bool> {};
 }  // namespace moonwarp
 
 // The overloads are templates, so that they give way to those of <math.h> if a kernel includes it.
-#define MOONWARP_FOR_FLOAT(name)                                                  \
+#define MOONWARP_FOR_FLOAT(name)                                                     \
   template <class T, class... U, class = typename moonwarp::AllFloat<T, U...>::Type> \
-  inline auto name(T x, U... more) -> decltype(name##f(x, more...)) {             \
-    return name##f(x, more...);                                                   \
+  inline auto name(T x, U... more) -> decltype(name##f(x, more...)) {                \
+    return name##f(x, more...);                                                      \
   }
 
-#define MOONWARP_FOR_FLOAT_AND(name, U)                             \
+#define MOONWARP_FOR_FLOAT_AND(name, U)                            \
   template <class T, class = typename moonwarp::AllFloat<T>::Type> \
-  inline float name(T x, U y) {                                     \
-    return name##f(x, y);                                           \
+  inline float name(T x, U y) {                                    \
+    return name##f(x, y);                                          \
   }
 
 // With C linkage, as newer C libraries declare some of these too.
-#define MOONWARP_FUNCTION(name, result)                                       \
-  extern "C" inline double name(double x) noexcept { return result; }         \
+#define MOONWARP_FUNCTION(name, result)                                                \
+  extern "C" inline double name(double x) noexcept { return result; }                  \
   extern "C" inline float name##f(float x) noexcept { return float(name(double(x))); } \
   MOONWARP_FOR_FLOAT(name)
 
@@ -94,12 +94,12 @@ MOONWARP_FUNCTION(erfcinv, moonwarp::inverse_erfc(x))
 MOONWARP_FUNCTION(normcdf, erfc(-x * M_SQRT1_2) / 2)
 MOONWARP_FUNCTION(normcdfinv, -M_SQRT2 * moonwarp::inverse_erfc(2 * x))
 
-#define MOONWARP_NORMS(T, f)                                                          \
-  inline T rhypot##f(T x, T y) { return T(1 / hypot(double(x), double(y))); }         \
+#define MOONWARP_NORMS(T, f)                                                                     \
+  inline T rhypot##f(T x, T y) { return T(1 / hypot(double(x), double(y))); }                    \
   inline T norm3d##f(T x, T y, T z) { return T(hypot(hypot(double(x), double(y)), double(z))); } \
-  inline T norm4d##f(T x, T y, T z, T w) { return T(hypot(norm3d(x, y, z), double(w))); } \
-  inline T rnorm3d##f(T x, T y, T z) { return T(1 / norm3d(x, y, z)); }               \
-  inline T rnorm4d##f(T x, T y, T z, T w) { return T(1 / norm4d(x, y, z, w)); }       \
+  inline T norm4d##f(T x, T y, T z, T w) { return T(hypot(norm3d(x, y, z), double(w))); }        \
+  inline T rnorm3d##f(T x, T y, T z) { return T(1 / norm3d(x, y, z)); }                          \
+  inline T rnorm4d##f(T x, T y, T z, T w) { return T(1 / norm4d(x, y, z, w)); }                  \
   inline void sincospi##f(T x, T* sine, T* cosine) { *sine = sinpi##f(x), *cosine = cospi##f(x); }
 
 MOONWARP_NORMS(double, )
@@ -127,10 +127,10 @@ MOONWARP_FOR_FLOAT_AND(frexp, int*) MOONWARP_FOR_FLOAT_AND(modf, float*)
 #undef isinf
 #undef isnan
 #undef signbit
-#define MOONWARP_CLASSIFIER(name)                  \
-  template <class T>                               \
+#define MOONWARP_CLASSIFIER(name)                     \
+  template <class T>                                  \
   inline typename moonwarp::Real<T>::Type name(T x) { \
-    return __builtin_##name(x);                    \
+    return __builtin_##name(x);                       \
   }
 MOONWARP_CLASSIFIER(isfinite) MOONWARP_CLASSIFIER(isinf) MOONWARP_CLASSIFIER(isnan) MOONWARP_CLASSIFIER(signbit)
 
@@ -146,7 +146,7 @@ inline float fdividef(float x, float y) { return x / y; }
 inline float __frsqrt_rn(float x) { return rsqrtf(x); }
 inline float __saturatef(float x) { return x > 0 ? (x < 1 ? x : 1) : 0; }
 
-#define MOONWARP_EXTREMES(prefix, T, A, B)                          \
+#define MOONWARP_EXTREMES(prefix, T, A, B)                                \
   constexpr T prefix##min(A a, B b) { return (T)a < (T)b ? (T)a : (T)b; } \
   constexpr T prefix##max(A a, B b) { return (T)a > (T)b ? (T)a : (T)b; }
 
@@ -156,7 +156,7 @@ inline float __saturatef(float x) { return x > 0 ? (x < 1 ? x : 1) : 0; }
   MOONWARP_EXTREMES(, unsigned T, T, unsigned T)          \
   MOONWARP_EXTREMES(, unsigned T, unsigned T, T)
 
-#define MOONWARP_REAL_EXTREMES(T, A, B)                \
+#define MOONWARP_REAL_EXTREMES(T, A, B)               \
   inline T min(A a, B b) { return fmin(T(a), T(b)); } \
   inline T max(A a, B b) { return fmax(T(a), T(b)); }
 

@@ -6,16 +6,16 @@
 #include "keywords.h"
 
 // Templates, so that a file's own overloads of these names win.
-#define MOONWARP_LOAD(name)            \
-  template <class T>                   \
-  inline T name(const T* address) {    \
-    return *address;                   \
+#define MOONWARP_LOAD(name)         \
+  template <class T>                \
+  inline T name(const T* address) { \
+    return *address;                \
   }
 
-#define MOONWARP_STORE(name)                                   \
-  template <class T>                                           \
-  inline void name(T* address, moonwarp::Exactly<T> value) {   \
-    *address = value;                                          \
+#define MOONWARP_STORE(name)                                 \
+  template <class T>                                         \
+  inline void name(T* address, moonwarp::Exactly<T> value) { \
+    *address = value;                                        \
   }
 
 MOONWARP_LOAD(__ldg) MOONWARP_LOAD(__ldca) MOONWARP_LOAD(__ldcs) MOONWARP_LOAD(__ldlu)

@@ -51,16 +51,17 @@ inline unsigned total(unsigned word, int bits) {
 
 }  // namespace moonwarp::packed
 
-#define MOONWARP_PACKED_IN(bits, name, operation, is_signed, finish) \
-  inline unsigned name(unsigned a, unsigned b = 0) {                 \
-    namespace packed = moonwarp::packed;                             \
+#define MOONWARP_PACKED_IN(bits, name, operation, is_signed, finish)                     \
+  inline unsigned name(unsigned a, unsigned b = 0) {                                     \
+    namespace packed = moonwarp::packed;                                                 \
     return packed::finish(packed::each(packed::operation, bits, is_signed, a, b), bits); \
   }
-#define MOONWARP_PACKED(name, ...) MOONWARP_PACKED_IN(16, __v##name##2, __VA_ARGS__) MOONWARP_PACKED_IN(8, __v##name##4, __VA_ARGS__)
+#define MOONWARP_PACKED(name, ...) \
+  MOONWARP_PACKED_IN(16, __v##name##2, __VA_ARGS__) MOONWARP_PACKED_IN(8, __v##name##4, __VA_ARGS__)
 #define MOONWARP_PACKED_SIGNS(name, operation, finish) \
   MOONWARP_PACKED(name##s, operation, true, finish) MOONWARP_PACKED(name##u, operation, false, finish)
-#define MOONWARP_PACKED_SUM(name)                  \
-  MOONWARP_PACKED(name, name, true, as_is)         \
+#define MOONWARP_PACKED_SUM(name)          \
+  MOONWARP_PACKED(name, name, true, as_is) \
   MOONWARP_PACKED(name##ss, name##_sat, true, as_is)
 
 MOONWARP_PACKED_SUM(add) MOONWARP_PACKED_SUM(sub) MOONWARP_PACKED_SUM(abs) MOONWARP_PACKED_SUM(neg)

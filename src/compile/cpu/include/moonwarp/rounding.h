@@ -56,19 +56,19 @@ inline To to_integer(double x, Rounding mode, bool from_double = false) {
     return opaque<T>(result);                               \
   }
 
-#define MOONWARP_ARITHMETIC(mode, f, T, fused)                                      \
-  MOONWARP_ROUNDED(mode, __##f##add, T, (T x, T y), opaque(x) + opaque(y))          \
-  MOONWARP_ROUNDED(mode, __##f##sub, T, (T x, T y), opaque(x) - opaque(y))          \
-  MOONWARP_ROUNDED(mode, __##f##mul, T, (T x, T y), opaque(x) * y)                  \
-  MOONWARP_ROUNDED(mode, __##f##div, T, (T x, T y), opaque(x) / opaque(y))          \
-  MOONWARP_ROUNDED(mode, __##f##rcp, T, (T x), 1 / opaque(x))                       \
-  MOONWARP_ROUNDED(mode, __##f##sqrt, T, (T x), T(sqrt(double(opaque(x)))))         \
+#define MOONWARP_ARITHMETIC(mode, f, T, fused)                              \
+  MOONWARP_ROUNDED(mode, __##f##add, T, (T x, T y), opaque(x) + opaque(y))  \
+  MOONWARP_ROUNDED(mode, __##f##sub, T, (T x, T y), opaque(x) - opaque(y))  \
+  MOONWARP_ROUNDED(mode, __##f##mul, T, (T x, T y), opaque(x) * y)          \
+  MOONWARP_ROUNDED(mode, __##f##div, T, (T x, T y), opaque(x) / opaque(y))  \
+  MOONWARP_ROUNDED(mode, __##f##rcp, T, (T x), 1 / opaque(x))               \
+  MOONWARP_ROUNDED(mode, __##f##sqrt, T, (T x), T(sqrt(double(opaque(x))))) \
   MOONWARP_ROUNDED(mode, __##fused, T, (T x, T y, T z), fused(opaque(x), y, z))
 
-#define MOONWARP_INTEGER_CONVERSIONS(mode, name, T)                                                        \
-  MOONWARP_ROUNDED(mode, __##name##2float, float, (T x), float(opaque(x)))                                 \
-  MOONWARP_ROUNDED(mode, __##name##2double, double, (T x), double(opaque(x)))                              \
-  inline T __float2##name##_##mode(float x) { return moonwarp::to_integer<T>(x, moonwarp::mode); }         \
+#define MOONWARP_INTEGER_CONVERSIONS(mode, name, T)                                                \
+  MOONWARP_ROUNDED(mode, __##name##2float, float, (T x), float(opaque(x)))                         \
+  MOONWARP_ROUNDED(mode, __##name##2double, double, (T x), double(opaque(x)))                      \
+  inline T __float2##name##_##mode(float x) { return moonwarp::to_integer<T>(x, moonwarp::mode); } \
   inline T __double2##name##_##mode(double x) { return moonwarp::to_integer<T>(x, moonwarp::mode, true); }
 
 MOONWARP_EACH_ROUNDING(MOONWARP_ARITHMETIC, f, float, fmaf)

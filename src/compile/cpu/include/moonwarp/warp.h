@@ -3,8 +3,9 @@
 
 #include "block.h"
 
-#define MOONWARP_EACH_LANE(lane, mask) \
-  for (unsigned lanes_left = mask, lane; lanes_left && (lane = __builtin_ctz(lanes_left), true); lanes_left &= lanes_left - 1)
+#define MOONWARP_EACH_LANE(lane, mask)                                                           \
+  for (unsigned lanes_left = mask, lane; lanes_left && (lane = __builtin_ctz(lanes_left), true); \
+       lanes_left &= lanes_left - 1)
 
 namespace moonwarp {
 
