@@ -30,6 +30,10 @@ pub const FLAGS: &[&str] = &[
     "-fno-stack-protector",
     // A large local array must not step over its stack's guard page.
     "-fstack-clash-protection",
+    // GCC otherwise calls `__tls_get_addr` at nearly every use of `threadIdx` or shared memory.
+    // Descriptors are the default on aarch64.
+    #[cfg(target_arch = "x86_64")]
+    "-mtls-dialect=gnu2",
     "-Wno-unknown-pragmas",
 ];
 

@@ -71,6 +71,8 @@ struct Block {
 };
 
 static __thread Block block;
+// Of the running thread. It stands apart so that the compiler can see when it is always false.
+static __thread bool has_waited;
 
 [[noreturn]] __attribute__((cold, format(printf, 1, 2))) static inline void fail(const char* format, ...) {
   __builtin_va_list values;
@@ -87,9 +89,10 @@ static inline void become(unsigned rank, uint3 index) {
   threadIdx = index;
 }
 
-static inline void start_next_thread() {
-  uint3& next = block.next_index;
-  become(block.started++, next);
+// Records that the threads up to the running one have started.
+static inline void note_started() {
+  block.started = block.rank + 1;
+  uint3& next = block.next_index = threadIdx;
   if (__builtin_expect(++next.x < blockDim.x, 1)) return;
   next.x = 0;
   if (++next.y < blockDim.y) return;
@@ -124,13 +127,18 @@ static inline const Context* next_context() {
   Thread* thread = block.ready;
   block.ready = thread->next;
   become(thread->rank, thread->index);
+  has_waited = true;
   return &thread->context;
 }
 
+// The record of the running thread, which is about to wait.
 static inline Thread* running_thread() {
   Thread* thread = &block.scratch->threads[block.rank];
-  thread->index = threadIdx;
-  thread->rank = block.rank;
+  if (!has_waited) {
+    thread->index = threadIdx;
+    thread->rank = block.rank;
+    note_started();
+  }
   return thread;
 }
 

@@ -29,8 +29,15 @@ struct Argument {
 template <auto kernel, class... P>
 static inline void loop_over_threads(Argument<P>... arguments) {
   do {
-    start_next_thread();
-    kernel(arguments.value()...);
+    // The rest of a row, counted in registers. Once a thread waits, another fiber takes over.
+    unsigned rank = block.started;
+    uint3 index = block.next_index;
+    has_waited = false;
+    do {
+      become(rank++, index);
+      kernel(arguments.value()...);
+    } while (!has_waited && ++index.x < blockDim.x);
+    if (!has_waited) note_started();
   } while (block.started < block.size);
 }
 
@@ -66,7 +73,12 @@ static inline void run_block(uint3 index) {
   jump(&block.scratch->caller, new_fiber());
 }
 
+// A core's first use of a thread-local allocates them all, and before glibc 2.40 that loses the
+// vector registers. The compiler keeps nothing in them across a call that it cannot see into.
+static void (*const volatile allocate_thread_locals)() = [] { block.frame = nullptr; };
+
 static inline void run_blocks(void (*run_threads)(), Frame* frame, uint64_t first, uint64_t count) {
+  allocate_thread_locals();
   const uint3 grid = frame->grid;
   gridDim = grid;
   blockDim = frame->block;
