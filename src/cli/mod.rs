@@ -1,6 +1,7 @@
 //! The command line: a file per subcommand.
 
 mod check;
+mod compare;
 mod devices;
 mod doctor;
 mod run;
@@ -26,6 +27,8 @@ enum Command {
     Run(Box<run::Args>),
     /// Compile kernels with no GPU, and show their registers, spills and shared memory
     Check(check::Args),
+    /// Say what got faster or slower between two result files, or began to fail
+    Compare(compare::Args),
     /// List the GPUs and `cpu` devices
     Devices(devices::Args),
     /// Say what is installed, what is missing and how to get it
@@ -44,6 +47,7 @@ pub fn main(mut args: Vec<OsString>) -> Result<u8> {
     let outcome = match cli.command {
         Command::Run(args) => run::main(*args),
         Command::Check(args) => check::main(args),
+        Command::Compare(args) => compare::main(&args),
         Command::Devices(args) => devices::main(&args),
         Command::Doctor => doctor::main(),
         Command::Selftest(args) => selftest::main(&args),

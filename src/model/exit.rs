@@ -5,6 +5,8 @@ pub const SUCCESS: u8 = 0;
 pub const FAILURE: u8 = 1;
 /// Bad usage, or a file that cannot be read or is invalid.
 pub const BAD_INPUT: u8 = 2;
+/// `compare` found a slowdown or a new failure.
+pub const REGRESSION: u8 = 3;
 /// A job ran out of time, as with `timeout(1)`.
 pub const TIMEOUT: u8 = 124;
 pub const CANNOT_EXECUTE: u8 = 126;

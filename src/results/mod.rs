@@ -1,12 +1,14 @@
 //! What was measured, and the forms that it is shown and kept in.
 
 mod columns;
+pub mod compare;
 mod csv;
 pub mod journal;
 pub mod json;
 pub mod markdown;
 mod note;
 mod outputs;
+pub mod read;
 mod row;
 mod summary;
 pub mod terminal;
@@ -14,7 +16,7 @@ mod times;
 pub mod units;
 
 pub use note::Note;
-pub use outputs::{Outputs, print};
+pub use outputs::{Destination, Outputs, print};
 pub use row::*;
 pub use summary::summaries;
 pub use times::Times;

@@ -47,28 +47,61 @@ fn outputs(flags: &RunFlags) -> impl Iterator<Item = Output> {
     all.into_iter()
 }
 
+/// A file, or `stdout`, `-` or `stderr`.
+#[derive(Clone, Copy)]
+pub struct Destination<'a>(pub &'a Path);
+
+impl Destination<'_> {
+    pub fn is_stdout(self) -> bool {
+        self.0 == Path::new("stdout") || self.0 == Path::new("-")
+    }
+
+    fn is_stream(self) -> bool {
+        self.is_stdout() || self.0 == Path::new("stderr")
+    }
+
+    /// Fails now if writing would fail later, or would replace one of `inputs`.
+    pub fn check(self, inputs: &[impl AsRef<Path>]) -> Result<()> {
+        if self.is_stream() || output_file::is_special(self.0) {
+            return Ok(());
+        }
+        let real = |path: &Path| path.canonicalize().ok();
+        if real(self.0).is_some() && inputs.iter().any(|input| real(input.as_ref()) == real(self.0))
+        {
+            let name = self.0.display();
+            return Err(
+                error!(Value, "{name} is an input too; name another file to write").bad_input()
+            );
+        }
+        output_file::check_writable(self.0).map_err(Error::bad_input)
+    }
+
+    pub fn write(self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        let failed = |cause| output_file::unwritable(self.0, cause);
+        match (self.is_stdout(), self.is_stream()) {
+            (true, _) => print(write),
+            (_, true) => write(&mut BufWriter::new(io::stderr().lock())).map_err(failed),
+            _ => output_file::replace(self.0, |file| write(file).map_err(failed)),
+        }
+    }
+}
+
 impl Output {
     fn is_stdout(&self) -> bool {
-        self.path == Path::new("stdout") || self.path == Path::new("-")
+        Destination(&self.path).is_stdout()
     }
 
     fn is_stream(&self) -> bool {
-        self.is_stdout() || self.path == Path::new("stderr")
+        Destination(&self.path).is_stream()
     }
 
     fn write(&self, results: &[&BenchmarkResult]) -> Result<()> {
-        let write = |out: &mut dyn Write| match self.format {
+        Destination(&self.path).write(|out| match self.format {
             Format::Json => json::write(results, None, out),
             Format::JsonWithSamples => json::write(results, Some(&self.path), out),
             Format::Csv => csv::write(results, out),
             Format::Markdown => markdown::write_document(results, out),
-        };
-        let failed = |cause| output_file::unwritable(&self.path, cause);
-        match (self.is_stdout(), self.is_stream()) {
-            (true, _) => print(write),
-            (_, true) => write(&mut BufWriter::new(io::stderr().lock())).map_err(failed),
-            _ => output_file::replace(&self.path, |file| write(file).map_err(failed)),
-        }
+        })
     }
 }
 

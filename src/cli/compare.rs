@@ -1,0 +1,46 @@
+//! `moonwarp compare`
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use crate::model::{Result, exit};
+use crate::results::compare::{Comparison, Rules, markdown};
+use crate::results::read::ResultFile;
+use crate::results::{self, Destination};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The JSON of the run to compare against, from moonwarp or NVBench
+    before: PathBuf,
+    /// The JSON of the run to judge
+    after: PathBuf,
+    #[command(flatten)]
+    rules: Rules,
+    /// Write the Markdown to this file too
+    #[arg(long = "md", visible_alias = "markdown", value_name = "PATH")]
+    markdown: Option<PathBuf>,
+    /// List every time and state, however long the list
+    #[arg(long)]
+    all: bool,
+}
+
+pub fn main(args: &Args) -> Result<u8> {
+    let copy = args.markdown.as_deref().map(Destination).filter(|copy| !copy.is_stdout());
+    let inputs: [&Path; 2] = [&args.before, &args.after];
+    copy.map_or(Ok(()), |copy| copy.check(&inputs))?;
+    let files = ResultFile::open_all(&inputs)?;
+    let comparison = Comparison::of([&files[0], &files[1]], args.rules)?;
+
+    let write = |out: &mut dyn Write| markdown::write(&comparison, args.all, out);
+    results::print(write)?;
+    copy.map_or(Ok(()), |copy| copy.write(write))?;
+    if comparison.has_regression() {
+        Ok(exit::REGRESSION)
+    } else if comparison.changes.is_empty() {
+        let [before, after] = inputs.map(Path::display);
+        let cause = "no state with the same benchmark and axis values has a time in both";
+        Err(error!(Value, "nothing to compare in {before} and {after}: {cause}").bad_input())
+    } else {
+        Ok(exit::SUCCESS)
+    }
+}

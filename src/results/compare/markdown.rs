@@ -1,0 +1,67 @@
+//! A comparison as Markdown, short enough to paste into a pull request.
+
+use std::io::{self, Write};
+
+use super::Comparison;
+use super::listing::{Line, Table, counted};
+use crate::results::markdown::{escape, write_table};
+
+/// A comment on GitHub holds 65,536 characters.
+const MOST_LINES: usize = 200;
+
+pub fn write(comparison: &Comparison, lists_all: bool, out: &mut dyn Write) -> io::Result<()> {
+    let listing = comparison.listing(if lists_all { usize::MAX } else { MOST_LINES });
+    let [before, after] = comparison.files.map(|file| escape(&file.name));
+    writeln!(out, "## Comparison of {before} (before) and {after} (after)\n")?;
+    writeln!(out, "**{}**", listing.summary)?;
+    listing.cautions.iter().try_for_each(|caution| writeln!(out, "\n> {}", escape(caution)))?;
+    for events in &listing.events {
+        writeln!(out, "\n### {}\n", events.name)?;
+        events.lines.iter().try_for_each(|line| writeln!(out, "- {}", list_item(line)))?;
+    }
+    for table in &listing.tables {
+        writeln!(out, "\n### {} on {}\n", escape(&table.benchmark), escape(&table.device))?;
+        write_table(&columns(table), out)?;
+    }
+    if listing.left_out > 0 {
+        let times = counted(listing.left_out, "time");
+        writeln!(
+            out,
+            "\nThe tables leave out the {times} that changed least; `--all` lists them."
+        )?;
+    }
+    if listing.tables.is_empty() { Ok(()) } else { writeln!(out, "\n{}", listing.method) }
+}
+
+/// A benchmark's name comes first, and must not open a heading, a quote or another list.
+fn list_item(line: &str) -> String {
+    let mut item = escape(line.trim_start());
+    let start = item.find(|character: char| !character.is_ascii_digit()).unwrap_or(0);
+    if item[start..].starts_with(['#', '>', '-', '+', '.', ')', '[']) {
+        item.insert(start, '\\');
+    }
+    item
+}
+
+fn columns(table: &Table) -> Vec<Vec<String>> {
+    type Cell = fn(&Line) -> &str;
+    let columns: [(&str, Cell); 7] = [
+        ("State", |line| &line.state),
+        ("Time", |line| line.kind),
+        ("Before", |line| &line.before),
+        ("After", |line| &line.after),
+        ("Ratio", |line| &line.ratio_text),
+        ("Interval", |line| &line.interval_text),
+        ("Verdict", |line| match line.verdict {
+            "slower" => "SLOWER",
+            "faster" => "FASTER",
+            verdict => verdict,
+        }),
+    ];
+    (columns.into_iter())
+        .filter(|(_, cell)| table.lines.iter().any(|line| !cell(line).is_empty()))
+        .map(|(name, cell)| {
+            [name].into_iter().chain(table.lines.iter().map(cell)).map(Into::into).collect()
+        })
+        .collect()
+}

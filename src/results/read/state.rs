@@ -1,0 +1,274 @@
+//! One state of a result file, boiled down from its list of tagged values.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use super::list;
+use crate::model::axis::AxisValue;
+use crate::model::space::{Coordinate, Point};
+use crate::results::{Note, Rank, Speedup, Status};
+
+/// NVBench marks a state that threw as skipped, with a reason that starts so.
+const NVBENCH_FAILURE: &str = "Unexpected error: ";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TimeKind {
+    Cold,
+    CpuOnly,
+    Batch,
+    Graph,
+}
+
+impl TimeKind {
+    pub const ALL: [Self; 4] = [Self::Cold, Self::CpuOnly, Self::Batch, Self::Graph];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cold => "cold",
+            Self::CpuOnly => "CPU-only",
+            Self::Batch => "batch",
+            Self::Graph => "graph",
+        }
+    }
+
+    /// What all its tags start with, and what follows in those of its times.
+    fn tags(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Cold => ("nv/cold/", "time/gpu/"),
+            Self::CpuOnly => ("nv/cpu_only/", "time/cpu/"),
+            Self::Batch => ("nv/batch/", "time/gpu/"),
+            Self::Graph => ("moonwarp/graph/", "time/gpu/"),
+        }
+    }
+}
+
+/// NVBench's old files have only a mean and its noise, and its batches only a mean.
+#[derive(Debug, Clone)]
+pub struct Timing {
+    pub kind: TimeKind,
+    pub samples: Option<f64>,
+    pub mean: f64,
+    /// The deviation as a share of the mean.
+    pub noise: Option<f64>,
+    /// The first quartile, the median and the third.
+    pub quartiles: Option<[f64; 3]>,
+    /// The timer was too coarse for a median, or the file has none.
+    pub by_mean: bool,
+    /// 95%, around `centre`.
+    pub interval: Option<[f64; 2]>,
+    /// The centre of each round, when there are several.
+    pub rounds: Vec<f64>,
+    /// At equal steps from the least sample to the greatest, or empty.
+    pub quantiles: Vec<f32>,
+    pub bytes_per_second: Option<f64>,
+}
+
+impl Timing {
+    pub fn centre(&self) -> f64 {
+        self.quartiles.filter(|_| !self.by_mean).map_or(self.mean, |[_, median, _]| median)
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "Written")]
+pub struct State {
+    pub device: Option<usize>,
+    pub point: Point,
+    pub status: Status,
+    pub reason: String,
+    pub criterion: Option<String>,
+    /// In the order of `TimeKind::ALL`. A state that failed or was skipped has none.
+    pub timings: Vec<Timing>,
+    pub rank: Option<Rank>,
+    pub speedup: Option<Speedup>,
+    pub notes: Vec<Note>,
+    pub uuid: Option<String>,
+}
+
+impl State {
+    pub fn timing(&self, kind: TimeKind) -> Option<&Timing> {
+        self.timings.iter().find(|timing| timing.kind == kind)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a state")]
+struct Written {
+    device: Option<i64>,
+    #[serde(default, deserialize_with = "list")]
+    axis_values: Vec<NamedValue>,
+    #[serde(default, deserialize_with = "list")]
+    summaries: Vec<Summary>,
+    #[serde(default)]
+    is_skipped: bool,
+    skip_reason: Option<String>,
+    status: Option<Status>,
+    reason: Option<String>,
+    criterion: Option<String>,
+    #[serde(default)]
+    moonwarp: OwnKeys,
+}
+
+#[derive(Deserialize)]
+struct Summary {
+    tag: String,
+    #[serde(default, deserialize_with = "list")]
+    data: Vec<NamedValue>,
+}
+
+#[derive(Deserialize)]
+struct NamedValue {
+    name: Arc<str>,
+    #[serde(rename = "type", default)]
+    kind: ValueKind,
+    /// Text as written, and perhaps a number once a script has edited the file.
+    value: AxisValue,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum ValueKind {
+    Int64,
+    Float64,
+    #[default]
+    #[serde(other)]
+    Text,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct OwnKeys {
+    uuid: Option<String>,
+    notes: Vec<MaybeNote>,
+    rank: Option<Rank>,
+    speedup: Option<Speedup>,
+    cold: OwnTimes,
+    batch: OwnTimes,
+    graph: OwnTimes,
+}
+
+/// A later moonwarp may have more kinds of note.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum MaybeNote {
+    Known(Note),
+    Unknown(serde::de::IgnoredAny),
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct OwnTimes {
+    interval: Option<[f64; 2]>,
+    by_mean: bool,
+    rounds: Vec<f64>,
+    quantiles: Vec<f32>,
+}
+
+impl NamedValue {
+    fn typed(&self) -> Result<AxisValue, String> {
+        let AxisValue::Text(text) = &self.value else { return Ok(self.value.clone()) };
+        let typed = match self.kind {
+            ValueKind::Int64 => text.parse().ok().map(AxisValue::Int),
+            ValueKind::Float64 => text.parse().ok().map(AxisValue::Float),
+            ValueKind::Text => Some(self.value.clone()),
+        };
+        typed.ok_or_else(|| format!("{text:?} is not a number"))
+    }
+}
+
+impl Written {
+    /// `None` also for the `inf` and `nan` that stand for too few samples.
+    fn number(&self, prefix: &str, name: &str) -> Result<Option<f64>, String> {
+        let summary = self.summaries.iter().find(|it| it.tag.strip_prefix(prefix) == Some(name));
+        let datum = summary.and_then(|it| it.data.iter().find(|datum| &*datum.name == "value"));
+        let refused = |cause| format!("in {prefix}{name}, {cause}");
+        let number = match datum.map(NamedValue::typed).transpose().map_err(refused)? {
+            None => return Ok(None),
+            Some(AxisValue::Int(number)) => number as f64,
+            Some(AxisValue::Float(number)) => number,
+            Some(AxisValue::Text(text)) => {
+                return Err(refused(format!("{text:?} is not a number")));
+            }
+        };
+        match number < 0.0 {
+            true => Err(refused(format!("{number} is negative"))),
+            false => Ok(number.is_finite().then_some(number)),
+        }
+    }
+
+    fn take_timing(&mut self, kind: TimeKind) -> Result<Option<Timing>, String> {
+        let (prefix, times) = kind.tags();
+        let times = [prefix, times].concat();
+        let Some(mean) = self.number(&times, "mean")? else { return Ok(None) };
+        let own = std::mem::take(match kind {
+            TimeKind::Cold | TimeKind::CpuOnly => &mut self.moonwarp.cold,
+            TimeKind::Batch => &mut self.moonwarp.batch,
+            TimeKind::Graph => &mut self.moonwarp.graph,
+        });
+        let time = |name| self.number(&times, name);
+        let quartiles = match (time("q1")?, time("median")?, time("q3")?) {
+            (Some(q1), Some(median), Some(q3)) => Some([q1, median, q3]),
+            _ => None,
+        };
+        let quantiles = match (own.quantiles.is_empty(), time("min")?, quartiles, time("max")?) {
+            (true, Some(min), Some([q1, median, q3]), Some(max)) => {
+                [min, q1, median, q3, max].map(|time| time as f32).into()
+            }
+            _ => own.quantiles,
+        };
+        Ok(Some(Timing {
+            kind,
+            samples: self.number(prefix, "sample_size")?,
+            mean,
+            noise: time("stdev/relative")?,
+            quartiles,
+            by_mean: own.by_mean || quartiles.is_none(),
+            interval: own.interval,
+            rounds: own.rounds,
+            quantiles,
+            bytes_per_second: self.number(prefix, "bw/global/bytes_per_second")?,
+        }))
+    }
+}
+
+impl TryFrom<Written> for State {
+    type Error = String;
+
+    fn try_from(mut written: Written) -> Result<Self, String> {
+        let reason = written.reason.take().or(written.skip_reason.take()).unwrap_or_default();
+        let status = written.status.unwrap_or(match written.is_skipped {
+            true if reason.starts_with(NVBENCH_FAILURE) => Status::Failed,
+            true => Status::Skipped,
+            false => Status::Ok,
+        });
+        let mut timings = Vec::new();
+        if let Status::Ok | Status::Pruned = status {
+            for kind in TimeKind::ALL {
+                timings.extend(written.take_timing(kind)?);
+            }
+        }
+        timings.shrink_to_fit();
+        let coordinate = |named: &NamedValue| {
+            let value =
+                named.typed().map_err(|cause| format!("on axis '{}', {cause}", named.name))?;
+            Ok(Coordinate { name: named.name.clone(), value, pow2: false })
+        };
+        let known = |note| if let MaybeNote::Known(note) = note { Some(note) } else { None };
+        let OwnKeys { uuid, notes, rank, speedup, .. } = written.moonwarp;
+        Ok(Self {
+            device: written.device.and_then(|device| device.try_into().ok()),
+            point: Point(
+                written.axis_values.iter().map(coordinate).collect::<Result<_, String>>()?,
+            ),
+            status,
+            reason,
+            criterion: written.criterion,
+            timings,
+            rank,
+            speedup,
+            notes: notes.into_iter().filter_map(known).collect(),
+            uuid,
+        })
+    }
+}
