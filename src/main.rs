@@ -9,6 +9,7 @@ mod cli;
 mod compile;
 mod device;
 mod lua;
+mod process;
 mod results;
 mod timer;
 mod worker;

@@ -37,7 +37,8 @@ impl Group {
         let error = match report {
             Ok((Report::Started(Ok(pids)), _)) => return Ok(Self { pids, ..group }),
             Ok((Report::Started(Err(refusal)), _)) => refused(&names[refusal.program], &refusal),
-            _ => failed(io::Error::other("it ended at once")),
+            _ => failed(io::Error::other("it was killed"))
+                .exit_with(exit::after_signal(libc::SIGKILL)),
         };
         group.finish();
         Err(error)

@@ -18,7 +18,7 @@ use std::process::{Command, ExitCode, ExitStatus, Output};
 use std::time::Duration;
 
 pub use group::Group;
-pub use protocol::{Cause, Ending, Program, Role, Rules};
+pub use protocol::{Cause, Program, Role, Rules};
 pub use registry::prepare;
 pub use tree::Pinned;
 

@@ -74,7 +74,9 @@ pub fn start_keeper(
     let (socket, keepers) = UnixStream::pair()?;
     let charter = Charter { rules, programs, file_limit: registry.file_limit };
     protocol::send(&socket, &charter, &[KEEPERS_END.load(SeqCst)])?;
-    let keeper = own_binary(KEEPER_ROLE).stdin(OwnedFd::from(keepers)).spawn()?.id();
+    // Until it has left our process group, a signal meant for us must not end it.
+    let spawn = || own_binary(KEEPER_ROLE).stdin(OwnedFd::from(keepers)).spawn();
+    let keeper = with_blocked(SigSet::all(), spawn)?.id();
     let keeper = Pid::from_raw(keeper as i32);
     let link = Arc::new(Link { socket, writing: Mutex::new(()), keeper, role: rules.role });
     registry.keepers.insert(keeper, link.clone());
@@ -184,11 +186,17 @@ fn start_relay() -> io::Result<Handle> {
             }
         }
     };
-    // The thread inherits this mask, so that these signals interrupt the script's own waits.
-    let previous = SigSet::from_iter(interrupt::SIGNALS).thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
-    let thread = std::thread::Builder::new().spawn(relay);
+    // These must interrupt the script's own waits, so they must not be handled on this thread.
+    let blocked = SigSet::from_iter(interrupt::SIGNALS);
+    with_blocked(blocked, || std::thread::Builder::new().spawn(relay)).map(|_| handle)
+}
+
+/// Starts a thread or a process, which inherits the mask.
+fn with_blocked<T>(signals: SigSet, start: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let previous = signals.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+    let started = start();
     previous.thread_set_mask()?;
-    thread.map(|_| handle)
+    started
 }
 
 /// Runs at exit: takes every group down its ladder, and returns when they are gone.

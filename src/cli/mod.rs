@@ -1,9 +1,11 @@
 //! The command line: a file per subcommand.
 
 mod check;
+mod cleanup;
 mod compare;
 mod devices;
 mod doctor;
+mod launch;
 mod run;
 mod selftest;
 
@@ -29,6 +31,10 @@ enum Command {
     Check(check::Args),
     /// Say what got faster or slower between two result files, or began to fail
     Compare(compare::Args),
+    /// Start a job's workers as torchrun would, and leave none behind
+    Launch(launch::Args),
+    /// List the processes that hold a GPU, or end your own
+    Cleanup(cleanup::Args),
     /// List the GPUs and `cpu` devices
     Devices(devices::Args),
     /// Say what is installed, what is missing and how to get it
@@ -48,6 +54,8 @@ pub fn main(mut args: Vec<OsString>) -> Result<u8> {
         Command::Run(args) => run::main(*args),
         Command::Check(args) => check::main(args),
         Command::Compare(args) => compare::main(&args),
+        Command::Launch(args) => launch::main(args),
+        Command::Cleanup(args) => cleanup::main(args),
         Command::Devices(args) => devices::main(&args),
         Command::Doctor => doctor::main(),
         Command::Selftest(args) => selftest::main(&args),

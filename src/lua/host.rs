@@ -19,6 +19,7 @@ const MODULES: &[(&str, Module)] = &[
     ("gpu", super::gpu::module),
     ("bench", super::bench::module),
     ("timer", super::timer::module),
+    ("proc", super::proc::module),
 ];
 
 pub struct Host {

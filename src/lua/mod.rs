@@ -8,6 +8,7 @@ mod gpu;
 mod host;
 mod interrupt;
 mod json;
+mod proc;
 mod session;
 mod timer;
 

@@ -10,6 +10,8 @@ use mlua::{
 
 use super::convert::{Count, Fields, Flag, List, Seconds, expected};
 use super::error::{self, EMBEDDED, Rethrowing};
+use super::{gpu, proc};
+use crate::device;
 use crate::model::element::Number;
 use crate::model::{Result, interrupt, seconds};
 use crate::timer::{self, Cores, Schedule, Stopwatch, Totals, Training};
@@ -39,7 +41,11 @@ impl FromLua for Work {
         if let Value::Function(function) = value {
             return Ok(Self(Box::new(move |lua| error::call(lua, &function, ()))));
         }
-        Err(expected("a Buffer, Stream, Device, Process or function to wait for", &value))
+        let wanted = "a Buffer, Stream, Device, Process or function to wait for";
+        let wait = gpu::waiter(&value)
+            .or_else(|| proc::waiter(&value))
+            .ok_or_else(|| expected(wanted, &value))?;
+        Ok(Self(Box::new(move |_| wait())))
     }
 }
 
@@ -118,8 +124,9 @@ impl Timer {
     }
 
     fn tick(lua: &Lua, (Self(timer), Count(step)): (Self, Count)) -> Result<(Table, String)> {
+        let cores = cores()?;
         let time = timer.stopwatch.get().read(timer.clock.read(lua)?);
-        let tick = timer.training.borrow_mut().tick(step, time, &cores()?)?;
+        let tick = timer.training.borrow_mut().tick(step, time, &cores)?;
         Ok((lua.create_table_from(tick.metrics)?, tick.note))
     }
 
@@ -158,11 +165,7 @@ impl Timer {
 
 /// A number from 0, which is 0 if it is left out.
 fn amount(fields: &Fields, key: &str) -> mlua::Result<f64> {
-    let amount = match fields.get(key)? {
-        None => 0.0,
-        Some(Number::Int(amount)) => amount as f64,
-        Some(Number::Float(amount)) => amount,
-    };
+    let amount = fields.get(key)?.map_or(0.0, Number::as_f64);
     if !(0.0..f64::INFINITY).contains(&amount) {
         bail!(Value, "'{key}' is {amount}; give a finite number from 0");
     }
@@ -170,7 +173,8 @@ fn amount(fields: &Fields, key: &str) -> mlua::Result<f64> {
 }
 
 fn cores() -> Result<Cores> {
-    Ok(Cores { count: 1, kind: "cpu".into() })
+    let gpus = &device::inventory()?.gpus;
+    Ok(Cores { count: gpus.len().max(1), kind: gpus.first().map_or("cpu", |gpu| &gpu.name).into() })
 }
 
 impl UserData for Timer {

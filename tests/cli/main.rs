@@ -1,10 +1,14 @@
 //! Whole-program tests: each drives the real binary.
 
+mod cleanup;
 mod compile;
 mod compile_cache;
 mod compile_gpu;
 mod cpu;
 mod host;
+mod keeper;
+mod launch;
+mod plans;
 mod scripts;
 mod standin;
 mod support;

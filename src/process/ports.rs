@@ -1,0 +1,65 @@
+//! TCP ports: finding free ones, and testing fixed ones.
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::time::Duration;
+
+use nix::errno::Errno;
+use nix::sys::socket::sockopt::ReuseAddr;
+use nix::sys::socket::{
+    AddressFamily, SockFlag, SockType, SockaddrIn, bind, getsockname, setsockopt, socket,
+};
+
+use super::job::{Job, Ready};
+use crate::model::{Error, Result};
+
+/// torchrun's default. Nodes cannot agree on a free port before they have met.
+const MULTI_NODE_PORT: u16 = 29500;
+
+pub fn fixed_master(job: &Job) -> Option<u16> {
+    job.master_port.or((job.nodes > 1).then_some(MULTI_NODE_PORT))
+}
+
+/// The ports that every run of the job listens on, on this node.
+pub fn fixed(job: &Job) -> impl Iterator<Item = u16> {
+    let master = fixed_master(job).filter(|_| job.node_rank.unwrap_or(0) == 0);
+    let ready = if let Some(Ready::Port(port)) = job.ready { Some(port) } else { None };
+    master.into_iter().chain(ready)
+}
+
+pub fn check_fixed(job: &Job) -> Result<()> {
+    match fixed(job).find(|&port| reserve(port).err() == Some(Errno::EADDRINUSE)) {
+        Some(port) => Err(job.blame(error!(
+            Usage,
+            "port {port} is in use; stop the program that has it, or choose another"
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// `count` different ports that are free now and not `promised` to a run that has yet to bind them.
+pub fn free(count: usize, promised: impl Fn(u16) -> bool) -> Result<Vec<u16>> {
+    let (mut held, mut ports) = (Vec::new(), Vec::new());
+    while ports.len() < count {
+        let (socket, port) = reserve(0).map_err(|cause| Error::io("find a free port", cause))?;
+        held.push(socket);
+        ports.extend((!promised(port)).then_some(port));
+    }
+    Ok(ports)
+}
+
+/// Binds on every interface, as PyTorch's store does, but never listens.
+fn reserve(port: u16) -> nix::Result<(OwnedFd, u16)> {
+    let socket = socket(AddressFamily::Inet, SockType::Stream, SockFlag::SOCK_CLOEXEC, None)?;
+    // The closed connections of an earlier job do not make a fixed port busy.
+    setsockopt(&socket, ReuseAddr, &(port != 0))?;
+    bind(socket.as_raw_fd(), &SockaddrIn::new(0, 0, 0, 0, port))?;
+    let port = getsockname::<SockaddrIn>(socket.as_raw_fd())?.port();
+    Ok((socket, port))
+}
+
+pub fn is_open(port: u16) -> bool {
+    [SocketAddr::from((Ipv4Addr::LOCALHOST, port)), (Ipv6Addr::LOCALHOST, port).into()]
+        .iter()
+        .any(|address| TcpStream::connect_timeout(address, Duration::from_millis(100)).is_ok())
+}

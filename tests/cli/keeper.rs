@@ -1,0 +1,265 @@
+//! No process outlives the host, however the host ends and however the process hides.
+
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::Pid;
+use procfs::process::{Process, all_processes};
+
+use crate::support::{Run, Scratch, eventually};
+
+/// Each leaves a `sleep` or two behind, and then says that it is up.
+const WORKERS: [(&str, &str); 5] = [
+    ("plain", "up"),
+    ("forking", "sleep 300 & up"),
+    ("setsid", r#"setsid sh -c 'touch "up.$0"; exec sleep 300' $$ &"#),
+    ("double-forking", r#"(setsid sh -c '(sleep 300 &); touch "up.$0"' $$ &)"#),
+    ("SIGTERM-ignoring", "trap '' TERM; setsid sleep 300 & up"),
+];
+
+/// Waits for a file called `go`, and exits with the code in it. Rank 1 stays if that is a failure.
+const STAY: &str = r#"
+until [ -s go ]; do sleep 0.02; done
+[ "$RANK$(cat go)" = 17 ] && exec sleep 300
+exit "$(cat go)""#;
+
+/// A host in a process group of its own. Its descendants are known by their working directory.
+pub struct Host<'a> {
+    scratch: &'a Scratch,
+    child: Child,
+}
+
+impl<'a> Host<'a> {
+    pub fn start(scratch: &'a Scratch, mut command: Command) -> Self {
+        let [stdout, stderr] =
+            ["stdout", "stderr"].map(|name| std::fs::File::create(scratch.path(name)).unwrap());
+        command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).process_group(0);
+        Self { scratch, child: command.spawn().unwrap() }
+    }
+
+    pub fn pid(&self) -> Pid {
+        Pid::from_raw(self.child.id() as i32)
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill(self.pid(), signal).unwrap();
+    }
+
+    pub fn until_files(&self, prefix: &str, count: usize) {
+        eventually(&format!("{count} files are called {prefix}*"), || {
+            let files = std::fs::read_dir(self.scratch.path("")).unwrap().flatten();
+            files.filter(|file| file.file_name().to_string_lossy().starts_with(prefix)).count()
+                >= count
+        });
+    }
+
+    fn keepers(&self) -> Vec<Pid> {
+        let is_child =
+            |process: &Process| process.stat().is_ok_and(|stat| stat.ppid == self.pid().as_raw());
+        inhabitants(self.scratch)
+            .into_iter()
+            .filter(is_child)
+            .map(|p| Pid::from_raw(p.pid))
+            .collect()
+    }
+
+    pub fn finish(mut self) -> Run {
+        eventually("the host ends", || self.child.try_wait().unwrap().is_some());
+        let [stdout, stderr] =
+            ["stdout", "stderr"].map(|name| std::fs::read(self.scratch.path(name)).unwrap());
+        std::process::Output { status: self.child.wait().unwrap(), stdout, stderr }.into()
+    }
+}
+
+impl Drop for Host<'_> {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+fn inhabitants(scratch: &Scratch) -> Vec<Process> {
+    let home = scratch.path("").canonicalize().unwrap();
+    all_processes().unwrap().flatten().filter(|p| p.cwd().is_ok_and(|cwd| cwd == home)).collect()
+}
+
+#[track_caller]
+fn assert_deserted(scratch: &Scratch, case: &str) {
+    let left: Vec<_> = inhabitants(scratch).iter().map(Process::cmdline).collect();
+    assert!(left.is_empty(), "{case}: {left:?} survived");
+}
+
+/// Starts two of each kind of worker through `args`, ends the host by `end`, and expects `code`.
+fn matrix(args: &[&str], end: impl Fn(&Host<'_>), code: i32) {
+    let mut bystander = Command::new("sleep").arg("300").spawn().unwrap();
+    for (kind, body) in WORKERS {
+        let scratch = Scratch::new();
+        scratch.write("worker.sh", format!("up() {{ touch up.$$; }}\n{body}{STAY}"));
+        let host = Host::start(&scratch, scratch.command(args));
+        if code != 124 {
+            host.until_files("up.", 2);
+        }
+        end(&host);
+        host.finish().exits(code);
+        if code < 0 {
+            eventually(&format!("{kind} workers are gone"), || inhabitants(&scratch).is_empty());
+        }
+        assert_deserted(&scratch, kind);
+    }
+    assert!(bystander.try_wait().unwrap().is_none(), "the bystander was ended");
+    bystander.kill().unwrap();
+    bystander.wait().unwrap();
+}
+
+const LAUNCH: [&str; 7] = ["launch", "-n", "2", "--grace", "0.2", "sh", "worker.sh"];
+
+fn go(code: &'static str) -> impl Fn(&Host<'_>) {
+    move |host| drop(host.scratch.write("go", code))
+}
+
+#[test]
+fn nothing_survives_success() {
+    matrix(&LAUNCH, go("0"), 0);
+}
+
+#[test]
+fn nothing_survives_a_failure() {
+    matrix(&LAUNCH, go("7"), 7);
+}
+
+#[test]
+fn nothing_survives_a_timeout() {
+    matrix(
+        &["launch", "-n", "2", "--grace", "0.2", "--timeout", "0.5", "sh", "worker.sh"],
+        |_| {},
+        124,
+    );
+}
+
+#[test]
+fn nothing_survives_a_signal() {
+    for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
+        matrix(&LAUNCH, |host| killpg(host.pid(), signal).unwrap(), 128 + signal as i32);
+    }
+}
+
+#[test]
+fn nothing_survives_sigkill_to_the_host_or_its_group() {
+    matrix(&LAUNCH, |host| host.signal(Signal::SIGKILL), -9);
+    matrix(&LAUNCH, |host| killpg(host.pid(), Signal::SIGKILL).unwrap(), -9);
+}
+
+#[test]
+fn nothing_survives_sigkill_to_the_keeper() {
+    matrix(&LAUNCH, |host| kill(host.keepers()[0], Signal::SIGKILL).unwrap(), 137);
+}
+
+#[test]
+fn nothing_survives_the_end_of_a_script() {
+    for (last_words, code) in
+        [("", 0), ("error 'late'", 1), ("os.exit(5)", 5), ("os.exit(6, true)", 6)]
+    {
+        let script = format!(
+            "for _ = 1, 2 do proc.spawn {{ 'sh', 'worker.sh', grace = 0.2 }} end collectgarbage()
+             repeat timer.sleep(0.01) until io.open('end') {last_words}"
+        );
+        matrix(&["-e", &script], |host| drop(host.scratch.write("end", "")), code);
+    }
+}
+
+#[test]
+fn the_standard_library_leaves_no_orphan() {
+    let script = "os.execute 'setsid sleep 300 &'
+        local pipe = io.popen 'setsid sleep 300 & exec sleep 300'
+        io.open('up', 'w'):close() os.execute 'sleep 300'";
+    for (signal, code) in [(Signal::SIGKILL, -9), (Signal::SIGTERM, 143)] {
+        let scratch = Scratch::new();
+        let host = Host::start(&scratch, scratch.command(["-e", script]));
+        host.until_files("up", 1);
+        killpg(host.pid(), signal).unwrap();
+        host.finish().exits(code);
+        eventually("all are gone", || inhabitants(&scratch).is_empty());
+    }
+    let scratch = Scratch::new();
+    scratch.run(["-e", "os.execute 'setsid sleep 300 &'"]).succeeds();
+    assert_deserted(&scratch, "os.execute");
+}
+
+#[test]
+fn a_child_that_the_host_inherited_is_spared() {
+    let scratch = Scratch::new();
+    let mut shell = Command::new("sh");
+    let script = r#"cat <&3 >/dev/null & exec "$0" launch sh -c 'kill -9 $PPID; sleep 300'"#;
+    shell.args(["-c", &format!("exec 3<&0; {script}"), env!("CARGO_BIN_EXE_moonwarp")]);
+    shell.current_dir(scratch.path("")).stdin(Stdio::piped()).stderr(Stdio::null());
+    let mut host = shell.spawn().unwrap();
+    let keeps_cat_alive = host.stdin.take();
+    assert_eq!(host.wait().unwrap().code(), Some(137));
+    assert_eq!(inhabitants(&scratch).len(), 1);
+    drop(keeps_cat_alive);
+}
+
+const STUBBORN: &str =
+    "trap 'echo saving; touch term.$$' TERM; touch up.$$; while :; do sleep 0.02; done";
+
+#[test]
+fn a_second_ctrl_c_skips_the_grace() {
+    let spawn = format!("proc.spawn {{ 'sh', '-c', [[{STUBBORN}]], grace = 3600 }}:wait()");
+    for args in [&["launch", "--grace", "1h", "sh", "-c", STUBBORN][..], &["-e", &spawn]] {
+        let scratch = Scratch::new();
+        let host = Host::start(&scratch, scratch.command(args));
+        host.until_files("up.", 1);
+        host.signal(Signal::SIGINT);
+        host.until_files("term.", 1);
+        host.signal(Signal::SIGINT);
+        host.finish().exits(130).prints("saving");
+        assert_deserted(&scratch, args[0]);
+    }
+}
+
+#[test]
+fn user_signals_are_forwarded_and_nohup_is_respected() {
+    let scratch = Scratch::new();
+    let worker =
+        "trap 'touch one.$$' USR1; trap 'exit 0' USR2; touch up.$$; while :; do sleep 0.02; done";
+    let mut nohup = Command::new("nohup");
+    nohup.args([env!("CARGO_BIN_EXE_moonwarp"), "launch", "-n", "2", "sh", "-c", worker]);
+    nohup.current_dir(scratch.path(""));
+    let host = Host::start(&scratch, nohup);
+    host.until_files("up.", 2);
+    host.signal(Signal::SIGHUP);
+    host.signal(Signal::SIGUSR1);
+    host.until_files("one.", 2);
+    host.signal(Signal::SIGUSR2);
+    host.finish().succeeds();
+}
+
+#[test]
+fn ctrl_z_stops_the_workers_until_the_host_goes_on() {
+    let scratch = Scratch::new();
+    let worker = "echo $$ >pid; touch up; exec sleep 300";
+    let host = Host::start(&scratch, scratch.command(["launch", "sh", "-c", worker]));
+    host.until_files("up", 1);
+    let pids = [host.pid().as_raw(), scratch.read("pid").trim().parse().unwrap()];
+    let stopped = || pids.map(|pid| Process::new(pid).unwrap().stat().unwrap().state == 'T');
+    let keeper = Process::new(host.keepers()[0].as_raw()).unwrap().stat().unwrap();
+    assert_eq!((keeper.comm.as_str(), keeper.session), ("moonwarp", keeper.pid));
+    host.signal(Signal::SIGTSTP);
+    eventually("both are stopped", || stopped() == [true; 2]);
+    host.signal(Signal::SIGCONT);
+    eventually("both run", || stopped() == [false; 2]);
+    host.signal(Signal::SIGTERM);
+    host.finish().exits(143);
+}
+
+#[test]
+fn many_children_leave_no_descriptor_behind() {
+    let script = r#"
+        local self = io.open("/proc/self/stat"):read("n")
+        local function open() return #proc.run { "ls", "/proc/" .. self .. "/fd" }.stdout end
+        local before = open()
+        for _ = 1, 200 do proc.run { "true" } os.execute "true" end
+        assert(open() < before + 30)"#;
+    Scratch::new().script(script, &[]).succeeds();
+}

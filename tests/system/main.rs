@@ -1,0 +1,6 @@
+//! Tests against large outside programs. `tests/run-system` installs those and runs these.
+
+mod pytorch;
+#[path = "../cli/support.rs"]
+#[expect(dead_code, reason = "shared with the other test binary, which uses the rest")]
+mod support;
