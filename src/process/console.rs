@@ -4,7 +4,7 @@ use std::io::{IsTerminal, stderr, stdout};
 use std::os::fd::{AsFd, BorrowedFd};
 
 use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::stat::fstat;
 use nix::unistd::write;
 
@@ -115,22 +115,23 @@ impl Console {
     pub fn flush(&mut self, stream: Stream) {
         let (out, err) = (stdout(), stderr());
         let fd = if stream == Stream::Out { out.as_fd() } else { err.as_fd() };
-        let is_writable = |limit| poll(&mut [PollFd::new(fd, PollFlags::POLLOUT)], limit) != Ok(0);
+        let wait_for_room = || poll(&mut [PollFd::new(fd, PollFlags::POLLOUT)], PATIENCE_MS);
         let sink = &mut self.sinks[stream as usize];
         let mut sent = 0;
         while sent < sink.unsent.len() && sink.error.is_none() && interrupt::pending().is_none() {
             let rest = &sink.unsent[sent..];
             let written = match self.is_hurried {
                 false => write(fd, rest),
-                true if is_writable(PATIENCE_MS.into()) => {
-                    write(fd, &rest[..rest.len().min(libc::PIPE_BUF)])
-                }
-                true => Err(Errno::ETIMEDOUT),
+                true => wait_for_room().and_then(|ready| match ready {
+                    0 => Err(Errno::ETIMEDOUT),
+                    // A pipe that has room takes this much without blocking.
+                    _ => write(fd, &rest[..rest.len().min(libc::PIPE_BUF)]),
+                }),
             };
             match written {
                 Ok(count) => sent += count,
                 Err(Errno::EINTR) => {}
-                Err(Errno::EAGAIN) => _ = is_writable(PollTimeout::from(PATIENCE_MS)),
+                Err(Errno::EAGAIN) => _ = wait_for_room(),
                 Err(errno) => sink.error = Some(errno),
             }
         }

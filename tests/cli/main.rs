@@ -12,3 +12,4 @@ mod plans;
 mod scripts;
 mod standin;
 mod support;
+mod terminal;

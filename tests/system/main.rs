@@ -4,3 +4,4 @@ mod pytorch;
 #[path = "../cli/support.rs"]
 #[expect(dead_code, reason = "shared with the other test binary, which uses the rest")]
 mod support;
+mod users;
