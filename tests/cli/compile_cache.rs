@@ -5,10 +5,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::{Value, json};
 
 use crate::compile::{CPU, GPU, check, each, kernel, kernels, on_both_targets};
-use crate::support::{Run, Scratch};
+use crate::support::{Run, Scratch, eventually};
 
 /// A cache of its own, and a C++ compiler that notes each kernel it is asked to compile.
 struct Counted(Scratch);
@@ -124,4 +126,38 @@ fn the_temporary_folder_serves_when_no_other_can() {
     fs::set_permissions(cache.0.path("cache/kernels"), Permissions::from_mode(0o777)).unwrap();
     let run = Run::of(cache.command(&["-DN=1"]).env("TMPDIR", &temporary));
     assert!(image(&kernel(run.warns("other users can write"))).starts_with(&temporary));
+}
+
+#[test]
+fn a_script_that_rewrites_its_files_gets_each_version() {
+    let script = r#"
+        local function write(name, text) assert(io.open(name, "w")):write(text):close() end
+        write("k.cu", '#include "n.h"\n__global__ void k(int* x) { *x = N; }')
+        local kernels = {}
+        for i, n in ipairs { 1, 2, 3, 1 } do
+          write("n.h", '#define N ' .. n)
+          for _ = 1, 100 do kernels[i] = gpu.kernel { file = "k.cu" } end
+        end
+        local x = gpu.buffer("i32", 1)
+        for _, kernel in ipairs(kernels) do
+          kernel:launch({ grid = 1, block = 1 }, x)
+          io.write(x:read()[1])
+        end"#;
+    Scratch::new().script(script, &[]).succeeds().prints("1231");
+}
+
+#[test]
+fn ctrl_c_ends_the_wait_for_a_compiler_and_a_kill_leaves_the_cache_sound() {
+    let cache = Counted::new();
+    cache
+        .0
+        .write("counting.sh", "[ -e started ] && exec c++ \"$@\"\ntouch started\nexec sleep 600");
+    for (signal, code) in [(Signal::SIGINT, 130), (Signal::SIGKILL, -9)] {
+        let _ = fs::remove_file(cache.0.path("started"));
+        let child = cache.command(&["-DN=1"]).stderr(Stdio::piped()).spawn().unwrap();
+        eventually("the compiler starts", || cache.0.path("started").exists());
+        kill(Pid::from_raw(child.id() as i32), signal).unwrap();
+        Run::from(child.wait_with_output().unwrap()).exits(code);
+    }
+    assert!(cache.image("-DN=1").is_file());
 }

@@ -7,6 +7,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::compile::{CPU, GPU, check, check_text, each, kernel, kernels, pointer};
+use crate::standin::Standin;
 use crate::support::{Run, Scratch, project};
 
 const PLAIN: &str = "__global__ void k(float* x) { *x = 1; }";
@@ -206,4 +207,31 @@ fn compiled_files_load_as_they_are() {
         check(&scratch, file, &["--arch=sm_100"], &[]).exits(if is_ptx { 0 } else { 1 });
         check(&scratch, file, CPU, &[]).exits(1).warns("needs a GPU");
     }
+}
+
+#[test]
+#[ignore = "needs NVRTC: run tests/run"]
+fn no_compiler_newer_than_the_driver_is_used() {
+    let scratch = Scratch::new();
+    let script = format!("gpu.kernel {{ source = '{PLAIN}' }}:info()");
+    let run = Standin::new(&scratch, "driver=12040").script(&script, &[]).exits(1);
+    run.warns("newer than the driver, which runs CUDA 12").warns("nvidia-cuda-nvrtc-cu12");
+}
+
+#[test]
+#[ignore = "needs NVRTC: run tests/run"]
+fn a_sweep_skips_what_does_not_fit_the_gpu() {
+    let script = r#"
+        local source = "__global__ void k(int* x) { __shared__ int s[N]; s[*x] = 1; *x = s[9]; }"
+        bench.register(bench.axis.string("Case", { "fits", "shared", "arch" }), function(state)
+          local case = state.axes.Case
+          local n, arch = case == "shared" and 2 ^ 20 or 16, case == "arch" and "sm_120" or nil
+          gpu.kernel { source = source, defines = { N = n }, arch = arch }:info()
+          state:skip("compiled")
+        end)
+        for _, row in ipairs(bench.run_all_benchmarks()) do print(row.status .. ": " .. row.reason) end"#;
+    let scratch = Scratch::new();
+    let run = Standin::new(&scratch, "").script(script, &[]).prints("skipped: compiled");
+    run.prints("skipped: script.lua:6: k in <source> does not fit")
+        .prints("skipped: script.lua:6: code for sm_120 cannot run");
 }
