@@ -154,6 +154,8 @@ fn refused(name: &std::ffi::OsStr, refusal: &Refusal) -> Error {
     }
     let advice = if which::which(&*name).is_ok() {
         "its interpreter is missing; check its #! line, and that it has no Windows line ends"
+    } else if Path::new(&*name).is_file() {
+        "that file is not in PATH; put its interpreter, such as python, or ./ before it"
     } else if name.contains(' ') {
         "no such program; give the program and each argument as separate words"
     } else {

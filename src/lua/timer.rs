@@ -33,8 +33,10 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
     Ok(module)
 }
 
+type Wait = dyn Fn(&Lua) -> Result<()>;
+
 /// Something that `pause` waits for.
-struct Work(Box<dyn Fn(&Lua) -> Result<()>>);
+struct Work(Box<Wait>);
 
 impl FromLua for Work {
     fn from_lua(value: Value, _: &Lua) -> mlua::Result<Self> {

@@ -182,7 +182,9 @@ fn the_standard_library_leaves_no_orphan() {
         eventually("all are gone", || inhabitants(&scratch).is_empty());
     }
     let scratch = Scratch::new();
-    scratch.run(["-e", "os.execute 'setsid sleep 300 &'"]).succeeds();
+    let script = "os.execute 'setsid sleep 300 &' io.popen 'sleep 300'
+        io.popen('sleep 0.1; cat', 'w'):write 'unclosed'";
+    Host::start(&scratch, scratch.command(["-e", script])).finish().succeeds().prints("unclosed");
     assert_deserted(&scratch, "os.execute");
 }
 

@@ -81,6 +81,7 @@ fn what_cannot_start_is_refused() {
     let scratch = Scratch::new();
     scratch.run(["launch", "-n", "2", "no-such-program"]).exits(127).warns("no such program");
     scratch.write("text", "");
+    scratch.run(["launch", "text"]).exits(127).warns("put its interpreter");
     scratch.run(["launch", "./text"]).exits(126).warns("Permission denied");
     run("--cwd nowhere", "").exits(2).warns("no directory 'nowhere'");
     run("-n 0", "").exits(2).warns("from 1 to 4096");

@@ -45,6 +45,7 @@ struct PipeFile {
     file: *mut libc::FILE,
     close: ffi::lua_CFunction,
     process: Option<Process>,
+    is_read: bool,
 }
 
 fn popen(lua: &Lua, (command, mode): (OsString, Option<String>)) -> mlua::Result<Value> {
@@ -69,7 +70,12 @@ fn popen(lua: &Lua, (command, mode): (OsString, Option<String>)) -> mlua::Result
     unsafe {
         lua.exec_raw((), |state| {
             let place = ffi::lua_newuserdatauv(state, size_of::<PipeFile>(), 0);
-            place.cast::<PipeFile>().write(PipeFile { file, close, process });
+            place.cast::<PipeFile>().write(PipeFile {
+                file,
+                close,
+                process,
+                is_read: mode == c"r",
+            });
             ffi::luaL_setmetatable(state, c"FILE*".as_ptr());
         })
     }
@@ -80,6 +86,8 @@ unsafe extern "C-unwind" fn close(state: *mut ffi::lua_State) -> c_int {
     unsafe {
         let pipe = &mut *ffi::lua_touserdata(state, 1).cast::<PipeFile>();
         libc::fclose(pipe.file);
+        // `lua_gc` fails in a finaliser. A command that nobody reads must not hold up the host's end.
+        pipe.process.take_if(|_| pipe.is_read && ffi::lua_gc(state, ffi::LUA_GCISRUNNING) < 0);
         // After an interrupt the script stops at its next instruction, whatever we return.
         let status = pipe.process.take().and_then(|process| wait(process).ok());
         push_status(state, status.unwrap_or(libc::SIGTERM))
