@@ -8,8 +8,8 @@ use super::state::{Depth, Phase, State};
 use super::timer::{SampleTimer, TimerAction};
 use super::{hot, tune, warm};
 use crate::compile;
+use crate::device::Device;
 use crate::device::protocol::{BatchPlan, Sample, SamplePlan};
-use crate::device::{Device, Telemetry};
 use crate::model::criterion::Criterion;
 use crate::model::options::Settings;
 use crate::model::{Result, seconds, stats};
@@ -193,7 +193,7 @@ impl State {
             mean_clock_hz: (!clocks.is_empty()).then(|| stats::mean(&clocks)),
             raw_clocks_hz: clocks.iter().map(|&clock| clock as f32).collect(),
             floor,
-            telemetry: is_gpu.then(|| Telemetry::read(device.properties())).flatten(),
+            telemetry: device.telemetry()?,
             ..cold_only(&series, settings)
         };
 
@@ -287,17 +287,7 @@ fn gate_timeout(settings: &Settings) -> Option<Duration> {
 }
 
 fn cold_only(series: &Series, settings: &Settings) -> Measured {
-    Measured {
-        cold: series.times(|sample| sample.device_seconds, settings),
-        host: None,
-        batch: None,
-        graph: None,
-        stop: series.stop,
-        mean_clock_hz: None,
-        raw_clocks_hz: Vec::new(),
-        floor: None,
-        telemetry: None,
-    }
+    Measured::new(series.times(|sample| sample.device_seconds, settings), series.stop)
 }
 
 struct HostSource<F>(F);

@@ -9,7 +9,7 @@ use super::state::Depth;
 use super::tune::{self, Race};
 use super::visit::{Turn, Visitor};
 use crate::model::Result;
-use crate::results::{Row, Status, units};
+use crate::results::{Row, Status};
 
 /// Returns the rows that were finished, also when the sweep was cut short.
 pub fn run(visitor: &mut Visitor<'_>, verify_only: bool) -> (Vec<Row>, Result<()>) {
@@ -97,8 +97,7 @@ impl Sweep<'_, '_> {
                 for (index, behind) in
                     race.finish_pass(|index| latest(index).map(tune::Reading::of))
                 {
-                    let reason =
-                        format!("about {} slower than the fastest", units::percent(behind));
+                    let reason = format!("about {:.2} times as long as the fastest", 1.0 + behind);
                     let row = Row::of_rounds(std::mem::take(&mut passes[index]));
                     self.visits[index].extend(row.map(|row| Row {
                         status: Status::Pruned,

@@ -150,3 +150,71 @@ pub fn rank(rows: &mut [Option<Row>], group: &[usize]) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::StdRng;
+    use rand::{RngExt, SeedableRng};
+    use rand_distr::StandardNormal;
+
+    use super::*;
+    use crate::bench::stopping::samples_under_precision;
+    use crate::results::Measured;
+
+    const TIME: f64 = 100e-6;
+    const BATCH_TIME: f64 = 0.02;
+
+    /// One visit of a kernel with 2% noise, and 1% drift from visit to visit.
+    fn visit(time: f64, random: &mut StdRng) -> impl Iterator<Item = f64> {
+        let drifted = time * (1.0 + 0.01 * random.sample::<f64, _>(StandardNormal));
+        std::iter::repeat_with(move || {
+            drifted * (1.0 + 0.02 * random.sample::<f64, _>(StandardNormal))
+        })
+    }
+
+    /// Whether the best was found, and the device time spent as a share of a plain sweep's.
+    fn tune_once(random: &mut StdRng) -> (bool, f64) {
+        let slower = (0..999).map(|step| TIME * (1.015 + 0.085 * f64::from(step) / 998.0));
+        let times: Vec<f64> = slower.chain([TIME]).collect();
+        let mut race = Race::new(&(0..times.len()).collect::<Vec<_>>());
+        let mut spent = 0.0;
+        // Each visit also runs the kernel to check its answer and to warm it.
+        let mut times_of = |samples: Vec<f64>, batch_time: f64| {
+            spent += samples.iter().sum::<f64>() + 2.0 * samples[0] + batch_time;
+            Times::of(&samples, 0.0, 0.005)
+        };
+        while !race.is_over() {
+            race.finish_pass(|index| {
+                Some(Reading::of(&times_of(
+                    visit(times[index], random).take(SCREEN_SAMPLES as usize).collect(),
+                    0.0,
+                )))
+            });
+        }
+        let mut rows = vec![None; times.len()];
+        for index in race.runners() {
+            let round = |_| Row {
+                measured: Some(Box::new(Measured::new(
+                    times_of(samples_under_precision(visit(times[index], random)), BATCH_TIME),
+                    crate::results::Stop::Converged,
+                ))),
+                ..Row::default()
+            };
+            rows[index] = Row::of_rounds((0..5).map(round).collect());
+        }
+        rank(&mut rows, &race.runners().collect::<Vec<_>>());
+        let found = rows[999].as_ref().is_some_and(|row| row.rank == Some(Rank::Best));
+        (found, spent / times.iter().map(|time| 100.0 * time + BATCH_TIME).sum::<f64>())
+    }
+
+    #[test]
+    fn finds_the_best_of_a_thousand_in_a_fifth_of_the_time() {
+        const RUNS: usize = 100;
+        let mut random = StdRng::seed_from_u64(1);
+        let outcomes: Vec<_> = (0..RUNS).map(|_| tune_once(&mut random)).collect();
+        let found = outcomes.iter().filter(|(found, _)| *found).count();
+        let share = outcomes.iter().map(|(_, share)| share).sum::<f64>() / RUNS as f64;
+        println!("found {found} of {RUNS}, in {share:.3} of the time");
+        assert!(found * 100 >= RUNS * 95 && share <= 0.2);
+    }
+}

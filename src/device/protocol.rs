@@ -60,6 +60,8 @@ pub enum Request {
     Sample(SamplePlan, Vec<Vec<Step>>),
     /// `Batch`
     Batch(BatchPlan),
+    /// `Option<Telemetry>`
+    Telemetry,
     /// Starts or stops a profiler's capture.
     Profile(bool),
 }

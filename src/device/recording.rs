@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::handle::Device;
 use super::protocol::{Batch, BatchPlan, Command, GROUP_TIME, Request, Sample, SamplePlan, Step};
 use super::scope;
+use super::telemetry::Telemetry;
 use crate::model::Result;
 
 /// Bounds the memory that an `exec` function with an endless loop can take.
@@ -95,6 +96,10 @@ impl Device {
     /// Runs a GPU until its clock is steady, and returns the time of an empty kernel.
     pub fn warm_up(&self, plan: &SamplePlan) -> Result<f64> {
         self.ask(&Request::WarmUp(plan.clone()))
+    }
+
+    pub fn telemetry(&self) -> Result<Option<Telemetry>> {
+        self.ask(&Request::Telemetry)
     }
 
     pub fn set_profiling(&self, on: bool) -> Result<()> {

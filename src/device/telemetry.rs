@@ -26,7 +26,7 @@ pub struct Telemetry {
 }
 
 impl Telemetry {
-    /// Reads a GPU on which our worker is running.
+    /// For the GPU's worker to call, which is one of the processes on it.
     pub fn read(gpu: &Properties) -> Option<Self> {
         // NVML numbers its devices in its own order, so only the UUID can be trusted.
         let by_uuid =

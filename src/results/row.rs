@@ -154,6 +154,22 @@ pub struct Measured {
     pub telemetry: Option<Telemetry>,
 }
 
+impl Measured {
+    pub fn new(cold: Times, stop: Stop) -> Self {
+        Self {
+            cold,
+            host: None,
+            batch: None,
+            graph: None,
+            stop,
+            mean_clock_hz: None,
+            raw_clocks_hz: Vec::new(),
+            floor: None,
+            telemetry: None,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Row {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use crate::compile::CompiledKernel;
-use crate::device::TensorMapSpec;
 use crate::device::protocol::{Address, Command, KernelId, LoadedKernel, StreamId};
+use crate::device::{Telemetry, TensorMapSpec};
 use crate::model::element::ElementType;
 use crate::model::{Error, Result};
 
@@ -96,6 +96,10 @@ pub trait Backend {
     /// Keeps the device busy until its clock is steady, and returns a launch of an empty kernel.
     fn warm_up(&mut self, _: StreamId) -> Result<Option<Command>> {
         Ok(None)
+    }
+
+    fn telemetry(&self) -> Option<Telemetry> {
+        None
     }
 
     fn graphs(&mut self) -> Option<&mut dyn Graphs> {

@@ -98,6 +98,7 @@ impl Server {
             }
             Request::Sample(plan, group) => done(self.sampler.run_group(backend, &plan, &group)),
             Request::Batch(plan) => done(batch::run(backend, &plan)),
+            Request::Telemetry => done(Ok(backend.telemetry())),
             Request::Profile(on) => done(backend.set_profiling(on)),
         }
     }

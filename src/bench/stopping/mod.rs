@@ -78,6 +78,11 @@ fn samples_taken(
 }
 
 #[cfg(test)]
+pub fn samples_under_precision(series: impl Iterator<Item = f64>) -> Vec<f64> {
+    samples_taken(Precision::new(0.005, 1.0), series).unwrap()
+}
+
+#[cfg(test)]
 fn stops_after(rule: impl StoppingRule, series: impl IntoIterator<Item = f64>) -> Option<usize> {
     samples_taken(rule, series.into_iter().take(20_000)).map(|samples| samples.len())
 }

@@ -44,7 +44,7 @@ mod tests {
     use rand::{RngExt, SeedableRng};
     use rand_distr::{Distribution, LogNormal, Normal};
 
-    use super::super::{samples_taken, stops_after};
+    use super::super::{samples_under_precision, stops_after};
     use super::*;
 
     fn default_rule() -> Precision {
@@ -61,8 +61,8 @@ mod tests {
 
     #[test]
     fn equal_readings_of_a_short_kernel_do_not_stop_it_early() {
-        // 2.1 * sqrt(2) * 1.024 / sqrt(n (n - 1)) <= 0.005 * 5.12 from n = 120; looks are at 106 and 121.
-        assert_eq!(stops_after(default_rule(), std::iter::repeat(5.12e-6)), Some(121));
+        // 2.1 * sqrt(2) * 1.024 / sqrt(n (n - 1)) <= 0.005 * 5.12 from n = 120; looks are at 111 and 127.
+        assert_eq!(stops_after(default_rule(), std::iter::repeat(5.12e-6)), Some(127));
     }
 
     #[test]
@@ -80,8 +80,7 @@ mod tests {
             if tick > 0.0 { (time / tick + random.random::<f64>()).floor() * tick } else { time }
         };
         let covers = |_: &usize| {
-            let samples =
-                samples_taken(default_rule(), std::iter::repeat_with(&mut reading)).unwrap();
+            let samples = samples_under_precision(std::iter::repeat_with(&mut reading));
             let [low, high] = Estimate::of(&stats::sorted(&samples), 0.005).interval;
             (low..=high).contains(&truth)
         };

@@ -21,7 +21,7 @@ use super::backend::{Backend, EventId, Graphs};
 use crate::compile::CompiledKernel;
 use crate::device::driver::{self, Driver, During};
 use crate::device::protocol::{Address, Command, KernelId, LoadedKernel, StreamId, Transfer, Work};
-use crate::device::{Properties, TensorMapSpec};
+use crate::device::{Properties, Telemetry, TensorMapSpec};
 use crate::model::element::ElementType;
 use crate::model::{Error, Result};
 
@@ -31,6 +31,7 @@ type ElapsedTime = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
 const EMPTY_KERNEL: KernelId = 0;
 
 pub struct Cuda {
+    properties: Properties,
     device: sys::CUdevice,
     streams: Vec<CUstream>,
     functions: Vec<Function>,
@@ -76,6 +77,7 @@ impl Cuda {
                 .ok_or(error!(Device, "the driver has no cuEventElapsedTime"))?,
             instruments: Instruments::new(module, stream, properties.l2_cache_size)?,
             graph: None,
+            properties,
         })
     }
 
@@ -266,6 +268,10 @@ impl Backend for Cuda {
         self.run(&empty)?;
         self.instruments.warm_up(self.streams[stream])?;
         Ok(Some(empty))
+    }
+
+    fn telemetry(&self) -> Option<Telemetry> {
+        Telemetry::read(&self.properties)
     }
 
     fn graphs(&mut self) -> Option<&mut dyn Graphs> {
