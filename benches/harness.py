@@ -60,6 +60,12 @@ class Bench:
         ours = {"MOONWARP_CACHE_DIR": str(self.folder / "cache"), "CUDA_VISIBLE_DEVICES": ""}
         return {**os.environ, **ours, **(extra or {})}
 
+    def standin(self, settings: str) -> dict[str, str]:
+        """The variables that give moonwarp the stand-in driver, and its first GPU."""
+        folder = PROJECT / "target/standin"
+        subprocess.run([PROJECT / "tests/standin/build", folder], check=True)
+        return {"LD_LIBRARY_PATH": str(folder), "STANDIN": settings, "CUDA_VISIBLE_DEVICES": "0"}
+
     def run(self, *command: str | Path, env: Mapping[str, str] | None = None, code: int = 0) -> Run:
         environment = self.environment(env)
         start = time.perf_counter()

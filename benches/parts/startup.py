@@ -25,4 +25,6 @@ def measure(bench: Bench) -> Iterator[Figure]:
     kernel = PROJECT / "scripts/kernels/saxpy.cu"
     times = [float(bench.run(MOONWARP, script, "--", kernel).stdout) for _ in range(31)]
     ready = statistics.median(times[1:])
-    yield Figure("a cached kernel, from `gpu.kernel` to its first run", ready * 1e3, "ms", at_most=5)
+    yield Figure(
+        "a cached kernel, from `gpu.kernel` to its first run", ready * 1e3, "ms", at_most=5
+    )
