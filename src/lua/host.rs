@@ -41,6 +41,7 @@ impl Host {
             lua.globals().set(*name, &module)?;
             moonwarp.set(*name, module)?;
         }
+        super::help::install(&lua, &moonwarp)?;
         lua.register_module("moonwarp", moonwarp)?;
         lua.register_module("moonwarp.json", super::json::module(&lua)?)?;
         Ok(Self { _interruptible: interruptible, lua })

@@ -1,10 +1,12 @@
 //! The Lua bindings. They only convert: the work is done by the layers below.
 
+pub mod api;
 mod axis;
 mod bench;
 mod convert;
 mod error;
 mod gpu;
+mod help;
 mod host;
 mod interrupt;
 mod json;

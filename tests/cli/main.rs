@@ -6,6 +6,7 @@ mod compile_cache;
 mod compile_gpu;
 mod cpu;
 mod cuda;
+mod help;
 mod host;
 mod keeper;
 mod launch;

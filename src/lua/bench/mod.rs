@@ -4,7 +4,7 @@ mod benchmark;
 mod exec;
 mod modifier;
 mod row;
-mod state;
+pub(super) mod state;
 
 use std::cell::RefCell;
 use std::rc::Rc;

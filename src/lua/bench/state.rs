@@ -22,7 +22,7 @@ use crate::model::options::{OPTIONS, Unit};
 use crate::results::ColumnSource;
 
 /// These describe a whole benchmark, so one state cannot change them.
-const NOT_FOR_A_STATE: [&str; 3] = ["set_name", "set_is_cpu_only", "set_rounds"];
+pub const NOT_FOR_A_STATE: [&str; 3] = ["set_name", "set_is_cpu_only", "set_rounds"];
 
 #[derive(Clone)]
 pub struct LuaState {
