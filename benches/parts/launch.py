@@ -45,7 +45,9 @@ def peers() -> dict[str, Launcher | None]:
 def sleeping(bench: Bench, launcher: Launcher) -> Iterator[tuple[int, list[int]]]:
     """Eight idle workers. Gives the launcher's id and theirs."""
     pids = bench.write("pids", "")
-    command = [*launcher(8), "sh", "-c", "echo $$ >>pids; exec sleep 60"]
+    # In a file, because torchrun rewrites `$$` in an argument.
+    worker = bench.write("worker.sh", "echo $$ >>pids; exec sleep 60")
+    command = [*launcher(8), "sh", str(worker)]
     quiet = subprocess.DEVNULL
     with subprocess.Popen(
         command, cwd=bench.folder, env=bench.environment(), stdin=quiet, stdout=quiet, stderr=quiet
