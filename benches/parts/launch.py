@@ -63,8 +63,8 @@ def sleeping(bench: Bench, launcher: Launcher) -> Iterator[tuple[int, list[int]]
             process.terminate()
 
 
-def status(pid: int, field: str) -> int:
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+def status(pid: int, field: str, file: str = "status") -> int:
+    lines = Path(f"/proc/{pid}/{file}").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(field + ":"))
 
 
@@ -73,10 +73,14 @@ def supervisors(launcher: int, workers: list[int]) -> set[int]:
     return {launcher, status(workers[0], "PPid")}
 
 
-def peak_mib(bench: Bench, launcher: Launcher) -> float:
-    """Summed over the processes, which counts the pages that they share twice."""
+def peak_mib(bench: Bench, launcher: Launcher) -> list[float]:
+    """With the pages that the keeper shares counted once, and as the plain sum of the peaks."""
     with sleeping(bench, launcher) as (pid, workers):
-        return sum(status(each, "VmHWM") for each in supervisors(pid, workers)) / 1024
+        keepers = supervisors(pid, workers) - {pid}
+        own = ("Private_Clean", "Private_Dirty")
+        unshared = sum(status(each, field, "smaps_rollup") for each in keepers for field in own)
+        whole = sum(status(each, "VmHWM") for each in keepers)
+        return [(status(pid, "VmHWM") + added) / 1024 for added in (unshared, whole)]
 
 
 def idle_cpu_ms(bench: Bench, launcher: Launcher) -> float:
@@ -119,7 +123,7 @@ def log_megabytes_a_second(bench: Bench) -> float:
 def costs(bench: Bench, launcher: Launcher, runs: int) -> list[float]:
     return [
         bench.median_seconds(runs, *launcher(8), "true") * 1e3,
-        peak_mib(bench, launcher),
+        *peak_mib(bench, launcher),
         statistics.median(failure_ms(bench, launcher) for _ in range(min(runs, 11))),
         idle_cpu_ms(bench, launcher),
     ]
@@ -131,6 +135,7 @@ def figures(bench: Bench) -> Iterator[Figure]:
     kinds = [
         ("8 trivial workers", "ms", None),
         ("peak memory", "MiB", None),
+        ("peak memory, shared pages counted in each process", "MiB", None),
         ("from a failure to its siblings gone", "ms", 10),
         ("CPU time in 2 idle seconds", "ms", 0),
     ]
