@@ -11,6 +11,7 @@ mod device;
 mod lua;
 mod process;
 mod results;
+mod spec;
 mod timer;
 mod worker;
 

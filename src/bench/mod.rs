@@ -8,6 +8,7 @@ mod expectation;
 mod hot;
 mod plan;
 mod progress;
+pub mod rehearsal;
 mod runner;
 mod sampling;
 mod state;

@@ -137,7 +137,7 @@ impl Plan {
 }
 
 /// The baseline with its value as the axis holds it. On a power-of-two axis, an exponent will do.
-fn baseline_of(benchmark: &Benchmark) -> Result<Option<(String, AxisValue)>> {
+pub(super) fn baseline_of(benchmark: &Benchmark) -> Result<Option<(String, AxisValue)>> {
     let Some((name, wanted)) = &benchmark.baseline else { return Ok(None) };
     let axis = &benchmark.space.axes()[benchmark.space.position(name)?];
     let wanted = wanted.to_string();

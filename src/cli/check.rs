@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use comfy_table::{CellAlignment, Table, presets};
 
+use super::check_program;
 use crate::compile::{self, CompiledKernel, CudaCompiler, KernelSpec, Origin, Target};
 use crate::model::{Error, Kind, Result, exit, interrupt};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A .cu, .cuh, .ptx or .cubin file
+    /// A spec, a script, or a .cu, .cuh, .ptx or .cubin file
     file: PathBuf,
     /// The GPU to compile for, or `cpu` [default: sm_90a, or a compiled file's own]
     #[arg(long)]
@@ -39,6 +40,20 @@ pub struct Args {
 }
 
 pub fn main(mut args: Args) -> Result<u8> {
+    if check_program::is_program(&args.file) {
+        if spec(&args, args.kernels.first().cloned())
+            != (KernelSpec {
+                arch: args.arch.clone(),
+                ..KernelSpec::new(Origin::File(args.file.clone()))
+            })
+        {
+            let error =
+                error!(Usage, "a spec or script says how its kernels compile; give only --arch");
+            return Err(error.bad_input());
+        }
+        let findings = check_program::check(&args.file, args.arch.as_deref())?;
+        return show(&findings.kernels, args.json).map(|()| findings.exit_code);
+    }
     if args.arch.is_none() {
         args.arch = compile::arch_of_compiled_file(&spec(&args, None)).map_err(Error::bad_input)?;
     }
@@ -73,15 +88,19 @@ pub fn main(mut args: Args) -> Result<u8> {
             }
         }
     }
-    if args.json {
+    show(&kernels, args.json).map(|()| code)
+}
+
+fn show(kernels: &[Arc<CompiledKernel>], as_json: bool) -> Result<()> {
+    if as_json {
         print(
-            &serde_json::to_string_pretty(&kernels)
+            &serde_json::to_string_pretty(kernels)
                 .map_err(|cause| Error::io("write JSON", cause))?,
         )?;
     } else if !kernels.is_empty() {
-        print_table(&kernels)?;
+        print_table(kernels)?;
     }
-    Ok(code)
+    Ok(())
 }
 
 fn spec(args: &Args, name: Option<String>) -> KernelSpec {

@@ -1,6 +1,7 @@
 //! The command line: a file per subcommand.
 
 mod check;
+mod check_program;
 mod cleanup;
 mod compare;
 mod devices;
@@ -25,7 +26,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run a Lua script (the word `run` may be left out)
+    /// Run a Lua script or a TOML spec (the word `run` may be left out)
     Run(Box<run::Args>),
     /// Compile kernels with no GPU, and show their registers, spills and shared memory
     Check(check::Args),

@@ -8,11 +8,11 @@ use crate::bench::Runner;
 use crate::lua::Host;
 use crate::model::flags::RunFlags;
 use crate::model::{Error, Kind, Result, axis_syntax, exit};
-use crate::{device, results, worker};
+use crate::{device, results, spec, worker};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A Lua script, or - for standard input
+    /// A Lua script or a TOML spec, or - for standard input
     #[arg(required_unless_present_any = ["code", "help_axis", "jsonlist_devices"])]
     file: Option<PathBuf>,
     /// Run this Lua code
@@ -51,6 +51,13 @@ pub fn main(args: Args) -> Result<u8> {
     Runner::check(&args.flags)?;
     if let words @ [_, ..] = &args.flags.scopes.global.devices[..] {
         device::choose(select_devices(words)?.into_iter().next());
+    }
+
+    if let Some(file) = args.file.as_deref().filter(|file| spec::is_spec(file)) {
+        if args.code.is_some() || !args.args.is_empty() {
+            return Err(error!(Usage, "-e and arguments after -- are for scripts").bad_input());
+        }
+        return spec::Spec::load(file)?.run(&args.flags);
     }
 
     let host = Host::new(args.flags)?;

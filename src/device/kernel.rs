@@ -31,10 +31,27 @@ pub struct LaunchConfig {
     pub cooperative: bool,
 }
 
+thread_local! {
+    /// While `Kernel::named_during` runs, the kernels made so far.
+    static NAMED: RefCell<Option<Vec<KernelSpec>>> = const { RefCell::new(None) };
+}
+
 impl Kernel {
+    /// The kernels that `work` makes. None of them is compiled unless `work` uses it.
+    pub fn named_during(work: impl FnOnce() -> Result<()>) -> Result<Vec<KernelSpec>> {
+        NAMED.set(Some(Vec::new()));
+        let outcome = work();
+        let named = NAMED.take().unwrap_or_default();
+        outcome.map(|()| named)
+    }
+
     /// Starts compiling for the current device, in the background.
     pub fn new(spec: KernelSpec) -> Result<Self> {
         let kernel = Self { spec: Rc::new(spec), compilations: Rc::default() };
+        let note = |named: &mut Vec<KernelSpec>| named.push(KernelSpec::clone(&kernel.spec));
+        if NAMED.with_borrow_mut(|named| named.as_mut().map(note)).is_some() {
+            return Ok(kernel);
+        }
         let started = kernel.compilation(registry::current()?.target()?);
         started.inspect_err(|_| scope::note_kernel(&kernel.spec, None))?;
         Ok(kernel)

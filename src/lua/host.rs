@@ -65,6 +65,11 @@ impl Host {
         self.run("=(command line)", code.as_bytes(), "-e".into(), args)
     }
 
+    /// From now on, running a benchmark only calls its `prepare` function.
+    pub fn only_prepare(&self) {
+        Session::of(&self.lua).only_prepares.set(true);
+    }
+
     /// Runs the benchmarks that the script left to the host. Returns whether all went well.
     pub fn finish(&self) -> Result<bool> {
         let session = Session::of(&self.lua);

@@ -5,6 +5,7 @@ mod axis;
 mod bench;
 mod convert;
 mod error;
+pub mod expression;
 mod gpu;
 mod help;
 mod host;

@@ -17,6 +17,8 @@ pub struct Session {
     pub waiting: RefCell<Vec<usize>>,
     /// The script has called `run_all_benchmarks`, which cancels the run at its end.
     pub has_run: Cell<bool>,
+    /// Under `moonwarp check`: a run calls the `prepare` functions, and nothing else.
+    pub only_prepares: Cell<bool>,
     /// Of every chunk that the host has run, with its arguments.
     source: RefCell<blake3::Hasher>,
 }

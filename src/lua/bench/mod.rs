@@ -16,7 +16,7 @@ pub use self::modifier::space_of;
 use super::convert::{List, expected};
 use super::error::Rethrowing;
 use super::session::Session;
-use crate::bench::{Benchmark, Runner};
+use crate::bench::{Benchmark, Runner, rehearsal};
 use crate::model::Result;
 use crate::model::flags::RunFlags;
 use crate::results::BenchmarkResult;
@@ -66,6 +66,9 @@ pub fn run_waiting(lua: &Lua, flags: &RunFlags) -> Result<Vec<Rc<BenchmarkResult
     session.has_run.set(true);
     let (mut benchmarks, waiting) =
         (session.benchmarks.borrow().clone(), session.waiting.borrow().clone());
+    if session.only_prepares.get() {
+        return rehearsal::prepare_all(&benchmarks, &waiting, flags).map(|()| Vec::new());
+    }
     let digest = session.source_digest(lua)?;
     benchmarks.iter_mut().for_each(|benchmark| benchmark.source_digest.clone_from(&digest));
     let ran = runner.run(&benchmarks, &waiting, flags)?;

@@ -1,0 +1,202 @@
+//! The `axes` table of a benchmark or a job.
+
+use serde_json::{Value as Json, json};
+use toml::de::DeValue;
+
+use super::form::{At, Definitions, Form, Named, Node};
+use super::formula::{Formula, Scope};
+use super::source::Place;
+use crate::model::axis::{Axis, AxisKind, AxisValue};
+use crate::model::element::Number;
+use crate::model::space::Space;
+use crate::model::{Result, axis_syntax};
+
+pub struct Values {
+    kind: AxisKind,
+    values: Vec<AxisValue>,
+    pub written: Place,
+}
+
+table! {
+    struct Series {
+        /// Exponents of two: a list, or a table with `from`, `to` and `step`
+        pow2: Option<Exponents>,
+        /// The first value of a range
+        from: Option<Constant>,
+        /// The last value of a range
+        to: Option<Constant>,
+        /// The distance between a range's values [default: 1]
+        step: Option<Constant>,
+    }
+}
+
+impl Named<Values> {
+    pub fn space(&self) -> Result<Space> {
+        let mut space = Space::default();
+        for (name, Values { kind, values, written }) in &self.0 {
+            written.blaming(|| space.add(Axis::new(name, *kind, values.clone())?))?;
+        }
+        Ok(space)
+    }
+
+    /// Refuses repeated values and too many states. `space` is these axes, perhaps zipped.
+    pub fn check_points(&self, space: &Space) -> Result<()> {
+        space.points().map(drop).map_err(|error| {
+            let is_named = |name: &str| error.message.starts_with(&format!("axis '{name}'"));
+            match self.0.iter().find(|(name, _)| is_named(name)).or(self.0.last()) {
+                Some((_, values)) => values.written.blame(error),
+                None => error,
+            }
+        })
+    }
+}
+
+impl Form for Values {
+    fn read(node: Node<'_>) -> Result<Self> {
+        let is_text =
+            |item: Node<'_>| item.value().as_str().is_some_and(|text| !is_arithmetic(text));
+        let has_number = node.items().any(|item| item.number().is_some());
+        let values = match node.value() {
+            DeValue::Table(_) => match Series::read(node)? {
+                Series { pow2: Some(Exponents(values)), from: None, to: None, step: None } => {
+                    return Ok(Self { kind: AxisKind::PowerOfTwo, values, written: node.place() });
+                }
+                Series { pow2: None, from: Some(from), to: Some(to), step } => {
+                    let step = step.map_or(AxisValue::Int(1), |step| step.0);
+                    axis_syntax::range(&from.0, &to.0, &step)?
+                }
+                _ => {
+                    bail!(Value, "write {{ pow2 = [16, 20] }} or {{ from = 1, to = 9, step = 2 }}")
+                }
+            },
+            _ if !has_number && node.items().any(is_text) => (Vec::<String>::read(node)?.iter())
+                .map(|text| AxisValue::Text(text.as_str().into()))
+                .collect(),
+            _ => Vec::<Constant>::read(node)?.into_iter().map(|constant| constant.0).collect(),
+        };
+        let kind = match values.iter().find(|value| !matches!(value, AxisValue::Int(_))) {
+            None => AxisKind::Int64,
+            Some(AxisValue::Text(_)) => AxisKind::String,
+            Some(_) => AxisKind::Float64,
+        };
+        Ok(Self { kind, values, written: node.place() })
+    }
+
+    fn schema(definitions: &mut Definitions) -> Json {
+        json!({ "anyOf": [Vec::<Constant>::schema(definitions), Series::schema(definitions)] })
+    }
+}
+
+/// Whether text such as "2^20" is plainly meant as a number, and not as a label.
+fn is_arithmetic(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_digit())
+        && text.contains(['^', '*', '<'])
+        && text.chars().all(|letter| letter.is_ascii_digit() || "^*<+-() ".contains(letter))
+}
+
+/// A number that depends on no axis.
+struct Constant(AxisValue);
+
+impl Form for Constant {
+    fn read(node: Node<'_>) -> Result<Self> {
+        let number = match (node.number_as_meant(), node.value()) {
+            (Some(number), _) => number,
+            (_, DeValue::String(_)) => {
+                let number = Formula::read(node).map_err(|error| {
+                    error.context("among an axis's numbers, text is an expression")
+                })?;
+                let number = number.number(&Scope::default())?;
+                number.as_whole().map_or(number, Number::Int)
+            }
+            _ => return Err(node.expected("a number or text")),
+        };
+        Ok(Self(match number {
+            Number::Float(value) => AxisValue::Float(value),
+            Number::Int(whole) => AxisValue::Int(
+                whole.try_into().map_err(|_| error!(Value, "{whole} does not fit in 64 bits"))?,
+            ),
+        }))
+    }
+
+    fn schema(_: &mut Definitions) -> Json {
+        json!({ "type": ["number", "string"] })
+    }
+}
+
+struct Exponents(Vec<AxisValue>);
+
+impl Form for Exponents {
+    fn read(node: Node<'_>) -> Result<Self> {
+        Ok(Self(match node.value() {
+            DeValue::Table(_) => Values::read(node)?.values,
+            _ => Vec::<Constant>::read(node)?.into_iter().map(|constant| constant.0).collect(),
+        }))
+    }
+
+    fn schema(definitions: &mut Definitions) -> Json {
+        let series = json!({ "$ref": "#/definitions/Series" });
+        json!({ "anyOf": [Vec::<Constant>::schema(definitions), series] })
+    }
+}
+
+table! {
+    pub struct Baseline {
+        /// The axis whose values are compared
+        pub axis: At<String>,
+        /// The value that the others are compared with
+        pub value: Values,
+    }
+}
+
+impl Baseline {
+    pub fn only_value(&self) -> Result<AxisValue> {
+        match &self.value.values[..] {
+            [only] => Ok(only.clone()),
+            _ => {
+                Err(self.value.written.blame(error!(Value, "a baseline is one value of its axis")))
+            }
+        }
+    }
+}
+
+/// The names of axes that advance together: one list, or several.
+pub struct Zips(pub Vec<At<Vec<At<String>>>>);
+
+impl Form for Zips {
+    fn read(node: Node<'_>) -> Result<Self> {
+        let is_nested = node.items().all(|item| item.value().is_array());
+        Ok(Self(if is_nested { Vec::read(node)? } else { vec![At::read(node)?] }))
+    }
+
+    fn schema(definitions: &mut Definitions) -> Json {
+        json!({ "type": "array", "items": Vec::<String>::schema(definitions) })
+    }
+
+    fn absent() -> Option<Self> {
+        Some(Self(Vec::new()))
+    }
+}
+
+/// All of a benchmark's axes, or some by name.
+pub enum Selection {
+    All,
+    Named(Vec<At<String>>),
+}
+
+impl Form for Selection {
+    fn read(node: Node<'_>) -> Result<Self> {
+        Ok(match node.value().as_bool() {
+            Some(true) => Self::All,
+            Some(false) => Self::Named(Vec::new()),
+            None => Self::Named(Vec::read(node)?),
+        })
+    }
+
+    fn schema(definitions: &mut Definitions) -> Json {
+        json!({ "anyOf": [bool::schema(definitions), Vec::<String>::schema(definitions)] })
+    }
+
+    fn absent() -> Option<Self> {
+        Some(Self::Named(Vec::new()))
+    }
+}

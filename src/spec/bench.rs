@@ -1,0 +1,226 @@
+//! `[[bench]]`
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use serde_json::Value as Json;
+use toml::de::DeValue;
+
+use super::axes::{Baseline, Selection, Values, Zips};
+use super::buffer::{Buffer, BufferPlan};
+use super::form::{At, Definitions, Form, Named, Node};
+use super::formula::{Formula, Scope, all_hold};
+use super::kernel::KernelKeys;
+use super::launch::{Launch, LaunchPlan, Surroundings};
+use super::options::Options;
+use super::source::Place;
+use super::state::{PreparedState, StatePlan};
+use super::text;
+use crate::bench::{Benchmark, Modifier, Prepared};
+use crate::lua::expression::{BufferName, Value};
+use crate::model::Result;
+use crate::model::space::{Point, Space};
+use crate::results::ColumnSource;
+
+table! {
+    pub struct Bench {
+        /// The benchmark's name in results and for -b [default: bench1, bench2, ...]
+        name: Option<At<String>>,
+        /// The values to sweep: a list, { pow2 = [exponents] } or { from =, to =, step = }
+        axes: Named<Values>,
+        /// Axes that advance together: a list of names, or several such lists
+        zip: Zips,
+        /// Keep only the states in which these conditions hold
+        r#where: Vec<Formula>,
+        /// Axes to pass to the compiler as macros: true for all, or a list
+        define_axes: Selection,
+        /// Find the fastest values of these axes, for each combination of the others
+        tune: Vec<At<String>>,
+        /// Add a column with the speed-up over one value of an axis
+        baseline: Option<Baseline>,
+        /// Elements processed in one run
+        elements: Option<Formula>,
+        /// Bytes read from global memory in one run
+        reads: Option<Formula>,
+        /// Bytes written to global memory in one run
+        writes: Option<Formula>,
+        /// Floating-point operations in one run
+        flops: Option<Formula>,
+        /// Arrays in the device's memory, by name. They are made anew for each state
+        buffers: Named<At<Buffer>>,
+        /// The launches to measure. Several are timed as one
+        launch: At<Vec<At<Launch>>>,
+        /// Launches that run untimed before each state, to fill the buffers that `expect` names
+        reference: Vec<At<Launch>>,
+        /// How to measure
+        options: Options,
+        ..compiling: KernelKeys,
+    }
+}
+
+pub struct BenchEntry {
+    table: Bench,
+    place: Place,
+    /// Of all but the axes' values, so that `--resume` keeps the states of a sweep that has grown.
+    pub digest: blake3::Hasher,
+}
+
+impl Form for BenchEntry {
+    fn read(node: Node<'_>) -> Result<Self> {
+        let axes = node.keys_of("axes")?;
+        let names = [axes.clone(), node.keys_of("buffers")?].concat();
+        let mut table = Bench::read(Node { names: &names, ..node })?;
+        if let Some((name, _)) = table.buffers.0.iter().find(|(name, _)| axes.contains(&&***name)) {
+            return Err(name.blame(error!(Value, "an axis has this name too; rename one of them")));
+        }
+        table.buffers.0.sort_by_key(|(_, buffer)| buffer.copy.is_some());
+
+        let mut digest = blake3::Hasher::new();
+        digest.update(format!("{axes:?}").as_bytes());
+        for (key, value) in node.entries()?.iter().filter(|(key, _)| key.value != "axes") {
+            hash(value.value(), digest.update(key.as_bytes()));
+        }
+        Ok(Self { table, place: node.place(), digest })
+    }
+
+    fn schema(definitions: &mut Definitions) -> Json {
+        Bench::schema(definitions)
+    }
+}
+
+/// Leaves out the layout and the comments.
+fn hash(value: &DeValue<'_>, hasher: &mut blake3::Hasher) {
+    hasher.update(b"(");
+    match value {
+        DeValue::Array(items) => items.iter().for_each(|item| hash(item.get_ref(), hasher)),
+        DeValue::Table(table) => table.iter().for_each(|(key, value)| {
+            hash(value.get_ref(), hasher.update(key.get_ref().as_bytes()));
+        }),
+        scalar => drop(hasher.update(format!("{scalar:?}").as_bytes())),
+    }
+    hasher.update(b")");
+}
+
+impl BenchEntry {
+    pub fn name_place(&self) -> &Place {
+        self.table.name.as_ref().map_or(&self.place, |name| &name.place)
+    }
+
+    /// `number` counts the spec's benchmarks from 1.
+    pub fn benchmark(self: &Rc<Self>, number: usize) -> Result<Benchmark> {
+        let name = self.table.name.as_ref().map_or(format!("bench{number}"), |n| n.value.clone());
+        let mut benchmark = Benchmark::new(name, |state, prepared| {
+            let prepared = prepared.and_then(|prepared| prepared.downcast_ref::<PreparedState>());
+            prepared.expect("the modifier below prepares each state").run(state)
+        });
+        let (filter, preparer) = (self.clone(), self.clone());
+        benchmark.apply(Modifier::Where(Rc::new(move |point| {
+            all_hold(&filter.table.r#where, &Scope::of(point))
+        })))?;
+        benchmark.apply(Modifier::Prepare(Rc::new(move |point| {
+            Ok(Rc::new(preparer.plan(point)?.prepare()?) as Prepared)
+        })))?;
+        self.add_axes(&mut benchmark)?;
+        for At { value, place } in &self.table.options.0 {
+            place.blaming(|| benchmark.apply(value.clone()))?;
+            place.blaming(|| benchmark.check())?;
+        }
+        Ok(benchmark)
+    }
+
+    fn add_axes(&self, benchmark: &mut Benchmark) -> Result<()> {
+        let Bench { axes, zip, tune, baseline, define_axes, .. } = &self.table;
+        let space = axes.space()?;
+        space
+            .axes()
+            .iter()
+            .try_for_each(|axis| benchmark.apply(Modifier::Axes(vec![axis.clone()])))?;
+        let mut zipped = space.clone();
+        for group in &zip.0 {
+            let names = axis_names(group, &space)?;
+            group.place.blaming(|| zipped.zip(&names))?;
+            benchmark.apply(Modifier::Zip(names))?;
+        }
+        axes.check_points(&zipped)?;
+        if !tune.is_empty() {
+            benchmark.apply(Modifier::Tune(axis_names(tune, &space)?))?;
+        }
+        if let Selection::Named(names) = define_axes {
+            axis_names(names, &space)?;
+        }
+        let Some(baseline) = baseline else { return Ok(()) };
+        let axis = axis_names(std::slice::from_ref(&baseline.axis), &space)?.remove(0);
+        benchmark.apply(Modifier::Baseline(axis, baseline.only_value()?))?;
+        baseline.value.written.blaming(|| benchmark.check())
+    }
+
+    /// Works out every expression. It needs no device, unless one of them names `device`.
+    pub fn plan(&self, point: &Point) -> Result<StatePlan> {
+        let (table, mut scope) = (&self.table, Scope::of(point));
+        let buffers = self.buffers(&mut scope)?;
+        let (scope, compiling) = (&scope, &table.compiling);
+        let amounts = [
+            (ColumnSource::Elements, &table.elements),
+            (ColumnSource::Reads, &table.reads),
+            (ColumnSource::Writes, &table.writes),
+        ];
+        let counts = (amounts.into_iter())
+            .filter_map(|(source, amount)| Some((source, amount.as_ref()?)))
+            .map(|(source, amount)| Ok((source, amount.count(scope)?)));
+        let counts = counts.collect::<Result<_>>()?;
+        let flops = table.flops.as_ref().map_or(Ok(0.0), |flops| operations(flops, scope))?;
+        let defines = self.defines(point, scope)?;
+        let around = Surroundings { compiling, defines, scope, buffers: &buffers };
+        let launches = plan_launches(&table.launch, &around)?;
+        if launches.is_empty() {
+            let advice = "mend the launches' 'where', or leave it out with the benchmark's";
+            return Err(table.launch.blame(error!(Value, "this state has no launch; {advice}")));
+        }
+        let references = plan_launches(&table.reference, &around)?;
+        Ok(StatePlan { buffers, references, launches, counts, flops })
+    }
+
+    fn buffers(&self, scope: &mut Scope) -> Result<Vec<BufferPlan>> {
+        let (all, mut plans) = (&self.table.buffers.0, Vec::new());
+        for (position, (name, buffer)) in all.iter().enumerate() {
+            let plan = buffer.plan(scope, &plans)?;
+            scope.set(name, Value::Buffer(BufferName { position, count: plan.count }));
+            plans.push(plan);
+        }
+        for (position, (_, buffer)) in all.iter().enumerate() {
+            plans[position].expected = buffer.expected(scope, position, &plans)?;
+        }
+        Ok(plans)
+    }
+
+    fn defines(&self, point: &Point, scope: &Scope) -> Result<BTreeMap<String, String>> {
+        let names: Vec<&str> = match &self.table.define_axes {
+            Selection::All => point.0.iter().map(|coordinate| &*coordinate.name).collect(),
+            Selection::Named(names) => names.iter().map(|name| name.as_str()).collect(),
+        };
+        names.into_iter().map(|name| Ok((name.into(), text::written(scope.get(name)?)?))).collect()
+    }
+}
+
+fn axis_names(names: &[At<String>], space: &Space) -> Result<Vec<String>> {
+    let known = |name: &At<String>| space.position(name).map(|_| name.value.clone());
+    names.iter().map(|name| name.place.blaming(|| known(name))).collect()
+}
+
+/// Unlike a count, this may be a fraction, as 2/3 N^3 is.
+fn operations(flops: &Formula, scope: &Scope) -> Result<f64> {
+    match flops.number(scope)?.as_f64() {
+        count @ 0.0..1e100 => Ok(count),
+        other => Err(flops.place.blame(error!(Value, "{other} is not a count of operations"))),
+    }
+}
+
+fn plan_launches(all: &[At<Launch>], around: &Surroundings<'_>) -> Result<Vec<LaunchPlan>> {
+    let mut plans = Vec::new();
+    for launch in all {
+        if all_hold(&launch.r#where, around.scope)? {
+            plans.push(launch.plan(around)?);
+        }
+    }
+    Ok(plans)
+}

@@ -1,0 +1,163 @@
+//! Values that may be given as expressions, and the variables that they are worked out with.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use serde_json::{Value as Json, json};
+
+use super::form::{Definitions, Form, Node};
+use super::source::Place;
+use crate::lua::expression::{BufferName, Expression, Value};
+use crate::model::axis::AxisValue;
+use crate::model::element::Number;
+use crate::model::space::Point;
+use crate::model::{Error, Result};
+
+#[derive(Default)]
+pub struct Scope(HashMap<Arc<str>, Value>);
+
+impl Scope {
+    pub fn of(point: &Point) -> Self {
+        let variables = point.0.iter().map(|coordinate| {
+            let value = match &coordinate.value {
+                AxisValue::Int(value) => Value::Number(Number::Int((*value).into())),
+                AxisValue::Float(value) => Value::Number(Number::Float(*value)),
+                AxisValue::Text(text) => Value::Text(text.clone()),
+            };
+            (coordinate.name.clone(), value)
+        });
+        Self(variables.collect())
+    }
+
+    pub fn set(&mut self, name: &str, value: Value) {
+        self.0.insert(name.into(), value);
+    }
+
+    pub fn get(&self, name: &str) -> Result<Value> {
+        self.0.get(name).cloned().ok_or_else(|| match self.0.is_empty() {
+            true => error!(Value, "this key has one value for all runs, so it cannot use '{name}'"),
+            false => error!(
+                Value,
+                "the buffer '{name}' is made after this is worked out; use axes, or buffers above"
+            ),
+        })
+    }
+}
+
+/// A number, a boolean, or a string that holds an expression.
+#[derive(Clone)]
+pub struct Formula {
+    body: Body,
+    pub place: Place,
+}
+
+#[derive(Clone)]
+enum Body {
+    Literal(Value),
+    /// Looked up without Lua, in which a buffer called `in` or `end` could not be named.
+    Variable(Rc<str>),
+    Lua(Rc<Expression>),
+}
+
+impl Formula {
+    pub fn parse(text: &str, node: Node<'_>) -> Result<Self> {
+        let text = text.trim();
+        let grouped = || text.replace('_', "").parse().ok().filter(|_| !text.starts_with('_'));
+        let body = match grouped() {
+            _ if node.names.contains(&text) => Body::Variable(text.into()),
+            _ if text.is_empty() => bail!(Value, "the expression is empty"),
+            Some(whole) => Body::Literal(Value::Number(Number::Int(whole))),
+            None => Body::Lua(Rc::new(Expression::compile(text, node.names)?)),
+        };
+        Ok(Self { body, place: node.place() })
+    }
+
+    /// Works out the value and converts it. An error in either blames the formula.
+    pub fn map<T>(&self, scope: &Scope, convert: impl FnOnce(Value) -> Result<T>) -> Result<T> {
+        self.place.blaming(|| match &self.body {
+            Body::Literal(value) => convert(value.clone()),
+            Body::Variable(name) => convert(scope.get(name)?),
+            Body::Lua(expression) => convert(expression.evaluate(|name| scope.get(name))?),
+        })
+    }
+
+    pub fn number(&self, scope: &Scope) -> Result<Number> {
+        self.map(scope, |value| match value {
+            Value::Number(number) => Ok(number),
+            other => Err(expected("a number", &other)),
+        })
+    }
+
+    pub fn count<T: TryFrom<i128>>(&self, scope: &Scope) -> Result<T> {
+        let number = self.number(scope)?;
+        self.place.blaming(|| match number.as_whole() {
+            Some(..0) => bail!(Value, "expected a count from 0, got {number}"),
+            Some(whole) => T::try_from(whole).map_err(|_| error!(Value, "{number} is too large")),
+            None => Err(not_whole(number)),
+        })
+    }
+
+    pub fn holds(&self, scope: &Scope) -> Result<bool> {
+        self.map(scope, |value| match value {
+            Value::Bool(holds) => Ok(holds),
+            other => Err(expected("a condition, such as \"N % Block == 0\"", &other)),
+        })
+    }
+
+    pub fn buffer(&self, scope: &Scope) -> Result<BufferName> {
+        self.map(scope, |value| match value {
+            Value::Buffer(buffer) => Ok(buffer),
+            other => Err(expected("a buffer's name", &other)),
+        })
+    }
+}
+
+/// Later conditions may rely on earlier ones, as a division does on a test for 0.
+pub fn all_hold(conditions: &[Formula], scope: &Scope) -> Result<bool> {
+    conditions.iter().try_fold(true, |so_far, condition| Ok(so_far && condition.holds(scope)?))
+}
+
+pub fn not_whole(number: Number) -> Error {
+    error!(Value, "{number} is not a whole number; divide with // to round down, or cdiv(a, b) up")
+}
+
+pub fn expected(what: &str, got: &Value) -> Error {
+    let got = match got {
+        Value::Bool(value) => value.to_string(),
+        Value::Number(number) => format!("the number {number}"),
+        Value::Text(text) => format!("the text \"{text}\""),
+        Value::Buffer(_) => "a buffer (# before its name gives its count)".into(),
+    };
+    error!(Type, "expected {what}, got {got}")
+}
+
+impl Form for Formula {
+    fn read(node: Node<'_>) -> Result<Self> {
+        if let Some(text) = node.value().as_str() {
+            // Braces are not needed here, but they mean the same as in text.
+            let bare = text.replace("{{", "(").replace("}}", ")");
+            return Self::parse(if text.contains("{{") { &bare } else { text }, node);
+        }
+        let value = node.number().map(Value::Number).or(node.value().as_bool().map(Value::Bool));
+        let value = value.ok_or_else(|| node.expected("a number, or an expression in quotes"))?;
+        Ok(Self { body: Body::Literal(value), place: node.place() })
+    }
+
+    fn schema(_: &mut Definitions) -> Json {
+        json!({ "type": ["number", "string", "boolean"] })
+    }
+}
+
+/// A whole number that depends on no axis.
+pub struct Count<T>(pub T);
+
+impl<T: TryFrom<i128>> Form for Count<T> {
+    fn read(node: Node<'_>) -> Result<Self> {
+        Formula::read(node)?.count(&Scope::default()).map(Self)
+    }
+
+    fn schema(_: &mut Definitions) -> Json {
+        json!({ "type": ["integer", "string"], "minimum": 0 })
+    }
+}

@@ -1,0 +1,105 @@
+//! The keys that say how a kernel is compiled. A benchmark has them, and so does each launch.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value as Json, json};
+
+use super::form::{At, Definitions, Form, Named, Node};
+use super::formula::Scope;
+use super::text::{Text, TextOrAxis};
+use crate::compile::{CudaCompiler, KernelSpec, Origin};
+use crate::model::{Error, Result, suggest};
+
+const COMPILERS: [&str; 2] = ["nvrtc", "nvcc"];
+
+table! {
+    pub struct KernelKeys {
+        /// A .cu, .cuh, .ptx or .cubin file, relative to the spec
+        file: Option<Text>,
+        /// CUDA C++ text, in place of `file`
+        source: Option<At<String>>,
+        /// Macros, by name. A launch's are added to its benchmark's
+        defines: Named<TextOrAxis>,
+        /// Folders to look for headers in, relative to the spec
+        include: Option<Vec<Text>>,
+        /// Flags for the compiler
+        flags: Option<Vec<Text>>,
+        /// C++ text to put before the file
+        prelude: Option<String>,
+        /// Such as "sm_90a" [default: the device's own]
+        arch: Option<Text>,
+        /// Use this compiler only [default: nvrtc, then nvcc if that fails]
+        compiler: Option<Compiler>,
+    }
+}
+
+impl KernelKeys {
+    /// These keys over those of `lower`, and both over `defines`.
+    pub fn spec(
+        &self,
+        lower: &Self,
+        mut defines: BTreeMap<String, String>,
+        scope: &Scope,
+    ) -> Result<KernelSpec> {
+        let lower_origin = lower.origin(scope)?;
+        let Some(origin) = self.origin(scope)?.or(lower_origin) else {
+            bail!(Value, "this launch needs 'file' or 'source', here or in its [[bench]]")
+        };
+        for (name, value) in lower.defines.0.iter().chain(&self.defines.0) {
+            defines.insert(name.value.clone(), value.0.fill(scope)?);
+        }
+        let include = self.include.as_ref().or(lower.include.as_ref()).into_iter().flatten();
+        let flags = self.flags.as_ref().or(lower.flags.as_ref()).into_iter().flatten();
+        let arch = self.arch.as_ref().or(lower.arch.as_ref());
+        let compiler = self.compiler.as_ref().or(lower.compiler.as_ref());
+        Ok(KernelSpec {
+            defines,
+            include: include.map(|folder| folder.path(scope)).collect::<Result<_>>()?,
+            flags: flags.map(|flag| flag.fill(scope)).collect::<Result<_>>()?,
+            prelude: self.prelude.as_ref().or(lower.prelude.as_ref()).cloned(),
+            arch: arch.map(|arch| arch.fill(scope)).transpose()?,
+            compiler: compiler.map(|compiler| compiler.get(scope)).transpose()?,
+            ..KernelSpec::new(origin)
+        })
+    }
+
+    fn origin(&self, scope: &Scope) -> Result<Option<Origin>> {
+        Ok(match (&self.file, &self.source) {
+            (None, None) => None,
+            (Some(file), None) => {
+                let path = file.path(scope)?;
+                let unreadable = |cause| Error::io(format!("read {}", path.display()), cause);
+                file.place.blaming(|| std::fs::metadata(&path).map_err(unreadable))?;
+                Some(Origin::File(path))
+            }
+            (None, Some(At { value, place })) => {
+                Some(Origin::Text { source: value.clone(), directory: place.beside(".") })
+            }
+            (Some(file), Some(_)) => {
+                return Err(file.place.blame(error!(Value, "give 'file' or 'source', not both")));
+            }
+        })
+    }
+}
+
+struct Compiler(Text);
+
+impl Compiler {
+    fn get(&self, scope: &Scope) -> Result<CudaCompiler> {
+        match self.0.fill(scope)?.as_str() {
+            "nvrtc" => Ok(CudaCompiler::Nvrtc),
+            "nvcc" => Ok(CudaCompiler::Nvcc),
+            other => Err(self.0.place.blame(suggest::unknown("compiler", other, COMPILERS))),
+        }
+    }
+}
+
+impl Form for Compiler {
+    fn read(node: Node<'_>) -> Result<Self> {
+        Text::read(node).map(Self)
+    }
+
+    fn schema(_: &mut Definitions) -> Json {
+        json!({ "anyOf": [{ "enum": COMPILERS }, { "type": "string", "pattern": "\\{\\{" }] })
+    }
+}

@@ -1,0 +1,154 @@
+//! `[[bench.launch]]` and `[[bench.reference]]`
+
+use std::collections::BTreeMap;
+
+use super::argument::{Argument, ArgumentPlan};
+use super::buffer::BufferPlan;
+use super::form::{At, Named};
+use super::formula::{Formula, Scope};
+use super::kernel::KernelKeys;
+use super::source::Place;
+use super::text::Text;
+use crate::compile::{CompiledKernel, KernelSpec, Parameter};
+use crate::device::{self, Buffer, Kernel, LaunchConfig};
+use crate::model::{Error, Result};
+
+table! {
+    pub struct Launch {
+        /// The kernel's name, as in "ns::gemm<float, {{ Tile }}>" [default: the only one]
+        kernel: Option<Text>,
+        /// Blocks in the grid: a number, or a list of up to three
+        grid: At<Vec<Formula>>,
+        /// Threads in a block: a number, or a list of up to three
+        block: At<Vec<Formula>>,
+        /// Bytes of dynamic shared memory
+        shared: Option<Formula>,
+        /// Blocks in a cluster: a number, or a list of up to three
+        cluster: Option<At<Vec<Formula>>>,
+        /// Launch so that the whole grid can synchronize
+        cooperative: bool,
+        /// Numbers, expressions and buffers' names. "nil" is a null pointer, and a list a vector
+        args: Option<At<Vec<At<Argument>>>>,
+        /// For each __constant__ or __device__ variable, the buffer to copy into it
+        constants: Named<Formula>,
+        /// The launch belongs only to the states in which these conditions hold
+        pub r#where: Vec<Formula>,
+        ..compiling: KernelKeys,
+    }
+}
+
+/// A launch in one state.
+pub struct LaunchPlan {
+    pub kernel: At<KernelSpec>,
+    config: LaunchConfig,
+    arguments: At<Vec<At<ArgumentPlan>>>,
+    /// Each variable, and the position of its buffer.
+    constants: Vec<At<(String, usize)>>,
+    pub place: Place,
+}
+
+/// What a launch takes from its benchmark.
+pub struct Surroundings<'a> {
+    pub compiling: &'a KernelKeys,
+    pub defines: BTreeMap<String, String>,
+    pub scope: &'a Scope,
+    pub buffers: &'a [BufferPlan],
+}
+
+impl At<Launch> {
+    pub fn plan(&self, around: &Surroundings<'_>) -> Result<LaunchPlan> {
+        let scope = around.scope;
+        let spec = || self.compiling.spec(around.compiling, around.defines.clone(), scope);
+        let name = self.kernel.as_ref().map(|name| name.fill(scope)).transpose()?;
+        let arguments = self.args.iter().flat_map(|args| args.iter()).map(|argument| {
+            Ok(At { value: argument.plan(scope, around.buffers)?, place: argument.place.clone() })
+        });
+        let constants = self.constants.0.iter().map(|(symbol, buffer)| {
+            let value = (symbol.value.clone(), buffer.buffer(scope)?.position);
+            Ok(At { value, place: symbol.place.clone() })
+        });
+        Ok(LaunchPlan {
+            config: self.config(scope)?,
+            arguments: At {
+                value: arguments.collect::<Result<_>>()?,
+                place: self.args.as_ref().map_or(&self.place, |args| &args.place).clone(),
+            },
+            constants: constants.collect::<Result<_>>()?,
+            kernel: At {
+                value: KernelSpec { name, ..self.place.blaming(spec)? },
+                place: self.kernel.as_ref().map_or(&self.place, |name| &name.place).clone(),
+            },
+            place: self.place.clone(),
+        })
+    }
+
+    fn config(&self, scope: &Scope) -> Result<LaunchConfig> {
+        Ok(LaunchConfig {
+            grid: sizes(&self.grid, scope)?,
+            block: sizes(&self.block, scope)?,
+            shared_bytes: self.shared.as_ref().map_or(Ok(0), |bytes| bytes.count(scope))?,
+            cluster: self.cluster.as_ref().map(|cluster| sizes(cluster, scope)).transpose()?,
+            cooperative: self.cooperative,
+            stream: None,
+        })
+    }
+}
+
+fn sizes(given: &At<Vec<Formula>>, scope: &Scope) -> Result<Vec<u64>> {
+    if !(1..=3).contains(&given.len()) {
+        return Err(given.blame(error!(Value, "expected one to three sizes, got {}", given.len())));
+    }
+    let size = |formula: &Formula| match formula.count(scope)? {
+        0 => Err(formula.place.blame(error!(Value, "this size is 0; round up with cdiv(a, b)"))),
+        size => Ok(size),
+    };
+    given.iter().map(size).collect()
+}
+
+impl LaunchPlan {
+    pub fn start_compiling(&self) -> Result<Kernel> {
+        self.kernel.place.blaming(|| Kernel::new(self.kernel.value.clone()))
+    }
+
+    /// Holds the arguments against the kernel's signature.
+    pub fn check(&self, compiled: Result<&CompiledKernel, &Error>) -> Result<()> {
+        let kernel = compiled.map_err(|error| self.kernel.blame(error.clone()))?;
+        let (name, wanted, given) = (&kernel.name, kernel.parameters.len(), self.arguments.len());
+        if wanted != given {
+            let signature = kernel.parameters.iter().map(declared).collect::<Vec<_>>().join(", ");
+            return Err(self.arguments.blame(error!(
+                Type,
+                "{name} takes {wanted} arguments ({signature}), and 'args' has {given}"
+            )));
+        }
+        for (number, (argument, parameter)) in
+            (1..).zip(self.arguments.iter().zip(&kernel.parameters))
+        {
+            argument.check(parameter).map_err(|error| {
+                let which = format!("{name}: argument {number} ({})", declared(parameter));
+                argument.blame(error.context(which))
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Sets the constants, and returns what launches the kernel.
+    pub fn bind<'a>(
+        &'a self,
+        kernel: &'a Kernel,
+        buffers: &[Buffer],
+    ) -> Result<impl Fn() -> Result<()> + use<'a>> {
+        self.check(kernel.compiled_for(&device::current()?).as_deref())?;
+        for At { value: (symbol, position), place } in &self.constants {
+            place.blaming(|| kernel.set_constant(symbol, &buffers[*position]))?;
+        }
+        let arguments = self.arguments.iter().map(|each| each.place.blaming(|| each.make(buffers)));
+        let arguments = arguments.collect::<Result<Vec<_>>>()?;
+        Ok(move || self.place.blaming(|| kernel.launch(&self.config, &arguments)))
+    }
+}
+
+fn declared(parameter: &Parameter) -> String {
+    let name = parameter.name.as_deref().unwrap_or_default();
+    format!("{} {name}", parameter.type_name).trim().into()
+}

@@ -1,0 +1,124 @@
+//! TOML specs. They build the same benchmarks and plans as a script does.
+
+#[macro_use]
+mod form;
+
+mod argument;
+mod axes;
+mod bench;
+mod buffer;
+mod formula;
+mod job;
+mod kernel;
+mod launch;
+mod options;
+mod run;
+mod source;
+mod state;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::rc::Rc;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use self::bench::BenchEntry;
+use self::form::{At, Definitions, Node, Table, object_schema};
+use self::formula::Count;
+use self::job::JobEntry;
+pub use self::launch::LaunchPlan;
+use self::source::{Place, Source};
+use crate::bench::Benchmark;
+use crate::model::{Error, Kind, Result};
+use crate::process::Plan;
+
+table! {
+    struct Document {
+        /// Benchmarks. They run after the jobs
+        bench: Vec<BenchEntry>,
+        /// Jobs, which together make a plan
+        job: Vec<JobEntry>,
+        /// Job runs at a time, servers not counted [default: fill the GPUs, or else one]
+        max_parallel: Option<At<Count<usize>>>,
+    }
+}
+
+pub struct Spec {
+    source: Rc<Source>,
+    plan: Plan,
+    benchmarks: Vec<Benchmark>,
+    /// In the order of `benchmarks`.
+    entries: Vec<Rc<BenchEntry>>,
+}
+
+pub fn is_spec(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+}
+
+impl Spec {
+    pub fn load(path: &Path) -> Result<Self> {
+        let source = Source::read(path).map_err(Error::bad_input)?;
+        Self::parse(&source).map_err(|error| refusal(&source, error))
+    }
+
+    fn parse(source: &Rc<Source>) -> Result<Self> {
+        let place = |span| Place { source: source.clone(), span };
+        let root = DeTable::parse(&source.text).map_err(|error| {
+            let invalid = error!(Value, "this is not valid TOML: {}", error.message());
+            place(error.span().unwrap_or_default()).blame(invalid)
+        })?;
+        let root = Spanned::new(0..0, DeValue::Table(root.into_inner()));
+        let document: Document = Node { spanned: &root, source, names: &[] }.read()?;
+        if document.bench.is_empty() && document.job.is_empty() {
+            let advice = "`moonwarp init` writes a spec to start from";
+            return Err(place(0..0).blame(error!(Value, "found no [[bench]] or [[job]]; {advice}")));
+        }
+        let plan = job::plan(&document.job, document.max_parallel.as_ref())?;
+        let entries: Vec<_> = document.bench.into_iter().map(Rc::new).collect();
+        let benchmarks = (1..).zip(&entries).map(|(number, entry)| entry.benchmark(number));
+        let benchmarks = benchmarks.collect::<Result<Vec<_>>>()?;
+        let names = benchmarks.iter().map(|benchmark| &benchmark.name);
+        distinct("benchmarks", names.zip(entries.iter().map(|entry| entry.name_place())))?;
+        Ok(Self { source: source.clone(), plan, benchmarks, entries })
+    }
+
+    /// Adds the line of the spec that an error blames.
+    pub fn quote(&self, error: Error) -> Error {
+        self.source.quote(error)
+    }
+}
+
+fn refusal(source: &Source, error: Error) -> Error {
+    match error.kind {
+        Kind::Interrupted | Kind::Device => error,
+        _ => source.quote(error).bad_input(),
+    }
+}
+
+fn distinct<'a>(
+    what: &str,
+    names: impl Iterator<Item = (&'a String, &'a Place)>,
+) -> Result<HashSet<&'a String>> {
+    let mut seen = HashSet::new();
+    for (name, place) in names {
+        if !seen.insert(name) {
+            let error = error!(Value, "two {what} are called '{name}'; give each its own name");
+            return Err(place.blame(error));
+        }
+    }
+    Ok(seen)
+}
+
+/// The JSON Schema of a spec, for editors.
+pub fn schema() -> String {
+    let mut definitions = Definitions::new();
+    let mut schema = object_schema(Document::properties(&mut definitions));
+    schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
+    schema["title"] = "moonwarp spec".into();
+    schema["definitions"] = definitions.into();
+    format!("{schema:#}\n")
+}

@@ -1,0 +1,91 @@
+//! `[bench.options]`. The keys and their help come from the declarations that the flags use.
+
+use serde_json::{Value as Json, json};
+use toml::de::DeValue;
+
+use super::form::{At, Definitions, Form, Node, Property, object_schema};
+use super::formula::{Formula, Scope};
+use crate::bench::Modifier;
+use crate::model::Result;
+use crate::model::criterion::{self, PARAMETERS, Rule};
+use crate::model::options::{Declaration, OPTIONS, Setting, Unit};
+
+const CRITERION: &str = "stopping_criterion";
+const CRITERION_PARAMETERS: &str = "criterion_params";
+
+pub struct Options(pub Vec<At<Modifier>>);
+
+/// A spec launches kernels, so it always has a device.
+fn options() -> impl Iterator<Item = &'static Declaration> {
+    OPTIONS.iter().filter(|option| option.name != "is_cpu_only")
+}
+
+fn setting(node: Node<'_>, unit: Option<Unit>) -> Result<Setting> {
+    Ok(match (node.value(), unit) {
+        (DeValue::Boolean(on), _) => Setting::Switch(*on),
+        (DeValue::String(_), Some(Unit::Count | Unit::Runs | Unit::Number)) => {
+            Setting::Number(node.read::<Formula>()?.number(&Scope::default())?.as_f64())
+        }
+        (DeValue::String(text), _) => Setting::Text(text.to_string()),
+        _ => Setting::Number(node.number().ok_or_else(|| node.expected("one value"))?.as_f64()),
+    })
+}
+
+fn parameter(key: At<&str>, node: Node<'_>) -> Result<At<Modifier>> {
+    let declared = PARAMETERS.iter().find(|(_, known)| known.name == key.replace('_', "-"));
+    let setting = setting(node, declared.map(|(_, parameter)| parameter.unit))?;
+    let place = if declared.is_some() { node.place() } else { key.place };
+    Ok(At { value: Modifier::CriterionParameter(key.value.into(), setting), place })
+}
+
+impl Form for Options {
+    fn read(node: Node<'_>) -> Result<Self> {
+        let is_parameter =
+            |key: &str| PARAMETERS.iter().any(|(_, known)| known.name == key.replace('_', "-"));
+        if let Some((key, _)) = node.entries()?.iter().find(|(key, _)| is_parameter(key)) {
+            let name = key.value;
+            return Err(key.blame(error!(Value, "write {CRITERION_PARAMETERS}.{name} for this")));
+        }
+        let keys = options().map(|option| option.name).chain([CRITERION, CRITERION_PARAMETERS]);
+        node.check_keys(&keys.collect::<Vec<_>>())?;
+
+        let mut modifiers = Vec::new();
+        for (option, node) in options().filter_map(|option| Some((option, node.get(option.name)?)))
+        {
+            let value = Modifier::Option(option.name.into(), setting(node, Some(option.unit))?);
+            modifiers.push(At { value, place: node.place() });
+        }
+        if let Some(At { value, place }) = node.field::<Option<At<String>>>(CRITERION)? {
+            let rule = place.blaming(|| Rule::named(&value))?;
+            modifiers.push(At { value: Modifier::Criterion(rule), place });
+        }
+        for (key, node) in node.get(CRITERION_PARAMETERS).map_or(Ok(Vec::new()), Node::entries)? {
+            modifiers.push(parameter(key, node)?);
+        }
+        Ok(Self(modifiers))
+    }
+
+    fn schema(_: &mut Definitions) -> Json {
+        let optional = |key, schema| Property { key, schema, is_required: false };
+        let declared = |option: &Declaration, help: &str| {
+            let types = match option.unit {
+                Unit::Switch => json!("boolean"),
+                _ => json!(["number", "string"]),
+            };
+            optional(option.name, json!({ "type": types, "description": help }))
+        };
+        let parameters = (PARAMETERS.iter())
+            .map(|(owner, parameter)| declared(parameter, &format!("{owner}: {}", parameter.help)));
+        let mut parameters = object_schema(parameters.collect());
+        parameters["description"] = "The stopping criterion's parameters".into();
+        // Their names may be written with _ too.
+        parameters["patternProperties"] = json!({ "_": { "type": ["number", "string"] } });
+        let criterion = json!({ "enum": criterion::NAMES, "description": "When sampling stops" });
+        let others = [optional(CRITERION, criterion), optional(CRITERION_PARAMETERS, parameters)];
+        object_schema(options().map(|option| declared(option, option.help)).chain(others).collect())
+    }
+
+    fn absent() -> Option<Self> {
+        Some(Self(Vec::new()))
+    }
+}

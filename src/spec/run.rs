@@ -1,0 +1,106 @@
+//! Running a spec: every state is worked out first, then the jobs run, then the benchmarks.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use super::state::StatePlan;
+use super::{LaunchPlan, Spec, refusal};
+use crate::bench::{Runner, rehearsal};
+use crate::model::flags::RunFlags;
+use crate::model::{Error, Kind, Result, exit, interrupt};
+use crate::{process, results};
+
+impl Spec {
+    /// Returns the exit code.
+    pub fn run(mut self, flags: &RunFlags) -> Result<u8> {
+        if self.benchmarks.is_empty() && !flags.scopes.global.axes.is_empty() {
+            let error = error!(Usage, "-a sets a benchmark's axis, and this spec has only jobs");
+            return Err(error.bad_input());
+        }
+        let has_jobs = !self.plan.jobs.is_empty();
+        if has_jobs {
+            self.rehearse(flags, true, |_, _| {})?;
+            match self.run_jobs(flags)? {
+                exit::SUCCESS if !self.benchmarks.is_empty() => {}
+                code => return Ok(code),
+            }
+        }
+        let mut files = vec![BTreeSet::new(); self.benchmarks.len()];
+        self.rehearse(flags, has_jobs && flags.only_lists(), |position, state| {
+            files[position].extend(state.buffers.iter().flat_map(|each| each.files()).cloned());
+        })?;
+        for ((benchmark, entry), files) in self.benchmarks.iter_mut().zip(&self.entries).zip(files)
+        {
+            benchmark.source_digest = digest(entry.digest.clone(), &files)?;
+        }
+        let mut runner = Runner::default();
+        runner.run(&self.benchmarks, &self.positions(), flags)?;
+        Ok(if runner.has_failed { exit::FAILURE } else { exit::SUCCESS })
+    }
+
+    fn positions(&self) -> Vec<usize> {
+        (0..self.benchmarks.len()).collect()
+    }
+
+    fn run_jobs(&self, flags: &RunFlags) -> Result<u8> {
+        if flags.list {
+            let runs = process::check(&self.plan)?.rows;
+            results::print(|out| runs.iter().try_for_each(|run| writeln!(out, "{run}")))?;
+        }
+        if flags.list || flags.jsonlist_benches {
+            return Ok(exit::SUCCESS);
+        }
+        Ok(process::run(&self.plan, flags.dry_run)?.exit_code)
+    }
+
+    /// Works out each state that the flags select, and gives it to `each` with its benchmark's
+    /// position. While `awaits_jobs`, a missing file is no fault: a job may be about to write it.
+    fn rehearse(
+        &self,
+        flags: &RunFlags,
+        awaits_jobs: bool,
+        mut each: impl FnMut(usize, StatePlan),
+    ) -> Result<()> {
+        let refuse = |error| refusal(&self.source, error);
+        for (position, points) in
+            rehearsal::states(&self.benchmarks, &self.positions(), flags).map_err(refuse)?
+        {
+            for point in points {
+                interrupt::check()?;
+                match self.entries[position].plan(&point) {
+                    Ok(state) => each(position, state),
+                    Err(error) if error.kind == Kind::Io && awaits_jobs => {}
+                    Err(error) if point.0.is_empty() => return Err(refuse(error)),
+                    Err(error) => return Err(refuse(error.context(format!("with {point}")))),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Every launch of every state, references included.
+    pub fn launches(&self) -> Result<Vec<LaunchPlan>> {
+        let mut launches = Vec::new();
+        self.rehearse(&RunFlags::default(), !self.plan.jobs.is_empty(), |_, state| {
+            launches.extend(state.references.into_iter().chain(state.launches));
+        })?;
+        Ok(launches)
+    }
+
+    /// Says how much the spec holds.
+    pub fn summary(&self) -> Result<String> {
+        let states = rehearsal::states(&self.benchmarks, &self.positions(), &RunFlags::default())?;
+        let states: usize = states.iter().map(|(_, points)| points.len()).sum();
+        let runs = process::check(&self.plan)?.rows.len();
+        Ok(format!("benchmark states: {states}, job runs: {runs}"))
+    }
+}
+
+fn digest(mut hasher: blake3::Hasher, files: &BTreeSet<PathBuf>) -> Result<String> {
+    for path in files {
+        std::fs::File::open(path)
+            .and_then(|file| hasher.update_reader(file))
+            .map_err(|cause| Error::io(format!("read {}", path.display()), cause))?;
+    }
+    Ok(hasher.finalize().to_hex()[..32].into())
+}

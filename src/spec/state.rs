@@ -1,0 +1,81 @@
+//! One state of a `[[bench]]`, with its expressions worked out, and running it.
+
+use super::buffer::BufferPlan;
+use super::launch::LaunchPlan;
+use crate::bench::{ExecOptions, State};
+use crate::device::{self, Buffer, Kernel};
+use crate::model::{Error, Kind, Result};
+use crate::results::ColumnSource;
+
+pub struct StatePlan {
+    pub buffers: Vec<BufferPlan>,
+    pub references: Vec<LaunchPlan>,
+    /// There is at least one.
+    pub launches: Vec<LaunchPlan>,
+    pub counts: Vec<(ColumnSource, u64)>,
+    pub flops: f64,
+}
+
+/// A state whose kernels are compiling.
+pub struct PreparedState {
+    plan: StatePlan,
+    references: Vec<Kernel>,
+    launches: Vec<Kernel>,
+}
+
+impl StatePlan {
+    pub fn prepare(self) -> Result<PreparedState> {
+        let start = |all: &[LaunchPlan]| -> Result<Vec<Kernel>> {
+            all.iter().map(LaunchPlan::start_compiling).collect()
+        };
+        let (references, launches) = (start(&self.references)?, start(&self.launches)?);
+        Ok(PreparedState { plan: self, references, launches })
+    }
+
+    fn declare(&self, state: &State, buffers: &[Buffer]) -> Result<()> {
+        for (plan, buffer) in self.buffers.iter().zip(buffers) {
+            if plan.restore {
+                plan.place.blaming(|| state.restore(buffer.clone()))?;
+            }
+            if let Some(expected) = &plan.expected {
+                let (answer, tolerance) = (expected.0.answer(buffers), expected.1);
+                expected.place.blaming(|| state.expect(buffer.clone(), answer, tolerance))?;
+            }
+        }
+        for (source, amount) in &self.counts {
+            state.add_count(*source, *amount, None)?;
+        }
+        state.add_flops(self.flops)
+    }
+
+    /// A wrong answer belongs to its `expect`, and a crash or a hang to the launches.
+    fn blame(&self, error: Error) -> Error {
+        let expected = self.buffers.iter().filter_map(|buffer| buffer.expected.as_ref());
+        let is_only = expected.clone().count() == 1;
+        let is_meant = |number: usize| {
+            error.kind == Kind::Value
+                && (is_only || error.message.starts_with(&format!("expect {number} of")))
+        };
+        let wrong = (1..).zip(expected).find(|(number, _)| is_meant(*number));
+        wrong.map_or(&self.launches[0].place, |(_, expected)| &expected.place).blame(error)
+    }
+}
+
+impl PreparedState {
+    pub fn run(&self, state: &State) -> Result<()> {
+        let (plan, mut buffers) = (&self.plan, Vec::new());
+        for buffer in &plan.buffers {
+            buffers.push(buffer.make(&buffers)?);
+        }
+        for (reference, kernel) in plan.references.iter().zip(&self.references) {
+            reference.bind(kernel, &buffers)?()?;
+            reference.place.blaming(|| device::current()?.synchronize())?;
+        }
+        plan.declare(state, &buffers)?;
+        let launches = plan.launches.iter().zip(&self.launches);
+        let launches = launches.map(|(launch, kernel)| launch.bind(kernel, &buffers));
+        let launches = launches.collect::<Result<Vec<_>>>()?;
+        let mut launch_all = || launches.iter().try_for_each(|launch| launch());
+        state.exec(&mut launch_all, ExecOptions::default()).map_err(|error| plan.blame(error))
+    }
+}
