@@ -26,10 +26,12 @@ pub const SHARED_HEADERS: [(&str, &str); 3] = [
 ];
 
 /// For NVRTC. CUDA's own headers, such as cuda.h, ask for the empty ones.
-pub const NVRTC_HEADERS: [(&str, &str); 8] = [
+pub const NVRTC_HEADERS: [(&str, &str); 10] = [
     ("moonwarp_nvrtc.h", include_str!("headers/nvrtc.h")),
     (CUB, include_str!("headers/cub.h")),
     ("iterator", ""),
+    ("limits", ""),
+    ("type_traits", ""),
     ("stdlib.h", ""),
     ("stdint.h", ""),
     ("stddef.h", ""),
