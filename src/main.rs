@@ -10,6 +10,7 @@ mod compile;
 mod device;
 mod lua;
 mod process;
+mod repl;
 mod results;
 mod spec;
 mod timer;

@@ -4,6 +4,7 @@ mod check;
 mod check_program;
 mod cleanup;
 mod compare;
+mod completions;
 mod devices;
 mod doctor;
 mod launch;
@@ -19,6 +20,7 @@ use crate::model::{Result, interrupt};
 
 #[derive(Parser)]
 #[command(version, about, args_override_self = true)]
+#[command(after_help = "With no command, moonwarp opens a Lua REPL.")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -42,6 +44,8 @@ enum Command {
     Doctor,
     /// Test whether measurements on this machine can be trusted
     Selftest(selftest::Args),
+    /// Print a script that makes a shell complete this command line
+    Completions(completions::Args),
 }
 
 /// Runs the command line and returns its exit code.
@@ -60,6 +64,7 @@ pub fn main(mut args: Vec<OsString>) -> Result<u8> {
         Command::Devices(args) => devices::main(&args),
         Command::Doctor => doctor::main(),
         Command::Selftest(args) => selftest::main(&args),
+        Command::Completions(args) => completions::main(&args, Cli::command()),
     };
     device::stop_workers();
     outcome

@@ -5,19 +5,21 @@ use std::path::PathBuf;
 
 use super::devices::{self, CpuDevices};
 use crate::bench::Runner;
-use crate::lua::Host;
+use crate::lua::{Host, Script};
 use crate::model::flags::RunFlags;
 use crate::model::{Error, Kind, Result, axis_syntax, exit};
-use crate::{device, results, spec, worker};
+use crate::{device, repl, results, spec, worker};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A Lua script or a TOML spec, or - for standard input
-    #[arg(required_unless_present_any = ["code", "help_axis", "jsonlist_devices"])]
+    /// A Lua script or a TOML spec, or - for standard input. With none, and no -e, the REPL opens
     file: Option<PathBuf>,
     /// Run this Lua code
     #[arg(short = 'e', value_name = "CODE")]
     code: Option<String>,
+    /// Open the REPL after the script, with its top-level locals
+    #[arg(short = 'i')]
+    interactive: bool,
     /// Arguments for the script, in `arg`
     #[arg(last = true)]
     args: Vec<OsString>,
@@ -45,6 +47,9 @@ pub fn main(args: Args) -> Result<u8> {
     if args.jsonlist_devices {
         return devices::print_as_nvbench();
     }
+    if std::env::args_os().skip(1).eq(["run"]) {
+        return Err(error!(Usage, "run needs a file; plain `moonwarp` opens the REPL").bad_input());
+    }
     if args.in_process {
         device::serve_workers_in_process(worker::serve);
     }
@@ -54,13 +59,18 @@ pub fn main(args: Args) -> Result<u8> {
     }
 
     if let Some(file) = args.file.as_deref().filter(|file| spec::is_spec(file)) {
-        if args.code.is_some() || !args.args.is_empty() {
-            return Err(error!(Usage, "-e and arguments after -- are for scripts").bad_input());
+        if args.code.is_some() || args.interactive || !args.args.is_empty() {
+            return Err(error!(Usage, "-e, -i and arguments after -- are for scripts").bad_input());
         }
         return spec::Spec::load(file)?.run(&args.flags);
     }
 
     let host = Host::new(args.flags)?;
+    if args.interactive || args.file.is_none() && args.code.is_none() {
+        let code = args.code.as_deref().map(Script::from_command_line);
+        let file = args.file.map(|file| host.read_script(&file)).transpose()?;
+        return repl::main(&host, &Vec::from_iter(code.into_iter().chain(file)), &args.args);
+    }
     if let Some(code) = &args.code {
         host.run_code(code, &args.args)?;
     }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io::Read;
 use std::path::Path;
 
-use mlua::{Lua, Table};
+use mlua::{Function, Lua, Table};
 
 use super::interrupt::Interruptible;
 use super::session::Session;
@@ -25,7 +25,20 @@ const MODULES: &[(&str, Module)] = &[
 pub struct Host {
     // Dropped before the state that it points to.
     _interruptible: Interruptible,
-    lua: Lua,
+    pub(super) lua: Lua,
+}
+
+pub struct Script {
+    pub(super) chunk_name: String,
+    pub(super) source: Vec<u8>,
+    /// Its `arg[0]`.
+    as_given: OsString,
+}
+
+impl Script {
+    pub fn from_command_line(code: &str) -> Self {
+        Self { chunk_name: "=(command line)".into(), source: code.into(), as_given: "-e".into() }
+    }
 }
 
 impl Host {
@@ -49,20 +62,11 @@ impl Host {
 
     /// Runs a script, or standard input for `-`.
     pub fn run_file(&self, path: &Path, args: &[OsString]) -> Result<()> {
-        let unreadable = |cause| Error::io(format!("read {}", path.display()), cause).bad_input();
-        let (name, source) = if path == "-" {
-            let mut source = Vec::new();
-            std::io::stdin().read_to_end(&mut source).map_err(unreadable)?;
-            ("=stdin".into(), source)
-        } else {
-            self.find_modules_in(path.parent().unwrap_or(path))?;
-            (format!("@{}", path.display()), std::fs::read(path).map_err(unreadable)?)
-        };
-        self.run(&name, without_preamble(&source), path.as_os_str().into(), args)
+        self.run(&self.read_script(path)?, args)
     }
 
     pub fn run_code(&self, code: &str, args: &[OsString]) -> Result<()> {
-        self.run("=(command line)", code.as_bytes(), "-e".into(), args)
+        self.run(&Script::from_command_line(code), args)
     }
 
     /// From now on, running a benchmark only calls its `prepare` function.
@@ -81,18 +85,43 @@ impl Host {
         Ok(!session.runner.borrow().has_failed)
     }
 
-    fn run(&self, name: &str, source: &[u8], script: OsString, args: &[OsString]) -> Result<()> {
+    /// Also lets `require` find the modules beside it.
+    pub fn read_script(&self, path: &Path) -> Result<Script> {
+        let unreadable = |cause| Error::io(format!("read {}", path.display()), cause).bad_input();
+        let (chunk_name, source) = if path == "-" {
+            let mut source = Vec::new();
+            std::io::stdin().read_to_end(&mut source).map_err(unreadable)?;
+            ("=stdin".into(), source)
+        } else {
+            self.find_modules_in(path.parent().unwrap_or(path))?;
+            (format!("@{}", path.display()), std::fs::read(path).map_err(unreadable)?)
+        };
+        Ok(Script { chunk_name, source: without_preamble(&source).into(), as_given: path.into() })
+    }
+
+    fn run(&self, script: &Script, args: &[OsString]) -> Result<()> {
+        self.call_as_script(script, &self.compile(&script.chunk_name, &script.source)?, args)
+    }
+
+    pub(super) fn compile(&self, name: &str, source: &[u8]) -> mlua::Result<Function> {
+        self.lua.load(source).set_name(name).set_mode(mlua::chunk::ChunkMode::Text).into_function()
+    }
+
+    pub(super) fn call_as_script(
+        &self,
+        script: &Script,
+        chunk: &Function,
+        args: &[OsString],
+    ) -> Result<()> {
         let session = Session::of(&self.lua);
         args.iter()
             .map(|arg| arg.as_encoded_bytes())
-            .chain([source])
+            .chain([&*script.source])
             .for_each(|bytes| session.add_source(bytes));
         let arg = self.lua.create_sequence_from(args.iter().cloned())?;
-        arg.set(0, script)?;
+        arg.set(0, &*script.as_given)?;
         self.lua.globals().set("arg", arg)?;
-        let chunk = self.lua.load(source).set_name(name).set_mode(mlua::chunk::ChunkMode::Text);
-        let args = mlua::Variadic::from_iter(args.iter().cloned());
-        error::call(&self.lua, &chunk.into_function()?, args)
+        error::call(&self.lua, chunk, mlua::Variadic::from_iter(args.iter().cloned()))
     }
 
     fn find_modules_in(&self, directory: &Path) -> mlua::Result<()> {
@@ -104,7 +133,7 @@ impl Host {
 }
 
 /// Drops a byte-order mark and a `#!` line, but not that line's end, to keep the line numbers.
-fn without_preamble(source: &[u8]) -> &[u8] {
+pub fn without_preamble(source: &[u8]) -> &[u8] {
     let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
     if !source.starts_with(b"#") {
         return source;

@@ -12,7 +12,9 @@ mod host;
 mod interrupt;
 mod json;
 mod proc;
+mod prompt;
 mod session;
 mod timer;
 
-pub use host::Host;
+pub use host::{Host, Script, without_preamble};
+pub use prompt::{Prompt, tokens};

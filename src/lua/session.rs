@@ -1,6 +1,7 @@
 //! What the modules of one Lua state share: the flags, and the benchmarks with their runner.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::path::Path;
 
 use mlua::{AppDataRef, Lua, Table};
@@ -19,6 +20,8 @@ pub struct Session {
     pub has_run: Cell<bool>,
     /// Under `moonwarp check`: a run calls the `prepare` functions, and nothing else.
     pub only_prepares: Cell<bool>,
+    /// In the REPL, a benchmark replaces the earlier ones of its name.
+    pub replaces_namesakes: Cell<bool>,
     /// Of every chunk that the host has run, with its arguments.
     source: RefCell<blake3::Hasher>,
 }
@@ -38,6 +41,15 @@ impl Session {
 
     pub fn dry_run(&self) -> bool {
         self.flags.dry_run
+    }
+
+    /// The positions of the benchmarks that have not been replaced. A method can still rename one,
+    /// so this is not settled when they are registered.
+    pub fn standing(&self) -> Vec<usize> {
+        let benchmarks = self.benchmarks.borrow();
+        let latest: HashMap<_, _> = benchmarks.iter().map(|it| &it.name).zip(0..).collect();
+        let stands = |at: &usize| latest[&benchmarks[*at].name] == *at;
+        (0..benchmarks.len()).filter(|at| !self.replaces_namesakes.get() || stands(at)).collect()
     }
 
     pub fn add_source(&self, bytes: &[u8]) {

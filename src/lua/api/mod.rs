@@ -7,5 +7,12 @@ macro_rules! embedded {
 }
 
 /// Each LuaLS `---@meta` file's name and text, in the reference's order.
-pub const FILES: &[(&str, &str)] =
-    embedded!["gpu.lua", "bench.lua", "options.lua", "timer.lua", "json.lua", "help.lua"];
+pub const FILES: &[(&str, &str)] = embedded![
+    "gpu.lua",
+    "bench.lua",
+    "options.lua",
+    "timer.lua",
+    "proc.lua",
+    "json.lua",
+    "help.lua"
+];

@@ -64,15 +64,21 @@ pub fn run_waiting(lua: &Lua, flags: &RunFlags) -> Result<Vec<Rc<BenchmarkResult
     let session = Session::of(lua);
     let mut runner = session.runner.try_borrow_mut().map_err(|_| nested())?;
     session.has_run.set(true);
-    let (mut benchmarks, waiting) =
-        (session.benchmarks.borrow().clone(), session.waiting.borrow().clone());
+    let standing = session.standing();
+    let among_standing = |position: &usize| standing.binary_search(position).ok();
+    let mut benchmarks =
+        Vec::from_iter(standing.iter().map(|&at| session.benchmarks.borrow()[at].clone()));
+    let waiting = Vec::from_iter(session.waiting.borrow().iter().filter_map(among_standing));
     if session.only_prepares.get() {
         return rehearsal::prepare_all(&benchmarks, &waiting, flags).map(|()| Vec::new());
     }
     let digest = session.source_digest(lua)?;
     benchmarks.iter_mut().for_each(|benchmark| benchmark.source_digest.clone_from(&digest));
     let ran = runner.run(&benchmarks, &waiting, flags)?;
-    session.waiting.borrow_mut().retain(|position| !ran.positions.contains(position));
+    session
+        .waiting
+        .borrow_mut()
+        .retain(|at| among_standing(at).is_some_and(|at| !ran.positions.contains(&at)));
     Ok(ran.results)
 }
 

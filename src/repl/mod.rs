@@ -1,0 +1,116 @@
+//! The REPL: reading inputs from a terminal or a pipe, running them and printing what they give.
+
+mod assistant;
+mod piped;
+mod terminal;
+
+use std::ffi::OsString;
+use std::io::IsTerminal;
+
+use nix::sys::signal::Signal;
+
+use crate::lua::{Host, Prompt, Script};
+use crate::model::{Error, Result, exit, interrupt};
+use crate::{device, results};
+
+/// One whole piece of typed text, and the number of its first line.
+pub struct Input {
+    text: Vec<u8>,
+    line: usize,
+}
+
+struct Repl<'a> {
+    prompt: &'a Prompt<'a>,
+    is_at_terminal: bool,
+    has_failed: bool,
+}
+
+/// Runs the scripts first. Returns the exit code.
+pub fn main(host: &Host, scripts: &[Script], args: &[OsString]) -> Result<u8> {
+    let prompt = &Prompt::new(host)?;
+    let is_at_terminal = std::io::stdin().is_terminal();
+    let mut repl = Repl { prompt, is_at_terminal, has_failed: false };
+    for script in scripts {
+        repl.settle(prompt.run_script(script, args), None)?;
+    }
+    if is_at_terminal {
+        repl.mention_waiting_benchmarks();
+        repl.run_all(terminal::Terminal::open(prompt)?)?;
+    } else {
+        repl.run_all(piped::Piped::new(prompt))?;
+        repl.mention_waiting_benchmarks();
+    }
+    repl.settle(prompt.close_variables(), None)?;
+    // Someone at a terminal has seen each error, and has dealt with it.
+    let has_failed = !is_at_terminal && (repl.has_failed || prompt.has_a_failed_benchmark());
+    Ok(if has_failed { exit::FAILURE } else { exit::SUCCESS })
+}
+
+impl Repl<'_> {
+    fn run_all(&mut self, inputs: impl Iterator<Item = Result<Input>>) -> Result<()> {
+        for input in inputs {
+            let Input { text, line } = input?;
+            if self.asks_to_leave(&text) {
+                break;
+            }
+            let values = self.prompt.run(&with_help_spelt_out(text), line);
+            let values = self.settle(values, Some(format!("stdin:{line}")))?;
+            let shown = values.and_then(|values| self.prompt.show(&values));
+            // Also with nothing to show, for the sake of what `io.write` has left in its buffer.
+            let printed =
+                results::print(|out| shown.iter().try_for_each(|it| writeln!(out, "{it}")));
+            self.report(printed.and_then(|()| interrupt::check()))?;
+        }
+        Ok(())
+    }
+
+    fn asks_to_leave(&self, text: &[u8]) -> bool {
+        let word = str::from_utf8(text).unwrap_or_default().trim().trim_end_matches("()");
+        matches!(word, "exit" | "quit") && !self.prompt.is_defined(word)
+    }
+
+    /// Reports how a chunk ended, and any fault in the work that it only queued.
+    fn settle<T>(&mut self, outcome: Result<T>, location: Option<String>) -> Result<Option<T>> {
+        let value = self.report(outcome)?;
+        let queued = device::finish_queued_work().map_err(|error| Error { location, ..error });
+        Ok(self.report(queued)?.and(value))
+    }
+
+    /// Fails only for a signal that ends the session. With no prompt to go back to, Ctrl-C does.
+    fn report<T>(&mut self, outcome: Result<T>) -> Result<Option<T>> {
+        if self.is_at_terminal && interrupt::pending() == Some(Signal::SIGINT) {
+            interrupt::clear();
+        }
+        interrupt::check()?;
+        if let Err(error) = &outcome {
+            self.has_failed = true;
+            let _ = results::print(|_| Ok(()));
+            notice!("{error}");
+        }
+        Ok(outcome.ok())
+    }
+
+    fn mention_waiting_benchmarks(&self) {
+        let names = self.prompt.waiting_benchmarks();
+        if !names.is_empty() {
+            notice!(
+                "registered, and not run until bench.run_all_benchmarks(): {}",
+                names.join(", ")
+            );
+        }
+    }
+}
+
+/// `gpu.buffer?` and `?gpu.buffer` stand for `help(gpu.buffer)`, and `?` for `help()`.
+fn with_help_spelt_out(text: Vec<u8>) -> Vec<u8> {
+    let typed = text.trim_ascii();
+    let is_path =
+        |topic: &&[u8]| topic.iter().all(|it| it.is_ascii_alphanumeric() || b"_.:[]".contains(it));
+    match typed.strip_suffix(b"?").or(typed.strip_prefix(b"?")).filter(is_path) {
+        Some(topic) => {
+            let topic = String::from_utf8_lossy(topic).replace(':', ".");
+            format!("require('moonwarp').help({topic})").into()
+        }
+        None => text,
+    }
+}
