@@ -85,7 +85,7 @@ fn inhabitants(scratch: &Scratch) -> Vec<Process> {
 }
 
 #[track_caller]
-fn assert_deserted(scratch: &Scratch, case: &str) {
+pub fn assert_deserted(scratch: &Scratch, case: &str) {
     let left: Vec<_> = inhabitants(scratch).iter().map(Process::cmdline).collect();
     assert!(left.is_empty(), "{case}: {left:?} survived");
 }

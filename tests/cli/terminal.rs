@@ -1,49 +1,7 @@
 //! Children and the terminal: who reads it, and who gets its Ctrl-C.
 
-use std::fs::File;
-use std::io::{Read, Write};
-use std::process::{Child, Command};
-
-use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
-
-use crate::support::{Scratch, eventually};
-
-/// The binary in the foreground of a terminal of its own.
-struct Terminal {
-    host: Child,
-    keyboard: File,
-    screen: Vec<u8>,
-}
-
-impl Terminal {
-    fn start(scratch: &Scratch, args: &[&str]) -> Self {
-        let pty = nix::pty::openpty(None, None).unwrap();
-        fcntl(&pty.master, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC)).unwrap();
-        fcntl(&pty.master, FcntlArg::F_SETFL(OFlag::O_NONBLOCK)).unwrap();
-        let end = || pty.slave.try_clone().unwrap();
-        let mut setsid = Command::new("setsid");
-        setsid.args(["--ctty", env!("CARGO_BIN_EXE_moonwarp")]).args(args);
-        setsid.current_dir(scratch.path("")).stdin(end()).stdout(end()).stderr(end());
-        Self { host: setsid.spawn().unwrap(), keyboard: pty.master.into(), screen: Vec::new() }
-    }
-
-    fn shows(&mut self, text: &str) -> &mut Self {
-        eventually(&format!("the screen shows {text:?}"), || {
-            let _ = self.keyboard.read_to_end(&mut self.screen);
-            String::from_utf8_lossy(&self.screen).contains(text)
-        });
-        self
-    }
-
-    fn types(&mut self, text: &str) -> &mut Self {
-        self.keyboard.write_all(text.as_bytes()).unwrap();
-        self
-    }
-
-    fn exits(&mut self, code: i32) {
-        assert_eq!(self.host.wait().unwrap().code(), Some(code));
-    }
-}
+use crate::pty::Terminal;
+use crate::support::Scratch;
 
 #[test]
 fn a_debuggers_prompt_appears_and_can_be_answered() {
