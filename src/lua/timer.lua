@@ -1,6 +1,6 @@
 -- Timer:paused, given the function that pauses a timer and returns the guard that resumes it.
 
----@type fun(timer: Timer, wait_for: any, body: function?): userdata
+---@type fun(timer: Timer, wait_for: any, body: function?): any
 local pause = ...
 
 return function(timer, wait_for, body)

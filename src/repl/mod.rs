@@ -5,7 +5,7 @@ mod piped;
 mod terminal;
 
 use std::ffi::OsString;
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 
 use nix::sys::signal::Signal;
 
@@ -59,7 +59,7 @@ impl Repl<'_> {
             // Also with nothing to show, for the sake of what `io.write` has left in its buffer.
             let printed =
                 results::print(|out| shown.iter().try_for_each(|it| writeln!(out, "{it}")));
-            self.report(printed.and_then(|()| interrupt::check()))?;
+            self.report(printed)?;
         }
         Ok(())
     }
@@ -78,8 +78,12 @@ impl Repl<'_> {
 
     /// Fails only for a signal that ends the session. With no prompt to go back to, Ctrl-C does.
     fn report<T>(&mut self, outcome: Result<T>) -> Result<Option<T>> {
+        // A call such as `io.read` returns at a signal, and may have been the chunk's last step.
+        let outcome = outcome.and_then(|value| interrupt::check().map(|()| value));
         if self.is_at_terminal && interrupt::pending() == Some(Signal::SIGINT) {
             interrupt::clear();
+            // Past the terminal's own "^C".
+            let _ = writeln!(std::io::stderr());
         }
         interrupt::check()?;
         if let Err(error) = &outcome {

@@ -72,6 +72,7 @@ fn top_level_locals_last() {
         ),
         ("do local x = 1 end\nfor i = 1, 2 do local y = i end\nx, y, i", "nil\tnil\tnil"),
         ("local s = 'local t = 1' -- local u\ns, t, u", "local t = 1\tnil\tnil"),
+        ("local\x0bx = 1 -- old Mac line end\rlocal y = 2\nx, y", "1\t2"),
         ("local print = 5\nprint, type(_G.print)", "5\tfunction"),
         ("local n <const>, m = 1, 2\nlocal <const> p, q = 3, {}\nm = 5\nn, m, p, q", "1\t5\t3\t{}"),
         (

@@ -79,7 +79,7 @@ fn ctrl_c_stops_what_runs_and_keeps_the_prompt() {
     for (stops, endless) in [
         "up() while true do end",
         "up() while true do pcall(coroutine.wrap(function() while true do end end)) end",
-        "up() timer.sleep(300)",
+        "up() return timer.sleep(300)",
         "bench.time(function() up() while true do end end)",
         "proc.launch { { command = { 'sh', '-c', 'touch up4; exec sleep 300' } } }",
         "proc.run { 'sh', '-c', 'touch up5; exec sleep 300' }",

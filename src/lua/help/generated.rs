@@ -163,8 +163,11 @@ and `moonwarp init` sets up an editor with them.
     );
     let is_chapter = |entry: &&Entry| entry.members().next().is_some() || entry.name == "help";
     let chapters = Vec::from_iter(manual::entries().iter().filter(is_chapter));
-    let links = chapters.iter().map(|chapter| {
-        format!("[{}](#{})", chapter.name, chapter.name.replace('.', "").to_lowercase())
+    let links = chapters.iter().map(|Entry { name, .. }| {
+        // A class with its module's name, as Timer has, gets the second anchor of that name.
+        let anchor = name.replace('.', "").to_lowercase();
+        let is_second = anchor != *name && manual::find(&anchor).is_some();
+        format!("[{name}](#{anchor}{})", if is_second { "-1" } else { "" })
     });
     markdown += &format!("{} · [Types](#types)\n", Vec::from_iter(links).join(" · "));
     for chapter in chapters {

@@ -16,6 +16,15 @@ pub fn overview() -> String {
     ])
 }
 
+/// What the REPL shows for the value itself.
+pub fn summary(entry: &Entry) -> String {
+    let kind = if entry.form == Form::Function { "function " } else { "" };
+    match entry.name {
+        "help" => overview(),
+        _ => format!("{kind}{}\n{}", heading(entry), indented(entry.first_sentence(), "  ")),
+    }
+}
+
 /// With the options and other plain types that it mentions, so that one page is enough.
 pub fn of(entry: &'static Entry) -> String {
     let mut shown = vec![entry];

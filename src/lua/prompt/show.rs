@@ -64,9 +64,7 @@ impl Printer<'_> {
         let longer = match value {
             Value::String(text) if !text.as_bytes().is_empty() => plain(&text.as_bytes()),
             Value::Table(table) => rows::describe(table).or_else(|| self.class_table(table, value)),
-            Value::Function(_) => help::entry_of(&self.prompt.host.lua, value).map(|entry| {
-                format!("function {}\n  {}", page::heading(entry), entry.first_sentence())
-            }),
+            Value::Function(_) => help::entry_of(&self.prompt.host.lua, value).map(page::summary),
             _ => convert::object::<Kernel>("", value).ok().map(|kernel| with_signature(&kernel)),
         };
         longer.unwrap_or_else(|| self.value(value))
@@ -75,9 +73,9 @@ impl Printer<'_> {
     /// Such as `bench.State`, which holds nothing itself.
     fn class_table(&self, table: &Table, value: &Value) -> Option<String> {
         table.metatable()?;
-        let class = help::entry_of(&self.prompt.host.lua, value)
-            .filter(|it| it.synonyms().next().is_some())?;
-        Some(format!("{}\n  {}", page::heading(class), class.first_sentence()))
+        help::entry_of(&self.prompt.host.lua, value)
+            .filter(|it| it.synonyms().next().is_some())
+            .map(page::summary)
     }
 
     fn value(&mut self, value: &Value) -> String {

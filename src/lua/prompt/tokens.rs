@@ -55,7 +55,8 @@ pub fn is_name(text: &str) -> bool {
 pub fn tokens(source: &[u8]) -> impl Iterator<Item = Token<'_>> {
     let mut end = 0;
     std::iter::from_fn(move || {
-        let start = end + source[end..].iter().position(|byte| !byte.is_ascii_whitespace())?;
+        let start =
+            end + source[end..].iter().position(|byte| !b" \t\n\r\x0b\x0c".contains(byte))?;
         let (kind, length) = first_token(&source[start..]);
         end = start + length;
         Some(Token { kind, text: str::from_utf8(&source[start..end]).unwrap_or(""), start, end })
@@ -72,7 +73,7 @@ fn first_token(rest: &[u8]) -> (Kind, usize) {
     match rest {
         [b'-', b'-', after @ ..] => match long_bracket(after) {
             Some((_, length)) => (Kind::Comment, 2 + length),
-            None => (Kind::Comment, run(|byte| *byte != b'\n')),
+            None => (Kind::Comment, run(|byte| !matches!(byte, b'\n' | b'\r'))),
         },
         [b'"' | b'\'', ..] => quoted(rest),
         [b'[', ..] => long_bracket(rest).unwrap_or((Kind::Symbol, 1)),
