@@ -8,6 +8,7 @@ mod completions;
 mod devices;
 mod doctor;
 mod launch;
+mod report;
 mod run;
 mod selftest;
 
@@ -38,6 +39,8 @@ enum Command {
     Launch(launch::Args),
     /// List the processes that hold a GPU, or end your own
     Cleanup(cleanup::Args),
+    /// Draw result files as one HTML page
+    Report(report::Args),
     /// List the GPUs and `cpu` devices
     Devices(devices::Args),
     /// Say what is installed, what is missing and how to get it
@@ -61,6 +64,7 @@ pub fn main(mut args: Vec<OsString>) -> Result<u8> {
         Command::Compare(args) => compare::main(&args),
         Command::Launch(args) => launch::main(args),
         Command::Cleanup(args) => cleanup::main(args),
+        Command::Report(args) => report::main(&args),
         Command::Devices(args) => devices::main(&args),
         Command::Doctor => doctor::main(),
         Command::Selftest(args) => selftest::main(&args),

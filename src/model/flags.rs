@@ -27,6 +27,9 @@ pub struct RunFlags {
     /// Write Markdown to a file, or to stdout or stderr
     #[arg(long = "md", visible_alias = "markdown", value_name = "PATH", help_heading = "Output")]
     pub markdown: Vec<PathBuf>,
+    /// Write a page of plots to a file, or to stdout or stderr
+    #[arg(long, value_name = "PATH", help_heading = "Output")]
+    pub html: Vec<PathBuf>,
     /// Print no table and no progress
     #[arg(short, long, help_heading = "Output")]
     pub quiet: bool,
@@ -74,6 +77,7 @@ impl RunFlags {
             jsonbin: [&lower.jsonbin[..], &self.jsonbin].concat(),
             csv: [&lower.csv[..], &self.csv].concat(),
             markdown: [&lower.markdown[..], &self.markdown].concat(),
+            html: [&lower.html[..], &self.html].concat(),
             quiet: self.quiet || lower.quiet,
             color: self.color || lower.color,
             list: self.list || lower.list,

@@ -99,7 +99,7 @@ pub fn columns(
     columns
 }
 
-fn speedup_cell(speedup: Speedup) -> String {
+pub fn speedup_cell(speedup: Speedup) -> String {
     match speedup.interval {
         Some([low, high]) if low < high => format!("{:.3}x [{low:.3}, {high:.3}]", speedup.ratio),
         _ => format!("{:.3}x", speedup.ratio),

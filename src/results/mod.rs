@@ -3,6 +3,7 @@
 mod columns;
 pub mod compare;
 mod csv;
+pub mod html;
 pub mod journal;
 pub mod json;
 pub mod markdown;

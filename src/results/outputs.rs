@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::row::BenchmarkResult;
-use super::{columns, csv, json, markdown, terminal};
+use super::{columns, csv, html, json, markdown, terminal};
 use crate::model::flags::RunFlags;
 use crate::model::{Error, Result, output_file};
 
@@ -15,6 +15,7 @@ enum Format {
     JsonWithSamples,
     Csv,
     Markdown,
+    Html,
 }
 
 #[derive(Clone, PartialEq)]
@@ -35,6 +36,7 @@ fn outputs(flags: &RunFlags) -> impl Iterator<Item = Output> {
         (Format::JsonWithSamples, &flags.jsonbin),
         (Format::Csv, &flags.csv),
         (Format::Markdown, &flags.markdown),
+        (Format::Html, &flags.html),
     ];
     let mut all = Vec::new();
     for output in lists.into_iter().flat_map(|(format, paths)| {
@@ -101,6 +103,7 @@ impl Output {
             Format::JsonWithSamples => json::write(results, Some(&self.path), out),
             Format::Csv => csv::write(results, out),
             Format::Markdown => markdown::write_document(results, out),
+            Format::Html => html::write_run(results, out),
         })
     }
 }

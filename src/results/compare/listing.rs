@@ -35,6 +35,8 @@ pub struct EventList {
 pub struct Table {
     pub benchmark: String,
     pub device: String,
+    /// How many lines are slower or faster. They come first.
+    pub changed: usize,
     pub lines: Vec<Line>,
 }
 
@@ -127,12 +129,16 @@ impl Comparison<'_> {
             let found = &self.matches[change.position];
             (found.benchmark, found.state().device)
         };
-        let table = |changes: &[&Change]| Table {
-            benchmark: place(changes[0]).0.into(),
-            device: self.matches[changes[0].position].device_heading(),
-            lines: changes.iter().map(|change| self.line(change)).collect(),
+        let table = |changes: &mut [&Change]| {
+            changes.sort_by_key(|change| change.judgement.verdict.min(Verdict::Undecided));
+            Table {
+                benchmark: place(changes[0]).0.into(),
+                device: self.matches[changes[0].position].device_heading(),
+                changed: changes.partition_point(|it| it.judgement.verdict < Verdict::Undecided),
+                lines: changes.iter().map(|change| self.line(change)).collect(),
+            }
         };
-        shown.chunk_by(|a, b| place(a) == place(b)).map(table).collect()
+        shown.chunk_by_mut(|a, b| place(a) == place(b)).map(table).collect()
     }
 
     fn line(&self, Change { position, kind, judgement }: &Change) -> Line {

@@ -6,11 +6,27 @@ use super::Comparison;
 use super::listing::{Line, Table, counted};
 use crate::results::markdown::{escape, write_table};
 
-/// A comment on GitHub holds 65,536 characters.
+/// A comment on GitHub holds 65,536.
+const MOST_BYTES: usize = 60_000;
 const MOST_LINES: usize = 200;
 
 pub fn write(comparison: &Comparison, lists_all: bool, out: &mut dyn Write) -> io::Result<()> {
-    let listing = comparison.listing(if lists_all { usize::MAX } else { MOST_LINES });
+    if lists_all {
+        return write_lines(comparison, usize::MAX, out);
+    }
+    let mut most_lines = MOST_LINES;
+    loop {
+        let mut text = Vec::new();
+        write_lines(comparison, most_lines, &mut text)?;
+        most_lines /= 2;
+        if text.len() <= MOST_BYTES || most_lines < 5 {
+            return out.write_all(&text);
+        }
+    }
+}
+
+fn write_lines(comparison: &Comparison, most_lines: usize, out: &mut dyn Write) -> io::Result<()> {
+    let listing = comparison.listing(most_lines);
     let [before, after] = comparison.files.map(|file| escape(&file.name));
     writeln!(out, "## Comparison of {before} (before) and {after} (after)\n")?;
     writeln!(out, "**{}**", listing.summary)?;

@@ -3,8 +3,6 @@
 use std::collections::{HashMap, VecDeque};
 
 use crate::model::Result;
-use crate::model::axis::AxisValue;
-use crate::model::space::Coordinate;
 use crate::results::read::{Device, ResultFile, State};
 
 /// A state as each file has it, before and after. At least one does.
@@ -63,14 +61,8 @@ pub fn devices(files: [&ResultFile; 2], ignore_devices: bool) -> Result<Vec<[&De
 
 /// Tells a state from the others of its benchmark and device, in whatever order its axes came.
 fn point_key(state: &State) -> Vec<(&str, String)> {
-    let value = |coordinate: &Coordinate| match coordinate.value {
-        // A range's steps add up differently in their last digits.
-        AxisValue::Float(value) => {
-            AxisValue::Float(format!("{value:.13e}").parse().unwrap_or(value)).to_string()
-        }
-        ref value => value.to_string(),
-    };
-    let mut key: Vec<_> = state.point.0.iter().map(|it| (&*it.name, value(it))).collect();
+    let mut key: Vec<_> =
+        state.point.0.iter().map(|it| (&*it.name, it.value.to_string())).collect();
     key.sort();
     key
 }

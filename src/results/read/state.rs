@@ -232,6 +232,14 @@ impl Written {
     }
 }
 
+/// The steps of a range add up to such values as 0.00030000000000000003.
+fn tidied(value: AxisValue) -> AxisValue {
+    match value {
+        AxisValue::Float(float) => format!("{float:.13e}").parse().map_or(value, AxisValue::Float),
+        other => other,
+    }
+}
+
 impl TryFrom<Written> for State {
     type Error = String;
 
@@ -252,7 +260,7 @@ impl TryFrom<Written> for State {
         let coordinate = |named: &NamedValue| {
             let value =
                 named.typed().map_err(|cause| format!("on axis '{}', {cause}", named.name))?;
-            Ok(Coordinate { name: named.name.clone(), value, pow2: false })
+            Ok(Coordinate { name: named.name.clone(), value: tidied(value), pow2: false })
         };
         let known = |note| if let MaybeNote::Known(note) = note { Some(note) } else { None };
         let OwnKeys { uuid, notes, rank, speedup, .. } = written.moonwarp;

@@ -1,0 +1,34 @@
+//! `moonwarp report`
+
+use std::path::PathBuf;
+
+use crate::model::{Result, exit};
+use crate::results::compare::{Comparison, Rules};
+use crate::results::read::ResultFile;
+use crate::results::{Destination, html};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// JSON from moonwarp or NVBench. Two files are also compared, the second against the first
+    #[arg(required = true)]
+    files: Vec<PathBuf>,
+    /// The page to write, or stdout
+    #[arg(short, long, value_name = "PATH")]
+    output: PathBuf,
+    #[command(flatten)]
+    rules: Rules,
+}
+
+pub fn main(args: &Args) -> Result<u8> {
+    let page = Destination(&args.output);
+    page.check(&args.files)?;
+    let files = ResultFile::open_all(&args.files)?;
+    let comparison = match &files[..] {
+        [before, after] => Some(Comparison::of([before, after], args.rules)),
+        _ => None,
+    };
+    if let Some(Err(refusal)) = &comparison {
+        notice!("the page has no comparison, as {refusal}");
+    }
+    page.write(|out| html::write(&files, comparison, out)).map(|()| exit::SUCCESS)
+}
