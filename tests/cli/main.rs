@@ -1,6 +1,7 @@
 //! Whole-program tests: each drives the real binary.
 
 mod cleanup;
+mod compare;
 mod compile;
 mod compile_cache;
 mod compile_gpu;
@@ -14,6 +15,8 @@ mod plans;
 mod pty;
 mod repl;
 mod repl_terminal;
+mod report;
+mod result_files;
 mod results;
 mod scripts;
 mod standin;
