@@ -7,6 +7,7 @@ mod compare;
 mod completions;
 mod devices;
 mod doctor;
+mod init;
 mod launch;
 mod report;
 mod run;
@@ -41,6 +42,8 @@ enum Command {
     Cleanup(cleanup::Args),
     /// Draw result files as one HTML page
     Report(report::Args),
+    /// Write a spec, a script and editor settings to start from
+    Init(init::Args),
     /// List the GPUs and `cpu` devices
     Devices(devices::Args),
     /// Say what is installed, what is missing and how to get it
@@ -65,6 +68,7 @@ pub fn main(mut args: Vec<OsString>) -> Result<u8> {
         Command::Launch(args) => launch::main(args),
         Command::Cleanup(args) => cleanup::main(args),
         Command::Report(args) => report::main(&args),
+        Command::Init(args) => init::main(&args),
         Command::Devices(args) => devices::main(&args),
         Command::Doctor => doctor::main(),
         Command::Selftest(args) => selftest::main(&args),

@@ -1,0 +1,76 @@
+//! `moonwarp check` on specs and scripts.
+
+use crate::scripts::files_in;
+use crate::spec::{SAXPY, folder_with, saxpy_with};
+use crate::support::{Run, Scratch, project};
+
+fn check(scratch: &Scratch, file: &str) -> Run {
+    scratch.run(["check", file, "--arch", "cpu"])
+}
+
+#[test]
+#[ignore = "needs NVRTC: run tests/run"]
+fn every_example_spec_compiles_for_a_gpu() {
+    for spec in files_in("configs", "toml") {
+        Scratch::new().run(["check".as_ref(), spec.as_os_str()]).succeeds().warns("is valid");
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC: run tests/run"]
+fn a_spec_and_its_twin_name_the_same_kernels() {
+    let check = |file: &str, flags: &[&str]| {
+        Run::of(Scratch::new().command(["check"]).arg(project(file)).args(flags)).succeeds()
+    };
+    let of_spec = check("configs/tune_sum.toml", &[]).warns("compiling for sm_90");
+    assert_eq!(of_spec.stdout, check("scripts/tune_sum.lua", &[]).stdout);
+    of_spec.prints("Registers").prints("sum::shuffled<int, 1024>").prints("128 B");
+    check("configs/tune_sum.toml", &["--arch", "sm_80"]).prints("sm_80");
+}
+
+#[test]
+fn arguments_are_held_against_the_signature() {
+    check(&folder_with(SAXPY), "s.toml").succeeds().warns("benchmark states: 4");
+    for (old, new, fault) in [
+        ("2.0, ", "", "s.toml:21: saxpy takes 5 arguments"),
+        ("x = { type = \"f32\"", "x = { type = \"f64\"", "takes a buffer of f32"),
+        ("\"N\", 2.0", "\"N^3\", 2.0", "does not fit in i32"),
+        ("kernel = \"saxpy\"", "kernel = \"saxpi\"", "s.toml:18: no kernel 'saxpi'"),
+    ] {
+        let run = check(&folder_with(&saxpy_with(old, new)), "s.toml").exits(2).warns(fault);
+        assert_eq!(run.stderr.matches("moonwarp:").count(), 1, "{}", run.stderr);
+    }
+}
+
+#[test]
+fn each_variant_is_compiled_and_a_broken_one_fails() {
+    let scratch = folder_with(&saxpy_with("elements = \"N\"", "define_axes = [\"Block\"]"));
+    let kernel = scratch.read("kernels/saxpy.cu");
+    scratch
+        .write("kernels/saxpy.cu", format!("static_assert(Block < 200, \"too wide\");\n{kernel}"));
+    check(&scratch, "s.toml").exits(1).prints("saxpy -DBlock=128").warns("too wide");
+}
+
+#[test]
+fn a_script_is_prepared_and_nothing_else_runs() {
+    let scratch = folder_with("");
+    scratch.write(
+        "s.lua",
+        r#"
+        assert(proc.launch { { command = { "touch", "ran" } } })
+        bench.register {
+          bench.axis.int64("K", { 1, 2, 3 }),
+          bench.where(function(axes) return axes.K ~= 2 end),
+          bench.prepare(function(axes)
+            return gpu.kernel { file = "kernels/saxpy.cu", defines = { K = axes.K } }
+          end),
+          function() io.open("ran", "w"):close() end,
+        }
+        "#,
+    );
+    let run = check(&scratch, "s.lua").succeeds().prints("-DK=1").prints("-DK=3");
+    assert!(!run.stdout.contains("-DK=2") && !scratch.path("ran").exists());
+    scratch.run(["check", "s.lua", "-D", "K=4"]).exits(2).warns("give only --arch");
+    scratch.write("s.lua", "bench.register(bench.prepare(function() error('oops') end), print)");
+    check(&scratch, "s.lua").exits(1).warns("s.lua:1: oops");
+}
