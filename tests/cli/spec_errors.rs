@@ -34,7 +34,7 @@ const MISTAKES: &[(&str, &str, usize, &str)] = &[
     ("fill = 1.5", "fill = \"y\"", 13, "'y' is made after this"),
     ("x = { type = \"f32\"", "x = { type = \"i32\"", 13, "1.5 is not a whole number"),
     ("x = { type = \"f32\"", "x = { type = \"float\"", 13, "unknown element type 'float'"),
-    ("x = {", "N = {", 13, "an axis has this name too"),
+    ("x = {", "N = {}\nx = {", 13, "an axis has this name too"),
     ("[16, 20]", "[65536]", 9, "give 20 for 2^20"),
     ("[128, 256]", "[128, 128]", 10, "repeats Block=128"),
     ("[128, 256]", "[]", 10, "is empty"),
