@@ -10,7 +10,7 @@ use crate::model::options::Setting;
 use crate::model::{Result, exit, interrupt};
 use crate::results::{self, Measured, Row, Status, markdown, units};
 
-/// A spin can end only on a step of the GPU's clock, and this is the longest.
+/// The longest step of a GPU's timer.
 const CLOCK_STEP: f64 = 1.024e-6;
 /// Every GPU's plain copy reaches more of its peak than this.
 const LEAST_SHARE_OF_PEAK: f64 = 0.5;
@@ -124,7 +124,8 @@ fn spin_for(seconds: f64, options: &[(&str, Setting)]) -> Result<Row> {
 fn spin(seconds: f64) -> Finding {
     let measured = timed(spin_for(seconds, &[])?)?;
     let (read, floor) = (measured.cold.centre(), measured.floor.unwrap_or_default());
-    let allowed = 0.01 * seconds + floor + CLOCK_STEP;
+    // A spin can end only on a step, and the floor is a median of readings in whole steps.
+    let allowed = 0.01 * seconds + floor + 2.0 * CLOCK_STEP;
     let [read_text, allowed_text, floor] = [read, allowed, floor].map(units::duration);
     Ok((
         (read - seconds).abs() <= allowed,

@@ -75,10 +75,10 @@ pub fn version_text(version: u32) -> String {
     format!("{}.{}", version / 1000, version % 1000 / 10)
 }
 
-/// A call that only some drivers have. `F` must be its type in `cuda.h`.
+/// A call that only some drivers have.
 ///
 /// # Safety
-/// The driver must be present.
+/// The driver must be present, and `F` must be the call's type in `cuda.h`.
 pub unsafe fn optional_call<F: Copy>(name: &CStr) -> Option<F> {
     // SAFETY: the caller vouches for the type, and the library is never unloaded.
     unsafe { sys::culib().get::<F>(name.to_bytes_with_nul()).ok().map(|symbol| *symbol) }

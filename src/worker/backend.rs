@@ -53,6 +53,11 @@ pub trait Backend {
         Ok(())
     }
 
+    /// Whether `run` may wait for the device, and so must not find the gate closed.
+    fn may_wait(&self, _: &Command) -> bool {
+        false
+    }
+
     /// Marks the point of `stream` that `follow_fork` waits for.
     fn mark_fork(&mut self, _: StreamId) -> Result<()> {
         Ok(())

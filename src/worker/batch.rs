@@ -14,7 +14,8 @@ pub fn run(backend: &mut dyn Backend, plan: &BatchPlan) -> Result<Batch> {
     backend.reserve_events(2)?;
     let commands = plan.commands.len().max(1) as u64;
     if !plan.as_graph || backend.graphs().is_none() {
-        let gated = (MOST_GATED_COMMANDS as u64 / commands).min(2);
+        let may_wait = plan.commands.iter().any(|command| backend.may_wait(command));
+        let gated = if may_wait { 0 } else { (MOST_GATED_COMMANDS as u64 / commands).min(2) };
         let device_seconds =
             time(backend, plan, plan.repeats, gated, |backend| replay(backend, plan))?;
         return Ok(Batch { repeats: plan.repeats, device_seconds });
@@ -29,9 +30,11 @@ pub fn run(backend: &mut dyn Backend, plan: &BatchPlan) -> Result<Batch> {
     // A graph's first launch is slower, and may load what must not be loaded behind a gate.
     launch(backend)?;
     backend.synchronize()?;
+    // A driver may queue a graph node by node, so a larger one could fill the queue.
+    let gated = u64::from(commands <= COMMANDS_IN_A_GRAPH);
     Ok(Batch {
         repeats: launches * in_graph,
-        device_seconds: time(backend, plan, launches, 1, launch)?,
+        device_seconds: time(backend, plan, launches, gated, launch)?,
     })
 }
 

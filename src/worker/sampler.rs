@@ -102,7 +102,7 @@ impl Running {
         for step in steps {
             match step {
                 Step::Start if self.events == 0 => self.start(backend, plan)?,
-                _ => self.count_gated(backend, events),
+                _ => self.make_way(backend, step, events),
             }
             match step {
                 Step::Run(command) => self.fork.run(backend, command)?,
@@ -129,10 +129,12 @@ impl Running {
         Ok(())
     }
 
-    fn count_gated(&mut self, backend: &mut dyn Backend, all_events: EventId) {
+    /// Opens the gate if queueing `step` behind it could block the host.
+    fn make_way(&mut self, backend: &mut dyn Backend, step: &Step, all_events: EventId) {
+        let may_wait = matches!(step, Step::Run(command) if backend.may_wait(command));
         self.gated = self.gated.map(|queued| queued + 1);
         // One more than the limit leaves room for the stop event.
-        if self.gated.take_if(|queued| *queued > MOST_GATED_COMMANDS + 1).is_some() {
+        if self.gated.take_if(|queued| may_wait || *queued > MOST_GATED_COMMANDS + 1).is_some() {
             backend.open_gate();
             self.gate_opened_early = self.events < all_events;
         }

@@ -111,6 +111,42 @@ fn a_kernel_first_met_in_a_late_sample_is_not_loaded_behind_the_gate() {
 
 #[test]
 #[ignore = "needs NVRTC: run tests/run"]
+fn a_first_launch_that_grows_the_stack_finds_the_gate_open() {
+    let scratch = Scratch::new();
+    let body = "local deep = gpu.kernel { source = [[__global__ void deep(int* x) { \
+                  volatile int local[4096]; local[*x] = 1; *x = local[*x + 1]; }]] } \
+                local calls, x = 0, gpu.buffer('i32', 2) state:exec(function() \
+                  calls = calls + 1 spin:launch(one, 98000) \
+                  if calls == 5 then deep:launch(one, x) end \
+                end)";
+    for settings in ["", "elapsed_v2=0"] {
+        measured(&Standin::new(&scratch, settings), body, NOTES, &[])
+            .succeeds()
+            .prints("gate-early");
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC: run tests/run"]
+fn a_graph_that_could_fill_the_queue_is_not_gated() {
+    let scratch = Scratch::new();
+    let body = "state:exec(function() for _ = 1, 1200 do spin:launch(one, 0) end end)";
+    measured(&Standin::new(&scratch, ""), body, "us(row.graph.median)", &["--graph"])
+        .succeeds()
+        .prints("nil\t2400.0");
+}
+
+#[test]
+#[ignore = "needs NVRTC: run tests/run"]
+fn printf_reaches_a_pipe_by_the_end_of_the_wait() {
+    let scratch = Scratch::new();
+    let script = "kernel('greet'):launch(one, gpu.buffer('i32', 1)) gpu.synchronize() \
+                  print 'after' io.stdout:flush()";
+    Standin::new(&scratch, "").script(&with_kernels(script), &[]).succeeds().prints("hello\nafter");
+}
+
+#[test]
+#[ignore = "needs NVRTC: run tests/run"]
 fn two_devices_are_told_apart() {
     let scratch = Scratch::new();
     let settings =
@@ -343,7 +379,9 @@ fn each_criterion_and_limit_ends_the_sampling() {
 #[ignore = "needs NVRTC: run tests/run"]
 fn selftest_passes_a_sound_device_and_fails_a_wrong_timer() {
     let scratch = Scratch::new();
-    let run = Standin::new(&scratch, "realtime=1").run(["selftest"]).succeeds();
+    // The floor reads low, as a median of a coarse timer's steps can.
+    let sound = "realtime=1 kernel.moonwarp_empty=0.5us";
+    let run = Standin::new(&scratch, sound).run(["selftest"]).succeeds();
     assert_eq!(run.stdout.matches("  pass  ").count(), 10, "{}", run.stdout);
     let run = Standin::new(&scratch, "scale=1.05").run(["selftest"]).exits(1);
     run.prints("pass  10 us spin").prints("FAIL  10 ms spin");

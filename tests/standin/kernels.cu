@@ -34,6 +34,11 @@ __global__ void copy(float* to, const float* from, int n) {
   if (i < n) to[i] = from[i];
 }
 
+__global__ void greet(int* done) {
+  printf("hello\n");
+  *done = 1;
+}
+
 // 0 writes 1 to *out, 1 writes to an illegal address, 2 fails an assertion and 3 hangs for 60 s.
 __global__ void misbehave(int how, int* out) {
   if (how == 0) *out = 1;

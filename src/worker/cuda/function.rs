@@ -1,5 +1,6 @@
 //! Loading and launching kernels.
 
+use std::cell::Cell;
 use std::ffi::{CString, c_void};
 use std::path::Path;
 use std::ptr::null_mut;
@@ -34,13 +35,19 @@ impl Module {
         type Load = unsafe extern "C" fn(sys::CUfunction) -> sys::CUresult;
         // SAFETY: the module is ours.
         let handle = unsafe { module::get_function(self.0, c_name(symbol)?) }.during("find it")?;
-        // Loading at the first launch may wait for the device, which behind a gate never ends.
+        // Or it would be loaded at its first launch, which may be the one that is timed.
         // SAFETY: the driver is present, and this is the type in `cuda.h` (12.4 and later).
         if let Some(load) = unsafe { driver::optional_call::<Load>(c"cuFuncLoad") } {
             // SAFETY: the function is ours.
             unsafe { load(handle) }.result().during("load it")?;
         }
-        Ok(Function { module: self, handle, allowed_shared_bytes: 0, allows_large_clusters: false })
+        Ok(Function {
+            module: self,
+            handle,
+            allowed_shared_bytes: 0,
+            allows_large_clusters: false,
+            was_launched: Cell::new(false),
+        })
     }
 
     pub fn variable(self, symbol: &str) -> Result<(Address, u64)> {
@@ -55,6 +62,7 @@ pub struct Function {
     handle: sys::CUfunction,
     allowed_shared_bytes: u32,
     allows_large_clusters: bool,
+    was_launched: Cell<bool>,
 }
 
 pub fn one_thread(kernel: KernelId, arguments: Vec<Vec<u8>>) -> Launch {
@@ -108,6 +116,10 @@ impl Function {
         Ok(())
     }
 
+    pub fn was_launched(&self) -> bool {
+        self.was_launched.get()
+    }
+
     pub fn launch(&self, launch: &Launch, stream: CUstream) -> Result<()> {
         let mut arguments: Vec<*mut c_void> =
             launch.arguments.iter().map(|bytes| bytes.as_ptr().cast_mut().cast()).collect();
@@ -142,7 +154,9 @@ impl Function {
                     .result()
             }
         }
-        .during("launch the kernel")
+        .during("launch the kernel")?;
+        self.was_launched.set(true);
+        Ok(())
     }
 }
 

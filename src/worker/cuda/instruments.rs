@@ -47,7 +47,8 @@ impl Instruments {
     pub fn new(module: Module, stream: CUstream, l2_bytes: u64) -> Result<Self> {
         const ACTION: &str = "map host memory into the GPU";
         let mut flags_on_device = 0;
-        // SAFETY: the allocation is page-aligned, large enough, initialised here and never freed.
+        // SAFETY: the allocation is page-aligned, large enough and initialised here. It goes with
+        // the context in `close`, after which nothing reads it.
         let flags = unsafe {
             let memory = result::malloc_host(size_of::<Flags>(), sys::CU_MEMHOSTALLOC_DEVICEMAP)
                 .during(ACTION)?;
@@ -78,7 +79,7 @@ impl Instruments {
     }
 
     pub fn flush_l2(&self, stream: CUstream) -> Result<()> {
-        // SAFETY: the range is that of an allocation that is never freed.
+        // SAFETY: the range is that of an allocation that lasts as long as the context.
         unsafe { result::memset_d8_async(self.l2_sized, 0, self.l2_bytes as usize, stream) }
             .during("flush L2")
     }

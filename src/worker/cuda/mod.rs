@@ -2,7 +2,7 @@
 //! window, and its destructors would call a driver that a kernel's fault has ruined.
 //!
 //! Every handle here comes from the driver, belongs to the context that `open` makes current on
-//! this one thread, and lives as long as the worker. The `SAFETY` notes take that as given.
+//! this one thread, and lives until `close`, the last call. The `SAFETY` notes take that as given.
 
 mod function;
 mod graph;
@@ -104,7 +104,11 @@ fn allocate(bytes: u64) -> Result<Address> {
 }
 
 fn synchronize() -> Result<()> {
-    ctx::synchronize().during("wait for the device")
+    let waited = ctx::synchronize();
+    // The driver hands a kernel's `printf` to C's stdout, whose buffer a killed worker would lose.
+    // SAFETY: a null stream means all of them.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+    waited.during("wait for the device")
 }
 
 impl Backend for Cuda {
@@ -153,6 +157,11 @@ impl Backend for Cuda {
             Work::Launch(launch) => self.functions[launch.kernel].allow(launch),
             Work::Copy(_) => Ok(()),
         }
+    }
+
+    /// A first launch may make the driver enlarge every thread's stack, for which it waits.
+    fn may_wait(&self, command: &Command) -> bool {
+        matches!(&command.work, Work::Launch(launch) if !self.functions[launch.kernel].was_launched())
     }
 
     fn run(&mut self, command: &Command) -> Result<()> {

@@ -1,5 +1,6 @@
 // The kernels that the stand-in acts out, since it cannot run a cubin.
 #include <cmath>
+#include <cstdio>
 
 #include "driver.hpp"
 
@@ -73,6 +74,12 @@ void compute_add_one(Context&, Launch launch, const Data& data) {
   for (u64 i = 0; i < launch.ranges[0].size / 4; i++) reinterpret_cast<float*>(data[0])[i] += 1;
 }
 
+// As the driver does, it leaves the text in C's stdout.
+void compute_greet(Context&, Launch, const Data& data) {
+  std::puts("hello");
+  *reinterpret_cast<int*>(data[0]) = 1;
+}
+
 void compute_clock(Context& context, Launch launch, const Data& data) {
   const u64 span = launch.argument<u64>(1);
   const u64 reading[] = {u64(span * clock_share(context) * SM_CLOCK_KHZ / 1e6 + 0.5), span};
@@ -139,6 +146,7 @@ const Act OTHERS[] = {
      },
      compute_saxpy, nullptr},
     {"spin", {8}, nullptr, nullptr, lasts_argument},
+    {"greet", {8}, [](Launch l) { return Ranges{writes(l, 0, 4)}; }, compute_greet, nullptr},
     {"add_one", {8, 4},
      [](Launch l) { return Ranges{reads(l, 0, float_bytes(l, 1)), writes(l, 0, float_bytes(l, 1))}; }, compute_add_one,
      nullptr},

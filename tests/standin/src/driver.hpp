@@ -47,6 +47,7 @@ struct Context {
   const Device* device;
   int references = 0;
   u64 used_memory = 0;
+  unsigned stack_bytes = 1024;
   CUresult fault = CUDA_SUCCESS;
   std::shared_ptr<Stream> null_stream;
   std::vector<std::weak_ptr<Stream>> slots;

@@ -166,7 +166,7 @@ CUresult cuGraphLaunch(CUgraphExec handle, CUstream stream_handle) {
     forbid_in_capture(*stream, "launching a graph");
     upload(*graph);
     pass_time_until(host_time() + settings().launch_cost);
-    count_queued_call(*stream);
+    for (size_t i = 0; i < graph->steps.size(); i++) count_queued_call(*stream);
     replay(*graph, stream);
   });
 }

@@ -101,6 +101,12 @@ void read_attributes(const CUlaunchConfig& config, Shape& shape) {
   }
 }
 
+void grow_stack(const Function& function) {
+  if (function.info.local_bytes <= current->stack_bytes) return;
+  forbid_behind_gate(*current, ("growing the stack for " + function.name).c_str());
+  current->stack_bytes = function.info.local_bytes;
+}
+
 void launch(CUfunction handle, const Shape& shape, CUstream stream_handle, void** pointers, void** extra) {
   const StreamRef stream = find_stream(stream_handle);
   Function& function = *functions.get(handle);
@@ -111,6 +117,7 @@ void launch(CUfunction handle, const Shape& shape, CUstream stream_handle, void*
   operation.block = shape.block;
   operation.arguments = read_arguments(function.info, pointers, extra);
   load(function);
+  grow_stack(function);
   pass_time_until(host_time() + settings().launch_cost);
   submit(stream, std::move(operation));
   if (driver.launch_blocking && !stream->capture) wait_for(*stream);
