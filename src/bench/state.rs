@@ -6,7 +6,7 @@ use super::benchmark::Modifier;
 use super::expectation::{Answer, Expectation};
 use super::timer::SampleTimer;
 use crate::device::protocol::Transfer;
-use crate::device::{Buffer, Device, KernelUse, Scope, Stream, Tolerance};
+use crate::device::{self, Buffer, Device, KernelUse, Scope, Stream, Tolerance};
 use crate::model::axis::AxisValue;
 use crate::model::options::{Options, Settings};
 use crate::model::space::Point;
@@ -99,17 +99,7 @@ impl State {
     pub fn set_option(&self, option: &Modifier) -> Result<()> {
         self.before_exec("an option")?;
         option.apply_to_options(&mut self.options.borrow_mut())?;
-        self.apply_launch_timeout()
-    }
-
-    pub(super) fn apply_launch_timeout(&self) -> Result<()> {
-        let settings = self.settings()?;
-        let is_on =
-            settings.launch_timeout > 0.0 && !settings.profile && !super::warm::launches_wait();
-        if let Some(scope) = self.scope.borrow().as_ref() {
-            scope.set_launch_timeout(is_on.then(|| seconds::duration(settings.launch_timeout)));
-        }
-        Ok(())
+        self.settings().map(|settings| apply_launch_timeout(&settings))
     }
 
     pub fn skip(&self, reason: &str) -> Result<()> {
@@ -257,4 +247,9 @@ impl State {
         row.compilers.dedup();
         Ok((row, kernels))
     }
+}
+
+pub(super) fn apply_launch_timeout(settings: &Settings) {
+    let is_on = settings.launch_timeout > 0.0 && !settings.profile && !super::warm::launches_wait();
+    device::set_launch_timeout(is_on.then(|| seconds::duration(settings.launch_timeout)));
 }

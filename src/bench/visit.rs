@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::benchmark::Prepared;
 use super::plan::Plan;
 use super::progress::Progress;
-use super::state::{Depth, State};
+use super::state::{Depth, State, apply_launch_timeout};
 use crate::compile;
 use crate::device::{self, Device};
 use crate::model::{Result, interrupt};
@@ -77,17 +77,21 @@ impl<'a> Visitor<'a> {
         turn: Turn,
         mut keep: impl FnMut(Row),
     ) -> Result<()> {
+        let settings = self.plan.benchmark.options.resolve(false)?;
         let outer_device = device::choose(None);
         device::choose(self.device.cloned().or(outer_device.clone()));
         let outcome = indices.iter().enumerate().try_for_each(|(position, &index)| {
+            // For `setup` and `prepare` too, and anew because a state may set its own.
+            apply_launch_timeout(&settings);
             if position % (PREPARED_AHEAD / 2) == 0 {
                 self.prepare_ahead(&indices[position..], turn)?;
             }
-            let row = self.visit(index, turn)?;
+            let (row, journalled) = self.visit(index, turn)?;
             self.progress.finished(&self.plan.benchmark.name, &row);
             keep(row);
-            Ok(())
+            journalled
         });
+        device::set_launch_timeout(None);
         device::choose(outer_device);
         outcome
     }
@@ -142,11 +146,12 @@ impl<'a> Visitor<'a> {
         self.setup.as_ref().map(|(outcome, _)| outcome)
     }
 
-    fn visit(&mut self, index: usize, turn: Turn) -> Result<Row> {
+    /// The row, and whether the journal took it: on a full disk it must still reach the table.
+    fn visit(&mut self, index: usize, turn: Turn) -> Result<(Row, Result<()>)> {
         let key = self.key(index, turn);
         if let Some(row) = self.resume(&key)? {
             self.resumed += 1;
-            return Ok(Row { index, ..row });
+            return Ok((Row { index, ..row }, Ok(())));
         }
         let benchmark = &self.plan.benchmark;
         let row = Row {
@@ -169,7 +174,7 @@ impl<'a> Visitor<'a> {
             &benchmark.options,
             turn.depth,
         ));
-        let outcome = set_up.and(state.apply_launch_timeout()).and(prepared);
+        let outcome = set_up.and(prepared);
         let was_ready = outcome.is_ok();
         let (mut row, kernels) =
             state.end(outcome.and_then(|prepared| (benchmark.body)(&state, prepared.as_ref())))?;
@@ -177,10 +182,9 @@ impl<'a> Visitor<'a> {
             row.drop_raw_samples();
         }
         // Which kernels a failed `setup` or `prepare` met is not known, so `--resume` tries it again.
-        if let Some(journal) = self.journal.as_mut().filter(|_| was_ready) {
-            journal.append(key, &row, &kernels)?;
-        }
-        Ok(row)
+        let journal = self.journal.as_mut().filter(|_| was_ready);
+        let journalled = journal.map_or(Ok(()), |journal| journal.append(key, &row, &kernels));
+        Ok((row, journalled))
     }
 
     fn resume(&mut self, key: &str) -> Result<Option<Row>> {

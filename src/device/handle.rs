@@ -111,7 +111,7 @@ impl Device {
     pub(super) fn stop(&self) {
         if let Some(session) = self.0.session.take() {
             let _ = session.life.ended_by.set("its worker was stopped".into());
-            session.link.close();
+            session.link.close(session.unfinished > 0);
         }
     }
 

@@ -1,13 +1,15 @@
 //! Kernels: compiled for each kind of device that they meet, and checked before every launch.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use super::argument::Argument;
 use super::buffer::Buffer;
-use super::handle::Device;
+use super::handle::{Device, Life};
+use super::name::DeviceId;
 use super::protocol::{Address, Command, Launch, LoadedKernel, Request, Transfer, Work};
 use super::stream::Stream;
 use super::{registry, scope};
@@ -18,6 +20,8 @@ use crate::model::{Error, Kind, Result, suggest};
 pub struct Kernel {
     spec: Rc<KernelSpec>,
     compilations: Rc<RefCell<Vec<(Target, Compilation)>>>,
+    /// For each variable that was set, the worker that holds it on each device.
+    constants: Rc<RefCell<BTreeMap<String, BTreeMap<DeviceId, Rc<Life>>>>>,
 }
 
 /// Sizes are as the user gave them: `launch` checks them against the device.
@@ -47,7 +51,8 @@ impl Kernel {
 
     /// Starts compiling for the current device, in the background.
     pub fn new(spec: KernelSpec) -> Result<Self> {
-        let kernel = Self { spec: Rc::new(spec), compilations: Rc::default() };
+        let kernel =
+            Self { spec: Rc::new(spec), compilations: Rc::default(), constants: Rc::default() };
         let note = |named: &mut Vec<KernelSpec>| named.push(KernelSpec::clone(&kernel.spec));
         if NAMED.with_borrow_mut(|named| named.as_mut().map(note)).is_some() {
             return Ok(kernel);
@@ -89,11 +94,29 @@ impl Kernel {
         };
         let device = stream.device();
         let (compiled, loaded) = self.loaded_on(device)?;
+        self.check_constants(device)?;
         let checked = config.check(device, &loaded).and_then(|launch| {
             Ok(Launch { arguments: encode_arguments(&compiled, arguments, device)?, ..launch })
         });
         let launch = checked.map_err(|error| error.context(&compiled.name))?;
         device.run(Command { stream: stream.id()?, work: Work::Launch(launch) })
+    }
+
+    /// A kernel would quietly read zeros from a variable that this worker was never given.
+    fn check_constants(&self, device: &Device) -> Result<()> {
+        const ADVICE: &str = "set it in bench.setup, which runs on every device and after a crash";
+        for (name, holders) in self.constants.borrow().iter() {
+            match holders.get(&device.id()).map(|life| life.ended_by.get()) {
+                Some(None) => {}
+                Some(Some(cause)) => {
+                    bail!(Device, "'{name}' was lost with its worker ({cause}); {ADVICE}")
+                }
+                None => {
+                    bail!(Usage, "'{name}' was set on another device, not on {device}; {ADVICE}")
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Copies `values` to the start of a `__constant__` or `__device__` variable.
@@ -112,7 +135,9 @@ impl Kernel {
         if bytes > size {
             bail!(Value, "'{name}' has {size} bytes, and these values take {bytes}");
         }
-        device.life()?.has_variables.set(true);
+        let life = device.life()?;
+        life.has_variables.set(true);
+        self.constants.borrow_mut().entry(name.into()).or_default().insert(device.id(), life);
         let work = Work::Copy(Transfer { to, from, bytes });
         device.run_in_order(Command { stream: Stream::default_on(device).id()?, work }, bytes)
     }

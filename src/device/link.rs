@@ -143,10 +143,12 @@ impl Link {
         )
     }
 
-    /// Lets the worker exit by itself. Dropping a link kills it instead.
-    pub fn close(mut self) {
+    /// Lets the worker exit by itself, but does not wait long for kernels that a failed script left
+    /// running. Dropping a link kills it at once.
+    pub fn close(mut self, is_busy: bool) {
         let _: io::Result<()> = self.socket.get_ref().shutdown(Shutdown::Write);
-        let grace = if interrupt::pending().is_some() { INTERRUPT_GRACE } else { EXIT_GRACE };
+        let grace =
+            if is_busy || interrupt::pending().is_some() { INTERRUPT_GRACE } else { EXIT_GRACE };
         // The worker's end of the socket closes when it exits.
         if self.is_readable_within(grace) {
             match self.worker {

@@ -18,6 +18,7 @@ const FIRST_OUTER_SEED: u64 = 1 << 32;
 thread_local! {
     static ACTIVE: RefCell<Option<Active>> = RefCell::default();
     static OUTER_SEEDS: Cell<u64> = const { Cell::new(FIRST_OUTER_SEED) };
+    static LAUNCH_TIMEOUT: Cell<Option<Duration>> = const { Cell::new(None) };
     static RECORDING_ON: RefCell<Option<Device>> = RefCell::default();
 }
 
@@ -25,7 +26,6 @@ thread_local! {
 struct Active {
     allocations: Vec<Weak<Allocation>>,
     seeds: u64,
-    launch_timeout: Option<Duration>,
     stream: Option<Stream>,
     kernels: Vec<KernelUse>,
     loss: Option<Error>,
@@ -49,10 +49,6 @@ impl Scope {
         let outer_device = registry::choose(None);
         registry::choose(device.cloned().or(outer_device.clone()));
         Self { outer_device }
-    }
-
-    pub fn set_launch_timeout(&self, timeout: Option<Duration>) {
-        with_active(|active| active.launch_timeout = timeout);
     }
 
     /// Chooses the stream for commands that name none.
@@ -97,8 +93,13 @@ pub(super) fn next_seed() -> u64 {
     in_state.unwrap_or_else(|| OUTER_SEEDS.replace(OUTER_SEEDS.get() + 1))
 }
 
+/// How long a kernel may run from now on. Outside benchmarks there is no limit.
+pub fn set_launch_timeout(timeout: Option<Duration>) {
+    LAUNCH_TIMEOUT.set(timeout);
+}
+
 pub(super) fn launch_timeout() -> Option<Duration> {
-    with_active(|active| active.launch_timeout)?
+    LAUNCH_TIMEOUT.get()
 }
 
 pub(super) fn stream() -> Option<Stream> {

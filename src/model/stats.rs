@@ -92,12 +92,14 @@ impl Estimate {
     }
 }
 
-/// The timer's step, as far as the readings show it.
+/// The timer's step, as far as the readings show it. If no two are equal, it is too fine to matter.
 fn tick_of(sorted: &[f64]) -> f64 {
     // The driver gives times as 32-bit floats, so equal readings may differ in their last bits.
-    let steps = sorted
-        .windows(2)
-        .map(|pair| (pair[1] - pair[0], pair[1]))
-        .filter(|(step, time)| *step > time * 1e-6);
-    steps.map(|(step, _)| step).fold(COARSEST_TICK, f64::min)
+    let is_step = |pair: &&[f64]| pair[1] - pair[0] > pair[1] * 1e-6;
+    let steps = sorted.windows(2).filter(is_step).map(|pair| pair[1] - pair[0]);
+    if steps.clone().count() == sorted.len() - 1 {
+        0.0
+    } else {
+        steps.fold(COARSEST_TICK, f64::min)
+    }
 }

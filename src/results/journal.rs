@@ -193,3 +193,54 @@ fn is_empty_or_finished(file: &File) -> io::Result<bool> {
     // No measurement's line is as short as that.
     Ok(length < 32 || end.ends_with(FINISHED))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const KEYS: [&str; 3] = ["a", "b", "c"];
+
+    /// A journal of three measurements, and where the line of each ends.
+    fn written(path: &Path) -> (Vec<u8>, Vec<usize>) {
+        let mut journal = Journal::open(path, false).unwrap();
+        let mut append = |key: &str| {
+            journal.append(key.into(), &Row::default(), &[]).unwrap();
+            std::fs::read(path).unwrap().len()
+        };
+        let ends = KEYS.map(&mut append).into();
+        (std::fs::read(path).unwrap(), ends)
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded_proptest())]
+
+        #[test]
+        fn a_cut_anywhere_keeps_the_whole_lines_and_takes_new_ones(cut: prop::sample::Index) {
+            let folder = tempfile::tempdir().unwrap();
+            let path = folder.path().join("journal");
+            let (bytes, ends) = written(&path);
+            let length = cut.index(bytes.len() + 1);
+            std::fs::write(&path, &bytes[..length]).unwrap();
+            Journal::open(&path, true).unwrap().append("new".into(), &Row::default(), &[]).unwrap();
+
+            let journal = Journal::open(&path, true).unwrap();
+            prop_assert!(journal.has_earlier("new"));
+            for (key, end) in KEYS.iter().zip(ends) {
+                prop_assert_eq!(journal.has_earlier(key), end <= length);
+            }
+        }
+
+        #[test]
+        fn damage_to_one_line_spares_the_others(at: prop::sample::Index, byte: u8) {
+            let folder = tempfile::tempdir().unwrap();
+            let path = folder.path().join("journal");
+            let (mut bytes, ends) = written(&path);
+            bytes[ends[0] + at.index(ends[1] - ends[0] - 1)] = byte;
+            std::fs::write(&path, bytes).unwrap();
+            let journal = Journal::open(&path, true).unwrap();
+            prop_assert!(journal.has_earlier("a") && journal.has_earlier("c"));
+        }
+    }
+}

@@ -74,6 +74,31 @@ fn a_state_fails_alone_however_it_goes_wrong() {
 }
 
 #[test]
+fn a_kernel_that_hangs_in_setup_fails_the_states() {
+    let script = "bench.register(bench.setup(function() kernel('misbehave'):launch(one, 3, nil) end), print)";
+    Scratch::new()
+        .script(&with_kernels(script), &["--launch-timeout", "0.2"])
+        .exits(1)
+        .warns("setup: a kernel on cpu:0 timed out");
+}
+
+#[test]
+fn a_constant_is_never_silently_missing() {
+    let script = r#"
+        local k = gpu.kernel { source = "__constant__ int c; __global__ void k(int* out) { *out = c; }" }
+        k:set_constant("c", "i32", { 1 })
+        gpu.set_device "cpu:1"
+        print(pcall(k.launch, k, one, nil))
+        gpu.set_device "cpu:0"
+        k:launch(one, nil)
+        pcall(gpu.synchronize)
+        print(pcall(k.launch, k, one, nil))
+    "#;
+    let run = Scratch::new().script(&with_kernels(script), &["--cpu-devices", "2"]).succeeds();
+    run.prints("'c' was set on another device").prints("'c' was lost with its worker");
+}
+
+#[test]
 fn a_fault_in_a_scripts_last_launch_is_reported() {
     Scratch::new()
         .script(&with_kernels("kernel('misbehave'):launch(one, 1, nil)"), &[])

@@ -102,7 +102,7 @@ fn run_all_benchmarks(lua: &Lua, argv: Value) -> Result<Table> {
     };
     let flags = RunFlags::parse(&words).map_err(|error| error.context("run_all_benchmarks"))?;
     let flags = flags.over(&Session::of(lua).flags);
-    Ok(row::rows(lua, &run_waiting(lua, &flags)?)?)
+    Ok(row::rows(lua, run_waiting(lua, &flags)?)?)
 }
 
 fn time(lua: &Lua, (function, options): (Function, Value)) -> Result<Value> {
@@ -121,7 +121,7 @@ fn time(lua: &Lua, (function, options): (Function, Value)) -> Result<Value> {
     let result = Runner::run_quietly(&benchmark, &session.flags)?;
     // There is no sweep to carry on with, so a failure is the caller's to see.
     failure.take().map_or(Ok(()), Err)?;
-    Ok(row::rows(lua, &[Rc::new(result)])?.get(1)?)
+    Ok(row::rows(lua, vec![Rc::new(result)])?.get(1)?)
 }
 
 /// A script's function, callable from Rust that does not know about Lua.

@@ -8,14 +8,21 @@ use crate::lua::axis::point_table;
 use crate::lua::convert::to_lua;
 use crate::results::{BenchmarkResult, DeviceNumbers, Rank, Row, Status, Times, summaries};
 
-pub fn rows(lua: &Lua, results: &[Rc<BenchmarkResult>]) -> mlua::Result<Table> {
+pub fn rows(lua: &Lua, results: Vec<Rc<BenchmarkResult>>) -> mlua::Result<Table> {
     let numbers = DeviceNumbers::of(results.iter().map(Rc::as_ref));
     let rows = lua.create_table()?;
+    let push = |result: &BenchmarkResult, row: &Row| {
+        let table = row_table(lua, result, row)?;
+        table.set("name", numbers.state_name(row))?;
+        rows.raw_push(table)
+    };
     for result in results {
-        for row in &result.rows {
-            let table = row_table(lua, result, row)?;
-            table.set("name", numbers.state_name(row))?;
-            rows.raw_push(table)?;
+        match Rc::try_unwrap(result) {
+            // Each row is freed as its table is made, so that a large sweep is not held twice.
+            Ok(mut result) => std::mem::take(&mut result.rows)
+                .into_iter()
+                .try_for_each(|row| push(&result, &row))?,
+            Err(shared) => shared.rows.iter().try_for_each(|row| push(&shared, row))?,
         }
     }
     Ok(rows)
