@@ -11,7 +11,7 @@ use crate::support::{Run, Scratch};
 const NOBODY: u32 = 65534;
 
 /// A copy of the binary, since the checkout may be closed to other users.
-fn as_nobody(scratch: &Scratch, args: &[&str]) -> Command {
+pub fn as_nobody(scratch: &Scratch, args: &[&str]) -> Command {
     std::fs::set_permissions(scratch.path(""), Permissions::from_mode(0o777)).unwrap();
     let mut install = Command::new("install");
     Run::of(install.arg(env!("CARGO_BIN_EXE_moonwarp")).arg(scratch.path(""))).succeeds();
