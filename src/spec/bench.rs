@@ -15,7 +15,7 @@ use super::launch::{Launch, LaunchPlan, Surroundings};
 use super::options::Options;
 use super::source::Place;
 use super::state::{PreparedState, StatePlan};
-use super::text;
+use super::{misplaced, text};
 use crate::bench::{Benchmark, Modifier, Prepared};
 use crate::lua::expression::{BufferName, Value};
 use crate::model::Result;
@@ -67,6 +67,7 @@ pub struct BenchEntry {
 
 impl Form for BenchEntry {
     fn read(node: Node<'_>) -> Result<Self> {
+        misplaced::check_axes::<Bench>(node)?;
         let axes = node.keys_of("axes")?;
         let names = [axes.clone(), node.keys_of("buffers")?].concat();
         let mut table = Bench::read(Node { names: &names, ..node })?;

@@ -8,6 +8,7 @@ use serde_json::{Map, Value as Json, json};
 use toml::Spanned;
 use toml::de::DeValue;
 
+use super::misplaced;
 use super::source::{Place, Source};
 use crate::model::element::Number;
 use crate::model::{Error, Result, suggest};
@@ -116,7 +117,10 @@ impl<'a> Node<'a> {
 
     pub fn check_keys(self, known: &[&str]) -> Result<()> {
         match self.entries()?.iter().find(|(key, _)| !known.contains(key)) {
-            Some((key, _)) => Err(key.blame(suggest::unknown("key", key, known.iter().copied()))),
+            Some((key, _)) => {
+                let unknown = || suggest::unknown("key", key, known.iter().copied());
+                Err(key.blame(misplaced::advice(key, known).unwrap_or_else(unknown)))
+            }
             None => Ok(()),
         }
     }

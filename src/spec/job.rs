@@ -8,6 +8,7 @@ use serde_json::{Value as Json, json};
 use super::axes::Values;
 use super::form::{At, Definitions, Form, Named, Node};
 use super::formula::{Count, Scope};
+use super::misplaced;
 use super::source::Place;
 use super::text::{Command, Text};
 use crate::lua::expression::Value;
@@ -81,6 +82,8 @@ pub struct JobEntry {
 
 impl Form for JobEntry {
     fn read(node: Node<'_>) -> Result<Self> {
+        misplaced::check_axes::<Job>(node)?;
+        misplaced::warn_of_variables(node)?;
         let names = [node.keys_of("axes")?, Variables::NAMES.into()].concat();
         Ok(Self { table: Job::read(Node { names: &names, ..node })?, place: node.place() })
     }

@@ -11,6 +11,7 @@ mod formula;
 mod job;
 mod kernel;
 mod launch;
+mod misplaced;
 mod options;
 mod run;
 mod source;
@@ -68,8 +69,13 @@ impl Spec {
     fn parse(source: &Rc<Source>) -> Result<Self> {
         let place = |span| Place { source: source.clone(), span };
         let root = DeTable::parse(&source.text).map_err(|error| {
-            let invalid = error!(Value, "this is not valid TOML: {}", error.message());
-            place(error.span().unwrap_or_default()).blame(invalid)
+            let span = error.span().unwrap_or_default();
+            // Pasted text brings curly quotes and no-break spaces, which look right.
+            let first = source.text.get(span.start..).and_then(|rest| rest.chars().next());
+            let odd = first.filter(|letter| !letter.is_ascii());
+            let odd = odd.map(|letter| format!("; U+{:04X} here is not ASCII", u32::from(letter)));
+            let (cause, odd) = (error.message(), odd.unwrap_or_default());
+            place(span).blame(error!(Value, "this is not valid TOML: {cause}{odd}"))
         })?;
         let root = Spanned::new(0..0, DeValue::Table(root.into_inner()));
         let document: Document = Node { spanned: &root, source, names: &[] }.read()?;
@@ -105,6 +111,9 @@ fn distinct<'a>(
 ) -> Result<HashSet<&'a String>> {
     let mut seen = HashSet::new();
     for (name, place) in names {
+        if name.trim().is_empty() {
+            return Err(place.blame(error!(Value, "the name is empty; give one, or leave it out")));
+        }
         if !seen.insert(name) {
             let error = error!(Value, "two {what} are called '{name}'; give each its own name");
             return Err(place.blame(error));

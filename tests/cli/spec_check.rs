@@ -29,6 +29,17 @@ fn a_spec_and_its_twin_name_the_same_kernels() {
 }
 
 #[test]
+fn with_no_nvrtc_only_the_default_target_falls_back() {
+    let scratch = folder_with(SAXPY);
+    let check = |flags: &[&str]| {
+        let mut command = scratch.command(["check", "s.toml"]);
+        Run::of(command.args(flags).env("MOONWARP_CUDA_HOME", scratch.path("kernels")))
+    };
+    check(&[]).succeeds().warns("compiling for cpu").prints("| cpu ");
+    check(&["--arch", "sm_90"]).exits(1).warns("no libnvrtc");
+}
+
+#[test]
 fn arguments_are_held_against_the_signature() {
     check(&folder_with(SAXPY), "s.toml").succeeds().warns("benchmark states: 4");
     for (old, new, fault) in [

@@ -40,6 +40,14 @@ fn numbers_become_text_as_they_were_meant() {
 }
 
 #[test]
+fn an_axis_or_a_variable_may_share_a_keys_name() {
+    job("command = 'echo {{ timeout }}'\naxes.timeout = 7\nenv.workers = 2")
+        .succeeds()
+        .prints("] 7")
+        .warns("s.toml:4: 'workers' is an environment variable here");
+}
+
+#[test]
 fn servers_restarts_logs_and_timeouts_arrive() {
     let scratch = folder_with(
         r#"
@@ -95,6 +103,8 @@ fn a_mistake_in_a_later_job_stops_the_first() {
         ("command = 'true'\nworkers = 'n'\naxes.n = 2", 6, "cannot use 'n'"),
         ("command = 'true'\nworkers = 0", 4, "0 workers is out of range"),
         ("command = 'true'\ntimeout = 00:10:00", 6, "put it in quotes"),
+        ("command = 'true'\nmax_parallel = 2", 6, "goes at the top of the file"),
+        ("command = 'true'\n[job.axes]\nrestarts = 2", 7, "'restarts' is an axis here"),
         ("command = 'true'\nready = {}", 6, "give either"),
     ] {
         let run = job(&format!("name = 'first'\ncommand = 'echo started'\n[[job]]\n{keys}"));

@@ -1,0 +1,73 @@
+//! In TOML a key belongs to the last `[header]` above it, so keys often land in the wrong table.
+
+use toml::de::DeValue;
+
+use super::Document;
+use super::bench::Bench;
+use super::form::{Node, Table};
+use super::job::Job;
+use crate::model::options::OPTIONS;
+use crate::model::{Error, Result};
+
+/// For a key that is not among `known`, but that an outer table has.
+pub fn advice(key: &str, known: &[&str]) -> Option<Error> {
+    if known == Bench::keys() && OPTIONS.iter().any(|option| option.name == key) {
+        return Some(error!(
+            Value,
+            "unknown key '{key}' in this table; it goes in [bench.options]"
+        ));
+    }
+    if key == "name" && known.contains(&"kernel") {
+        return Some(error!(Value, "unknown key 'name'; did you mean 'kernel'?"));
+    }
+    let home = match [Document::keys(), Bench::keys(), Job::keys()].map(|keys| keys.contains(&key))
+    {
+        [true, ..] => "at the top of the file, above every [header]",
+        [_, true, true] => "in [[bench]] or [[job]], above their other [headers]",
+        [_, true, _] => "in [[bench]], above its other [headers]",
+        [_, _, true] => "in [[job]], above its other [headers]",
+        _ => return None,
+    };
+    let as_table = match key {
+        "axes" | "buffers" | "options" => format!(", or as [bench.{key}]"),
+        "launch" | "reference" => format!(", or as [[bench.{key}]]"),
+        _ => String::new(),
+    };
+    Some(error!(Value, "unknown key '{key}' in this table; it goes {home}{as_table}"))
+}
+
+/// Any name can be an axis's, so a key of `T` that has slipped below `[axes]` would pass as one.
+/// It shows by nothing using it.
+pub fn check_axes<T: Table>(owner: Node<'_>) -> Result<()> {
+    let keys = [T::keys(), vec!["max_parallel"]].concat();
+    let axes = owner.get("axes").map_or(Ok(Vec::new()), Node::entries)?;
+    match axes.iter().find(|(name, _)| keys.contains(name) && !mentions(owner.value(), name)) {
+        None => Ok(()),
+        Some((name, _)) => Err(name.blame(error!(
+            Value,
+            "'{}' is an axis here, and nothing uses it; move it above the header, or rename it",
+            name.value
+        ))),
+    }
+}
+
+/// As `check_axes`, but a program may well read such a variable.
+pub fn warn_of_variables(job: Node<'_>) -> Result<()> {
+    let keys = [Job::keys(), vec!["max_parallel"]].concat();
+    let variables = job.get("env").map_or(Ok(Vec::new()), Node::entries)?;
+    for (name, _) in variables.iter().filter(|(name, _)| keys.contains(name)) {
+        let advice = "if the job's own key is meant, move it above the header";
+        let warning = error!(Value, "'{}' is an environment variable here; {advice}", name.value);
+        notice!("{}", name.blame(warning));
+    }
+    Ok(())
+}
+
+fn mentions(value: &DeValue<'_>, name: &str) -> bool {
+    match value {
+        DeValue::String(text) => text.contains(name),
+        DeValue::Array(items) => items.iter().any(|item| mentions(item.get_ref(), name)),
+        DeValue::Table(table) => table.values().any(|item| mentions(item.get_ref(), name)),
+        _ => false,
+    }
+}
