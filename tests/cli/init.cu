@@ -24,6 +24,21 @@ __global__ void gather(float* out, const float* in, const int* index, int n, int
   if (i < n) out[i] = in[index[i] + offset];
 }
 
+__global__ void smooth(const float* in, float* out, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) out[i] = in[i] + in[i + 1] + in[i + 2];
+}
+
+__global__ void halve(const float* in, float* out) {
+  int i = blockIdx.x * (blockDim.x * 2) + threadIdx.x;
+  out[blockIdx.x * blockDim.x + threadIdx.x] = in[i] + in[i + blockDim.x];
+}
+
+__global__ void all_pairs(const float4* bodies, float* pull, int n) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  for (int j = 0; j < n; j++) pull[i] += bodies[j].w;
+}
+
 __global__ void gray(const unsigned char* rgb, unsigned char* out, int width, int height) {
   int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
   if (x < width && y < height) out[y * width + x] = rgb[3 * (y * width + x) + 2];

@@ -90,6 +90,14 @@ impl Definition {
         self.dimensions_of("(threadIdx|blockIdx)")
     }
 
+    /// The largest small integer that anything is multiplied by, as an index is in `xyz[3 * i]`.
+    pub fn largest_factor(&self) -> u64 {
+        let factor = pattern(r"[^\w.](\d+)\s*\*|\*\s*(\d+)[^\w.]");
+        let factors = (factor.captures_iter(&self.body))
+            .filter_map(|found| found.get(1).or(found.get(2))?.as_str().parse().ok());
+        factors.filter(|factor| (1..=16).contains(factor)).max().unwrap_or(1)
+    }
+
     /// The value of a constant that the kernel uses, and whose name fits `wanted`.
     pub fn constant_like(&self, wanted: &str) -> Option<u64> {
         let wanted = pattern(wanted);

@@ -7,8 +7,8 @@ use crate::model::element::ElementType;
 
 /// For each element behind a pointer to a struct or to `void`, whose size is not known.
 const UNKNOWN_ELEMENT_BYTES: u64 = 64;
-/// Bytes in two dimensions are often an image, with this many to a pixel at most.
-const CHANNELS: u64 = 4;
+/// Room for a stencil that reads its neighbours unguarded.
+const HALO: u64 = 256;
 /// Lua's keywords that C++ lacks, and the names that the spec and the script use.
 const TAKEN: &str = "N Block state kernel gpu cdiv elseif end function global in local nil repeat \
                      then until";
@@ -56,7 +56,7 @@ impl Guess {
             name: if is_taken { format!("{base}{}", earlier.len() + 1) } else { base.into() },
             kernel: definition.instance.clone(),
             signature: kernel.parameters.iter().map(declared).collect::<Vec<_>>().join(", "),
-            exponents: [[16, 20], [8, 9], [5, 6], [4, 5]].get(rank - 1).copied().unwrap_or([2, 3]),
+            exponents: exponents(kernel, definition, rank),
             sweeps_block: false,
             elements: power(rank),
             buffers: Vec::new(),
@@ -66,7 +66,7 @@ impl Guess {
             arguments: Vec::new(),
         };
         guess.shape(definition, rank, kernel.max_threads.map(u64::from));
-        kernel.parameters.iter().for_each(|parameter| guess.add_argument(parameter, rank));
+        kernel.parameters.iter().for_each(|each| guess.add_argument(each, definition, rank));
         guess
     }
 
@@ -98,7 +98,7 @@ impl Guess {
             .then(|| format!("16 * {}", self.block.join(" * ")));
     }
 
-    fn add_argument(&mut self, parameter: &Parameter, rank: usize) {
+    fn add_argument(&mut self, parameter: &Parameter, definition: &Definition, rank: usize) {
         let plain = |text: &str| Argument::Expression(text.into());
         let name = name_of(parameter);
         let argument = match parameter.kind {
@@ -109,9 +109,9 @@ impl Guess {
             _ if is_size(parameter) => plain("N"),
             ParameterKind::Scalar(_) if rank > 1 && is_like(name, LEADING) => plain("N"),
             ParameterKind::Scalar(_) if is_like(name, FROM_ZERO) => plain("0"),
-            ParameterKind::Pointer { element, .. } => self.add_buffer(parameter, element, rank),
+            ParameterKind::Pointer { .. } => self.add_buffer(parameter, definition, rank),
             ParameterKind::Untyped { .. } if parameter.size == 8 => {
-                self.add_buffer(parameter, None, rank)
+                self.add_buffer(parameter, definition, rank)
             }
             ParameterKind::Scalar(_) | ParameterKind::Untyped { .. } => plain("1"),
             ParameterKind::Vector { lanes, .. } => Argument::Lanes(lanes),
@@ -126,29 +126,32 @@ impl Guess {
         self.arguments.push(argument);
     }
 
-    fn add_buffer(
-        &mut self,
-        to: &Parameter,
-        element: Option<ElementType>,
-        rank: usize,
-    ) -> Argument {
+    fn add_buffer(&mut self, to: &Parameter, definition: &Definition, rank: usize) -> Argument {
+        let element =
+            if let ParameterKind::Pointer { element, .. } = to.kind { element } else { None };
         let name = match name_of(to) {
             "" => format!("buffer{}", self.buffers.len() + 1),
             name if TAKEN.split(' ').any(|taken| taken == name) => format!("{name}_"),
             name => name.into(),
         };
         let is_bytes = is_like(&to.type_name, r"^[^*]*\b(char|bool|u?int8_t)\b[^*]*\*[^*]*$");
-        let factor = match element {
+        let width = match element {
             None if !is_bytes => UNKNOWN_ELEMENT_BYTES,
-            None if rank == 2 => CHANNELS,
             _ => (2..=4)
                 .find(|lanes| is_like(&to.type_name, &format!(r"([a-z]|bfloat16){lanes}\b")))
                 .unwrap_or(1),
         };
+        let mut count = match width * definition.largest_factor() {
+            1 => power(rank),
+            factor => format!("{factor} * {}", power(rank)),
+        };
+        if rank == 1 && definition.has(r"\[\s*\w+\s*\+\s*\w+\s*\]") {
+            count += &format!(" + {HALO}");
+        }
         self.buffers.push(Buffer {
             name: name.clone(),
             element: element.unwrap_or(ElementType::U8),
-            count: if factor == 1 { power(rank) } else { format!("{factor} * {}", power(rank)) },
+            count,
             // Random integers go up to 100, which is an index as long as N is larger.
             is_zeroed: element.map_or(!is_bytes, |element| !element.is_float() && rank > 2),
         });
@@ -158,7 +161,8 @@ impl Guess {
 
 const LEADING: &str = "^ld|stride|pitch";
 const FROM_ZERO: &str = "offset|seed|pad|start|begin|first|shift|flag|mode";
-const FROM_ONE: &str = "^inc|step|radius|iter|repeat|^(a|alpha|beta|value|val|scale|ksize)$";
+const FROM_ONE: &str =
+    "^inc|step|radius|iter|repeat|mask|filter|^(a|alpha|beta|value|val|scale|ksize)$";
 
 fn name_of(parameter: &Parameter) -> &str {
     parameter.name.as_deref().unwrap_or_default()
@@ -173,6 +177,22 @@ fn is_size(parameter: &Parameter) -> bool {
 
 fn power(rank: usize) -> String {
     vec!["N"; rank].join(" * ")
+}
+
+/// Sizes that take a moment even on the `cpu` device.
+fn exponents(kernel: &CompiledKernel, definition: &Definition, rank: usize) -> [u32; 2] {
+    let is_looped_over = |size: &Parameter| {
+        let size = regex::escape(name_of(size));
+        definition.has(&format!(r"<\s*{size}\s*;\s*(\w+\s*\+\+|\+\+)"))
+    };
+    match rank {
+        1 if kernel.parameters.iter().filter(|each| is_size(each)).any(is_looped_over) => [10, 12],
+        1 => [16, 20],
+        2 => [8, 9],
+        3 => [5, 6],
+        4 => [4, 5],
+        _ => [2, 3],
+    }
 }
 
 /// How many sizes are multiplied to give the largest buffer's.
