@@ -7,11 +7,12 @@ use crate::model::stats;
 use crate::results::{Row, Speedup, Status, Times};
 
 /// Each row is compared with the one that differs from it only in having `value` on `axis`.
-pub fn add_speedups(rows: &mut [Row], axis: &str, value: &AxisValue) {
+/// `moving` are that axis and those zipped with it.
+pub fn add_speedups(rows: &mut [Row], (axis, value): (&str, &AxisValue), moving: &[String]) {
     let time = |row: &Row| {
         row.cold().filter(|cold| row.status == Status::Ok && cold.centre() > 0.0).cloned()
     };
-    let others = |row: &Row| row.point.text_without(&[axis]);
+    let others = |row: &Row| row.point.text_without(moving);
     let is_baseline = |row: &Row| row.point.get(axis).ok() == Some(value);
     let baselines: HashMap<String, Times> = rows
         .iter()
@@ -33,11 +34,13 @@ pub fn speedup(baseline: &Times, other: &Times) -> Speedup {
         baseline.rounds.iter().zip(&other.rounds).map(|(base, own)| (base / own).ln()).collect();
     if logs.len() < 2 || !logs.iter().all(|log| log.is_finite()) {
         let ratio = baseline.centre() / other.centre();
-        let [[base_low, base_high], [low, high]] = [baseline.interval, other.interval];
-        return Speedup {
-            ratio,
-            interval: (low > 0.0).then(|| [base_low / high, base_high / low]),
-        };
+        let both = baseline
+            .known_interval()
+            .zip(other.known_interval())
+            .filter(|(_, [low, _])| *low > 0.0);
+        let interval =
+            both.map(|([base_low, base_high], [low, high])| [base_low / high, base_high / low]);
+        return Speedup { ratio, interval };
     }
     let (centre, margin) = (stats::mean(&logs), stats::margin_of_mean(&logs));
     Speedup {

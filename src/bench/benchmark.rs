@@ -99,6 +99,12 @@ impl Benchmark {
         }
     }
 
+    /// The axes on which a state may differ from its baseline.
+    pub(super) fn baseline_axes(&self) -> Vec<String> {
+        let axis = Vec::from_iter(self.baseline.iter().map(|(axis, _)| axis.clone()));
+        self.space.with_zipped(&axis).unwrap_or(axis)
+    }
+
     pub fn apply(&mut self, modifier: Modifier) -> Result<()> {
         if modifier.apply_to_space(&mut self.space)?
             || modifier.apply_to_options(&mut self.options)?

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::cold::DeviceSource;
+use super::expectation::Expectation;
 use super::sampling::{self, Series, Source};
 use super::state::{Depth, Phase, State};
 use super::timer::{SampleTimer, TimerAction};
@@ -220,6 +221,9 @@ impl State {
                 (batch, settings.graph.then(|| hot(true)).transpose()?);
         }
         warm::note_use(device);
+        if self.depth == Depth::Screen && source.notes.contains(&Note::NoLaunch) {
+            bail!(Usage, "its exec function launches nothing, so it cannot win the tuning");
+        }
         let mut row = self.row()?;
         row.notes = source.notes;
         if is_gpu && (plan.gate.is_none() || settings.run_once) {
@@ -245,7 +249,8 @@ impl State {
         settings: &Settings,
     ) -> Result<Option<Sample>> {
         let expectations = self.expectations.borrow().clone();
-        expectations.iter().try_for_each(|expectation| expectation.poison())?;
+        let checksums: Vec<u64> =
+            expectations.iter().map(Expectation::poison).collect::<Result<_>>()?;
         device.synchronize()?;
         if expectations.is_empty() && !settings.run_once && self.depth != Depth::VerifyOnly {
             return Ok(None);
@@ -257,12 +262,12 @@ impl State {
         } else {
             source.run_ungated(false)?
         };
-        for (position, expectation) in (1..).zip(&expectations) {
+        for (position, (expectation, checksum)) in (1..).zip(expectations.iter().zip(checksums)) {
             let which = |error: crate::model::Error| match expectations.len() {
                 1 => error,
                 count => error.context(format!("expect {position} of {count}")),
             };
-            let checked = expectation.check().map_err(which)?;
+            let checked = expectation.check(checksum).map_err(which)?;
             self.row()?.checked += checked;
         }
         Ok(Some(sample))

@@ -47,16 +47,25 @@ impl Expectation {
 
     /// So that an output which the kernel does not write cannot pass on what was there before.
     /// The restore that opens each run undoes this for the buffers that are inputs too.
-    pub fn poison(&self) -> Result<()> {
-        match &self.check {
-            Check::Compare(reference, _) => self.buffer.poison(reference),
-            Check::Ask(_) => self.buffer.poison(&Reference::Value(Number::Int(0))),
-        }
+    /// Returns the reference's checksum, for `check`.
+    pub fn poison(&self) -> Result<u64> {
+        let reference = match &self.check {
+            Check::Compare(reference, _) => reference,
+            Check::Ask(_) => &Reference::Value(Number::Int(0)),
+        };
+        self.buffer.poison(reference)?;
+        reference.checksum()
     }
 
     /// Returns how many elements were checked.
-    pub fn check(&self) -> Result<u64> {
+    pub fn check(&self, checksum: u64) -> Result<u64> {
         match &self.check {
+            Check::Compare(reference, _) if reference.checksum()? != checksum => {
+                bail!(
+                    Value,
+                    "wrong answer: the kernel wrote to the reference; are its arguments swapped?"
+                )
+            }
             Check::Compare(reference, tolerance) => self.buffer.compare(reference, *tolerance)?,
             Check::Ask(verdict) if verdict(&self.buffer)? => {}
             Check::Ask(_) => {

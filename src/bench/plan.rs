@@ -78,15 +78,21 @@ impl Plan {
     }
 
     fn build(mut benchmark: Benchmark, scope: &Scope) -> Result<Self> {
+        let had_baseline = baseline_of(&benchmark).is_ok();
         scope.axes.iter().try_for_each(|axis| axis.apply(&mut benchmark.space))?;
+        if had_baseline && baseline_of(&benchmark).is_err() {
+            notice!("{}: -a leaves out the baseline, so there are no speed-ups", benchmark.name);
+            benchmark.baseline = None;
+        }
         benchmark.options = scope.options.over(&benchmark.options);
         if benchmark.baseline.is_some() || !benchmark.tuned_axes.is_empty() {
             benchmark.options.default_to("rounds", COMPARISON_ROUNDS);
         }
         let settings = benchmark.options.resolve(false)?;
-        for axis in &benchmark.tuned_axes {
-            benchmark.space.position(axis).map_err(|error| error.context("tune"))?;
-        }
+        benchmark.tuned_axes = benchmark
+            .space
+            .with_zipped(&benchmark.tuned_axes)
+            .map_err(|error| error.context("tune"))?;
         benchmark.baseline = baseline_of(&benchmark).map_err(|error| error.context("baseline"))?;
 
         let mut points = Vec::new();

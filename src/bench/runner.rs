@@ -109,7 +109,10 @@ fn open_journal<'a>(
     journals: &'a mut HashMap<PathBuf, Journal>,
     flags: &RunFlags,
 ) -> Result<Option<&'a mut Journal>> {
-    let Some(output) = Outputs::journal_anchor(flags) else { return Ok(None) };
+    // Checking answers must not cost the measurements that the journal holds.
+    let Some(output) = Outputs::journal_anchor(flags).filter(|_| !flags.verify_only) else {
+        return Ok(None);
+    };
     Ok(Some(match journals.entry(Journal::path_beside(&output)) {
         Entry::Occupied(entry) => entry.into_mut(),
         Entry::Vacant(entry) => {

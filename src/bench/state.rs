@@ -6,11 +6,11 @@ use super::benchmark::Modifier;
 use super::expectation::{Answer, Expectation};
 use super::timer::SampleTimer;
 use crate::device::protocol::Transfer;
-use crate::device::{self, Buffer, Device, KernelUse, Scope, Stream, Tolerance};
+use crate::device::{self, Buffer, Device, Inputs, Scope, Stream, Tolerance};
 use crate::model::axis::AxisValue;
 use crate::model::options::{Options, Settings};
 use crate::model::space::Point;
-use crate::model::{Error, Result, seconds};
+use crate::model::{Error, Kind, Result, seconds};
 use crate::results::{ColumnSource, Note, Row, Status, UserColumn};
 
 /// How much of a measurement `exec` takes.
@@ -27,6 +27,14 @@ pub(super) enum Phase {
     BeforeExec,
     InExec,
     AfterExec,
+}
+
+pub(super) struct Ended {
+    pub row: Row,
+    pub inputs: Inputs,
+    pub lost_worker: bool,
+    /// False after a failure that may pass with no change of source, such as memory running out.
+    pub is_lasting: bool,
 }
 
 pub struct State {
@@ -98,7 +106,9 @@ impl State {
 
     pub fn set_option(&self, option: &Modifier) -> Result<()> {
         self.before_exec("an option")?;
-        option.apply_to_options(&mut self.options.borrow_mut())?;
+        let mut layer = Options::default();
+        option.apply_to_options(&mut layer)?;
+        self.options.replace_with(|lower| layer.over(lower));
         self.settings().map(|settings| apply_launch_timeout(&settings))
     }
 
@@ -202,7 +212,9 @@ impl State {
     }
 
     /// Ends the state, given how its function ended. Only Ctrl-C is an error here.
-    pub(super) fn end(&self, outcome: Result<()>) -> Result<(Row, Vec<KernelUse>)> {
+    pub(super) fn end(&self, outcome: Result<()>) -> Result<Ended> {
+        // A buffer from `setup` or `prepare` goes on to other states. One that was lost needs nothing.
+        self.restored.take().iter().for_each(|(buffer, copy)| drop(buffer.copy_from(copy)));
         // A fault in work that was only queued belongs to this state, not to the next.
         let queued = self
             .device
@@ -210,7 +222,6 @@ impl State {
             .filter(|device| device.is_running())
             .try_for_each(Device::synchronize);
         let (scope, mut row) = self.scope.take().zip(self.row.take()).expect("a state ends once");
-        self.restored.take();
         self.expectations.take();
         crate::model::interrupt::check()?;
 
@@ -222,6 +233,11 @@ impl State {
                 "the benchmark's function called neither state:exec nor state:skip"
             ));
         }
+        let lost_worker = scope.loss().is_some();
+        let may_pass = |error: &Error| {
+            error.kind == Kind::Io || (error.kind == Kind::Device && !lost_worker && !error.unfit)
+        };
+        let is_lasting = !failure.as_ref().is_some_and(may_pass);
         if let Some(error) = failure {
             row.status = if error.unfit { Status::Skipped } else { Status::Failed };
             (row.unfit, row.reason) = (error.unfit, Some(error.to_string()));
@@ -238,14 +254,15 @@ impl State {
         if let Ok(settings) = self.settings() {
             (row.options, row.criterion) = ((&settings).into(), settings.criterion.name().into());
         }
-        let kernels = scope.take_kernels();
-        row.compilers = kernels
+        let inputs = scope.take_inputs();
+        row.compilers = inputs
+            .kernels
             .iter()
             .filter_map(|used| Some(used.compiled.as_ref()?.compiler.clone()))
             .collect();
         row.compilers.sort();
         row.compilers.dedup();
-        Ok((row, kernels))
+        Ok(Ended { row, inputs, lost_worker, is_lasting })
     }
 }
 

@@ -6,12 +6,12 @@ use std::rc::Rc;
 use super::benchmark::Prepared;
 use super::plan::Plan;
 use super::progress::Progress;
-use super::state::{Depth, State, apply_launch_timeout};
+use super::state::{Depth, Ended, State, apply_launch_timeout};
 use crate::compile;
-use crate::device::{self, Device};
+use crate::device::{self, Device, FileStamp, Inputs, Scope};
 use crate::model::{Result, interrupt};
 use crate::results::Row;
-use crate::results::journal::{Journal, KernelVersion};
+use crate::results::journal::{Journal, KernelVersion, Sources};
 
 /// How far `prepare` runs ahead of the measuring. Enough to keep every core compiling.
 const PREPARED_AHEAD: usize = 256;
@@ -23,6 +23,14 @@ pub struct Turn {
     pub number: u64,
 }
 
+/// How `setup` or `prepare` ended, and what it used.
+type Staged<T> = (Result<T>, Inputs);
+
+fn staged<T>(device: Option<&Device>, stage: u64, work: impl FnOnce() -> Result<T>) -> Staged<T> {
+    let scope = Scope::keeping_buffers(device, stage);
+    (work(), scope.take_inputs())
+}
+
 /// Visits the states of one benchmark on one device.
 pub struct Visitor<'a> {
     pub plan: &'a Plan,
@@ -31,10 +39,10 @@ pub struct Visitor<'a> {
     progress: &'a mut Progress,
     /// Of all that a measurement depends on, but for its point, its turn and its kernels.
     fingerprint: String,
-    prepared: HashMap<usize, Result<Prepared>>,
-    /// How `setup` ended, and a check for whether its worker still runs.
-    setup: Option<(Result<()>, Box<dyn Fn() -> bool>)>,
-    is_current: HashMap<KernelVersion, bool>,
+    prepared: HashMap<usize, Staged<Prepared>>,
+    /// With a check for whether the worker that it ran on still runs.
+    setup: Option<(Staged<()>, Box<dyn Fn() -> bool>)>,
+    is_current: HashMap<Rc<KernelVersion>, bool>,
     keeps_samples: bool,
     pub resumed: usize,
 }
@@ -118,32 +126,31 @@ impl<'a> Visitor<'a> {
         Ok(())
     }
 
-    fn prepared(&mut self, index: usize) -> Option<Result<Prepared>> {
+    fn prepared(&mut self, index: usize) -> Option<&Staged<Prepared>> {
         let prepare = self.plan.benchmark.prepare.as_ref()?;
-        Some(
-            self.prepared.entry(index).or_insert_with(|| prepare(&self.plan.points[index])).clone(),
-        )
+        let run = || staged(self.device, 2, || prepare(&self.plan.points[index]));
+        Some(self.prepared.entry(index).or_insert_with(run))
     }
 
     /// Runs `setup`, unless it has run on the worker that the device has now.
-    fn set_up(&mut self) -> Option<&Result<()>> {
+    fn set_up(&mut self) -> Option<&Staged<()>> {
         let setups = &self.plan.benchmark.setups;
         if !setups.is_empty()
             && !self.setup.as_ref().is_some_and(|(_, is_same_worker)| is_same_worker())
         {
             let mut is_same_worker: Box<dyn Fn() -> bool> = Box::new(|| true);
-            let outcome = setups.iter().try_for_each(|setup| setup()).and_then(|()| {
+            let (outcome, inputs) = staged(self.device, 1, || {
+                setups.iter().try_for_each(|setup| setup())?;
                 if let Some(device) = self.device {
                     device.synchronize()?;
                     is_same_worker = Box::new(device.watch_worker()?);
                 }
                 Ok(())
             });
-            // What was prepared before a crash may hold the lost worker's buffers.
-            self.prepared.clear();
-            self.setup = Some((outcome.map_err(|error| error.context("setup")), is_same_worker));
+            self.setup =
+                Some(((outcome.map_err(|error| error.context("setup")), inputs), is_same_worker));
         }
-        self.setup.as_ref().map(|(outcome, _)| outcome)
+        self.setup.as_ref().map(|(staged, _)| staged)
     }
 
     /// The row, and whether the journal took it: on a full disk it must still reach the table.
@@ -161,8 +168,8 @@ impl<'a> Visitor<'a> {
             ..Row::default()
         };
         self.progress.starting(&benchmark.name, &row);
-        let set_up = self.set_up().cloned().unwrap_or(Ok(()));
-        let prepared = self.prepared(index).transpose();
+        let (set_up, setup_inputs) = self.set_up().cloned().unwrap_or((Ok(()), Inputs::default()));
+        let (prepared, prepare_inputs) = self.prepared(index).cloned().unzip();
         if self.plan.rounds == 1 && turn.depth != Depth::Screen {
             self.prepared.remove(&index);
         }
@@ -174,31 +181,51 @@ impl<'a> Visitor<'a> {
             &benchmark.options,
             turn.depth,
         ));
-        let outcome = set_up.and(prepared);
+        let outcome = set_up.and(prepared.transpose());
         let was_ready = outcome.is_ok();
-        let (mut row, kernels) =
+        let Ended { mut row, mut inputs, lost_worker, is_lasting } =
             state.end(outcome.and_then(|prepared| (benchmark.body)(&state, prepared.as_ref())))?;
+        [setup_inputs].iter().chain(&prepare_inputs).for_each(|earlier| inputs.add(earlier));
+        if lost_worker {
+            // What was prepared may hold that worker's buffers.
+            self.prepared.clear();
+        }
         if !self.keeps_samples && turn.depth != Depth::Screen {
             row.drop_raw_samples();
         }
-        // Which kernels a failed `setup` or `prepare` met is not known, so `--resume` tries it again.
-        let journal = self.journal.as_mut().filter(|_| was_ready);
-        let journalled = journal.map_or(Ok(()), |journal| journal.append(key, &row, &kernels));
+        // `--resume` tries again what is not in the journal.
+        let journal = self.journal.as_mut().filter(|_| was_ready && is_lasting);
+        let journalled = journal.map_or(Ok(()), |journal| journal.append(key, &row, &inputs));
         Ok((row, journalled))
     }
 
     fn resume(&mut self, key: &str) -> Result<Option<Row>> {
-        let Some((row, kernels)) =
+        let Some((sources, row)) =
             self.journal.as_mut().and_then(|journal| journal.take_earlier(key))
         else {
             return Ok(None);
         };
         let has_samples = !self.keeps_samples || row.cold().is_none_or(|cold| !cold.raw.is_empty());
-        let is_unchanged = has_samples && kernels.into_iter().all(|kernel| self.is_current(kernel));
+        let is_unchanged = has_samples && self.are_current(sources);
         interrupt::check().map(|()| is_unchanged.then_some(row))
     }
 
-    fn is_current(&mut self, kernel: KernelVersion) -> bool {
+    /// Times from different runs differ by more than a run's own rounds show. So where states are
+    /// compared with each other, a change to one makes all of them stale.
+    pub fn forget_all_if_any_changed(&mut self) -> Result<()> {
+        let all = self.journal.as_ref().map(|journal| journal.sources_under(&self.fingerprint));
+        let is_unchanged = all.into_iter().flatten().all(|sources| self.are_current(sources));
+        interrupt::check()?;
+        let stale = self.journal.as_mut().filter(|_| !is_unchanged);
+        stale.map_or(Ok(()), |journal| journal.forget(&self.fingerprint))
+    }
+
+    fn are_current(&mut self, sources: Sources) -> bool {
+        sources.files.iter().all(FileStamp::is_current)
+            && sources.kernels.into_iter().all(|kernel| self.is_current(kernel))
+    }
+
+    fn is_current(&mut self, kernel: Rc<KernelVersion>) -> bool {
         let device = self.device;
         *self.is_current.entry(kernel).or_insert_with_key(|kernel| {
             let target =

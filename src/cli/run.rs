@@ -54,6 +54,7 @@ pub fn main(args: Args) -> Result<u8> {
         device::serve_workers_in_process(worker::serve);
     }
     Runner::check(&args.flags)?;
+    args.file.iter().try_for_each(|file| results::Outputs::check_spares(&args.flags, file))?;
     if let words @ [_, ..] = &args.flags.scopes.global.devices[..] {
         device::choose(select_devices(words)?.into_iter().next());
     }

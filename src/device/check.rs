@@ -8,6 +8,8 @@ use crate::model::element::{ElementType, Number};
 /// The default `atol` is at most this share of the largest reference value. Otherwise zeros would
 /// pass for small answers, such as a wide softmax's.
 const ATOL_SHARE: f64 = 0.01;
+/// `buffer.cu` poisons an integer by flipping these bits in each byte of the right value.
+const INTEGER_POISON: u8 = 0x5a;
 
 #[derive(Clone)]
 pub enum Reference {
@@ -70,6 +72,14 @@ impl Reference {
         }
     }
 
+    /// Changes, but for a freak chance, whenever the reference's contents do.
+    pub fn checksum(&self) -> Result<u64> {
+        match self {
+            Self::Value(_) => Ok(0),
+            Self::Buffer(wanted) => Ok(Job::on(wanted, Operation::Sum)?.tally()?.integer_sum),
+        }
+    }
+
     fn largest(&self) -> Result<f64> {
         match self {
             Self::Value(number) => Ok(number.as_f64().abs()),
@@ -119,7 +129,7 @@ impl Buffer {
             tally.worst_index,
             self.show(got),
             self.show(want),
-            advice(&tally, got)
+            self.advice(&tally, got, want)
         )
     }
 
@@ -136,20 +146,33 @@ impl Buffer {
             other => other.to_string(),
         }
     }
-}
 
-fn advice(tally: &Tally, got: Number) -> String {
-    /// Two digits must not round the figure down to one that still fails.
-    const ROUND_UP: f64 = 1.05;
-    let (atol, rtol) = (tally.largest_error * ROUND_UP, tally.largest_relative_error * ROUND_UP);
-    if got.as_f64().is_nan() {
-        "outputs start as NaN, so the kernel did not write it, or reads it and needs state:restore"
-            .into()
-    } else if !atol.is_finite() {
-        "no tolerance passes NaN or a wrong infinity".into()
-    } else if rtol.is_finite() {
-        format!("atol = {atol:.1e} or rtol = {rtol:.1e} would have passed")
-    } else {
-        format!("atol = {atol:.1e} would have passed")
+    fn is_poison(&self, got: Number, want: Number) -> bool {
+        match (got, want.as_whole()) {
+            (Number::Float(got), _) => got.is_nan(),
+            (Number::Int(got), want) => {
+                let bytes =
+                    |value: i128| value.to_le_bytes().into_iter().take(self.element().size());
+                want.is_some_and(|want| bytes(got ^ want).all(|byte| byte == INTEGER_POISON))
+            }
+        }
+    }
+
+    fn advice(&self, tally: &Tally, got: Number, want: Number) -> String {
+        /// Two digits must not round the figure down to one that still fails.
+        const ROUND_UP: f64 = 1.05;
+        let (atol, rtol) =
+            (tally.largest_error * ROUND_UP, tally.largest_relative_error * ROUND_UP);
+        if self.is_poison(got, want) {
+            "outputs start out with this value, so the kernel may not have written it, or it reads \
+             it and needs state:restore"
+                .into()
+        } else if !atol.is_finite() {
+            "no tolerance passes NaN or a wrong infinity".into()
+        } else if rtol.is_finite() {
+            format!("atol = {atol:.1e} or rtol = {rtol:.1e} would have passed")
+        } else {
+            format!("atol = {atol:.1e} would have passed")
+        }
     }
 }

@@ -94,7 +94,11 @@ fn range(element: ElementType, min: Option<Number>, max: Option<Number>) -> Resu
     let [least, most] = if element.is_float() { [-1, 1] } else { [0, 100] }.map(Number::Int);
     let (min, max) = (min.unwrap_or(least), max.unwrap_or(most));
     if !(min.as_f64() <= max.as_f64() && min.as_f64().is_finite() && max.as_f64().is_finite()) {
-        bail!(Value, "min is {min} and max is {max}; give finite numbers, with min not above max");
+        bail!(
+            Value,
+            "min is {min} and max is {max} (by default {least} and {most}); give finite numbers, \
+             with min not above max"
+        );
     }
     let bound = |name, number| word(element, number).map_err(|error| error.context(name));
     Ok([bound("min", min)?, bound("max", max)?])

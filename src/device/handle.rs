@@ -20,6 +20,9 @@ use super::{harness, scope};
 use crate::compile::{CompiledKernel, Target};
 use crate::model::{Error, Result, interrupt};
 
+/// Each launch that is not waited for adds a launch timeout to the time that a hang goes unseen.
+const MOST_UNFINISHED: u32 = 4;
+
 #[derive(Clone)]
 pub struct Device(pub(super) Rc<Shared>);
 
@@ -142,6 +145,10 @@ impl Device {
     /// Records or queues a launch of the user's.
     pub(super) fn run(&self, command: Command) -> Result<()> {
         let Some(command) = self.try_record(command)? else { return Ok(()) };
+        let unfinished = self.with_session(|session| Ok(session.unfinished))?;
+        if unfinished >= MOST_UNFINISHED && scope::launch_timeout().is_some() {
+            self.synchronize()?;
+        }
         self.expect_work(1, Duration::ZERO)?;
         self.tell(&Request::Run(command))
     }
@@ -234,7 +241,8 @@ impl Device {
             Loss::Crash(cause) => error!(Device, "{self} crashed: {cause}"),
             Loss::Deadline => error!(
                 Timeout,
-                "a kernel on {self} timed out after {} s; if it is only slow, raise launch_timeout",
+                "a kernel on {self} timed out after {} s; if it is only slow, raise launch_timeout, \
+                 which covers all the launches of one sample",
                 scope::launch_timeout().unwrap_or_default().as_secs_f64()
             ),
             Loss::Interrupt => {

@@ -34,7 +34,7 @@ pub use locality::locality;
 pub use name::{DeviceId, DeviceKind};
 pub use properties::Properties;
 pub use registry::*;
-pub use scope::{KernelUse, Scope, set_launch_timeout};
+pub use scope::{FileStamp, Inputs, KernelUse, Scope, set_launch_timeout};
 pub use stream::Stream;
 pub use telemetry::{Telemetry, nvml};
 pub use tensor_map::TensorMapSpec;

@@ -7,14 +7,17 @@ use std::path::Path;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 
 use super::buffer::Buffer;
+use super::check::{Reference, Tolerance};
 use super::handle::Device;
+use super::scope;
 use crate::model::element::ElementType;
-use crate::model::{Error, Result, output_file};
+use crate::model::{Error, Kind, Result, output_file};
 
 impl Buffer {
     /// The file's elements, flattened, and converted if `element` is given.
     pub fn load(device: &Device, path: &Path, element: Option<ElementType>) -> Result<Self> {
         let unreadable = |cause: io::Error| Error::io(format!("read {}", path.display()), cause);
+        scope::note_file(path);
         let in_file = |error: Error| error.context(path.display());
         let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
         let header = NpyHeader::from_reader(&mut file).map_err(|cause| {
@@ -40,9 +43,19 @@ impl Buffer {
             }
             piece.write_bytes(bytes)?;
         }
-        element
-            .filter(|element| *element != stored)
-            .map_or(Ok(loaded.clone()), |element| loaded.converted(element))
+        let Some(element) = element.filter(|element| *element != stored) else { return Ok(loaded) };
+        let converted = loaded.converted(element)?;
+        // Dropping a fraction moves a value by less than 1. Wrapping around moves it by more.
+        let within_one = Tolerance { rtol: None, atol: Some(1.0f64.next_down()) };
+        match element.is_float() {
+            true => Ok(converted),
+            false => match converted.compare(&Reference::Buffer(loaded), within_one) {
+                Err(error) if error.kind == Kind::Value => {
+                    Err(in_file(error!(Type, "some of its values do not fit in {element}")))
+                }
+                compared => compared.map(|()| converted),
+            },
+        }
     }
 
     /// NumPy has no bf16, so that is written as f32, which holds it exactly.

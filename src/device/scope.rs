@@ -1,9 +1,13 @@
 //! What belongs to one benchmark state: its device, buffers, deadline, stream and random seeds.
 
 use std::cell::{Cell, RefCell};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
 
 use super::buffer::Allocation;
 use super::handle::Device;
@@ -27,11 +31,48 @@ struct Active {
     allocations: Vec<Weak<Allocation>>,
     seeds: u64,
     stream: Option<Stream>,
-    kernels: Vec<KernelUse>,
+    keeps_buffers: bool,
+    inputs: Inputs,
     loss: Option<Error>,
 }
 
+/// What a measurement depends on, besides its script.
+#[derive(Clone, Default)]
+pub struct Inputs {
+    pub kernels: Vec<KernelUse>,
+    pub files: Vec<FileStamp>,
+}
+
+impl Inputs {
+    pub fn add(&mut self, other: &Self) {
+        self.kernels.extend_from_slice(&other.kernels);
+        self.files.extend_from_slice(&other.files);
+    }
+}
+
+/// Enough to tell that a data file has changed, without reading it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FileStamp {
+    path: PathBuf,
+    size_and_time: Option<(u64, i64, i64)>,
+}
+
+impl FileStamp {
+    pub fn of(path: &Path) -> Self {
+        let found = path.metadata().ok();
+        Self {
+            path: path.into(),
+            size_and_time: found.map(|file| (file.len(), file.mtime(), file.mtime_nsec())),
+        }
+    }
+
+    pub fn is_current(&self) -> bool {
+        *self == Self::of(&self.path)
+    }
+}
+
 /// A kernel that a state used. `compiled` is `None` if it did not compile.
+#[derive(Clone)]
 pub struct KernelUse {
     pub spec: Rc<KernelSpec>,
     pub compiled: Option<Arc<CompiledKernel>>,
@@ -51,13 +92,23 @@ impl Scope {
         Self { outer_device }
     }
 
+    /// For what runs before the states, and makes buffers that outlive it. Scopes of the same
+    /// `stage`, from 1, make the same random data.
+    pub fn keeping_buffers(device: Option<&Device>, stage: u64) -> Self {
+        let scope = Self::enter(device);
+        with_active(|active| {
+            (active.keeps_buffers, active.seeds) = (true, (1 + stage) * FIRST_OUTER_SEED)
+        });
+        scope
+    }
+
     /// Chooses the stream for commands that name none.
     pub fn set_stream(&self, stream: Stream) {
         with_active(|active| active.stream = Some(stream));
     }
 
-    pub fn take_kernels(&self) -> Vec<KernelUse> {
-        with_active(|active| std::mem::take(&mut active.kernels)).unwrap_or_default()
+    pub fn take_inputs(&self) -> Inputs {
+        with_active(|active| std::mem::take(&mut active.inputs)).unwrap_or_default()
     }
 
     /// Why a worker was lost in this scope, even if the script caught the error.
@@ -81,7 +132,9 @@ fn with_active<T>(action: impl FnOnce(&mut Active) -> T) -> Option<T> {
 }
 
 pub(super) fn adopt(allocation: &Rc<Allocation>) {
-    with_active(|active| active.allocations.push(Rc::downgrade(allocation)));
+    with_active(|active| {
+        active.allocations.extend((!active.keeps_buffers).then(|| Rc::downgrade(allocation)))
+    });
 }
 
 /// The n-th random buffer of every state gets the same data, so that states can be compared.
@@ -108,10 +161,22 @@ pub(super) fn stream() -> Option<Stream> {
 
 pub(super) fn note_kernel(spec: &Rc<KernelSpec>, compiled: Option<&Arc<CompiledKernel>>) {
     with_active(|active| {
-        if !active.kernels.iter().any(|used| Rc::ptr_eq(&used.spec, spec) || used.spec == *spec) {
-            active.kernels.push(KernelUse { spec: spec.clone(), compiled: compiled.cloned() });
+        if !active
+            .inputs
+            .kernels
+            .iter()
+            .any(|used| Rc::ptr_eq(&used.spec, spec) || used.spec == *spec)
+        {
+            active
+                .inputs
+                .kernels
+                .push(KernelUse { spec: spec.clone(), compiled: compiled.cloned() });
         }
     });
+}
+
+pub(super) fn note_file(path: &Path) {
+    with_active(|active| active.inputs.files.push(FileStamp::of(path)));
 }
 
 pub(super) fn note_loss(error: &Error) {

@@ -139,7 +139,10 @@ pub fn thrown(lua: &Lua, value: Value) -> Error {
 
 fn describe_thrown(value: &Value) -> String {
     let message = match value {
-        Value::Table(table) if table.metatable().is_none() => table.raw_get("message").ok(),
+        Value::Table(table) if table.metatable().is_none() => {
+            let fields = || super::json::to_json(value, 0).ok().map(|json| format!("error {json}"));
+            table.raw_get("message").ok().or_else(fields)
+        }
         _ => None,
     };
     message

@@ -35,7 +35,7 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
     Ok(module)
 }
 
-fn to_json(value: &Value, level: usize) -> mlua::Result<Json> {
+pub fn to_json(value: &Value, level: usize) -> mlua::Result<Json> {
     Ok(match value {
         _ if value.is_nil() || value.is_null() => Json::Null,
         Value::Boolean(value) => (*value).into(),

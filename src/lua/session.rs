@@ -56,6 +56,13 @@ impl Session {
         self.source.borrow_mut().update(&bytes.len().to_le_bytes()).update(bytes);
     }
 
+    /// For what the script brings in from elsewhere. A running state keeps track of its own.
+    pub fn add_top_level_input(&self, bytes: &[u8]) {
+        if self.runner.try_borrow().is_ok() {
+            self.add_source(bytes);
+        }
+    }
+
     /// A benchmark's function can depend on anything in the script and the modules that it loaded.
     pub fn source_digest(&self, lua: &Lua) -> mlua::Result<String> {
         let mut hasher = self.source.borrow().clone();

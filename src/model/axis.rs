@@ -77,7 +77,7 @@ impl AxisKind {
             (Self::String, Text(value)) => Text(value),
             (_, other) => bail!(
                 Type,
-                "it takes {} values, and '{other}' is a {}",
+                "it takes {} values, and '{other}' is of type {}",
                 self.type_name(),
                 other.type_name()
             ),

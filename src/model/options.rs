@@ -194,8 +194,14 @@ fn position(name: &str) -> Result<usize> {
 impl Options {
     pub fn set(&mut self, name: &str, setting: &Setting) -> Result<()> {
         let position = position(name)?;
-        self.values[position] =
-            Some(OPTIONS[position].unit.read(setting).map_err(|error| error.context(name))?);
+        let value = OPTIONS[position].unit.read(setting).map_err(|error| error.context(name))?;
+        if name == "throttle_threshold" && value > 2.0 {
+            bail!(
+                Value,
+                "{name} is a share, such as 0.75, not {value}; only its flag takes percent"
+            );
+        }
+        self.values[position] = Some(value);
         Ok(())
     }
 

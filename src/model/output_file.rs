@@ -43,9 +43,14 @@ pub fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> Result<
     file.persist(target).map(drop).map_err(|cause| failed(cause.error))
 }
 
-/// The file that `path` leads to through any links, and a new one in its folder.
+/// The file that `path` leads to, through any links.
+pub fn target(path: &Path) -> PathBuf {
+    path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into())
+}
+
+/// The `target`, and a new file in its folder.
 fn beside(path: &Path) -> io::Result<(PathBuf, NamedTempFile)> {
-    let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let target = target(path);
     let folder =
         target.parent().filter(|_| !target.is_dir() && !path.to_string_lossy().ends_with('/'));
     let folder = folder.ok_or(io::ErrorKind::IsADirectory)?;

@@ -38,6 +38,17 @@ impl Space {
             .ok_or_else(|| suggest::unknown("axis", name, names()))
     }
 
+    /// The named axes, and those that advance together with them.
+    pub fn with_zipped(&self, names: &[String]) -> Result<Vec<String>> {
+        let leaders = names
+            .iter()
+            .map(|name| Ok(self.leaders[self.position(name)?]))
+            .collect::<Result<Vec<_>>>()?;
+        let axes =
+            self.axes.iter().zip(&self.leaders).filter(|(_, leader)| leaders.contains(leader));
+        Ok(axes.map(|(axis, _)| axis.name.to_string()).collect())
+    }
+
     /// Gives the axis of the same name new values.
     pub fn replace(&mut self, axis: Axis) -> Result<()> {
         let position = self.position(&axis.name)?;

@@ -7,6 +7,8 @@ use statrs::statistics::Statistics;
 const COARSEST_TICK: f64 = 1.024e-6;
 /// Above 1.96, because sampling stops as soon as an interval happens to be narrow.
 const Z_95: f64 = 2.1;
+/// With fewer samples, not even their whole range holds the median 95 times in 100.
+pub const FEWEST_FOR_MEDIAN: usize = 6;
 
 pub fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
@@ -53,7 +55,9 @@ impl Estimate {
     /// `max_error` is the share of the time that the estimate should resolve.
     pub fn of(sorted: &[f64], max_error: f64) -> Self {
         let (median, tick) = (quantile(sorted, 0.5), tick_of(sorted));
-        if tick > max_error * median {
+        if sorted.len() < FEWEST_FOR_MEDIAN {
+            Self::of_few(sorted)
+        } else if tick > max_error * median {
             Self::mean(sorted, tick)
         } else {
             Self::median(sorted, tick)
@@ -64,13 +68,22 @@ impl Estimate {
         self.interval.iter().all(|end| (end - self.centre).abs() <= max_error * self.centre)
     }
 
+    /// Assumes normal noise. One sample has no interval at all, which its callers must not show.
+    fn of_few(sorted: &[f64]) -> Self {
+        /// A median varies this much more than a mean.
+        const OF_MEDIAN: f64 = 1.25;
+        let centre = quantile(sorted, 0.5);
+        let margin = if sorted.len() > 1 { OF_MEDIAN * margin_of_mean(sorted) } else { 0.0 };
+        Self { centre, interval: [(centre - margin).max(0.0), centre + margin], by_mean: false }
+    }
+
     /// A sample starts anywhere within a tick, so the mean of the readings is not biased by it.
     fn mean(sorted: &[f64], tick: f64) -> Self {
         let (count, centre) = (sorted.len() as f64, mean(sorted));
         // As if one more reading lay a tick to each side: equal readings do not make an exact time.
         let squares =
             sorted.iter().map(|time| (time - centre).powi(2)).sum::<f64>() + 2.0 * tick * tick;
-        let margin = Z_95 * (squares / count / (count - 1.0).max(0.25)).sqrt();
+        let margin = Z_95 * (squares / count / (count - 1.0)).sqrt();
         Self { centre, interval: [(centre - margin).max(0.0), centre + margin], by_mean: true }
     }
 

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::json::FORMAT_VERSION;
 use super::row::Row;
 use crate::compile::KernelSpec;
-use crate::device::KernelUse;
+use crate::device::{FileStamp, Inputs, KernelUse};
 use crate::model::output_file::unwritable;
 use crate::model::{Error, Result};
 
@@ -36,8 +36,11 @@ enum Line<R> {
     Measurement {
         key: String,
         kernels: Vec<String>,
+        files: Vec<FileStamp>,
         row: R,
     },
+    /// Voids the measurements above whose keys start with this.
+    Forget(String),
     /// The result files hold everything above.
     Finished,
 }
@@ -46,8 +49,15 @@ pub struct Journal {
     path: PathBuf,
     file: File,
     kernel_ids: HashMap<KernelVersion, String>,
-    earlier_kernels: HashMap<String, KernelVersion>,
-    earlier: HashMap<String, (Vec<String>, Row)>,
+
+    earlier: HashMap<String, (Sources, Row)>,
+}
+
+/// What an earlier measurement depended on.
+#[derive(Clone, Default)]
+pub struct Sources {
+    pub kernels: Vec<Rc<KernelVersion>>,
+    pub files: Vec<FileStamp>,
 }
 
 const FINISHED: &[u8] = b"\"finished\"\n";
@@ -61,24 +71,24 @@ impl Journal {
         let failed = |cause| unwritable(path, cause);
         let mut file = open_locked(path)?;
         if !resume && !is_empty_or_finished(&file).map_err(failed)? {
-            let kept = path.with_added_extension("old");
+            let names = (1..).map(|number| path.with_added_extension(format!("{number}.old")));
+            let kept = names.into_iter().find(|name| !name.exists()).unwrap_or_default();
             std::fs::rename(path, &kept).map_err(failed)?;
             notice!(
-                "the journal of an unfinished run is now {}; --resume would have gone on from it",
+                "the journal of an unfinished run is now {}; to go on from it, rename it back and \
+                 add --resume",
                 kept.display()
             );
             file = open_locked(path)?;
         }
-        let mut journal = Self {
-            path: path.into(),
-            file,
-            kernel_ids: HashMap::new(),
-            earlier_kernels: HashMap::new(),
-            earlier: HashMap::new(),
-        };
+        let mut journal =
+            Self { path: path.into(), file, kernel_ids: HashMap::new(), earlier: HashMap::new() };
         let whole_bytes = if resume { journal.read_earlier()? } else { 0 };
         journal.file.set_len(whole_bytes).map_err(failed)?;
         if whole_bytes == 0 {
+            if resume {
+                notice!("{} has no measurement to resume from", path.display());
+            }
             journal.write(&Line::Format(FORMAT_VERSION))?;
         }
         Ok(journal)
@@ -88,6 +98,7 @@ impl Journal {
     fn read_earlier(&mut self) -> Result<u64> {
         let path = self.path.display();
         let (mut reader, mut text, mut whole_bytes) = (BufReader::new(&self.file), Vec::new(), 0);
+        let mut versions = HashMap::new();
         for number in 1.. {
             text.clear();
             reader
@@ -112,10 +123,16 @@ impl Journal {
                     );
                 }
                 (_, Ok(Line::Kernel { id, version })) => {
-                    drop(self.earlier_kernels.insert(id, version))
+                    drop(versions.insert(id, Rc::new(version)))
                 }
-                (_, Ok(Line::Measurement { key, kernels, row })) => {
-                    drop(self.earlier.insert(key, (kernels, row)))
+                (_, Ok(Line::Measurement { key, kernels, files, row })) => {
+                    let kernels: Option<_> =
+                        kernels.iter().map(|id| versions.get(id).cloned()).collect();
+                    self.earlier
+                        .extend(kernels.map(|kernels| (key, (Sources { kernels, files }, row))));
+                }
+                (_, Ok(Line::Forget(prefix))) => {
+                    self.earlier.retain(|key, _| !key.starts_with(&prefix))
                 }
                 _ => {
                     notice!("{path}:{number}: this line is damaged, so its state is measured again")
@@ -125,22 +142,32 @@ impl Journal {
         Ok(whole_bytes)
     }
 
-    /// The measurement that an earlier run made under `key`, and the kernels that it used.
-    pub fn take_earlier(&mut self, key: &str) -> Option<(Row, Vec<KernelVersion>)> {
-        let (ids, row) = self.earlier.remove(key)?;
-        Some((
-            row,
-            ids.iter().map(|id| self.earlier_kernels.get(id).cloned()).collect::<Option<_>>()?,
-        ))
+    /// The measurement that an earlier run made under `key`.
+    pub fn take_earlier(&mut self, key: &str) -> Option<(Sources, Row)> {
+        self.earlier.remove(key)
+    }
+
+    pub fn sources_under(&self, prefix: &str) -> Vec<Sources> {
+        self.earlier
+            .iter()
+            .filter(|(key, _)| key.starts_with(prefix))
+            .map(|(_, (sources, _))| sources.clone())
+            .collect()
+    }
+
+    pub fn forget(&mut self, prefix: &str) -> Result<()> {
+        self.earlier.retain(|key, _| !key.starts_with(prefix));
+        self.write(&Line::Forget(prefix.into()))
     }
 
     pub fn has_earlier(&self, key: &str) -> bool {
         self.earlier.contains_key(key)
     }
 
-    pub fn append(&mut self, key: String, row: &Row, kernels: &[KernelUse]) -> Result<()> {
-        let kernels = kernels.iter().map(|used| self.kernel_id(used)).collect::<Result<_>>()?;
-        self.write(&Line::Measurement { key, kernels, row })
+    pub fn append(&mut self, key: String, row: &Row, inputs: &Inputs) -> Result<()> {
+        let kernels =
+            inputs.kernels.iter().map(|used| self.kernel_id(used)).collect::<Result<_>>()?;
+        self.write(&Line::Measurement { key, kernels, files: inputs.files.clone(), row })
     }
 
     fn kernel_id(&mut self, used: &KernelUse) -> Result<String> {
@@ -206,7 +233,7 @@ mod tests {
     fn written(path: &Path) -> (Vec<u8>, Vec<usize>) {
         let mut journal = Journal::open(path, false).unwrap();
         let mut append = |key: &str| {
-            journal.append(key.into(), &Row::default(), &[]).unwrap();
+            journal.append(key.into(), &Row::default(), &Inputs::default()).unwrap();
             std::fs::read(path).unwrap().len()
         };
         let ends = KEYS.map(&mut append).into();
@@ -223,7 +250,7 @@ mod tests {
             let (bytes, ends) = written(&path);
             let length = cut.index(bytes.len() + 1);
             std::fs::write(&path, &bytes[..length]).unwrap();
-            Journal::open(&path, true).unwrap().append("new".into(), &Row::default(), &[]).unwrap();
+            Journal::open(&path, true).unwrap().append("new".into(), &Row::default(), &Inputs::default()).unwrap();
 
             let journal = Journal::open(&path, true).unwrap();
             prop_assert!(journal.has_earlier("new"));

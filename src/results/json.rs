@@ -315,9 +315,7 @@ fn write_samples(measured: &Measured, json: &Path, number: usize) -> Result<Vec<
     ];
     let mut summaries = Vec::new();
     for (folder, tag, hint, values) in series.into_iter().filter(|series| !series.3.is_empty()) {
-        let name =
-            format!("{}-{folder}/{number}.bin", json.file_name().unwrap_or_default().display());
-        let path: PathBuf = json.with_file_name(&name);
+        let (name, path) = (sample_name(json, folder, number), sample_path(json, folder, number));
         output_file::replace(&path, |file| {
             let written = values.iter().try_for_each(|value| file.write_all(&value.to_le_bytes()));
             written.map_err(|cause| output_file::unwritable(&path, cause))
@@ -335,4 +333,12 @@ fn write_samples(measured: &Measured, json: &Path, number: usize) -> Result<Vec<
         });
     }
     Ok(summaries)
+}
+
+fn sample_name(json: &Path, folder: &str, number: usize) -> String {
+    format!("{}-{folder}/{number}.bin", json.file_name().unwrap_or_default().display())
+}
+
+pub fn sample_path(json: &Path, folder: &str, number: usize) -> PathBuf {
+    json.with_file_name(sample_name(json, folder, number))
 }

@@ -86,6 +86,9 @@ pub fn write_benchmark(result: &BenchmarkResult, out: &mut dyn Write) -> io::Res
         let grid: Vec<Vec<String>> = (columns::columns(&shown, device, axis_cell).into_iter())
             .map(|column| std::iter::once(column.name).chain(column.cells).collect())
             .collect();
+        if rows.len() < result.state_count {
+            writeln!(out, "Only {} of its {} states are here.\n", rows.len(), result.state_count)?;
+        }
         write_table(&grid, out)?;
         let verdicts = rows.iter().filter(|row| !in_table(row)).map(columns::verdict);
         for (position, line) in

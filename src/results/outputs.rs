@@ -55,11 +55,11 @@ pub struct Destination<'a>(pub &'a Path);
 
 impl Destination<'_> {
     pub fn is_stdout(self) -> bool {
-        self.0 == Path::new("stdout") || self.0 == Path::new("-")
+        ["stdout", "-", "/dev/stdout"].iter().any(|name| self.0 == *name)
     }
 
     fn is_stream(self) -> bool {
-        self.is_stdout() || self.0 == Path::new("stderr")
+        self.is_stdout() || self.0 == "stderr" || self.0 == "/dev/stderr"
     }
 
     /// Fails now if writing would fail later, or would replace one of `inputs`.
@@ -133,7 +133,7 @@ impl Outputs {
                     "--jsonbin needs a file, beside which it puts the samples"
                 )
                 .bad_input());
-            } else if files.contains(&output.path) {
+            } else if files.contains(&output_file::target(&output.path)) {
                 return Err(error!(
                     Value,
                     "{} is named for two kinds of output",
@@ -142,10 +142,19 @@ impl Outputs {
                 .bad_input());
             } else if !output.is_stream() && !output_file::is_special(&output.path) {
                 output_file::check_writable(&output.path).map_err(Error::bad_input)?;
-                files.push(output.path);
+                if output.format == Format::JsonWithSamples {
+                    let sample = json::sample_path(&output.path, "bin", 0);
+                    output_file::check_writable(&sample).map_err(Error::bad_input)?;
+                }
+                files.push(output_file::target(&output.path));
             }
         }
         Ok(())
+    }
+
+    pub fn check_spares(flags: &RunFlags, input: &Path) -> Result<()> {
+        let mut outputs = outputs(flags).filter(|_| !flags.only_lists());
+        outputs.try_for_each(|output| Destination(&output.path).check(&[input]))
     }
 
     /// The file that the journal is kept beside: the first, and JSON if there is one.

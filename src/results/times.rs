@@ -83,6 +83,11 @@ impl Times {
         if self.by_mean { self.mean } else { self.median }
     }
 
+    /// One sample says nothing about its own error.
+    pub fn known_interval(&self) -> Option<[f64; 2]> {
+        (self.samples > 1).then_some(self.interval)
+    }
+
     /// How far the interval reaches from the centre.
     pub fn margin(&self) -> f64 {
         (self.interval[1] - self.centre()).max(self.centre() - self.interval[0])

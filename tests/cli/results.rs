@@ -90,7 +90,8 @@ fn bad_input_is_refused_before_anything_runs() {
         ("--lgc base", "never changes a GPU's settings"),
         ("--json script.lua/r.json", "cannot write script.lua/r.json"),
         ("--csv .", "cannot write ."),
-        ("--json r --csv r", "two kinds of output"),
+        ("--json r --csv ./r", "two kinds of output"),
+        ("--md script.lua", "is an input too"),
         ("--resume", "--json PATH"),
     ] {
         let scratch = Scratch::new();

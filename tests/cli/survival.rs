@@ -181,6 +181,66 @@ fn forgetting_resume_does_not_lose_the_journal() {
     let scratch = Scratch::new();
     stopped_in_the_fourth_state(&scratch, Signal::SIGKILL).exits(-9);
     let journal = scratch.read("r.json.journal");
-    scratch.run(["script.lua", "--json", "r.json"]).succeeds().warns("r.json.journal.old");
-    assert_eq!(scratch.read("r.json.journal.old"), journal);
+    scratch.run(["script.lua", "--json", "r.json"]).succeeds().warns("r.json.journal.1.old");
+    assert_eq!(scratch.read("r.json.journal.1.old"), journal);
+}
+
+#[test]
+fn resume_notices_what_setup_and_files_bring_in_and_retries_passing_failures() {
+    let script = r#"
+        local text = gpu.kernel { source = io.open("text.cu"):read "a" }
+        bench.register(bench.option.run_once(),
+          bench.setup(function() gpu.kernel({ file = "setup.cu" }):launch(one) end),
+          function(state)
+            io.open("visits", "a"):write("x"):close()
+            gpu.buffer { file = "input.npy" }
+            state:exec(function() text:launch(one) end)
+          end)
+    "#;
+    let scratch = Scratch::new();
+    let is_visited = |code| {
+        scratch.write("visits", "");
+        scratch.script(&with_kernels(script), &["--json", "r.json", "--resume"]).exits(code);
+        !scratch.read("visits").is_empty()
+    };
+    let save = |count| {
+        scratch.run(["-e", &format!("gpu.buffer('f32', {count}):save 'input.npy'")]).succeeds()
+    };
+    for file in ["text.cu", "setup.cu"] {
+        scratch.write(file, "__global__ void k() {}");
+    }
+    assert!(is_visited(1), "the input is missing");
+    save(1);
+    assert!(is_visited(0) && !is_visited(0));
+    save(2);
+    assert!(is_visited(0));
+    for file in ["text.cu", "setup.cu"] {
+        scratch.write(file, "__global__ void k() { __syncthreads(); }");
+        assert!(is_visited(0) && !is_visited(0), "{file}");
+    }
+    scratch.run(["script.lua", "--json", "r.json", "--verify-only"]).succeeds();
+    assert!(!is_visited(0));
+}
+
+#[test]
+fn what_setup_and_prepare_make_is_the_same_after_a_crash() {
+    let script = r#"
+        local shared
+        bench.register(bench.axis.int64("How", { 0, 4, 1, 8 }), bench.option.run_once(),
+          bench.setup(function() shared = gpu.buffer("f32", 8) end),
+          bench.prepare(function() return gpu.buffer("f32", 8), gpu.buffer("i32", 1) end),
+          function(state, own, out)
+            state:add_summary("Sums", shared:sum() .. " " .. own:sum())
+            state:restore(shared)
+            state:exec(function()
+              shared:fill(0)
+              kernel("misbehave"):launch(one, state.axes.How % 4, out)
+            end)
+          end)
+    "#;
+    let scratch = Scratch::new();
+    scratch.script(&with_kernels(script), &["--csv", "r.csv"]).exits(1);
+    assert_eq!(csv_column(&scratch, "r.csv", "Status").join(" "), "ok ok failed ok");
+    let sums = csv_column(&scratch, "r.csv", "Sums");
+    assert!(sums.iter().all(|sum| *sum == sums[0]), "{sums:?}");
 }

@@ -55,10 +55,7 @@ fn a_baseline_gives_each_state_a_speed_up_with_an_interval() {
     let scratch = Scratch::new();
     let standin = Standin::new(&scratch, "noise=0.02");
     standin.script(&with_kernels(script), &[]).succeeds().prints("Speed-up").prints("x [");
-    standin
-        .run(["script.lua", "-a", "Impl=new"])
-        .exits(2)
-        .warns("baseline: unknown value of Impl 'old'");
+    standin.run(["script.lua", "-a", "Impl=new", "--list"]).warns("-a leaves out the baseline");
 }
 
 #[test]
@@ -98,4 +95,58 @@ fn tuning_names_winners_and_ties_and_never_a_broken_configuration() {
         .run(["script.lua", "-a", "Config=[wrong,unfit]"])
         .exits(1)
         .warns("no configuration works for [N=2]");
+}
+
+/// `Time` is zipped with `Impl`. With the argument `flaky`, the fastest fails when it is measured in full.
+const ZIPPED: &str = r#"
+    local spin, visits = kernel "spin", 0
+    local other = gpu.kernel { file = "other.cu" }
+    bench.register(
+      bench.axis.zip(bench.axis.string("Impl", { "a", "b", "c", "typo" }), bench.axis.int64("Time", { 400, 100, 200, 0 })),
+      bench.baseline("Impl", "a"), bench.tune "Impl",
+      function(state)
+        io.open("visits", "a"):write(state.axes.Impl):close()
+        if state.axes.Impl == "c" then other:launch(one) end
+        if state.axes.Impl == "b" then visits = visits + 1 end
+        assert(arg[1] ~= "flaky" or state.axes.Impl ~= "b" or visits == 1)
+        state:exec(function()
+          if state.axes.Time > 0 then spin:launch(one, state.axes.Time * 1000 - 2000) end
+        end)
+      end)
+"#;
+
+#[test]
+#[ignore = "needs NVRTC: run tests/run"]
+fn tuning_follows_zipped_axes_and_outlives_its_leader() {
+    let scratch = Scratch::new();
+    let standin = Standin::new(&scratch, "");
+    scratch.write("other.cu", "__global__ void other() {}");
+    let run = standin
+        .script(&with_kernels(ZIPPED), &[])
+        .succeeds()
+        .prints("best [Impl=b")
+        .prints("4.000x");
+    assert_eq!(run.warns("launches nothing").stdout.matches("best [").count(), 1);
+    standin.run(["script.lua", "--", "flaky"]).succeeds().prints("best [Impl=c").prints("2.000x");
+
+    scratch.write("visits", "");
+    standin.run(["script.lua", "--profile", "-a", "Impl=[a,b]", "-a", "Time=[400,100]"]).succeeds();
+    assert_eq!(scratch.read("visits"), "ab");
+}
+
+#[test]
+#[ignore = "needs NVRTC: run tests/run"]
+fn states_that_are_compared_are_resumed_together_or_not_at_all() {
+    let scratch = Scratch::new();
+    let visits_with = |other: &str| {
+        scratch.write("other.cu", other);
+        scratch.write("visits", "");
+        Standin::new(&scratch, "")
+            .script(&with_kernels(ZIPPED), &["--json", "r.json", "--resume"])
+            .succeeds();
+        scratch.read("visits")
+    };
+    let all = visits_with("__global__ void other() {}");
+    assert_eq!(visits_with("__global__ void other() { __syncthreads(); }"), all);
+    assert_eq!(visits_with("__global__ void other() { __syncthreads(); }"), "");
 }

@@ -43,7 +43,9 @@ equal(
 )
 
 raises("value", "is empty", axis.int64, "N", {})
-raises("type", "'1.5' is a float64", axis.int64, "N", { 1.5 })
+raises("type", "'1.5' is of type float64", axis.int64, "N", { 1.5 })
+raises("type", "as one list", axis.int64, "N", 1, 2)
+raises("value", "only its flag takes percent", option.throttle_threshold, 75)
 raises("value", "not an exponent", axis.power_of_two, "N", { 1024 })
 raises("value", "equally long", axis.zip, axis.int64("A", { 1 }), axis.int64("B", { 1, 2 }))
 raises(

@@ -86,5 +86,17 @@ rows = check.rows(function(state)
 end)
 contains(rows[1].reason, "4 of 4 elements differ")
 
+rows = check.rows(bench.axis.string("Flaw", { "swapped", "unwritten", "reasoned" }), function(state)
+  local out, truth = gpu.buffer("i32", 4), gpu.buffer("i32", 4)
+  local flaw = state.axes.Flaw
+  state:expect(out, flaw == "reasoned" and function() return "wrong at 3" end or truth)
+  state:exec(function()
+    if flaw == "swapped" then truth:copy_from(out) end
+  end)
+end)
+contains(rows[1].reason, "wrote to the reference")
+contains(rows[2].reason, "may not have written it")
+contains(rows[3].reason, "wrong answer: wrong at 3")
+
 -- The states above failed on purpose, which would make the exit code 1.
 os.exit(true)

@@ -23,6 +23,9 @@ impl Precision {
 impl StoppingRule for Precision {
     fn verdict(&mut self, samples: &[f64], elapsed: f64) -> Result<Option<Stop>> {
         let is_late = elapsed >= self.max_time;
+        if samples.len() < stats::FEWEST_FOR_MEDIAN {
+            return Ok(is_late.then_some(Stop::MaxTime));
+        }
         if samples.len() < self.next_look && !is_late {
             return Ok(None);
         }
@@ -63,6 +66,12 @@ mod tests {
     fn equal_readings_of_a_short_kernel_do_not_stop_it_early() {
         // 2.1 * sqrt(2) * 1.024 / sqrt(n (n - 1)) <= 0.005 * 5.12 from n = 120; looks are at 111 and 127.
         assert_eq!(stops_after(default_rule(), std::iter::repeat(5.12e-6)), Some(127));
+    }
+
+    #[test]
+    fn a_handful_of_samples_is_never_precise() {
+        let stops = |count| default_rule().verdict(&vec![1e-3; count], 0.0).unwrap();
+        assert_eq!((stops(1), stops(5), stops(6)), (None, None, Some(Stop::Converged)));
     }
 
     #[test]

@@ -148,6 +148,10 @@ impl Callback {
         &self,
         args: impl FnOnce(&Lua) -> mlua::Result<A>,
     ) -> Result<bool> {
-        Ok(!matches!(self.call(args)?.front(), None | Some(Value::Nil | Value::Boolean(false))))
+        Ok(is_true(self.call(args)?.front()))
     }
+}
+
+fn is_true(returned: Option<&Value>) -> bool {
+    !matches!(returned, None | Some(Value::Nil | Value::Boolean(false)))
 }

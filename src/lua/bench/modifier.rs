@@ -52,7 +52,10 @@ fn axis(kind: AxisKind, names: &[&str]) -> Builder {
         "axis",
         names,
         names.last().copied(),
-        move |_, (name, List(values)): (String, List<AxisValue>)| {
+        move |_, (name, List(values), more): (String, List<AxisValue>, Value)| {
+            if !more.is_nil() {
+                bail!(Type, "axis '{name}' takes its values as one list, as in {{ 1, 2, 3 }}");
+            }
             Ok(Modifier::Axes(vec![Axis::new(&name, kind, values)?]))
         },
     )

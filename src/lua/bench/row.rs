@@ -88,6 +88,6 @@ fn times_table(lua: &Lua, times: &Times) -> mlua::Result<Table> {
     ])?;
     table.set("samples", times.samples)?;
     table.set("noise", times.noise())?;
-    table.set("interval", times.interval)?;
+    table.set("interval", times.known_interval())?;
     Ok(table)
 }

@@ -9,7 +9,7 @@ use mlua::{
 };
 
 use super::benchmark::Registered;
-use super::{Callback, exec, modifier};
+use super::{Callback, exec, is_true, modifier};
 use crate::bench::{Answer, State};
 use crate::device::{Buffer, Tolerance};
 use crate::lua::axis::point_table;
@@ -53,7 +53,12 @@ impl FromLua for Answer {
             Value::UserData(_) => Self::Buffer(lua.unpack(value)?),
             Value::Function(function) => {
                 let is_right = Callback::new(lua, function);
-                Self::Function(Rc::new(move |buffer| is_right.is_true_for(|_| Ok(buffer.clone()))))
+                Self::Function(Rc::new(move |buffer| {
+                    match is_right.call(|_| Ok(buffer.clone()))?.front() {
+                        Some(Value::String(why)) => bail!(Value, "wrong answer: {}", why.display()),
+                        verdict => Ok(is_true(verdict)),
+                    }
+                }))
             }
             other => {
                 return Err(expected(

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use mlua::{FromLua, Lua, MetaMethod, UserData, UserDataMethods, Value};
 
-use crate::device::{self, Buffer, Fill};
+use crate::device::{self, Buffer, FileStamp, Fill};
 use crate::lua::convert::{Count, Fields, List, beside_script, expected, object};
+use crate::lua::session::Session;
 use crate::model::element::{ElementType, Number};
 use crate::model::{Error, Kind};
 
@@ -52,10 +53,13 @@ fn fill_from(given: Option<Fill>, options: &Fields) -> mlua::Result<Fill> {
 
 pub fn new(lua: &Lua, (first, count, options): (Value, Value, Value)) -> mlua::Result<Buffer> {
     let device = device::current()?;
-    if first.is_table() {
+    if is_list(&first) {
+        bail!(Type, "write gpu.buffer(type, count, options), or gpu.buffer {{ file = PATH }}");
+    } else if first.is_table() {
         let fields = Fields::new("gpu.buffer", first, &["file", "type"])?;
         let path = beside_script(lua, fields.require::<PathBuf>("file")?);
         let element = fields.get("type")?;
+        Session::of(lua).add_top_level_input(format!("{:?}", FileStamp::of(&path)).as_bytes());
         return allocating(lua, || Buffer::load(&device, &path, element));
     }
     let element = lua.unpack(first)?;

@@ -8,6 +8,7 @@ use mlua::{FromLua, Lua, MetaMethod, Table, UserData, UserDataMethods, Value, Va
 use crate::compile::{CudaCompiler, KernelSpec, Origin};
 use crate::device::{self, Argument, Buffer, Kernel, LaunchConfig};
 use crate::lua::convert::{Count, Fields, Flag, List, beside_script, expected};
+use crate::lua::session::Session;
 use crate::model::element::Number;
 use crate::model::suggest;
 
@@ -34,7 +35,10 @@ pub fn new(lua: &Lua, options: Value) -> mlua::Result<Kernel> {
     let fields = Fields::new("gpu.kernel", options, &keys)?;
     let origin = match (fields.get::<PathBuf>("file")?, fields.get("source")?) {
         (Some(file), None) => Origin::File(beside_script(lua, file)),
-        (None, Some(source)) => Origin::Text { source, directory: beside_script(lua, ".") },
+        (None, Some(source)) => {
+            Session::of(lua).add_top_level_input(String::as_bytes(&source));
+            Origin::Text { source, directory: beside_script(lua, ".") }
+        }
         _ => bail!(Value, "gpu.kernel needs one of 'file' and 'source'"),
     };
     let defines = fields.get::<BTreeMap<String, Definition>>("defines")?.unwrap_or_default();
