@@ -67,6 +67,13 @@ fn zipped_axes_make_one_line() {
 }
 
 #[test]
+fn axes_that_are_not_drawn_are_named() {
+    let at = |n: i64| Value::from_iter(('A'..='H').map(|axis| (axis, n)));
+    let page = page(&[&file([1, 2].map(|n| once(at(n), 1e-4)))]);
+    assert_counts(&page, &[("<polyline", 6), ("no room for plots against G, H.", 1)]);
+}
+
+#[test]
 fn a_failed_state_has_its_reason_and_no_time() {
     let failed = not_ok(in_rounds(json!({ "N": 2 }), 7.77e-4), "failed", "wrong answer");
     let page = page(&[&file([in_rounds(json!({ "N": 1 }), 1e-4), failed])]);

@@ -11,6 +11,8 @@ use crate::results::read::{Device, Origin, ResultFile};
 use crate::results::{Note, Status, units};
 
 const MOST_REASON_CHARACTERS: usize = 200;
+const EMULATED: &str = "The times of a cpu device are an emulation's, not a GPU's, and they move \
+                        with whatever else the machine is doing.";
 
 #[derive(Serialize)]
 pub struct Listing {
@@ -158,8 +160,7 @@ impl Comparison<'_> {
 
     fn cautions(&self) -> Vec<String> {
         let devices = || self.matches.iter().flat_map(|found| found.devices).flatten();
-        let emulated = (devices().any(Device::is_emulated))
-            .then(|| "The times of a cpu device are an emulation's, not a GPU's.".into());
+        let emulated = (devices().any(Device::is_emulated)).then(|| EMULATED.into());
         let cautions = [self.too_few_rounds(), emulated, self.other_setting(), self.uncompared()];
         cautions.into_iter().flatten().chain(self.disturbances()).collect()
     }

@@ -79,6 +79,7 @@ pub struct Section {
     winners_left_out: usize,
     heat: Option<HeatMaps>,
     sweeps: Vec<Sweep>,
+    undrawn_axes: String,
     table: Table,
     advice: Vec<String>,
     reasons: Vec<Reason>,
@@ -104,6 +105,7 @@ struct Reason {
 impl Section {
     pub fn of(part: &Part, room: Room) -> Self {
         let (mut winners, mut reasons) = (winners(part), reasons(part));
+        let (sweeps, undrawn_axes) = sweep::all_of(part, room);
         let baseline = part.benchmark.plan.baseline.as_ref();
         Self {
             benchmark: label(&part.benchmark.name),
@@ -116,7 +118,8 @@ impl Section {
             winners_left_out: winners.drain(MOST_WINNERS.min(winners.len())..).count(),
             winners,
             heat: HeatMaps::of(part, room),
-            sweeps: sweep::all_of(part, room),
+            sweeps,
+            undrawn_axes,
             table: Table::of(part, room.rows),
             advice: advice(part),
             reasons_left_out: reasons.drain((room.rows / 5).min(reasons.len())..).count(),

@@ -64,13 +64,15 @@ fn sample<'a>(timed: Timed<'a>, axis: &str) -> Option<Sample<'a>> {
     Some(Sample { x, coordinate, timed })
 }
 
-pub fn all_of(part: &Part, room: Room) -> Vec<Sweep> {
+/// With the names of the numeric axes that there is no room for.
+pub fn all_of(part: &Part, room: Room) -> (Vec<Sweep>, String) {
     let (timed, tuned) = (part.timed(), &part.benchmark.plan.tune);
     let is_tuned = |axis: &str| tuned.iter().any(|name| name == axis);
     let is_numeric = |axis: &&str| timed.iter().all(|timed| sample(*timed, axis).is_some());
     let varies = |axis: &&str| combinations(&timed, &[axis]) > 1;
     let axes: Vec<&str> = part.axes().into_iter().filter(varies).collect();
-    let numeric: Vec<&str> = axes.iter().copied().filter(is_numeric).take(MOST_AXES).collect();
+    let mut numeric: Vec<&str> = axes.iter().copied().filter(is_numeric).collect();
+    let undrawn = numeric.split_off(MOST_AXES.min(numeric.len()));
     let winners: Vec<Timed> =
         timed.iter().copied().filter(|timed| timed.state.rank == Some(Rank::Best)).collect();
     let sweep = |axis: &&str| {
@@ -85,7 +87,7 @@ pub fn all_of(part: &Part, room: Room) -> Vec<Sweep> {
         let peak = part.device.map_or(0.0, |device| device.peak_bandwidth);
         Sweep { is_of_winners, ..Sweep::of(states, axis, others, peak, room.marks / numeric.len()) }
     };
-    numeric.iter().map(sweep).collect()
+    (numeric.iter().map(sweep).collect(), label(&undrawn.join(", ")))
 }
 
 /// The axes that colour the lines, as many as the colours allow, and those that are left.
