@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::result_files::{file, in_rounds, not_ok, once, untimed};
+use crate::result_files::{file, in_rounds, not_ok, once, untimed, with_figure};
 use crate::support::{Scratch, project};
 
 fn page(files: &[&Value]) -> String {
@@ -58,6 +58,26 @@ fn a_line_follows_its_times() {
     assert!(x1 < x2 && (x1 + x3 - 2.0 * x2).abs() < 0.3, "{line}");
     assert!(y1 > y2 && (y1 + y3 - 2.0 * y2).abs() < 0.3, "{line}");
     assert!(page.contains(&format!(r#"y="{y2:?}" dy="4">200 us<"#)), "{page}");
+}
+
+#[test]
+fn bandwidth_is_at_the_time_shown_and_set_against_the_peak() {
+    let figures = [
+        ("time/gpu/q1", 1e-4),
+        ("time/gpu/median", 1e-4),
+        ("time/gpu/q3", 2e-4),
+        ("bw/global/bytes_per_second", 1e9),
+    ];
+    let state = |n: i64| {
+        let add = |state, (tag, value)| with_figure(state, &format!("nv/cold/{tag}"), value);
+        figures.into_iter().fold(once(json!({ "N": n }), 2e-4), add)
+    };
+    let mut results = file([1, 2].map(state));
+    results["devices"][0]["global_memory_bus_bandwidth"] = 8e9.into();
+    assert_counts(
+        &page(&[&results]),
+        &[("<td>2.000 GB&#x2f;s</td><td>25.00%", 2), ("peak 8 GB&#x2f;s", 1)],
+    );
 }
 
 #[test]

@@ -16,14 +16,16 @@ pub fn untimed(axes: &Value) -> Value {
     json!({ "device": 0, "axis_values": values.collect::<Vec<_>>(), "summaries": [], "is_skipped": false })
 }
 
-/// Adds a time as an old NVBench writes it: a mean and its noise.
-pub fn with_time(mut state: Value, prefix: &str, seconds: f64) -> Value {
-    for (tag, value) in [("mean", seconds), ("stdev/relative", 0.005)] {
-        let summary =
-            json!({ "tag": format!("{prefix}/{tag}"), "data": [named("value", &json!(value))] });
-        state["summaries"].as_array_mut().unwrap().push(summary);
-    }
+pub fn with_figure(mut state: Value, tag: &str, value: f64) -> Value {
+    let summary = json!({ "tag": tag, "data": [named("value", &json!(value))] });
+    state["summaries"].as_array_mut().unwrap().push(summary);
     state
+}
+
+/// Adds a time as an old NVBench writes it: a mean and its noise.
+pub fn with_time(state: Value, prefix: &str, seconds: f64) -> Value {
+    let state = with_figure(state, &format!("{prefix}/mean"), seconds);
+    with_figure(state, &format!("{prefix}/stdev/relative"), 0.005)
 }
 
 pub fn once(axes: Value, seconds: f64) -> Value {

@@ -78,14 +78,16 @@ struct Dot {
 
 impl Quantity {
     /// The value, between the ends of its band.
-    fn of(self, Timed { timing, .. }: Timed) -> Option<[f64; 3]> {
+    fn of(self, timed: Timed) -> Option<[f64; 3]> {
+        let timing = timed.timing;
         let (centre, deviation) = (timing.centre(), timing.noise.unwrap_or(0.0) * timing.mean);
         let [low, high] = timing.interval.unwrap_or([centre - deviation, centre + deviation]);
         let [low, high] = [low.max(centre * 1e-3), high];
         match self {
             Self::Time => Some([low, centre, high]),
-            Self::Bandwidth { .. } => (timing.bytes_per_second.filter(|_| centre > 0.0))
-                .map(|rate| [rate * centre / high, rate, rate * centre / low]),
+            Self::Bandwidth { .. } => {
+                timed.bandwidth().map(|rate| [rate * centre / high, rate, rate * centre / low])
+            }
         }
     }
 

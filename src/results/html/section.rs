@@ -34,6 +34,12 @@ impl<'a> Timed<'a> {
     pub fn of(state: &'a State) -> Option<Self> {
         Some(Self { state, timing: state.timings.first()? })
     }
+
+    /// At the time that the page shows, so that its interval applies. The file's is at the mean.
+    pub fn bandwidth(self) -> Option<f64> {
+        let rate = self.timing.bytes_per_second? * self.timing.mean / self.timing.centre();
+        rate.is_finite().then_some(rate)
+    }
 }
 
 /// What the tuner made of a state.

@@ -59,10 +59,8 @@ const COLUMNS: [(&str, Cell); 9] = [
     ("Noise", |it, _| it.timing.noise.map(units::percent)),
     ("Samples", |it, _| it.timing.samples.map(|count| count.to_string())),
     ("Speed-up", |it, _| it.state.speedup.map(speedup_cell)),
-    ("Bandwidth", |it, _| it.timing.bytes_per_second.map(units::byte_rate)),
-    ("Of peak", |it, peak| {
-        Some(units::percent(it.timing.bytes_per_second.filter(|_| peak > 0.0)? / peak))
-    }),
+    ("Bandwidth", |it, _| it.bandwidth().map(units::byte_rate)),
+    ("Of peak", |it, peak| Some(units::percent(it.bandwidth().filter(|_| peak > 0.0)? / peak))),
     ("Batch", |it, _| other_time(it, TimeKind::Batch)),
     ("Graph", |it, _| other_time(it, TimeKind::Graph)),
 ];
