@@ -5,6 +5,5 @@ mod nvbench;
 mod pytorch;
 mod stress;
 #[path = "../cli/support.rs"]
-#[expect(dead_code, reason = "shared with the other test binary, which uses the rest")]
 mod support;
 mod users;
