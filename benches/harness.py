@@ -58,6 +58,8 @@ class Bench:
 
     def environment(self, extra: Mapping[str, str] | None = None) -> dict[str, str]:
         ours = {"MOONWARP_CACHE_DIR": str(self.folder / "cache"), "CUDA_VISIBLE_DEVICES": ""}
+        # All stand-in GPUs have the same UUIDs, so other runs must not hold these up.
+        ours["MOONWARP_LOCK_DIR"] = str(self.folder / "locks")
         return {**os.environ, **ours, **(extra or {})}
 
     def standin(self, settings: str) -> dict[str, str]:

@@ -3,19 +3,23 @@
 mod baseline;
 mod benchmark;
 mod cold;
+mod dealer;
 mod exec;
 mod expectation;
 mod hot;
 mod plan;
 mod progress;
+mod provenance;
 pub mod rehearsal;
 mod runner;
 mod sampling;
 mod state;
 mod stopping;
 mod sweep;
+pub mod team;
 mod timer;
 mod tune;
+mod verdict;
 mod visit;
 mod warm;
 
@@ -25,3 +29,4 @@ pub use expectation::Answer;
 pub use runner::Runner;
 pub use state::State;
 pub use timer::TimerAction;
+pub use verdict::has_failed;

@@ -3,12 +3,17 @@
 use std::collections::HashSet;
 
 use super::benchmark::Benchmark;
+use super::dealer::Dealer;
+use super::provenance::{self, KernelFiles};
+use crate::compile::KernelSpec;
 use crate::device::{self, Device};
 use crate::model::axis::AxisValue;
 use crate::model::flags::{RunFlags, Scope};
+use crate::model::sharing::Shard;
 use crate::model::space::Point;
 use crate::model::{Error, Kind, Result, interrupt, suggest};
 use crate::results::BenchmarkResult;
+use crate::results::merge_file::{Machine, Part};
 
 /// Enough for an interval that is not much wider than the variation itself.
 const COMPARISON_ROUNDS: f64 = 5.0;
@@ -18,8 +23,33 @@ pub struct Plan {
     pub benchmark: Benchmark,
     /// One `None` for a CPU-only benchmark.
     pub devices: Vec<Option<Device>>,
+    /// Those of this shard, and the place of each among all `state_count`.
     pub points: Vec<Point>,
+    pub places: Vec<usize>,
+    pub state_count: usize,
+    pub shard: Option<Shard>,
     pub rounds: u64,
+    /// Whether it is meant for a GPU, also where the devices are not yet known.
+    pub wants_gpu: bool,
+    kernel_files: KernelFiles,
+}
+
+/// Which states this process measures, and where. It is carried from one benchmark to the next.
+#[derive(Default)]
+pub struct Share {
+    pub shard: Option<Shard>,
+    pub devices: Devices,
+    /// The shard that is dealt the next benchmark's first state.
+    pub first: usize,
+}
+
+#[derive(Default)]
+pub enum Devices {
+    #[default]
+    Selected,
+    Only(Device),
+    /// They are on other machines.
+    Unknown,
 }
 
 /// The positions in `benchmarks` that `-b` selects, or else `otherwise`, each with its flags.
@@ -69,15 +99,15 @@ fn matching(benchmarks: &[Benchmark], pattern: &str) -> Result<Vec<usize>> {
 }
 
 impl Plan {
-    pub fn new(benchmark: &Benchmark, scope: &Scope) -> Result<Self> {
-        Self::build(benchmark.clone(), scope).map_err(|error| match error.kind {
+    pub fn new(benchmark: &Benchmark, scope: &Scope, share: &mut Share) -> Result<Self> {
+        Self::build(benchmark.clone(), scope, share).map_err(|error| match error.kind {
             Kind::Interrupted => error,
             Kind::Script | Kind::Device => error.context(format!("benchmark '{}'", benchmark.name)),
             _ => error.context(format!("benchmark '{}'", benchmark.name)).bad_input(),
         })
     }
 
-    fn build(mut benchmark: Benchmark, scope: &Scope) -> Result<Self> {
+    fn build(mut benchmark: Benchmark, scope: &Scope, share: &mut Share) -> Result<Self> {
         let had_baseline = baseline_of(&benchmark).is_ok();
         scope.axes.iter().try_for_each(|axis| axis.apply(&mut benchmark.space))?;
         if had_baseline && baseline_of(&benchmark).is_err() {
@@ -95,25 +125,39 @@ impl Plan {
             .map_err(|error| error.context("tune"))?;
         benchmark.baseline = baseline_of(&benchmark).map_err(|error| error.context("baseline"))?;
 
-        let mut points = Vec::new();
-        'points: for point in benchmark.space.points()? {
-            interrupt::check()?;
-            for filter in &benchmark.filters {
-                if !filter(&point)
-                    .map_err(|error: Error| error.context(format!("where [{point}]")))?
-                {
-                    continue 'points;
+        let shard = share.shard.unwrap_or(Shard::WHOLE);
+        let mut dealer = Dealer::new(&benchmark, shard.count, share.first);
+        let (mut points, mut places, mut state_count) = (Vec::new(), Vec::new(), 0);
+        for point in benchmark.space.points()? {
+            if is_kept(&benchmark, &point)? {
+                if dealer.deal(&point) == shard.index {
+                    points.push(point);
+                    places.push(state_count);
                 }
+                state_count += 1;
             }
-            points.push(point);
         }
-        let devices = match &scope.devices[..] {
+        share.first = dealer.next_first();
+        let devices = match (&share.devices, &scope.devices[..]) {
             _ if settings.is_cpu_only => vec![None],
-            [] => device::default_selection()?.into_iter().map(Some).collect(),
-            words => device::select(words)?.into_iter().map(Some).collect(),
+            (Devices::Unknown, _) => Vec::new(),
+            (Devices::Only(device), _) => vec![Some(device.clone())],
+            (_, []) => device::default_selection()?.into_iter().map(Some).collect(),
+            (_, words) => device::select(words)?.into_iter().map(Some).collect(),
         };
-        let rounds = if settings.run_once || settings.profile { 1 } else { settings.rounds };
-        Ok(Self { benchmark, devices, points, rounds })
+        let names_cpus = !scope.devices.is_empty()
+            && scope.devices.iter().all(|word| word.to_lowercase().contains("cpu"));
+        Ok(Self {
+            benchmark,
+            devices,
+            points,
+            places,
+            state_count,
+            shard: share.shard,
+            rounds: if settings.run_once || settings.profile { 1 } else { settings.rounds },
+            wants_gpu: !settings.is_cpu_only && !names_cpus,
+            kernel_files: KernelFiles::default(),
+        })
     }
 
     /// The result, before any row is in it.
@@ -134,12 +178,41 @@ impl Plan {
                 .flatten()
                 .map(|device| device.properties().clone())
                 .collect(),
-            state_count: self.points.len(),
+            state_count: self.state_count,
             tuned_axes: benchmark.tuned_axes.clone(),
             baseline: benchmark.baseline.clone(),
-            rows: Vec::new(),
+            ..BenchmarkResult::default()
         })
     }
+
+    pub fn note_kernel(&self, spec: &KernelSpec) {
+        if self.shard.is_some() {
+            self.kernel_files.note(spec);
+        }
+    }
+
+    /// Adds what `merge` needs to a shard's result.
+    pub fn sign(&self, result: &mut BenchmarkResult, verify_only: bool, is_finished: bool) {
+        let Some(shard) = self.shard else { return };
+        let options = format!("{:?}", (&self.benchmark.options, verify_only));
+        result.part = Some(Part {
+            shard,
+            is_finished,
+            options_digest: provenance::digest(options.as_bytes()),
+            kernel_files: self.kernel_files.digests(),
+        });
+        result.machine = Some(Machine::here(result.devices.iter().any(|it| it.id().is_gpu())));
+    }
+}
+
+pub(super) fn is_kept(benchmark: &Benchmark, point: &Point) -> Result<bool> {
+    interrupt::check()?;
+    for filter in &benchmark.filters {
+        if !filter(point).map_err(|error: Error| error.context(format!("where [{point}]")))? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// The baseline with its value as the axis holds it. On a power-of-two axis, an exponent will do.

@@ -4,7 +4,7 @@ use super::benchmark::Benchmark;
 use super::plan;
 use crate::model::flags::{RunFlags, Scope};
 use crate::model::space::Point;
-use crate::model::{Error, Result, interrupt};
+use crate::model::{Error, Result};
 
 /// The states that the flags select, by their benchmark's position, as `Runner::run` takes them.
 pub fn states(
@@ -47,14 +47,10 @@ impl Benchmark {
         let mut space = self.space.clone();
         scope.axes.iter().try_for_each(|axis| axis.apply(&mut space))?;
         let mut points = Vec::new();
-        'points: for point in space.points()? {
-            interrupt::check()?;
-            for filter in &self.filters {
-                if !filter(&point).map_err(|error| error.context(format!("where [{point}]")))? {
-                    continue 'points;
-                }
+        for point in space.points()? {
+            if plan::is_kept(self, &point)? {
+                points.push(point);
             }
-            points.push(point);
         }
         Ok(points)
     }

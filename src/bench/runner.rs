@@ -6,19 +6,24 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::benchmark::Benchmark;
-use super::plan::{self, Plan};
+use super::plan::{self, Devices, Plan, Share};
 use super::progress::Progress;
+use super::team::{self, Follower, Results, Sweep, Turn};
 use super::visit::Visitor;
-use super::{sweep, tune};
-use crate::model::Result;
-use crate::model::flags::RunFlags;
+use super::{has_failed, sweep};
+use crate::device;
+use crate::model::flags::{RunFlags, Scope};
+use crate::model::{Error, Kind, Result, exit};
 use crate::results::journal::Journal;
-use crate::results::{self, BenchmarkResult, Outputs, Rank, Row, Status, json, markdown};
+use crate::results::merge_file::ShardFile;
+use crate::results::{self, BenchmarkResult, Outputs, Row, json, markdown};
 
 #[derive(Default)]
 pub struct Runner {
     outputs: Outputs,
     journals: HashMap<PathBuf, Journal>,
+    /// What each call gave, where followers may need it.
+    history: Vec<Results>,
     /// A state failed, a benchmark could not run at all, or a tuned group has no winner.
     pub has_failed: bool,
 }
@@ -27,12 +32,13 @@ pub struct Runner {
 pub struct Ran {
     /// Among the benchmarks that it was given.
     pub positions: Vec<usize>,
-    pub results: Vec<Rc<BenchmarkResult>>,
+    pub results: Results,
 }
 
 impl Runner {
     /// Fails now for the flags that would fail later.
     pub fn check(flags: &RunFlags) -> Result<()> {
+        flags.sharing.check().map_err(Error::bad_input)?;
         if flags.resume && Outputs::journal_anchor(flags).is_none() {
             let error = error!(
                 Usage,
@@ -52,48 +58,69 @@ impl Runner {
     ) -> Result<Ran> {
         Self::check(flags)?;
         let selected = plan::select(benchmarks, otherwise, flags)?;
-        let plans: Vec<Plan> = selected
-            .iter()
-            .map(|(position, scope)| Plan::new(&benchmarks[*position], scope))
-            .collect::<Result<_>>()?;
-        let mut ran = Ran {
-            positions: selected.iter().map(|(position, _)| *position).collect(),
-            results: Vec::new(),
+        let positions = selected.iter().map(|(position, _)| *position).collect();
+        let plans = |mut share: Share| -> Result<Vec<Plan>> {
+            let plan = |(position, scope): &(usize, Scope)| {
+                Plan::new(&benchmarks[*position], scope, &mut share)
+            };
+            selected.iter().map(plan).collect()
         };
-        if flags.only_lists() {
-            return list(&plans, flags).map(|()| ran);
+        let results = match team::next_turn() {
+            Some(Turn::Replay(results)) => results,
+            Some(Turn::Measure(follower)) => {
+                let devices = follower.device.clone().map_or(Devices::Selected, Devices::Only);
+                let plans = plans(Share { shard: Some(follower.shard), devices, first: 0 })?;
+                measure_shard_and_exit(&plans, flags, follower)
+            }
+            None => {
+                let sharing = &flags.sharing;
+                let devices =
+                    if sharing.slurm.slurm { Devices::Unknown } else { Devices::Selected };
+                let results = plans(Share { shard: sharing.shard, devices, first: 0 })
+                    .and_then(|plans| self.carry_out(&plans, flags));
+                if team::lead().is_some() {
+                    self.history.push(results.clone().unwrap_or_default());
+                }
+                results?
+            }
+        };
+        Ok(Ran { positions, results })
+    }
+
+    fn carry_out(&mut self, plans: &[Plan], flags: &RunFlags) -> Result<Results> {
+        let shows_scripts = flags.dry_run && flags.sharing.slurm.slurm && !plans.is_empty();
+        if flags.only_lists() && !shows_scripts {
+            return list(plans, flags).map(|()| Vec::new());
         }
         if plans.is_empty() {
-            return Ok(ran);
+            return Ok(Vec::new());
         }
-
-        let mut journal = open_journal(&mut self.journals, flags)?;
-        let mut outcome = Ok(());
-        for plan in &plans {
-            let mut result = plan.empty_result()?;
-            outcome = measure(plan, flags, journal.as_deref_mut(), &mut result.rows);
-            outcome = outcome.and(Outputs::show(flags, &result));
-            self.has_failed |= outcome.is_ok() && has_failed(plan, &result, flags);
-            ran.results.push(Rc::new(result));
-            if outcome.is_err() {
-                break;
+        let shared = Sweep::of(plans, flags, &self.history)?;
+        let mut journal =
+            if shows_scripts { None } else { open_journal(&mut self.journals, flags)? };
+        let mut results = Vec::new();
+        let outcome = match shared {
+            None => measure_each(plans, flags, journal.as_deref_mut(), &mut results),
+            Some((lead, sweep)) => {
+                let outcome = lead(&sweep, &mut results);
+                team::check_same(plans, &results)?;
+                outcome.and(results.iter().try_for_each(|result| Outputs::show(flags, result)))
             }
-        }
+        };
+        let results: Results = results.into_iter().map(Rc::new).collect();
         // After Ctrl-C too, unless that would replace an older file with nothing.
-        if outcome.is_ok() || ran.results.iter().any(|result| !result.rows.is_empty()) {
-            self.outputs.write(flags, &ran.results)?;
+        if results.iter().any(|result| outcome.is_ok() || !result.rows.is_empty()) {
+            self.outputs.write(flags, &results)?;
         }
         outcome?;
-        journal.map_or(Ok(()), Journal::mark_finished).map(|()| ran)
+        results.iter().for_each(|result| self.has_failed |= has_failed(result));
+        journal.map_or(Ok(()), Journal::mark_finished).map(|()| results)
     }
 
     /// Measures a benchmark with the flags' options, and neither shows nor keeps the result.
     pub fn run_quietly(benchmark: &Benchmark, flags: &RunFlags) -> Result<BenchmarkResult> {
-        let scope = crate::model::flags::Scope {
-            options: flags.scopes.global.options.clone(),
-            ..Default::default()
-        };
-        let mut plan = Plan::new(benchmark, &scope)?;
+        let scope = Scope { options: flags.scopes.global.options.clone(), ..Default::default() };
+        let mut plan = Plan::new(benchmark, &scope, &mut Share::default())?;
         plan.devices.truncate(1);
         let mut result = plan.empty_result()?;
         let mut progress = Progress::silent();
@@ -133,6 +160,46 @@ fn list(plans: &[Plan], flags: &RunFlags) -> Result<()> {
     })
 }
 
+/// A follower's whole work. What the script does after this call is the leader's to do.
+fn measure_shard_and_exit(plans: &[Plan], flags: &RunFlags, follower: Follower) -> ! {
+    (follower.arrive)();
+    let measure_all = || {
+        let mut journal = Journal::open(&Journal::path_beside(&follower.output), true)?;
+        let flags = RunFlags { quiet: true, ..flags.clone() };
+        let mut results = Vec::new();
+        let outcome = measure_each(plans, &flags, Some(&mut journal), &mut results);
+        ShardFile::write(&follower.output, &results.iter().collect::<Vec<_>>())?;
+        outcome.and_then(|()| journal.mark_finished())
+    };
+    let code = measure_all().map_or_else(report, |()| exit::SUCCESS);
+    device::stop_workers();
+    std::process::exit(code.into())
+}
+
+fn report(error: Error) -> u8 {
+    if error.kind != Kind::Interrupted {
+        notice!("{error}");
+    }
+    error.exit_code
+}
+
+/// Adds to `results` what was measured, also when it fails.
+fn measure_each(
+    plans: &[Plan],
+    flags: &RunFlags,
+    mut journal: Option<&mut Journal>,
+    results: &mut Vec<BenchmarkResult>,
+) -> Result<()> {
+    plans.iter().try_for_each(|plan| {
+        let mut result = plan.empty_result()?;
+        let outcome = measure(plan, flags, journal.as_deref_mut(), &mut result.rows);
+        plan.sign(&mut result, flags.verify_only, outcome.is_ok());
+        let outcome = outcome.and(Outputs::show(flags, &result));
+        results.push(result);
+        outcome
+    })
+}
+
 fn measure(
     plan: &Plan,
     flags: &RunFlags,
@@ -140,7 +207,7 @@ fn measure(
     rows: &mut Vec<Row>,
 ) -> Result<()> {
     let name = &plan.benchmark.name;
-    if plan.points.is_empty() {
+    if plan.state_count == 0 {
         notice!("{name}: its where conditions leave no state");
     }
     let wants_samples = !flags.jsonbin.is_empty();
@@ -167,35 +234,4 @@ fn measure(
         notice!("{name}: {resumed} measurements came from the journal");
     }
     Ok(())
-}
-
-/// Says why, unless a state's own failure has.
-fn has_failed(plan: &Plan, result: &BenchmarkResult, flags: &RunFlags) -> bool {
-    let mut has_failed = false;
-    for (_, rows) in result.by_device() {
-        if rows.iter().all(|row| row.unfit) {
-            let reason = rows[0].reason.as_deref().unwrap_or_default();
-            notice!("{}: the device can take none of its states; the first: {reason}", result.name);
-            has_failed = true;
-        } else if result.tuned_axes.is_empty() || flags.verify_only {
-            has_failed |= rows.iter().any(|row| row.status == Status::Failed);
-        } else {
-            let is_lost = |group: &Vec<usize>| {
-                let rows = || group.iter().map(|&index| &rows[index]);
-                rows().all(|row| row.rank != Some(Rank::Best))
-                    && rows().any(|row| row.status == Status::Failed || row.unfit)
-            };
-            for group in
-                tune::groups(&plan.points, &result.tuned_axes).iter().filter(|group| is_lost(group))
-            {
-                notice!(
-                    "{}: no configuration works for [{}]",
-                    result.name,
-                    rows[group[0]].point.text_without(&result.tuned_axes)
-                );
-                has_failed = true;
-            }
-        }
-    }
-    has_failed
 }

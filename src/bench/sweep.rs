@@ -8,12 +8,18 @@ use super::baseline;
 use super::state::Depth;
 use super::tune::{self, Race};
 use super::visit::{Turn, Visitor};
+use crate::device::GpuLock;
 use crate::model::Result;
 use crate::results::{Row, Status};
 
 /// Returns the rows that were finished, also when the sweep was cut short.
 pub fn run(visitor: &mut Visitor<'_>, verify_only: bool) -> (Vec<Row>, Result<()>) {
     let plan = visitor.plan;
+    let device = visitor.device.filter(|_| !plan.points.is_empty());
+    let _lock = match device.map(|device| GpuLock::acquire(device.properties())).transpose() {
+        Ok(lock) => lock,
+        Err(interrupted) => return (Vec::new(), Err(interrupted)),
+    };
     let mut sweep = Sweep {
         visitor,
         visits: vec![Vec::new(); plan.points.len()],
@@ -43,6 +49,7 @@ pub fn run(visitor: &mut Visitor<'_>, verify_only: bool) -> (Vec<Row>, Result<()
     if let Some((axis, value)) = &plan.benchmark.baseline {
         baseline::add_speedups(&mut rows, (axis, value), &plan.benchmark.baseline_axes());
     }
+    rows.iter_mut().for_each(|row| row.index = plan.places[row.index]);
     (rows, outcome)
 }
 

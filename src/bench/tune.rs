@@ -20,10 +20,13 @@ const MOST_PASSES: usize = 20;
 const MOST_IDLE_PASSES: usize = 5;
 
 /// The indices of the points that differ only on the tuned axes, group by group.
-pub fn groups(points: &[Point], tuned_axes: &[String]) -> Vec<Vec<usize>> {
+pub fn groups<'a>(
+    points: impl IntoIterator<Item = &'a Point>,
+    tuned_axes: &[String],
+) -> Vec<Vec<usize>> {
     let mut groups: Vec<Vec<usize>> = Vec::new();
     let mut positions = HashMap::new();
-    for (index, point) in points.iter().enumerate().filter(|_| !tuned_axes.is_empty()) {
+    for (index, point) in points.into_iter().enumerate().filter(|_| !tuned_axes.is_empty()) {
         let position = *positions.entry(point.text_without(tuned_axes)).or_insert(groups.len());
         groups.resize(groups.len().max(position + 1), Vec::new());
         groups[position].push(index);

@@ -12,6 +12,7 @@ use crate::device::{self, Device, FileStamp, Inputs, Scope};
 use crate::model::{Result, interrupt};
 use crate::results::Row;
 use crate::results::journal::{Journal, KernelVersion, Sources};
+use crate::results::merge_file::MeasuredOn;
 
 /// How far `prepare` runs ahead of the measuring. Enough to keep every core compiling.
 const PREPARED_AHEAD: usize = 256;
@@ -34,7 +35,8 @@ fn staged<T>(device: Option<&Device>, stage: u64, work: impl FnOnce() -> Result<
 /// Visits the states of one benchmark on one device.
 pub struct Visitor<'a> {
     pub plan: &'a Plan,
-    device: Option<&'a Device>,
+    pub device: Option<&'a Device>,
+    measured_on: Option<Rc<MeasuredOn>>,
     journal: Option<&'a mut Journal>,
     progress: &'a mut Progress,
     /// Of all that a measurement depends on, but for its point, its turn and its kernels.
@@ -62,6 +64,9 @@ impl<'a> Visitor<'a> {
         Self {
             plan,
             device,
+            measured_on: plan
+                .shard
+                .map(|_| MeasuredOn::here(device.map(Device::properties)).into()),
             journal,
             progress,
             fingerprint: blake3::hash(inputs.as_bytes()).to_hex()[..16].into(),
@@ -165,6 +170,7 @@ impl<'a> Visitor<'a> {
             device: self.device.map(Device::id),
             index,
             point: self.plan.points[index].clone(),
+            measured_on: self.measured_on.clone(),
             ..Row::default()
         };
         self.progress.starting(&benchmark.name, &row);
@@ -190,6 +196,7 @@ impl<'a> Visitor<'a> {
             // What was prepared may hold that worker's buffers.
             self.prepared.clear();
         }
+        inputs.kernels.iter().for_each(|used| self.plan.note_kernel(&used.spec));
         if !self.keeps_samples && turn.depth != Depth::Screen {
             row.drop_raw_samples();
         }
@@ -227,6 +234,7 @@ impl<'a> Visitor<'a> {
 
     fn is_current(&mut self, kernel: Rc<KernelVersion>) -> bool {
         let device = self.device;
+        self.plan.note_kernel(&kernel.spec);
         *self.is_current.entry(kernel).or_insert_with_key(|kernel| {
             let target =
                 device.cloned().map_or_else(device::current, Ok).and_then(|device| device.target());

@@ -8,9 +8,11 @@ use std::time::Duration;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
 use crate::model::axis::{Axis, AxisKind, AxisValue};
+use crate::model::sharing::SlurmFlags;
 use crate::model::space::Space;
 use crate::model::{Error, Result, seconds};
-use crate::process::{self, Bind, DEFAULT_GRACE, Job, Plan, Template, Workers};
+use crate::process::slurm::{self, Allocation};
+use crate::process::{self, Bind, DEFAULT_GRACE, Job, Plan, Template, Venue, Workers};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -61,13 +63,13 @@ pub struct Args {
     /// How many of those runs go at a time
     #[arg(long, value_name = "N")]
     max_parallel: Option<usize>,
-    /// How many nodes run this same command
-    #[arg(long, visible_alias = "nnodes", default_value_t = 1, value_name = "N")]
-    nodes: usize,
-    /// Which node this is, from 0
-    #[arg(long, alias = "node_rank", default_value_t = 0, value_name = "N")]
-    node_rank: usize,
-    /// The address of node 0 [default: 127.0.0.1]
+    /// How many nodes run this same command [default: 1, or those of a Slurm allocation]
+    #[arg(long, visible_alias = "nnodes", value_name = "N")]
+    nodes: Option<usize>,
+    /// Which node this is, from 0 [default: 0, or as Slurm says]
+    #[arg(long, alias = "node_rank", value_name = "N")]
+    node_rank: Option<usize>,
+    /// The address of node 0 [default: 127.0.0.1, or Slurm's first node]
     #[arg(long, alias = "master_addr", value_name = "HOST")]
     master_addr: Option<String>,
     /// The port on which rank 0 listens [default: a free one, or 29500 with several nodes]
@@ -76,15 +78,60 @@ pub struct Args {
     /// Print each worker's command and environment, and start nothing
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    slurm: SlurmFlags,
+    /// In our batch scripts: an axis and its value for this run
+    #[arg(long, hide = true, num_args = 2, allow_hyphen_values = true)]
+    at: Vec<String>,
+    /// In our batch scripts: the file that has each worker's own command
+    #[arg(long, hide = true)]
+    commands: Option<PathBuf>,
+    /// In our batch scripts: where to write how the run went
+    #[arg(long, hide = true)]
+    report: Option<PathBuf>,
     /// The program and its arguments, which are passed untouched
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
-pub fn main(args: Args) -> Result<u8> {
-    let (max_parallel, dry_run) = (args.max_parallel, args.dry_run);
-    let plan = Plan { jobs: vec![job(args).map_err(Error::bad_input)?], max_parallel };
-    Ok(process::run(&plan, dry_run)?.exit_code)
+pub fn main(mut args: Args) -> Result<u8> {
+    args.slurm.check().map_err(Error::bad_input)?;
+    let (max_parallel, dry_run, report) = (args.max_parallel, args.dry_run, args.report.take());
+    let allocation = allocation(&mut args).map_err(Error::bad_input)?;
+    let commands = args.commands.take();
+    let mut job = job(args).map_err(Error::bad_input)?;
+    commands.map_or(Ok(()), |path| slurm::use_commands_in(&path, &mut job))?;
+    let plan = Plan { jobs: vec![job], max_parallel };
+    match allocation {
+        Allocation::Shell(nodes) if !dry_run => {
+            process::check(&plan).and_then(|_| Allocation::start_on_each(nodes))
+        }
+        Allocation::Task(place) if !dry_run => {
+            slurm::run_node(plan, Some(&place), report.as_deref())
+        }
+        _ if report.is_some() => slurm::run_node(plan, None, report.as_deref()),
+        _ => Ok(process::run(&plan, dry_run)?.exit_code),
+    }
+}
+
+/// Fills in what Slurm knows of the nodes, unless the user has said which node this is.
+fn allocation(args: &mut Args) -> Result<Allocation> {
+    if args.slurm.slurm {
+        process::set_venue(Venue::Slurm(args.slurm.clone()));
+        return Ok(Allocation::Alone);
+    }
+    let found =
+        if args.node_rank.is_some() { Allocation::Alone } else { Allocation::find(args.nodes)? };
+    match &found {
+        Allocation::Alone => {}
+        Allocation::Shell(nodes) => args.nodes = Some(*nodes),
+        Allocation::Task(place) => {
+            (args.nodes, args.node_rank) = (Some(place.nodes), Some(place.rank));
+            args.master_addr.get_or_insert_with(|| place.first_host.clone());
+        }
+    }
+    args.node_rank.get_or_insert(0);
+    Ok(found)
 }
 
 fn job(args: Args) -> Result<Job> {
@@ -92,6 +139,9 @@ fn job(args: Args) -> Result<Job> {
     let name = args.name.unwrap_or_else(|| program.to_string_lossy().into());
     let mut axes = Space::default();
     args.axis.into_iter().try_for_each(|axis| axes.add(axis))?;
+    for [name, value] in args.at.as_chunks().0 {
+        axes.add(Axis::new(name, AxisKind::String, vec![AxisValue::Text((**value).into())])?)?;
+    }
     Ok(Job {
         workers: args.workers,
         gpus: args.gpus,
@@ -105,8 +155,8 @@ fn job(args: Args) -> Result<Job> {
         local_ranks_filter: args.local_ranks_filter,
         bind: args.bind,
         isolate_gpus: args.isolate_gpus,
-        nodes: args.nodes,
-        node_rank: Some(args.node_rank),
+        nodes: args.nodes.unwrap_or(1),
+        node_rank: args.node_rank,
         master_addr: args.master_addr,
         master_port: args.master_port,
         axes,

@@ -1,5 +1,6 @@
 //! The command line: a file per subcommand.
 
+mod array;
 mod check;
 mod check_program;
 mod cleanup;
@@ -9,9 +10,13 @@ mod devices;
 mod doctor;
 mod init;
 mod launch;
+mod merge;
 mod report;
 mod run;
 mod selftest;
+mod shard_progress;
+mod shards;
+mod spread;
 
 use std::ffi::OsString;
 
@@ -36,8 +41,10 @@ enum Command {
     Check(check::Args),
     /// Say what got faster or slower between two result files, or began to fail
     Compare(compare::Args),
+    /// Join the JSON files of a sweep's shards
+    Merge(merge::Args),
     /// Start a job's workers as torchrun would, and leave none behind
-    Launch(launch::Args),
+    Launch(Box<launch::Args>),
     /// List the processes that hold a GPU, or end your own
     Cleanup(cleanup::Args),
     /// Draw result files as one HTML page
@@ -65,7 +72,8 @@ pub fn main(mut args: Vec<OsString>) -> Result<u8> {
         Command::Run(args) => run::main(*args),
         Command::Check(args) => check::main(args),
         Command::Compare(args) => compare::main(&args),
-        Command::Launch(args) => launch::main(args),
+        Command::Merge(args) => merge::main(args),
+        Command::Launch(args) => launch::main(*args),
         Command::Cleanup(args) => cleanup::main(args),
         Command::Report(args) => report::main(&args),
         Command::Init(args) => init::main(&args),

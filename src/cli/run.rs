@@ -36,6 +36,8 @@ pub struct Args {
     jsonlist_devices: bool,
     #[command(flatten)]
     flags: RunFlags,
+    #[command(flatten)]
+    role: super::shards::Role,
 }
 
 pub fn main(args: Args) -> Result<u8> {
@@ -55,9 +57,12 @@ pub fn main(args: Args) -> Result<u8> {
     }
     Runner::check(&args.flags)?;
     args.file.iter().try_for_each(|file| results::Outputs::check_spares(&args.flags, file))?;
-    if let words @ [_, ..] = &args.flags.scopes.global.devices[..] {
+    if let words @ [_, ..] = &args.flags.scopes.global.devices[..]
+        && args.role.has_devices(&args.flags)
+    {
         device::choose(select_devices(words)?.into_iter().next());
     }
+    args.role.take(args.file.as_deref(), &args.flags)?;
 
     if let Some(file) = args.file.as_deref().filter(|file| spec::is_spec(file)) {
         if args.code.is_some() || args.interactive || !args.args.is_empty() {

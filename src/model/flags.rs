@@ -9,6 +9,7 @@ use super::axis::AxisKind;
 use super::axis_syntax::{self, AxisOverride};
 use super::criterion::{self, Rule};
 use super::options::{Declaration, OPTIONS, Options, Setting, Unit};
+use super::sharing::Sharing;
 use super::{Error, Result};
 
 const SCOPED: &str = "For every benchmark, or after -b for that one";
@@ -52,6 +53,8 @@ pub struct RunFlags {
     #[arg(long)]
     pub resume: bool,
     #[command(flatten)]
+    pub sharing: Sharing,
+    #[command(flatten)]
     pub scopes: Scopes,
 }
 
@@ -85,6 +88,7 @@ impl RunFlags {
             dry_run: self.dry_run || lower.dry_run,
             verify_only: self.verify_only || lower.verify_only,
             resume: self.resume || lower.resume,
+            sharing: self.sharing.over(&lower.sharing),
             scopes: self.scopes.over(&lower.scopes),
         }
     }

@@ -14,6 +14,7 @@ pub mod interrupt;
 pub mod options;
 pub mod output_file;
 pub mod seconds;
+pub mod sharing;
 pub mod space;
 pub mod stats;
 pub mod suggest;

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::str::FromStr;
 use std::time::Duration;
 
+use crate::model::sharing::SbatchOption;
 use crate::model::space::{Point, Space};
 use crate::model::{Error, Result, suggest};
 
@@ -46,6 +47,10 @@ pub struct Job {
     pub node_rank: Option<usize>,
     pub master_addr: Option<String>,
     pub master_port: Option<u16>,
+    /// Used only under `--slurm`, as they come out for a run's first worker.
+    pub slurm: Vec<Template<SbatchOption>>,
+    /// Set when the nodes decide on restarts together, and the first of them tells the outcome.
+    pub only_attempt: Option<u32>,
     /// There is a run for each point.
     pub axes: Space,
 }
@@ -73,6 +78,8 @@ impl Job {
             node_rank: None,
             master_addr: None,
             master_port: None,
+            slurm: Vec::new(),
+            only_attempt: None,
             axes: Space::default(),
         }
     }

@@ -13,25 +13,53 @@ mod ports;
 mod preview;
 mod schedule;
 mod single;
+pub mod slurm;
 mod supervise;
+mod tail;
 mod validate;
+
+use std::cell::RefCell;
 
 pub use job::{Bind, DEFAULT_GRACE, Job, Plan, Ready, Template, Variables, Workers};
 pub use outcome::{Outcome, Row, Status, exit_code};
 pub use single::{Exit, Process, Spawn};
+pub use tail::{Relay, Tail};
 
+use crate::model::sharing::SlurmFlags;
 use crate::model::{Error, Result};
+
+/// Where this process's plans run.
+#[derive(Clone)]
+pub enum Venue {
+    Here,
+    Slurm(SlurmFlags),
+    /// Another process runs them, so they are only checked.
+    Nowhere,
+}
+
+thread_local! {
+    static VENUE: RefCell<Venue> = const { RefCell::new(Venue::Here) };
+}
+
+pub fn set_venue(venue: Venue) {
+    VENUE.set(venue);
+}
 
 /// Runs a plan, or with `dry_run` prints what it would start. A run that fails is not an error.
 pub fn run(plan: &Plan, dry_run: bool) -> Result<Outcome> {
     let checked = validate::check(plan).map_err(Error::bad_input)?;
+    match VENUE.with_borrow(Venue::clone) {
+        Venue::Here => {}
+        Venue::Slurm(flags) => return slurm::submit(plan, &checked, &flags, dry_run),
+        Venue::Nowhere => return check(plan),
+    }
     let pool = gpus::visible_if_needed(plan)?;
     let schedule = schedule::Schedule::new(plan, checked, pool).map_err(Error::bad_input)?;
     if dry_run {
         return preview::print(schedule);
     }
     plan.jobs.iter().try_for_each(ports::check_fixed).map_err(Error::bad_input)?;
-    supervise::run(schedule)
+    supervise::run(schedule, plan.jobs.iter().all(|job| job.only_attempt.is_none()))
 }
 
 /// Checks all of a plan that does not depend on this machine, and lists its runs.

@@ -5,6 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use nix::sys::signal::Signal;
+use serde::{Deserialize, Serialize};
 
 use super::job::Job;
 use crate::model::exit;
@@ -17,7 +18,7 @@ pub struct Outcome {
     pub exit_code: u8,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Status {
     /// Not started, as in a dry run.
     Planned,
@@ -39,7 +40,7 @@ impl Status {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Row {
     pub job: String,
     pub point: Point,

@@ -96,7 +96,8 @@ impl<'a> Schedule<'a> {
         let Entry { job, claim, .. } = self.jobs[place];
         if job.nodes > 1 && job.node_rank.is_none() {
             let nodes = job.nodes;
-            return Err(job.blame(error!(Value, "it spans {nodes} nodes, so it needs 'node_rank'")));
+            let error = error!(Value, "it spans {nodes} nodes, so it needs 'node_rank' or --slurm");
+            return Err(job.blame(error));
         }
         let (needed, visible) = (self.gpus_with_servers([place]), self.visible);
         if needed <= visible {
@@ -143,7 +144,8 @@ impl<'a> Schedule<'a> {
             self.waiting.remove(&place);
         }
         let gpus = (0..entry.claim).filter_map(|_| self.free.pop_first()).collect();
-        Some(Run { id, job: entry.job, point: self.rows[id].point.clone(), gpus, attempt: 0 })
+        let attempt = entry.job.only_attempt.unwrap_or(0);
+        Some(Run { id, job: entry.job, point: self.rows[id].point.clone(), gpus, attempt })
     }
 
     fn may_start(&self, place: usize) -> bool {

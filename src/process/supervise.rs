@@ -40,7 +40,7 @@ struct Supervisor<'a> {
     is_stopping: bool,
 }
 
-pub fn run(schedule: Schedule<'_>) -> Result<Outcome> {
+pub fn run(schedule: Schedule<'_>, with_summary: bool) -> Result<Outcome> {
     device::stop_idle_workers()?;
     child::prepare().map_err(cannot_watch)?;
     let mut supervisor = Supervisor {
@@ -60,7 +60,9 @@ pub fn run(schedule: Schedule<'_>) -> Result<Outcome> {
     }
     let Supervisor { schedule, mut console, .. } = supervisor;
     let outcome = schedule.into_outcome();
-    summarise(&outcome.rows, &mut console);
+    if with_summary {
+        summarise(&outcome.rows, &mut console);
+    }
     match console.fault() {
         Some(errno) => Err(Error::io("write the workers' output", errno)),
         None => Ok(outcome),
@@ -172,6 +174,7 @@ impl<'a> Supervisor<'a> {
         let mut row = row_for(&run, since);
         attempt.judge(&run, &mut row);
         let is_hopeless = self.is_stopping
+            || run.job.only_attempt.is_some()
             || row.signal == Some(libc::SIGPIPE) && self.console.is_closed(Stream::Out);
         if row.status != Status::Failed || run.attempt == run.job.restarts || is_hopeless {
             self.schedule.finish(run, row);

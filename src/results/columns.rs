@@ -116,7 +116,9 @@ pub fn device_heading(device: Option<&Properties>, rows: &[Row]) -> String {
     let Some(device) = device else { return "CPU only".into() };
     let floor = rows.iter().find_map(|row| row.measured.as_ref()?.floor);
     let floor = floor.map(|floor| format!(", empty kernel {}", units::duration(floor)));
-    format!("{} {}{}", device.id(), device.name, floor.unwrap_or_default())
+    let places = rows.iter().filter_map(|row| row.measured_on.as_deref());
+    let label = super::merge_file::MeasuredOn::label(places).unwrap_or(device.id().to_string());
+    format!("{label} {}{}", device.name, floor.unwrap_or_default())
 }
 
 /// One sentence for each kind of note among `rows`.

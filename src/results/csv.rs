@@ -22,7 +22,8 @@ fn fields(result: &BenchmarkResult, row: &Row, numbers: DeviceNumbers) -> Vec<Fi
         own("Benchmark", text(&result.name)),
         own(
             "Device",
-            row.device.map_or(text(""), |device| AxisValue::Int(numbers.number(device) as i64)),
+            row.actual_device()
+                .map_or(text(""), |device| AxisValue::Int(numbers.number(device) as i64)),
         ),
         own("Device Name", text(device.map_or("", |device| &device.name))),
     ];

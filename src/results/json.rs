@@ -10,10 +10,11 @@ use serde::ser::{Error as _, SerializeMap};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
+use super::merge_file::{self, Machine};
 use super::row::{BenchmarkResult, DeviceNumbers, Measured, RecordedOptions, Row, Status};
 use super::summary::{Summary, summaries};
 use super::times::Times;
-use crate::device::{self, Properties};
+use crate::device::Properties;
 use crate::model::axis::{Axis, AxisKind, AxisValue};
 use crate::model::space::Coordinate;
 use crate::model::{Result, output_file};
@@ -46,6 +47,9 @@ pub fn write(
         context: &context,
     });
     root.serialize_entry("benchmarks", &benchmarks.collect::<Vec<_>>())?;
+    if let Some(shard) = merge_file::Contents::of(results) {
+        root.serialize_entry(merge_file::KEY, &shard)?;
+    }
     root.end()?;
     writeln!(out)
 }
@@ -59,7 +63,8 @@ pub fn devices_of<'a>(results: &[&'a BenchmarkResult]) -> Vec<&'a Properties> {
 
 fn meta(results: &[&BenchmarkResult]) -> Value {
     let has_gpu = devices_of(results).iter().any(|device| device.id().is_gpu());
-    let cuda = has_gpu.then(device::inventory).and_then(|inventory| inventory.ok()?.driver_version);
+    let machine = results.iter().find_map(|result| result.machine.clone());
+    let machine = machine.unwrap_or_else(|| Machine::here(has_gpu));
     let mut compilers: Vec<_> =
         results.iter().flat_map(|result| &result.rows).flat_map(|row| &row.compilers).collect();
     compilers.sort();
@@ -77,9 +82,9 @@ fn meta(results: &[&BenchmarkResult]) -> Value {
             "format": FORMAT_VERSION,
             "version": env!("CARGO_PKG_VERSION"),
             "date": humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
-            "host": nix::unistd::gethostname().unwrap_or_default().to_string_lossy(),
-            "driver": has_gpu.then(device::nvml).flatten().and_then(|nvml| nvml.sys_driver_version().ok()),
-            "cuda": cuda.map(device::driver::version_text),
+            "host": machine.host,
+            "driver": machine.driver,
+            "cuda": machine.cuda,
             "compilers": compilers,
         },
     })
@@ -278,10 +283,13 @@ fn own_keys(row: &Row, device: Option<&Properties>) -> Value {
         json!({ "interval": times.interval, "by_mean": times.by_mean, "rounds": times.rounds, "quantiles": quantiles })
     };
     let measured = row.measured.as_deref();
+    let place = row.measured_on.as_deref();
+    let uuid = place.map(|place| &place.uuid).or(device.map(|device| &device.uuid));
     let mut keys = json!({
         "index": row.index,
-        "device": row.device.map(|device| device.to_string()),
-        "uuid": device.map(|device| &device.uuid).filter(|uuid| !uuid.is_empty()),
+        "device": row.actual_device().map(|device| device.to_string()),
+        "host": place.map(|place| &place.host),
+        "uuid": uuid.filter(|uuid| !uuid.is_empty()),
         "checked_elements": row.checked,
         "compilers": row.compilers,
         "notes": row.notes,

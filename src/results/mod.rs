@@ -7,6 +7,8 @@ pub mod html;
 pub mod journal;
 pub mod json;
 pub mod markdown;
+pub mod merge;
+pub mod merge_file;
 mod note;
 mod outputs;
 pub mod read;

@@ -1,7 +1,10 @@
 //! The result of one state, and of one benchmark.
 
+use std::rc::Rc;
+
 use serde::{Deserialize, Serialize};
 
+use super::merge_file::{Machine, MeasuredOn, Part};
 use super::note::Note;
 use super::times::Times;
 use crate::device::{DeviceId, Properties, Telemetry};
@@ -193,9 +196,16 @@ pub struct Row {
     pub compilers: Vec<String>,
     pub speedup: Option<Speedup>,
     pub rank: Option<Rank>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub measured_on: Option<Rc<MeasuredOn>>,
 }
 
 impl Row {
+    /// The device that did the work, which after a merge may not be `device`.
+    pub fn actual_device(&self) -> Option<DeviceId> {
+        self.measured_on.as_ref().map_or(self.device, |place| place.device)
+    }
+
     pub fn cold(&self) -> Option<&Times> {
         self.measured.as_ref().map(|measured| &measured.cold)
     }
@@ -254,7 +264,7 @@ impl Row {
     }
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct BenchmarkResult {
     pub name: String,
     pub source_digest: String,
@@ -266,6 +276,10 @@ pub struct BenchmarkResult {
     pub state_count: usize,
     pub tuned_axes: Vec<String>,
     pub baseline: Option<(String, AxisValue)>,
+    /// Set while these are one shard's rows.
+    pub part: Option<Part>,
+    /// Set by a shard, and kept by a merge.
+    pub machine: Option<Machine>,
     /// By device, then by index.
     pub rows: Vec<Row>,
 }

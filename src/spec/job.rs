@@ -14,6 +14,7 @@ use super::text::{Command, Text};
 use crate::lua::expression::Value;
 use crate::model::element::Number;
 use crate::model::options::{Setting, Unit};
+use crate::model::sharing::{SbatchOption, SbatchValue};
 use crate::model::{Result, interrupt, seconds, suggest};
 use crate::process::{self, Bind, Plan, Template, Variables, Workers};
 
@@ -61,8 +62,8 @@ table! {
         master_port: Option<Count<u16>>,
         /// There is one run for each combination of these values
         axes: Named<Values>,
-        /// Options for sbatch, by name
-        slurm: Option<At<Named<Text>>>,
+        /// Under --slurm, options for sbatch by their long names
+        slurm: Named<Text>,
     }
 }
 
@@ -138,6 +139,7 @@ fn check_alone(job: process::Job) -> Result<process::Job> {
         let first = Variables { rank: 0, local_rank: 0, world_size, attempt: 0, point };
         job.command.render(&first)?;
         job.env.iter().try_for_each(|(_, value)| value.render(&first).map(drop))?;
+        job.slurm.iter().try_for_each(|option| option.render(&first).map(drop))?;
         job.cwd.iter().chain(&job.log_dir).try_for_each(|path| path.render(&first).map(drop))?;
     }
     Ok(job)
@@ -174,6 +176,7 @@ impl Job {
             node_rank: self.node_rank.as_ref().map(|rank| rank.0),
             master_addr: self.master_addr.clone(),
             master_port: self.master_port.as_ref().map(|port| port.0),
+            slurm: self.slurm.0.iter().map(|(name, value)| sbatch_option(name, value)).collect(),
             axes,
             ..default
         })
@@ -191,6 +194,15 @@ fn scope(variables: &Variables<'_>) -> Scope {
 fn template<T: From<String> + Clone + 'static>(text: &Text) -> Template<T> {
     let text = text.clone();
     Template::new(move |variables| text.fill(&scope(variables)).map(T::from))
+}
+
+fn sbatch_option(name: &At<String>, text: &Text) -> Template<SbatchOption> {
+    let (name, place, text) = (name.value.clone(), name.place.clone(), text.clone());
+    Template::new(move |variables| {
+        let text = text.fill(&scope(variables))?;
+        let value = text.parse().map_or(SbatchValue::Text(text), SbatchValue::Switch);
+        place.blaming(|| SbatchOption::new(&name, value))
+    })
 }
 
 fn ready(given: &At<Ready>) -> Result<process::Ready> {

@@ -26,7 +26,8 @@ impl Spec {
             }
         }
         let mut files = vec![BTreeSet::new(); self.benchmarks.len()];
-        self.rehearse(flags, has_jobs && flags.only_lists(), |position, state| {
+        let has_run_jobs = !flags.only_lists() && !flags.sharing.slurm.detach;
+        self.rehearse(flags, has_jobs && !has_run_jobs, |position, state| {
             files[position].extend(state.buffers.iter().flat_map(|each| each.files()).cloned());
         })?;
         for ((benchmark, entry), files) in self.benchmarks.iter_mut().zip(&self.entries).zip(files)

@@ -42,6 +42,8 @@ impl Scratch {
         command.args(args).current_dir(self.0.path());
         command.env("MOONWARP_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
         command.env("CUDA_VISIBLE_DEVICES", "");
+        // All stand-in GPUs have the same UUIDs, and tests must not wait for each other.
+        command.env("MOONWARP_LOCK_DIR", self.path(".locks"));
         command
     }
 

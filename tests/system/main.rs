@@ -1,8 +1,11 @@
 //! Tests against large outside programs. `tests/run-system` installs those and runs these.
 
 mod browser;
+mod cluster;
 mod nvbench;
 mod pytorch;
+mod slurm_jobs;
+mod slurm_sweeps;
 mod stress;
 #[path = "../cli/support.rs"]
 mod support;

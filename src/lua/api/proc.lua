@@ -95,6 +95,7 @@ function Process:terminate(grace) end
 ---@field node_rank? integer Which of them this is, from 0.
 ---@field master_addr? string The address of node 0. The default is 127.0.0.1.
 ---@field master_port? integer The default is a free port, or 29500 with several nodes.
+---@field slurm? table<string, string|number|boolean> Under `--slurm`, options for sbatch by their long names, such as `{ partition = "gpu", exclusive = true }`.
 
 ---@class Plan
 ---@field [integer] Job The jobs.

@@ -39,7 +39,7 @@ pub fn unmeasured(lua: &Lua) -> mlua::Result<Table> {
 fn row_table(lua: &Lua, result: &BenchmarkResult, row: &Row) -> mlua::Result<Table> {
     let table = row.cold().map_or_else(|| lua.create_table(), |cold| times_table(lua, cold))?;
     table.set("benchmark", result.name.as_str())?;
-    table.set("device", row.device.map(|device| device.to_string()))?;
+    table.set("device", row.actual_device().map(|device| device.to_string()))?;
     table.set("axes", point_table(lua, &row.point)?)?;
     table.set("status", row.status.name())?;
     table.set("reason", row.reason.as_deref())?;

@@ -7,9 +7,10 @@ use mlua::{FromLua, Lua, Table, Value};
 
 use super::{Span, Word, flush_output, variables};
 use crate::lua::axis::point_table;
-use crate::lua::convert::{Count, Fields, Flag, List};
+use crate::lua::convert::{Count, Fields, Flag, List, expected};
 use crate::lua::session::Session;
 use crate::lua::{bench, error};
+use crate::model::sharing::{SbatchOption, SbatchValue};
 use crate::model::{Error, Result};
 use crate::process::{self, Job, Plan, Ready, Row, Template, Variables, Workers};
 
@@ -35,6 +36,7 @@ const JOB_KEYS: &[&str] = &[
     "master_addr",
     "master_port",
     "axes",
+    "slurm",
 ];
 
 pub fn launch(lua: &Lua, plan: Value) -> Result<(bool, Vec<Table>)> {
@@ -88,6 +90,7 @@ fn read_job(place: usize, job: Value) -> mlua::Result<Job> {
         master_addr: job.get("master_addr")?,
         master_port: whole(&job, "master_port")?,
         axes: job.get("axes")?.map(bench::space_of).transpose()?.unwrap_or_default(),
+        slurm: job.get("slurm")?.map_or_else(Vec::new, |SbatchOptions(options)| options),
         ..default
     })
 }
@@ -116,6 +119,28 @@ impl FromLua for Ready {
             (None, Some(port)) => Ok(Self::Port(port)),
             _ => bail!(Value, "give either {{ log = \"text\" }} or {{ port = N }}"),
         }
+    }
+}
+
+/// In order of name.
+struct SbatchOptions(Vec<Template<SbatchOption>>);
+
+impl FromLua for SbatchOptions {
+    fn from_lua(value: Value, lua: &Lua) -> mlua::Result<Self> {
+        let mut options = Vec::new();
+        for pair in Table::from_lua(value, lua)?.pairs() {
+            let (name, value) = match pair? {
+                (Value::String(name), Value::Boolean(is_on)) => (name, SbatchValue::Switch(is_on)),
+                (Value::String(name), value) => {
+                    let Word(word) = Word::from_lua(value, lua)?;
+                    (name, SbatchValue::Text(word.to_string_lossy().into()))
+                }
+                (other, _) => return Err(expected("an option's name as each key", &other)),
+            };
+            options.push(SbatchOption::new(&name.to_str()?, value)?);
+        }
+        options.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(Self(options.into_iter().map(Template::fixed).collect()))
     }
 }
 

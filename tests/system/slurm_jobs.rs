@@ -1,0 +1,194 @@
+//! Jobs and plans on a real Slurm.
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use crate::cluster::{Cluster, MOONWARP};
+use crate::support::{Run, eventually, project};
+
+const TWO_BY_TWO: &str = "launch --slurm --nnodes 2 -n 2";
+const STARTED: [&str; 4] = ["started0", "started1", "started2", "started3"];
+/// It leaves a process in a session of its own, which Slurm alone would not find.
+const LINGERS: &str = "(setsid sleep 600 &); touch started$RANK; exec sleep 600";
+const LAST_RANK_FAILS: &str = "[ $RANK = 3 ] || exec sleep 600; echo out of memory >&2; exit 7";
+
+fn shell(cluster: &Cluster, flags: &str, script: &str) -> std::process::Command {
+    cluster.moonwarp(flags, &["--", "sh", "-c", script])
+}
+
+fn assert_nothing_is_left(cluster: &Cluster) {
+    eventually("the queue is empty", || cluster.queue().is_empty());
+    eventually("no process is left", || cluster.job_processes().is_empty());
+}
+
+#[test]
+#[ignore = "needs Slurm and PyTorch: run tests/run-system"]
+fn two_nodes_of_two_workers_all_reduce() {
+    let cluster = Cluster::start();
+    let [python, program] =
+        ["target/system-parts/pytorch/bin/python", "tests/system/all_reduce.py"]
+            .map(|path| project(path).display().to_string());
+    let mut command = cluster.moonwarp(TWO_BY_TWO, &["--", &python, &program, "no-fault"]);
+    let run = Run::of(command.env("GLOO_SOCKET_IFNAME", "lo")).succeeds();
+    (0..4).fold(run, |run, rank| run.prints(&format!("[{rank}] rank {rank} of 4 has 10\n")));
+}
+
+#[test]
+#[ignore = "needs Slurm: run tests/run-system"]
+fn a_failure_on_the_second_node_ends_the_job_with_its_code_and_stderr() {
+    let cluster = Cluster::start();
+    let run = Run::of(&mut shell(&cluster, TWO_BY_TWO, LAST_RANK_FAILS)).exits(7);
+    run.warns("on n2, rank 3 (pid").warns("code 7. Its last lines of stderr:\n    out of memory\n");
+    assert_nothing_is_left(&cluster);
+}
+
+#[test]
+#[ignore = "needs Slurm: run tests/run-system"]
+fn launch_finds_its_place_in_the_users_own_batch_script() {
+    let cluster = Cluster::start();
+    let worker = format!(
+        "echo $RANK/$WORLD_SIZE $(hostname) $MASTER_ADDR; touch started$RANK
+        until [ $(ls started* | wc -l) = 4 ]; do sleep 0.05; done; {LAST_RANK_FAILS}"
+    );
+    cluster.work.write("worker.sh", worker);
+    for srun in ["srun", ""] {
+        let script = format!("rm -f started*; {srun} {MOONWARP} launch -n 2 -- sh worker.sh");
+        cluster.run(&["sbatch", "--wait", "-N2", "--output=log", "--wrap", &script]).exits(7);
+        let log = cluster.work.read("log");
+        for text in ["[0] 0/4 n1 n1", "[3] 3/4 n2 n1", "stderr:\n    out of memory"] {
+            assert!(log.contains(text), "no {text:?} in:\n{log}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs Slurm: run tests/run-system"]
+fn all_nodes_restart_together() {
+    let cluster = Cluster::start();
+    let script =
+        format!("[ $TORCHELASTIC_RESTART_COUNT = 0 ] || exec echo again; {LAST_RANK_FAILS}");
+    let run = Run::of(&mut shell(&cluster, &format!("{TWO_BY_TWO} --restarts 1"), &script));
+    run.succeeds().warns("restart 1 of 1").prints("[0] again").prints("[3] again");
+}
+
+#[test]
+#[ignore = "needs Slurm: run tests/run-system"]
+fn the_loss_of_either_nodes_moonwarp_ends_the_job() {
+    let cluster = Cluster::start();
+    for rank in [0, 2] {
+        // A worker's parent is its keeper, whose parent is the node's moonwarp.
+        let script =
+            format!("[ $RANK = {rank} ] && kill -9 $(cut -d' ' -f4 /proc/$PPID/stat); sleep 600");
+        let run = Run::of(&mut shell(&cluster, &format!("{TWO_BY_TWO} --restarts 3"), &script));
+        run.exits(1).warns(&format!("node {} was lost", rank / 2));
+        assert_nothing_is_left(&cluster);
+    }
+}
+
+#[test]
+#[ignore = "needs Slurm: run tests/run-system"]
+fn a_timeout_gives_124() {
+    let cluster = Cluster::start();
+    let flags = format!("{TWO_BY_TWO} --timeout 200ms");
+    Run::of(&mut shell(&cluster, &flags, "sleep 600")).exits(124).warns("timed out");
+}
+
+#[test]
+#[ignore = "needs Slurm: run tests/run-system"]
+fn scancel_leaves_no_process_of_a_detached_job() {
+    let cluster = Cluster::start();
+    let run = Run::of(&mut shell(&cluster, &format!("{TWO_BY_TWO} --detach"), LINGERS)).succeeds();
+    cluster.await_files(&STARTED);
+    let sleepers =
+        || cluster.job_processes().iter().filter(|words| *words == &["sleep", "600"]).count();
+    eventually("all eight sleep", || sleepers() == 8);
+    cluster.run(&["scancel", run.stdout.trim()]).succeeds();
+    assert_nothing_is_left(&cluster);
+}
+
+#[test]
+#[ignore = "needs Slurm: run tests/run-system"]
+fn ctrl_c_cancels_running_and_pending_jobs() {
+    let cluster = Cluster::start();
+    let flags = format!("{TWO_BY_TWO} --axis seed=1,2 --max-parallel 1");
+    let submitter = shell(&cluster, &flags, LINGERS).spawn().unwrap();
+    cluster.await_files(&STARTED);
+    eventually("both are submitted", || cluster.queue().len() == 2);
+    kill(Pid::from_raw(submitter.id() as i32), Signal::SIGINT).unwrap();
+    Run::from(submitter.wait_with_output().unwrap()).exits(130).warns("cancelling Slurm job 1, 2");
+    assert_nothing_is_left(&cluster);
+}
+
+#[test]
+#[ignore = "needs Slurm: run tests/run-system"]
+fn the_warning_signal_reaches_the_workers() {
+    let cluster = Cluster::start();
+    let script = "trap 'trap \"\" USR1; echo warned; exit 0' USR1; touch started$RANK
+        while :; do sleep 0.1; done";
+    for (id, target) in [("1", "--quiet"), ("2", "--batch")] {
+        let submitter = shell(&cluster, TWO_BY_TWO, script).spawn().unwrap();
+        cluster.await_files(&STARTED);
+        cluster.run(&["scancel", "--signal=USR1", target, id]).succeeds();
+        let run = Run::from(submitter.wait_with_output().unwrap()).succeeds();
+        (0..4).fold(run, |run, rank| run.prints(&format!("[{rank}] warned")));
+        STARTED.iter().for_each(|name| std::fs::remove_file(cluster.work.path(name)).unwrap());
+    }
+}
+
+#[test]
+#[ignore = "needs Slurm: run tests/run-system"]
+fn a_plan_keeps_its_order_and_gives_its_rows() {
+    let cluster = Cluster::start();
+    let plan = r#"
+        local ok, rows = proc.launch {
+            { name = "train", after = { "prepare", "flaky" }, nodes = 2, workers = "gpu", gpus = 2,
+              axes = { bench.axis.float64("lr", { 0.5, 0.25 }) },
+              command = function(worker)
+                  return { "sh", "-c", "echo $(cat data) $CUDA_VISIBLE_DEVICES $0 $1", worker.lr, worker.rank }
+              end },
+            { name = "prepare", command = { "sh", "-c", "sleep 1; echo ready >data" } },
+            { name = "flaky", command = { "false" }, allow_failure = true },
+            { name = "broken", command = { "sh", "-c", "exit 9" } },
+            { name = "optional", after = { "broken" }, command = { "touch", "ran" }, allow_failure = true },
+            { name = "last", after = { "optional" }, command = { "touch", "ran" } },
+        }
+        for _, row in ipairs(rows) do io.write(row.name, " ", row.status, " ", row.code or "-", ", ") end
+        print(ok)"#;
+    cluster.work.write("plan.lua", plan);
+    let run = Run::of(&mut cluster.moonwarp("plan.lua --slurm", &[])).succeeds();
+    run.prints("[train lr=0.5] [0] ready 0,1 0.5 0\n").prints("[train lr=0.25] [3] ready 0,1 0.25 3\n").prints(
+        "train ok 0, train ok 0, prepare ok 0, flaky failed 1, broken failed 9, optional skipped -, last skipped -, false",
+    );
+    assert!(!cluster.work.path("ran").exists());
+}
+
+#[test]
+#[ignore = "needs Slurm: run tests/run-system"]
+fn users_text_arrives_as_it_was_written() {
+    let cluster = Cluster::start();
+    let text = r#"a b" --hold 'c' #d \ $(touch made) `touch made` %j"#;
+    let word = format!("{text}\r\n#SBATCH --hold\ntouch made");
+    let script = r#"printf %s "$0" >word; printf %s "$SLURM_JOB_NAME" >name; scontrol show job $SLURM_JOB_ID"#;
+    let comment = format!("--sbatch=comment={text}");
+    let words = ["--name", text, &comment, "--", "sh", "-c", script, &word];
+    let mut command = cluster.moonwarp("launch --slurm", &words);
+    let folder = cluster.work.write("100%j 'sure'/word", "").with_file_name("");
+    Run::of(command.current_dir(&folder)).succeeds().prints(&format!("Comment={text}"));
+    assert_eq!(cluster.work.read("100%j 'sure'/word"), word);
+    assert_eq!(cluster.work.read("100%j 'sure'/name"), text);
+    assert!(!folder.join("made").exists());
+}
+
+#[test]
+#[ignore = "needs Slurm: run tests/run-system"]
+fn a_rejection_is_told_in_slurms_words_and_cancels_the_rest() {
+    let cluster = Cluster::start();
+    let plan = r#"proc.launch {
+        { name = "fine", command = { "sleep", "600" } },
+        { name = "lost", command = { "true" }, slurm = { partition = "nowhere" } },
+    }"#;
+    cluster.work.write("plan.lua", plan);
+    let run = Run::of(&mut cluster.moonwarp("plan.lua --slurm", &[])).exits(1);
+    run.warns("job 'lost': Slurm did not take").warns("invalid partition specified: nowhere");
+    assert_nothing_is_left(&cluster);
+}
