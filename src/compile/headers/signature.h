@@ -1,4 +1,12 @@
 // Has the compiler describe a kernel's parameters, in a constant that is read from its output.
+#if defined(__CUDACC_VER_MAJOR__) && __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ < 2
+#define MOONWARP_SPELLS_NAMES  // These cannot read __PRETTY_FUNCTION__ in a constant.
+struct __half;
+struct __half2;
+struct __nv_bfloat16;
+struct __nv_bfloat162;
+#endif
+
 namespace moonwarp_signature {
 
 // `code` is 0 for a class, 1 for bool, 2 for signed, 3 for unsigned, 4 for floating point.
@@ -43,12 +51,50 @@ struct Parameter {
   char function_name[248];
 };
 
+constexpr int append(Parameter& parameter, int at, const char* text) {
+  while (at < 247 && *text) parameter.function_name[at++] = *text++;
+  return at;
+}
+
+#ifdef MOONWARP_SPELLS_NAMES
+template <class T>
+struct Name {
+  static constexpr int put(Parameter& to, int at) { return append(to, at, __is_enum(T) ? "enum" : "struct"); }
+};
+template <class T>
+struct Name<T*> {
+  static constexpr int put(Parameter& to, int at) { return append(to, Name<T>::put(to, at), "*"); }
+};
+template <class T>
+struct Name<const T> {
+  static constexpr int put(Parameter& to, int at) { return Name<T>::put(to, append(to, at, "const ")); }
+};
+template <class T> struct Name<volatile T> : Name<T> {};
+template <class T> struct Name<const volatile T> : Name<const T> {};
+
+#define MOONWARP_NAME(T)                                                           \
+  template <>                                                                      \
+  struct Name<T> {                                                                 \
+    static constexpr int put(Parameter& to, int at) { return append(to, at, #T); } \
+  };
+#define MOONWARP_LANES(T) MOONWARP_NAME(T##1) MOONWARP_NAME(T##2) MOONWARP_NAME(T##3) MOONWARP_NAME(T##4)
+#define MOONWARP_SIGNS(T, V) MOONWARP_NAME(T) MOONWARP_NAME(unsigned T) MOONWARP_LANES(V) MOONWARP_LANES(u##V)
+MOONWARP_SIGNS(char, char) MOONWARP_SIGNS(short, short) MOONWARP_SIGNS(int, int)
+MOONWARP_SIGNS(long, long) MOONWARP_SIGNS(long long, longlong)
+MOONWARP_NAME(float) MOONWARP_LANES(float) MOONWARP_NAME(double) MOONWARP_LANES(double)
+MOONWARP_NAME(void) MOONWARP_NAME(bool) MOONWARP_NAME(signed char) MOONWARP_NAME(dim3)
+MOONWARP_NAME(__half) MOONWARP_NAME(__half2) MOONWARP_NAME(__nv_bfloat16) MOONWARP_NAME(__nv_bfloat162)
+#endif
+
 template <class MoonwarpType>
 constexpr Parameter describe() {
   typedef Traits<MoonwarpType> T;
   Parameter parameter = {sizeof(MoonwarpType), T::code, T::size, T::indirection, 0, {}};
-  const char* name = __PRETTY_FUNCTION__;
-  for (int at = 0; at < 247 && name[at]; ++at) parameter.function_name[at] = name[at];
+#ifdef MOONWARP_SPELLS_NAMES
+  Name<MoonwarpType>::put(parameter, 0);
+#else
+  append(parameter, 0, __PRETTY_FUNCTION__);
+#endif
   return parameter;
 }
 
