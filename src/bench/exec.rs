@@ -56,15 +56,15 @@ impl State {
         if self.row()?.status == Status::Skipped {
             return Ok(());
         }
-        if self.phase.get() != Phase::BeforeExec {
+        if self.phase.get() != Phase::SettingUp {
             bail!(
                 Usage,
                 "state:exec is called once for each state; use an axis to measure several things"
             );
         }
-        self.phase.set(Phase::InExec);
+        self.phase.set(Phase::Measuring);
         let outcome = self.measure(launcher, options);
-        self.phase.set(Phase::AfterExec);
+        self.phase.set(Phase::Measured);
         self.timer.take();
         outcome.inspect_err(|error| drop(self.exec_error.replace(Some(error.clone()))))
     }

@@ -24,9 +24,9 @@ pub(super) enum Depth {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Phase {
-    BeforeExec,
-    InExec,
-    AfterExec,
+    SettingUp,
+    Measuring,
+    Measured,
 }
 
 pub(super) struct Ended {
@@ -69,7 +69,7 @@ impl State {
             point: row.point.clone(),
             device: device.cloned(),
             depth,
-            phase: Cell::new(Phase::BeforeExec),
+            phase: Cell::new(Phase::SettingUp),
             timer: RefCell::default(),
             restored: RefCell::default(),
             expectations: RefCell::default(),
@@ -170,7 +170,7 @@ impl State {
 
     pub(super) fn before_exec(&self, what: &str) -> Result<()> {
         self.row()?;
-        if self.phase.get() != Phase::BeforeExec {
+        if self.phase.get() != Phase::SettingUp {
             bail!(Usage, "{what} must come before state:exec, which takes the whole measurement");
         }
         Ok(())
@@ -227,7 +227,7 @@ impl State {
 
         let hidden = self.exec_error.take().or_else(|| scope.loss());
         let mut failure = outcome.err().or(hidden).or(queued.err());
-        if self.phase.get() == Phase::BeforeExec && row.status == Status::Ok {
+        if self.phase.get() == Phase::SettingUp && row.status == Status::Ok {
             failure.get_or_insert(error!(
                 Usage,
                 "the benchmark's function called neither state:exec nor state:skip"

@@ -27,6 +27,8 @@ pub struct Turn {
 /// How `setup` or `prepare` ended, and what it used.
 type Staged<T> = (Result<T>, Inputs);
 
+type WorkerCheck = Box<dyn Fn() -> bool>;
+
 fn staged<T>(device: Option<&Device>, stage: u64, work: impl FnOnce() -> Result<T>) -> Staged<T> {
     let scope = Scope::keeping_buffers(device, stage);
     (work(), scope.take_inputs())
@@ -43,7 +45,7 @@ pub struct Visitor<'a> {
     fingerprint: String,
     prepared: HashMap<usize, Staged<Prepared>>,
     /// With a check for whether the worker that it ran on still runs.
-    setup: Option<(Staged<()>, Box<dyn Fn() -> bool>)>,
+    setup: Option<(Staged<()>, WorkerCheck)>,
     is_current: HashMap<Rc<KernelVersion>, bool>,
     keeps_samples: bool,
     pub resumed: usize,
@@ -143,7 +145,7 @@ impl<'a> Visitor<'a> {
         if !setups.is_empty()
             && !self.setup.as_ref().is_some_and(|(_, is_same_worker)| is_same_worker())
         {
-            let mut is_same_worker: Box<dyn Fn() -> bool> = Box::new(|| true);
+            let mut is_same_worker: WorkerCheck = Box::new(|| true);
             let (outcome, inputs) = staged(self.device, 1, || {
                 setups.iter().try_for_each(|setup| setup())?;
                 if let Some(device) = self.device {

@@ -54,10 +54,6 @@ pub struct Streams {
 pub struct Child(Group);
 
 impl Child {
-    pub fn pid(&self) -> u32 {
-        self.0.pids()[0]
-    }
-
     pub fn kill(&mut self) {
         self.0.stop(Duration::ZERO);
     }

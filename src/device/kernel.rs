@@ -16,12 +16,14 @@ use super::{registry, scope};
 use crate::compile::{self, Compilation, CompiledKernel, KernelSpec, Origin, Target};
 use crate::model::{Error, Kind, Result, suggest};
 
+type Holders = BTreeMap<DeviceId, Rc<Life>>;
+
 #[derive(Clone)]
 pub struct Kernel {
     spec: Rc<KernelSpec>,
     compilations: Rc<RefCell<Vec<(Target, Compilation)>>>,
     /// For each variable that was set, the worker that holds it on each device.
-    constants: Rc<RefCell<BTreeMap<String, BTreeMap<DeviceId, Rc<Life>>>>>,
+    constants: Rc<RefCell<BTreeMap<String, Holders>>>,
 }
 
 /// Sizes are as the user gave them: `launch` checks them against the device.
