@@ -35,3 +35,17 @@ fn conformance_scripts_pass() {
 fn examples_run() {
     all_succeed("scripts");
 }
+
+#[test]
+#[ignore = "needs NVRTC: run tests/run"]
+fn examples_compile_for_ampere_and_hopper() {
+    let examples = [files_in("scripts", "lua"), files_in("configs", "toml")].concat();
+    for example in examples.iter().filter(|example| example.file_stem().unwrap() != "plan") {
+        for arch in ["sm_80", "sm_90"] {
+            Scratch::new()
+                .run(["check", example.to_str().unwrap(), "--arch", arch])
+                .succeeds()
+                .prints(arch);
+        }
+    }
+}

@@ -2,7 +2,9 @@
 
 mod browser;
 mod cluster;
+mod install;
 mod nvbench;
+mod outside_files;
 mod pytorch;
 mod slurm_jobs;
 mod slurm_sweeps;
