@@ -7,6 +7,7 @@ mod compile_cache;
 mod compile_gpu;
 mod cpu;
 mod cuda;
+mod docs;
 mod help;
 mod host;
 mod init;
