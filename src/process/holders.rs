@@ -2,7 +2,8 @@
 //! device files are searched too.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::os::unix::fs::MetadataExt;
+use std::fs::Metadata;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -37,8 +38,24 @@ struct Usage {
     memory: Option<u64>,
 }
 
-/// The device files, by file system and inode.
-type Files = HashMap<(u64, u64), PathBuf>;
+/// What stays the same under each name of a device file.
+#[derive(Debug, PartialEq, Eq, Hash)]
+enum Identity {
+    /// A container may have a file of its own for the same device.
+    Device(u64),
+    Inode(u64, u64),
+}
+
+impl Identity {
+    fn of(file: &Metadata) -> Self {
+        match file.file_type().is_char_device() {
+            true => Self::Device(file.rdev()),
+            false => Self::Inode(file.dev(), file.ino()),
+        }
+    }
+}
+
+type Files = HashMap<Identity, PathBuf>;
 
 /// In order of their ids, and without this process.
 pub fn find() -> Result<Vec<Holder>> {
@@ -64,7 +81,7 @@ fn device_files(folder: &Path) -> Result<Files> {
         entries.flatten().filter(|file| file.file_name().as_encoded_bytes().starts_with(b"nvidia"));
     let identified = named.filter_map(|file| {
         let found = file.path().metadata().ok().filter(|found| !found.is_dir())?;
-        Some(((found.dev(), found.ino()), file.path()))
+        Some((Identity::of(&found), file.path()))
     });
     Ok(identified.collect())
 }
@@ -123,7 +140,7 @@ fn held_files(process: &Process, files: &Files) -> Option<BTreeSet<PathBuf>> {
         _ => None,
     });
     let held = links.chain(mapped).filter_map(|path| path.metadata().ok());
-    Some(held.filter_map(|file| files.get(&(file.dev(), file.ino())).cloned()).collect())
+    Some(held.filter_map(|file| files.get(&Identity::of(&file)).cloned()).collect())
 }
 
 impl Holder {
@@ -159,4 +176,16 @@ pub fn end(mut holders: Vec<&Holder>, grace: Duration) -> Result<Vec<&Holder>> {
         interrupt::check()?;
     }
     Ok(holders)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_files_for_one_device_are_the_same() {
+        let identity = |path| Identity::of(&std::fs::metadata(path).unwrap());
+        assert_eq!(identity("/dev/ptmx"), identity("/dev/pts/ptmx"));
+        assert_ne!(identity("/dev/null"), identity("/dev/zero"));
+    }
 }
