@@ -1,9 +1,10 @@
 //! The host's handle on the programs of one keeper.
 
+use std::ffi::OsString;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -28,15 +29,16 @@ impl Group {
     /// Any thread may call this. If one program cannot start, none is left running.
     pub fn start(rules: Rules, programs: Vec<(Program, Streams)>) -> Result<Self> {
         programs.iter().try_for_each(|(program, _)| check(program))?;
-        let names: Vec<_> = programs.iter().map(|(program, _)| program.argv[0].clone()).collect();
-        let failed = |cause| Error::io(format!("start a keeper for {}", names[0].display()), cause);
+        let sought: Vec<_> = programs.iter().map(|(program, _)| Sought::of(program)).collect();
+        let first = sought[0].name.display();
+        let failed = |cause| Error::io(format!("start a keeper for {first}"), cause);
         let link = registry::start_keeper(rules, programs.len(), |socket| launch(socket, programs))
             .map_err(failed)?;
         let report = protocol::receive(&link.socket);
         let mut group = Self { link: Some(link), pids: vec![], ending: None, survivors: vec![] };
         let error = match report {
             Ok((Report::Started(Ok(pids)), _)) => return Ok(Self { pids, ..group }),
-            Ok((Report::Started(Err(refusal)), _)) => refused(&names[refusal.program], &refusal),
+            Ok((Report::Started(Err(refusal)), _)) => sought[refusal.program].refused(&refusal),
             _ => failed(io::Error::other("it was killed"))
                 .exit_with(exit::after_signal(libc::SIGKILL)),
         };
@@ -146,20 +148,39 @@ fn launch(socket: &UnixStream, programs: Vec<(Program, Streams)>) -> io::Result<
     })
 }
 
-fn refused(name: &std::ffi::OsStr, refusal: &Refusal) -> Error {
-    let name = name.to_string_lossy();
-    if refusal.errno != Some(libc::ENOENT) {
-        let error = Error::io(format!("start {name}"), &refusal.message);
-        return error.exit_with(exit::CANNOT_EXECUTE);
+/// A program's name, and where it is looked for.
+struct Sought {
+    name: OsString,
+    path: Option<OsString>,
+    cwd: Option<PathBuf>,
+}
+
+impl Sought {
+    fn of(Program { argv, env, cwd, .. }: &Program) -> Self {
+        let own_path = env.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.clone());
+        let path = own_path.unwrap_or_else(|| std::env::var_os("PATH"));
+        Self { name: argv[0].clone(), path, cwd: cwd.as_ref().map(Into::into) }
     }
-    let advice = if which::which(&*name).is_ok() {
-        "its interpreter is missing; check its #! line, and that it has no Windows line ends"
-    } else if Path::new(&*name).is_file() {
-        "that file is not in PATH; put its interpreter, such as python, or ./ before it"
-    } else if name.contains(' ') {
-        "no such program; give the program and each argument as separate words"
-    } else {
-        "no such program; check its name and PATH"
-    };
-    error!(NotFound, "cannot start {name}: {advice}").exit_with(exit::NO_SUCH_PROGRAM)
+
+    fn refused(&self, refusal: &Refusal) -> Error {
+        let name = self.name.to_string_lossy();
+        if refusal.errno != Some(libc::ENOENT) {
+            let error = Error::io(format!("start {name}"), &refusal.message);
+            return error.exit_with(exit::CANNOT_EXECUTE);
+        }
+        let cwd = std::path::absolute(self.cwd.as_deref().unwrap_or(".".as_ref()));
+        let cwd = cwd.unwrap_or_default();
+        let advice = if which::which_in(&self.name, self.path.as_ref(), &cwd).is_ok() {
+            "its interpreter is missing; check its #! line, and that it has no Windows line ends"
+        } else if cwd.join(&self.name).is_file() {
+            "that file is not in PATH; put its interpreter, such as python, or ./ before it"
+        } else if self.cwd.is_some() && Path::new(&self.name).is_file() {
+            "a relative path starts from 'cwd', and the file is not there; give its full path"
+        } else if name.contains(' ') {
+            "no such program; give the program and each argument as separate words"
+        } else {
+            "no such program; check its name and PATH"
+        };
+        error!(NotFound, "cannot start {name}: {advice}").exit_with(exit::NO_SUCH_PROGRAM)
+    }
 }

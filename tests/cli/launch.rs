@@ -83,6 +83,8 @@ fn what_cannot_start_is_refused() {
     scratch.write("text", "");
     scratch.run(["launch", "text"]).exits(127).warns("put its interpreter");
     scratch.run(["launch", "./text"]).exits(126).warns("Permission denied");
+    scratch.run(["launch", "--cwd", "/", "./text"]).exits(127).warns("starts from 'cwd'");
+    run("--env PATH=/nowhere", "").exits(127).warns("check its name and PATH");
     run("--cwd nowhere", "").exits(2).warns("no directory 'nowhere'");
     run("-n 0", "").exits(2).warns("from 1 to 4096");
     run("--nnodes 2 --node-rank 2", "").exits(2).warns("node rank 2");
