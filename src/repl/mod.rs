@@ -106,15 +106,18 @@ impl Repl<'_> {
 }
 
 /// `gpu.buffer?` and `?gpu.buffer` stand for `help(gpu.buffer)`, and `?` for `help()`.
+/// A path with no value is looked up as a name, which finds `Buffer:read` or suggests another.
 fn with_help_spelt_out(text: Vec<u8>) -> Vec<u8> {
-    let typed = text.trim_ascii();
-    let is_path =
-        |topic: &&[u8]| topic.iter().all(|it| it.is_ascii_alphanumeric() || b"_.:[]".contains(it));
-    match typed.strip_suffix(b"?").or(typed.strip_prefix(b"?")).filter(is_path) {
-        Some(topic) => {
-            let topic = String::from_utf8_lossy(topic).replace(':', ".");
-            format!("require('moonwarp').help({topic})").into()
-        }
-        None => text,
+    let typed = str::from_utf8(&text).unwrap_or_default().trim();
+    let is_in_path = |it: char| it.is_ascii_alphanumeric() || "_.:[]".contains(it);
+    let topic = typed.trim_matches('?');
+    if topic == typed || !topic.chars().all(is_in_path) {
+        return text;
     }
+    if topic.is_empty() {
+        return "require('moonwarp').help()".into();
+    }
+    let path = topic.replace(':', ".");
+    let value = format!("pcall(function() return {path} end) and {path}");
+    format!("require('moonwarp').help({value} or '{topic}')").into()
 }
