@@ -57,7 +57,7 @@ pub fn main() -> io::Result<()> {
         rules: charter.rules,
         host: Some(host),
         lifeline: lifeline.pop(),
-        signals: SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC)?,
+        signals: SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?,
         running: HashMap::new(),
         statuses: Vec::new(),
         cause: None,
@@ -115,13 +115,12 @@ impl Keeper {
 
     /// Reaps what has ended, and says whether any descendant is left.
     fn reap(&mut self) -> bool {
+        self.take_signals();
         loop {
-            let mut status = 0;
-            // SAFETY: `status` outlives the call. nix's own fails on a real-time signal's status.
-            match unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) } {
+            match self.reap_one(-1) {
                 -1 => return false,
                 0 => break,
-                pid => self.record(Pid::from_raw(pid), status),
+                _ => {}
             }
         }
         let is_over = self.cause.is_some() && !self.rules.linger;
@@ -133,6 +132,27 @@ impl Keeper {
             Phase::Killing => signal_all(Signal::SIGKILL),
         }
         true
+    }
+
+    fn take_signals(&mut self) {
+        while let Ok(Some(signal)) = self.signals.read_signal() {
+            match signal.ssi_signo as i32 {
+                libc::SIGTERM => self.stop(Cause::Stopped, self.rules.grace),
+                // Of several that have ended, SIGCHLD names the first and `waitpid` the eldest.
+                _ => _ = self.reap_one(signal.ssi_pid as i32),
+            }
+        }
+    }
+
+    /// Takes and returns what `waitpid` does.
+    fn reap_one(&mut self, which: i32) -> i32 {
+        let mut status = 0;
+        // SAFETY: `status` outlives the call. nix's own fails on a real-time signal's status.
+        let pid = unsafe { libc::waitpid(which, &mut status, libc::WNOHANG) };
+        if pid > 0 {
+            self.record(Pid::from_raw(pid), status);
+        }
+        pid
     }
 
     fn record(&mut self, pid: Pid, status: i32) {
@@ -158,7 +178,7 @@ impl Keeper {
         given_up
     }
 
-    /// Sleeps until something happens, and acts on it.
+    /// Sleeps until something happens, and acts on it. Signals are left to `reap`.
     fn wait(&mut self) -> io::Result<()> {
         let sources = [
             Some(self.signals.as_fd()),
@@ -169,14 +189,9 @@ impl Keeper {
             sources.iter().flatten().map(|&fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
         protocol::retry(|| ppoll(&mut fds, self.time_left().map(Into::into), None))?;
         let mut ready = fds.iter().map(|fd| fd.any() == Some(true));
-        let [signal, order, lifeline] =
+        let [_, order, lifeline] =
             sources.map(|source| source.is_some() && ready.next() == Some(true));
 
-        if signal
-            && self.signals.read_signal()?.is_some_and(|s| s.ssi_signo == libc::SIGTERM as u32)
-        {
-            self.stop(Cause::Stopped, self.rules.grace);
-        }
         if order {
             self.obey();
         }

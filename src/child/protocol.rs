@@ -30,7 +30,7 @@ pub enum Role {
     /// One of our own tools, which gets none.
     #[default]
     Tool,
-    /// A user's program, to which the host relays SIGUSR1, SIGUSR2, Ctrl-Z and SIGCONT.
+    /// A user's program, to which the host relays SIGUSR1, SIGUSR2 and Ctrl-Z.
     Job,
     /// Shares the host's process group, and so its terminal, as under `system(3)`.
     Foreground,

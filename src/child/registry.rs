@@ -10,11 +10,13 @@ use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use libc::{SIGCHLD, SIGCONT, SIGTSTP, SIGUSR1, SIGUSR2};
+use libc::{SIGCHLD, SIGTSTP, SIGUSR1, SIGUSR2};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::prctl::set_child_subreaper;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill};
+use nix::sys::signal::{
+    SaFlags, SigAction, SigHandler, SigSet, SigmaskHow, Signal, kill, raise, sigaction,
+};
 use nix::sys::socket::{MsgFlags, send};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
@@ -67,7 +69,7 @@ pub fn start_keeper(
     let mut guard = lock(&REGISTRY);
     let registry = Registry::get_or_start(&mut guard)?;
     if rules.role == Role::Job {
-        for signal in [SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT] {
+        for signal in [SIGUSR1, SIGUSR2, SIGTSTP] {
             registry.signals.add_signal(signal)?;
         }
     }
@@ -163,16 +165,35 @@ impl Registry {
         let order = match signal {
             SIGCHLD => return self.reap_all(Some(WaitPidFlag::WNOHANG)),
             SIGTSTP => Order::Suspend,
-            SIGCONT => Order::Resume,
             _ => Order::Signal(signal),
         };
-        for link in self.keepers.values().filter(|link| link.role == Role::Job) {
-            link.order(&order);
-        }
+        self.order_jobs(&order);
         if signal == SIGTSTP {
-            let _ = signal_hook::low_level::emulate_default_handler(SIGTSTP);
+            // Unlike SIGSTOP, this is dropped if there is no shell to resume us, as under `ssh -t`.
+            let _ = with_plain_ctrl_z(|| raise(Signal::SIGTSTP));
+            self.order_jobs(&Order::Resume);
         }
     }
+
+    fn order_jobs(&self, order: &Order) {
+        for link in self.keepers.values().filter(|link| link.role == Role::Job) {
+            link.order(order);
+        }
+    }
+}
+
+/// While `work` runs, SIGTSTP stops this process at once, and is not relayed to the jobs.
+pub fn with_plain_ctrl_z<T>(work: impl FnOnce() -> T) -> T {
+    let plain = SigAction::new(SigHandler::SigDfl, SaFlags::empty(), SigSet::empty());
+    // SAFETY: the default action runs no code.
+    let previous = unsafe { sigaction(Signal::SIGTSTP, &plain) };
+    let value = work();
+    // If two threads overlap here, the one that found the relay's handler must have the last word.
+    if let Some(previous) = previous.ok().filter(|it| !matches!(it.handler(), SigHandler::SigDfl)) {
+        // SAFETY: this puts back the action that was there.
+        let _ = unsafe { sigaction(Signal::SIGTSTP, &previous) };
+    }
+    value
 }
 
 /// A thread relays signals, because the script may be busy with anything.

@@ -75,6 +75,10 @@ impl Console {
         self.is_hurried = true;
     }
 
+    pub fn is_hurried(&self) -> bool {
+        self.is_hurried
+    }
+
     /// Writes `parts` in turn. If they do not end their last line, the speaker may go on with it.
     pub fn write(&mut self, speaker: &Speaker, parts: &[&[u8]]) {
         let open = &mut self.open[if self.is_one_place { 0 } else { speaker.stream as usize }];

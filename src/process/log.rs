@@ -86,7 +86,9 @@ impl Log {
         if self.is_shown {
             self.show(bytes, console);
             // With no file to fill, the worker gets the SIGPIPE that it would get without us.
-            if console.is_closed(self.speaker.stream) && self.file.is_none() {
+            // But Ctrl-C ends a `tee` too, and that must not cut the worker's grace period short.
+            let is_unread = console.is_closed(self.speaker.stream) && self.file.is_none();
+            if is_unread && !console.is_hurried() {
                 self.pipe = None;
             }
         }

@@ -13,6 +13,9 @@ use super::{log, validate};
 use crate::child::{Cause, Group, Program, Role, Rules, Streams};
 use crate::model::{Result, interrupt};
 
+/// Of each stream. A program that prints for ever must not take the host down.
+const MOST_CAPTURED_MIB: usize = 256;
+
 pub struct Spawn {
     pub program: Program,
     pub timeout: Option<Duration>,
@@ -82,6 +85,13 @@ impl Process {
                 pipe.take_if(|pipe| {
                     pipe.take(most as u64).read_to_end(bytes).is_ok_and(|n| n < most)
                 });
+                if bytes.len() > MOST_CAPTURED_MIB << 20 {
+                    bail!(
+                        Io,
+                        "the program printed more than {MOST_CAPTURED_MIB} MiB, and was stopped; \
+                         read that much through io.popen or a file"
+                    );
+                }
             }
             if let Some(exit) = exit {
                 return Ok(exit);

@@ -18,7 +18,7 @@ use super::Input;
 use super::assistant::Assistant;
 use crate::lua::Prompt;
 use crate::model::{Error, Result, interrupt};
-use crate::results;
+use crate::{child, results};
 
 const PROMPT: (&str, &str) = ("moonwarp> ", "\x1b[32mmoonwarp>\x1b[0m ");
 const HISTORY_LENGTH: usize = 10_000;
@@ -53,7 +53,8 @@ impl<'a> Terminal<'a> {
     fn read(&mut self) -> Result<Option<Input>> {
         self.leave_an_unfinished_line()?;
         let text = loop {
-            match until_a_signal(|| self.editor.readline(&PROMPT))? {
+            // rustyline sets the terminal's mode right after its Ctrl-Z, so that cannot be put off.
+            match until_a_signal(|| child::with_plain_ctrl_z(|| self.editor.readline(&PROMPT)))? {
                 Ok(text) => break text,
                 Err(ReadlineError::Interrupted) => {}
                 Err(ReadlineError::Eof) => return Ok(None),

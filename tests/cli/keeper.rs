@@ -244,7 +244,7 @@ fn ctrl_z_stops_the_workers_until_the_host_goes_on() {
     let host = Host::start(&scratch, scratch.command(["launch", "sh", "-c", worker]));
     host.until_files("up", 1);
     let pids = [host.pid().as_raw(), scratch.read("pid").trim().parse().unwrap()];
-    let stopped = || pids.map(|pid| Process::new(pid).unwrap().stat().unwrap().state == 'T');
+    let stopped = || pids.map(|pid| state(Pid::from_raw(pid)) == 'T');
     let keeper = Process::new(host.keepers()[0].as_raw()).unwrap().stat().unwrap();
     assert_eq!((keeper.comm.as_str(), keeper.session), ("moonwarp", keeper.pid));
     host.signal(Signal::SIGTSTP);
@@ -264,4 +264,46 @@ fn many_children_leave_no_descriptor_behind() {
         for _ = 1, 200 do proc.run { "true" } os.execute "true" end
         assert(open() < before + 30)"#;
     Scratch::new().script(script, &[]).succeeds();
+}
+
+fn state(pid: Pid) -> char {
+    Process::new(pid.as_raw()).unwrap().stat().unwrap().state
+}
+
+#[test]
+fn the_first_to_fail_is_blamed_even_if_the_keeper_wakes_late() {
+    let scratch = Scratch::new();
+    let worker = "echo $$ >pid$RANK; touch up$RANK; exec sleep 300";
+    let host = Host::start(&scratch, scratch.command(["launch", "-n", "2", "sh", "-c", worker]));
+    host.until_files("up", 2);
+    let keeper = host.keepers()[0];
+    kill(keeper, Signal::SIGSTOP).unwrap();
+    eventually("the keeper is stopped", || state(keeper) == 'T');
+    for (file, signal) in [("pid1", Signal::SIGKILL), ("pid0", Signal::SIGTERM)] {
+        let worker = Pid::from_raw(scratch.read(file).trim().parse().unwrap());
+        kill(worker, signal).unwrap();
+        eventually("the worker has ended", || state(worker) == 'Z');
+    }
+    kill(keeper, Signal::SIGCONT).unwrap();
+    host.finish().exits(137).warns("rank 1");
+}
+
+#[test]
+fn a_reader_that_ctrl_c_ended_does_not_cut_the_grace_short() {
+    let scratch = Scratch::new();
+    let worker = "trap 'seq 100000 && touch saved; exit' TERM; touch up; while :; do sleep 1; done";
+    let mut command = scratch.command(["launch", "--grace", "1h", "sh", "-c", worker]);
+    let mut host = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    eventually("the worker is up", || scratch.path("up").exists());
+    drop(host.stdout.take());
+    kill(Pid::from_raw(host.id() as i32), Signal::SIGINT).unwrap();
+    assert_eq!(host.wait().unwrap().code(), Some(130));
+    assert!(scratch.path("saved").exists());
+}
+
+#[test]
+fn a_program_that_prints_for_ever_is_stopped() {
+    let scratch = Scratch::new();
+    scratch.script("proc.run { 'yes' }", &[]).exits(1).warns("more than 256 MiB");
+    assert_deserted(&scratch, "proc.run");
 }

@@ -13,6 +13,7 @@ use crate::support::{Scratch, eventually};
 const CTRL_C: &str = "\x03";
 const CTRL_D: &str = "\x04";
 const CTRL_R: &str = "\x12";
+const CTRL_Z: &str = "\x1a";
 const UP: &str = "\x1b[A";
 /// Only a new prompt follows spaces. One that is redrawn follows the text that was typed.
 const PROMPT: &str = "    moonwarp> ";
@@ -200,4 +201,24 @@ fn a_file_is_run_before_the_prompt_even_if_it_fails() {
     let mut repl = Terminal::start(&scratch, &["-i", "start.lua", "--", "7"]);
     repl.shows("start.lua:3: halfway").shows("bench.run_all_benchmarks(): idle");
     repl.enters("n * 6").answers("42").leaves();
+}
+
+#[test]
+fn ctrl_z_does_nothing_with_no_shell_to_resume_from() {
+    let scratch = Scratch::new();
+    let mut repl = Terminal::start(&scratch, &[]);
+    repl.enters("proc.launch { { command = { 'sh', '-c', 'echo up; read a; echo got $a' } } }");
+    repl.shows("[0] up").types(CTRL_Z).shows("^Z").types("it\r").shows("got it");
+    repl.shows(PROMPT).types(CTRL_Z).types("6 * 7\r").answers("42").leaves();
+}
+
+#[test]
+fn line_editing_works_after_ctrl_z_and_fg() {
+    let scratch = Scratch::new();
+    let mut bash = std::process::Command::new("bash");
+    bash.arg("--norc").env("REPL", env!("CARGO_BIN_EXE_moonwarp")).env("TERM", "xterm");
+    let mut repl = Terminal::of(bash.env("HOME", scratch.path("")).env_remove("XDG_STATE_HOME"));
+    repl.types("\"$REPL\"\r").enters("proc.run { 'true' }.code").answers("0");
+    repl.shows(PROMPT).types(CTRL_Z).shows("Stopped").types("fg; exit\r").shows("moonwarp> ");
+    repl.types("gpu.cdi\t").shows("gpu.cdiv").types("(6, 3)\r").answers("2").leaves();
 }
