@@ -75,6 +75,9 @@ pub struct Args {
     /// The port on which rank 0 listens [default: a free one, or 29500 with several nodes]
     #[arg(long, alias = "master_port", value_name = "PORT")]
     master_port: Option<u16>,
+    /// torchrun's flag for one node and a free port, which is the default here
+    #[arg(long, conflicts_with = "node_rank")]
+    standalone: bool,
     /// Print each worker's command and environment, and start nothing
     #[arg(long)]
     dry_run: bool,

@@ -37,7 +37,7 @@ fn workers_get_torchruns_and_paddles_variables() {
         Run::of(command.env("TORCHELASTIC_USE_AGENT_STORE", "True")).succeeds().stdout
     };
     assert_eq!(
-        sorted(&output("-n 2 --env A=b=c")),
+        sorted(&output("--standalone -n 2 --env A=b=c")),
         ["[0] 0 0 2 2 0 0 b=c unset", "[1] 1 1 2 2 0 1 b=c unset"]
     );
     let second_node = output("--nproc_per_node=2 --nnodes 3 --node-rank 1 --master-addr localhost");
