@@ -26,11 +26,15 @@ const MOST_QUOTED_BYTES: usize = 200;
 const MOST_PLAIN_BYTES: usize = 20_000;
 
 impl Prompt<'_> {
-    /// Shows a thrown table that has no message, in place of its address.
+    /// Shows a thrown table that has no message, as the prompt shows any table.
     pub(super) fn with_thrown_table_shown(&self, mut error: Error) -> Error {
         let key = error.cause.as_ref().and_then(|cause| cause.downcast_ref::<RegistryKey>());
         let thrown = key.and_then(|key| self.host.lua.registry_value::<Table>(key).ok());
-        if let Some(table) = thrown.filter(|_| error.message.starts_with("table: ")) {
+        let has_no_message = |table: &Table| match table.metatable() {
+            None => table.raw_get::<String>("message").is_err(),
+            Some(_) => error.message.starts_with("table: "),
+        };
+        if let Some(table) = thrown.filter(has_no_message) {
             error.message = format!("error {}", self.printer().table(&table));
         }
         error
