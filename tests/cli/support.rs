@@ -1,7 +1,7 @@
 //! Running the binary in a scratch folder, and judging what it printed.
 
 use std::ffi::OsStr;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
@@ -42,6 +42,16 @@ impl Scratch {
         command.args(args).current_dir(self.0.path());
         command.env("MOONWARP_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
         command.env("CUDA_VISIBLE_DEVICES", "");
+        // Tests that were started with `&` or `nohup` ignore these, and the binary would too.
+        let heed_signals = || {
+            for signal in [libc::SIGINT, libc::SIGHUP] {
+                // SAFETY: the default action runs no code.
+                unsafe { libc::signal(signal, libc::SIG_DFL) };
+            }
+            Ok(())
+        };
+        // SAFETY: `signal` is async-signal-safe.
+        unsafe { command.pre_exec(heed_signals) };
         // All stand-in GPUs have the same UUIDs, and tests must not wait for each other.
         command.env("MOONWARP_LOCK_DIR", self.path(".locks"));
         command
