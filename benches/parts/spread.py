@@ -28,9 +28,13 @@ launch = [{{ kernel = "spin", grid = "B", block = 1, args = ["A * 1000"] }}]
 """
 
 
+def two_gpus(bench: Bench, settings: str) -> dict[str, str]:
+    return {**bench.standin(f"devices=2 identical=1 {settings}"), "CUDA_VISIBLE_DEVICES": "0,1"}
+
+
 def measure(bench: Bench) -> Iterator[Figure]:
     script = bench.write("sweep.lua", SWEEP)
-    in_real_time = bench.standin("devices=2 identical=1 realtime=1")
+    in_real_time = two_gpus(bench, "realtime=1")
 
     def seconds(*flags: str) -> float:
         command = (str(script), "--json", "R.json", *flags, "--", "8", "6")
@@ -43,7 +47,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
 
 def costs_of_scale(bench: Bench) -> Iterator[Figure]:
     """Kernels take no real time here."""
-    standin = bench.standin("devices=2 identical=1")
+    standin = two_gpus(bench, "realtime=0")
     one_state = ("--shard", "0/100000", "-q", "-d", "0", "--run-once")
     million = ("--", "100", "100", "100")
     start = bench.median_seconds(3, MOONWARP, "sweep.lua", *one_state, *million, env=standin)

@@ -1,6 +1,7 @@
 //! `--spread`, and the lock on each GPU.
 
 use std::fs::File;
+use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, Command, Stdio};
 
 use nix::sys::signal::{Signal, kill};
@@ -211,4 +212,15 @@ fn a_specs_jobs_run_once_and_before_its_shards() {
     assert_eq!(scratch.read("log"), "job\n");
     let devices = states(&scratch).into_iter().map(|state| state["moonwarp"]["device"].clone());
     assert_eq!(Vec::from_iter(devices), ["cpu:0", "cpu:1", "cpu:1"]);
+}
+
+#[test]
+#[ignore = "needs NVRTC: run tests/run"]
+fn other_users_can_take_the_lock_whatever_the_umask() {
+    let scratch = Scratch::new();
+    scratch.write("inner.lua", SWEEP);
+    let script = r#"assert(proc.run({ "sh", "-c", 'umask 077; exec "$0" inner.lua', arg[1] }).ok)"#;
+    Standin::new(&scratch, "").script(script, &["--", env!("CARGO_BIN_EXE_moonwarp")]).succeeds();
+    let lock = std::fs::metadata(scratch.path(LOCK)).unwrap();
+    assert_eq!((lock.permissions().mode() & 0o777, lock.len()), (0o666, 0));
 }
