@@ -198,6 +198,10 @@ impl<'a> Visitor<'a> {
             // What was prepared may hold that worker's buffers.
             self.prepared.clear();
         }
+        if lost_worker && self.plan.shard.is_some() {
+            // Slurm may signal a job's processes in any order, and a pre-emption is no failed state.
+            interrupt::sleep(std::time::Duration::from_millis(200))?;
+        }
         inputs.kernels.iter().for_each(|used| self.plan.note_kernel(&used.spec));
         if !self.keeps_samples && turn.depth != Depth::Screen {
             row.drop_raw_samples();
