@@ -98,7 +98,7 @@ impl ArgumentPlan {
 
     /// The common mistakes, which show without a device. The launch itself checks the rest.
     pub fn check(&self, parameter: &Parameter) -> Result<()> {
-        use ParameterKind::{Bool, Pointer, Scalar};
+        use ParameterKind::{Bool, Pointer, Scalar, Untyped, Vector};
         match (self, parameter.kind) {
             (Self::Ready(device::Argument::Number(number)), Scalar(element)) => {
                 if !element.is_float() && number.as_whole().is_none() {
@@ -106,17 +106,35 @@ impl ArgumentPlan {
                 }
                 element.round(*number).map(drop)
             }
-            (Self::Ready(number @ device::Argument::Number(_)), Pointer { .. }) => {
-                bail!(Type, "it takes a buffer's name, or \"nil\", not {}", number.describe())
-            }
-            (Self::Buffer(..), Scalar(_) | Bool) => bail!(Type, "it takes a number, not a buffer"),
             (Self::Buffer(_, Some(held)), Pointer { element: Some(wanted), .. })
                 if *held != wanted =>
             {
                 bail!(Type, "it takes a buffer of {wanted}, and this one holds {held}")
             }
-            _ => Ok(()),
+            (Self::Ready(device::Argument::List(values)), Vector { lanes, .. })
+                if values.len() == lanes =>
+            {
+                Ok(())
+            }
+            (Self::Buffer(..) | Self::Ready(device::Argument::Null), Pointer { .. })
+            | (Self::Ready(device::Argument::Bool(_) | device::Argument::Number(_)), Bool)
+            | (Self::Struct(_), ParameterKind::Struct | Vector { .. })
+            | (_, Untyped { .. }) => Ok(()),
+            (_, Scalar(_)) => self.refuse("a number"),
+            (_, Bool) => self.refuse("true or false"),
+            (_, Pointer { .. }) => self.refuse("a buffer's name, or \"nil\""),
+            (_, Vector { lanes, .. }) => self.refuse(&format!("a list of {lanes} numbers")),
+            (_, ParameterKind::Struct) => self.refuse("{ struct = [[\"f32\", 1.5], ...] }"),
         }
+    }
+
+    fn refuse(&self, wanted: &str) -> Result<()> {
+        let given = match self {
+            Self::Ready(argument) => argument.describe(),
+            Self::Buffer(..) => "a buffer".into(),
+            Self::Struct(_) => "a struct".into(),
+        };
+        bail!(Type, "it takes {wanted}, not {given}")
     }
 }
 

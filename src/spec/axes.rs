@@ -53,9 +53,6 @@ impl Named<Values> {
 
 impl Form for Values {
     fn read(node: Node<'_>) -> Result<Self> {
-        let is_text =
-            |item: Node<'_>| item.value().as_str().is_some_and(|text| !is_arithmetic(text));
-        let has_number = node.items().any(|item| item.number().is_some());
         let values = match node.value() {
             DeValue::Table(_) => match Series::read(node)? {
                 Series { pow2: Some(Exponents(values)), from: None, to: None, step: None } => {
@@ -69,7 +66,7 @@ impl Form for Values {
                     bail!(Value, "write {{ pow2 = [16, 20] }} or {{ from = 1, to = 9, step = 2 }}")
                 }
             },
-            _ if !has_number && node.items().any(is_text) => (Vec::<String>::read(node)?.iter())
+            _ if holds_labels(node) => (Vec::<String>::read(node)?.iter())
                 .map(|text| AxisValue::Text(text.as_str().into()))
                 .collect(),
             _ => Vec::<Constant>::read(node)?.into_iter().map(|constant| constant.0).collect(),
@@ -87,11 +84,20 @@ impl Form for Values {
     }
 }
 
+/// Digits in quotes are a label, unless they stand beside a number or arithmetic.
+fn holds_labels(list: Node<'_>) -> bool {
+    let texts = || list.items().filter_map(|item| item.value().as_str());
+    let is_numeral = |text: &str| text.replace('_', "").parse().is_ok_and(f64::is_finite);
+    let has_arithmetic = texts().any(is_arithmetic);
+    list.items().all(|item| item.number().is_none())
+        && !texts().all(|text| is_arithmetic(text) || (has_arithmetic && is_numeral(text)))
+}
+
 /// Whether text such as "2^20" is plainly meant as a number, and not as a label.
-fn is_arithmetic(text: &str) -> bool {
+pub fn is_arithmetic(text: &str) -> bool {
     text.starts_with(|first: char| first.is_ascii_digit())
         && text.contains(['^', '*', '<'])
-        && text.chars().all(|letter| letter.is_ascii_digit() || "^*<+-() ".contains(letter))
+        && text.chars().all(|letter| letter.is_ascii_digit() || "^*/<+-(). ".contains(letter))
 }
 
 /// A number that depends on no axis.

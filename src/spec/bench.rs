@@ -68,13 +68,18 @@ pub struct BenchEntry {
 impl Form for BenchEntry {
     fn read(node: Node<'_>) -> Result<Self> {
         misplaced::check_axes::<Bench>(node)?;
+        misplaced::warn_of_strays::<Bench>(node, "defines", "a macro")?;
+        let launches = ["launch", "reference"].into_iter().filter_map(|key| node.get(key));
+        for launch in launches.flat_map(Node::items) {
+            misplaced::warn_of_strays::<Launch>(launch, "defines", "a macro")?;
+        }
         let axes = node.keys_of("axes")?;
         let names = [axes.clone(), node.keys_of("buffers")?].concat();
         let mut table = Bench::read(Node { names: &names, ..node })?;
         if let Some((name, _)) = table.buffers.0.iter().find(|(name, _)| axes.contains(&&***name)) {
             return Err(name.blame(error!(Value, "an axis has this name too; rename one of them")));
         }
-        table.buffers.0.sort_by_key(|(_, buffer)| buffer.copy.is_some());
+        table.buffers.put_copies_after_originals();
 
         let mut digest = blake3::Hasher::new();
         digest.update(format!("{axes:?}").as_bytes());

@@ -1,5 +1,6 @@
 //! `[bench.buffers]`
 
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
@@ -7,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value as Json, json};
 use toml::de::DeValue;
 
-use super::form::{At, Definitions, Form, Node};
+use super::form::{At, Definitions, Form, Named, Node};
 use super::formula::{self, Formula, Scope};
 use super::source::Place;
 use super::text::{Text, TextOrAxis};
@@ -36,7 +37,7 @@ table! {
         /// A .npy file to load, relative to the spec
         file: Option<Text>,
         /// The buffer to start equal to
-        pub copy: Option<Formula>,
+        copy: Option<Formula>,
         /// Put the first contents back, untimed, before every run
         restore: bool,
         /// The right answer: a number, a list, a buffer's name or a .npy path
@@ -64,6 +65,29 @@ pub enum Contents {
     /// Of the buffer at this position.
     Copy(usize),
     File(PathBuf),
+}
+
+impl Named<At<Buffer>> {
+    /// Otherwise the written order stays. A copy whose original an expression picks comes last.
+    pub fn put_copies_after_originals(&mut self) {
+        let (mut placed, mut waiting) = (HashSet::new(), HashMap::<String, Vec<_>>::new());
+        for entry in std::mem::take(&mut self.0) {
+            let original = entry.1.copy.as_ref().map(|copy| copy.variable().unwrap_or_default());
+            if let Some(original) = original.filter(|name| !placed.contains(*name)) {
+                waiting.entry(original.into()).or_default().push(entry);
+                continue;
+            }
+            let mut ready = vec![entry];
+            while let Some(entry) = ready.pop() {
+                ready.extend(waiting.remove(entry.0.as_str()).into_iter().flatten().rev());
+                placed.insert(entry.0.value.clone());
+                self.0.push(entry);
+            }
+        }
+        let mut rest: Vec<_> = waiting.into_values().flatten().collect();
+        rest.sort_by_key(|(name, _)| name.place.span.start);
+        self.0.extend(rest);
+    }
 }
 
 impl At<Buffer> {

@@ -73,6 +73,11 @@ impl Formula {
         Ok(Self { body, place: node.place() })
     }
 
+    /// The name, if the formula is only that.
+    pub fn variable(&self) -> Option<&str> {
+        if let Body::Variable(name) = &self.body { Some(name) } else { None }
+    }
+
     /// Works out the value and converts it. An error in either blames the formula.
     pub fn map<T>(&self, scope: &Scope, convert: impl FnOnce(Value) -> Result<T>) -> Result<T> {
         self.place.blaming(|| match &self.body {

@@ -8,12 +8,12 @@ use serde_json::{Value as Json, json};
 use super::axes::Values;
 use super::form::{At, Definitions, Form, Named, Node};
 use super::formula::{Count, Scope};
-use super::misplaced;
 use super::source::Place;
-use super::text::{Command, Text};
+use super::text::{Command, FixedText, Text};
+use super::{misplaced, options};
 use crate::lua::expression::Value;
 use crate::model::element::Number;
-use crate::model::options::{Setting, Unit};
+use crate::model::options::Unit;
 use crate::model::sharing::{SbatchOption, SbatchValue};
 use crate::model::{Result, interrupt, seconds, suggest};
 use crate::process::{self, Bind, Plan, Template, Variables, Workers};
@@ -57,7 +57,7 @@ table! {
         /// Which of several nodes this is, from 0
         node_rank: Option<Count<usize>>,
         /// The address of the node with rank 0
-        master_addr: Option<String>,
+        master_addr: Option<FixedText>,
         /// The port at which the workers meet [default: a free one]
         master_port: Option<Count<u16>>,
         /// There is one run for each combination of these values
@@ -70,7 +70,7 @@ table! {
 table! {
     struct Ready {
         /// It is ready once a worker prints this text
-        log: Option<String>,
+        log: Option<FixedText>,
         /// It is ready once this port takes connections
         port: Option<Count<u16>>,
     }
@@ -84,7 +84,8 @@ pub struct JobEntry {
 impl Form for JobEntry {
     fn read(node: Node<'_>) -> Result<Self> {
         misplaced::check_axes::<Job>(node)?;
-        misplaced::warn_of_variables(node)?;
+        misplaced::warn_of_strays::<Job>(node, "env", "an environment variable")?;
+        misplaced::warn_of_strays::<Job>(node, "slurm", "an option for sbatch")?;
         let names = [node.keys_of("axes")?, Variables::NAMES.into()].concat();
         Ok(Self { table: Job::read(Node { names: &names, ..node })?, place: node.place() })
     }
@@ -174,7 +175,7 @@ impl Job {
             isolate_gpus: self.isolate_gpus,
             nodes: self.nodes.as_ref().map_or(default.nodes, |count| count.0),
             node_rank: self.node_rank.as_ref().map(|rank| rank.0),
-            master_addr: self.master_addr.clone(),
+            master_addr: self.master_addr.as_ref().map(|address| address.0.clone()),
             master_port: self.master_port.as_ref().map(|port| port.0),
             slurm: self.slurm.0.iter().map(|(name, value)| sbatch_option(name, value)).collect(),
             axes,
@@ -207,7 +208,7 @@ fn sbatch_option(name: &At<String>, text: &Text) -> Template<SbatchOption> {
 
 fn ready(given: &At<Ready>) -> Result<process::Ready> {
     match (&given.log, &given.port) {
-        (Some(text), None) => Ok(process::Ready::Log(text.clone())),
+        (Some(text), None) => Ok(process::Ready::Log(text.0.clone())),
         (None, Some(port)) => Ok(process::Ready::Port(port.0)),
         _ => Err(given.blame(error!(Value, "give either {{ log = \"text\" }} or {{ port = N }}"))),
     }
@@ -242,11 +243,10 @@ struct Time(Duration);
 
 impl Form for Time {
     fn read(node: Node<'_>) -> Result<Self> {
-        let setting = match (node.number(), node.value().as_str()) {
-            (Some(number), _) => Setting::Number(number.as_f64()),
-            (_, Some(text)) => Setting::Text(text.into()),
-            _ => return Err(node.expected("seconds, or a time with a unit such as \"10m\"")),
-        };
+        if node.number().is_none() && node.value().as_str().is_none() {
+            return Err(node.expected("seconds, or a time with a unit such as \"10m\""));
+        }
+        let setting = options::setting(node, Some(Unit::Delay))?;
         Unit::Delay.read(&setting).map(|time| Self(seconds::duration(time)))
     }
 

@@ -11,7 +11,7 @@ use super::source::Place;
 use super::text::Text;
 use crate::compile::{CompiledKernel, KernelSpec, Parameter};
 use crate::device::{self, Buffer, Kernel, LaunchConfig};
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, suggest};
 
 table! {
     pub struct Launch {
@@ -110,7 +110,7 @@ impl LaunchPlan {
         self.kernel.place.blaming(|| Kernel::new(self.kernel.value.clone()))
     }
 
-    /// Holds the arguments against the kernel's signature.
+    /// Holds the arguments against the kernel's signature, and the constants against its variables.
     pub fn check(&self, compiled: Result<&CompiledKernel, &Error>) -> Result<()> {
         let kernel = compiled.map_err(|error| self.kernel.blame(error.clone()))?;
         let (name, wanted, given) = (&kernel.name, kernel.parameters.len(), self.arguments.len());
@@ -129,7 +129,13 @@ impl LaunchPlan {
                 argument.blame(error.context(which))
             })?;
         }
-        Ok(())
+        match self.constants.iter().find(|constant| !kernel.variables.contains_key(&constant.0)) {
+            Some(constant) => {
+                let known = kernel.variables.keys().map(String::as_str);
+                Err(constant.blame(suggest::unknown("variable", &constant.0, known)))
+            }
+            None => Ok(()),
+        }
     }
 
     /// Sets the constants, and returns what launches the kernel.

@@ -51,21 +51,25 @@ pub fn check_axes<T: Table>(owner: Node<'_>) -> Result<()> {
     }
 }
 
-/// As `check_axes`, but a program may well read such a variable.
-pub fn warn_of_variables(job: Node<'_>) -> Result<()> {
-    let keys = [Job::keys(), vec!["max_parallel"]].concat();
-    let variables = job.get("env").map_or(Ok(Vec::new()), Node::entries)?;
-    for (name, _) in variables.iter().filter(|(name, _)| keys.contains(name)) {
-        let advice = "if the job's own key is meant, move it above the header";
-        let warning = error!(Value, "'{}' is an environment variable here; {advice}", name.value);
-        notice!("{}", name.blame(warning));
+/// As `check_axes`, but something outside the spec may well read such an entry of `table`.
+pub fn warn_of_strays<T: Table>(owner: Node<'_>, table: &str, taken_as: &str) -> Result<()> {
+    let mut keys = [T::keys(), vec!["max_parallel"]].concat();
+    // sbatch has options of these names.
+    keys.retain(|key| table != "slurm" || !["nodes", "gpus"].contains(key));
+    let entries = owner.get(table).map_or(Ok(Vec::new()), Node::entries)?;
+    for (name, _) in entries.iter().filter(|(name, _)| keys.contains(name)) {
+        let advice = "if the spec's own key is meant, move it above the header";
+        notice!("{}", name.blame(error!(Value, "'{}' is {taken_as} here; {advice}", name.value)));
     }
     Ok(())
 }
 
+/// As a whole word: `threads` does not mention `reads`.
 fn mentions(value: &DeValue<'_>, name: &str) -> bool {
     match value {
-        DeValue::String(text) => text.contains(name),
+        DeValue::String(text) => text
+            .split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+            .any(|word| word == name),
         DeValue::Array(items) => items.iter().any(|item| mentions(item.get_ref(), name)),
         DeValue::Table(table) => table.values().any(|item| mentions(item.get_ref(), name)),
         _ => false,

@@ -3,6 +3,7 @@
 use serde_json::{Value as Json, json};
 use toml::de::DeValue;
 
+use super::axes::is_arithmetic;
 use super::form::{At, Definitions, Form, Node, Property, object_schema};
 use super::formula::{Formula, Scope};
 use crate::bench::Modifier;
@@ -20,10 +21,13 @@ fn options() -> impl Iterator<Item = &'static Declaration> {
     OPTIONS.iter().filter(|option| option.name != "is_cpu_only")
 }
 
-fn setting(node: Node<'_>, unit: Option<Unit>) -> Result<Setting> {
+pub fn setting(node: Node<'_>, unit: Option<Unit>) -> Result<Setting> {
     Ok(match (node.value(), unit) {
         (DeValue::Boolean(on), _) => Setting::Switch(*on),
-        (DeValue::String(_), Some(Unit::Count | Unit::Runs | Unit::Number)) => {
+        (DeValue::String(text), _)
+            if is_arithmetic(text)
+                || matches!(unit, Some(Unit::Count | Unit::Runs | Unit::Number)) =>
+        {
             Setting::Number(node.read::<Formula>()?.number(&Scope::default())?.as_f64())
         }
         (DeValue::String(text), _) => Setting::Text(text.to_string()),

@@ -1,6 +1,6 @@
 //! Running a spec: every state is worked out first, then the jobs run, then the benchmarks.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::state::StatePlan;
@@ -56,12 +56,14 @@ impl Spec {
 
     /// Works out each state that the flags select, and gives it to `each` with its benchmark's
     /// position. While `awaits_jobs`, a missing file is no fault: a job may be about to write it.
+    /// Returns the first such file of each benchmark.
     fn rehearse(
         &self,
         flags: &RunFlags,
         awaits_jobs: bool,
         mut each: impl FnMut(usize, StatePlan),
-    ) -> Result<()> {
+    ) -> Result<BTreeMap<usize, Error>> {
+        let mut awaited = BTreeMap::new();
         let refuse = |error| refusal(&self.source, error);
         for (position, points) in
             rehearsal::states(&self.benchmarks, &self.positions(), flags).map_err(refuse)?
@@ -70,21 +72,28 @@ impl Spec {
                 interrupt::check()?;
                 match self.entries[position].plan(&point) {
                     Ok(state) => each(position, state),
-                    Err(error) if error.kind == Kind::Io && awaits_jobs => {}
+                    Err(error) if error.kind == Kind::Io && awaits_jobs => {
+                        awaited.entry(position).or_insert(error);
+                    }
                     Err(error) if point.0.is_empty() => return Err(refuse(error)),
                     Err(error) => return Err(refuse(error.context(format!("with {point}")))),
                 }
             }
         }
-        Ok(())
+        Ok(awaited)
     }
 
     /// Every launch of every state, references included.
     pub fn launches(&self) -> Result<Vec<LaunchPlan>> {
         let mut launches = Vec::new();
-        self.rehearse(&RunFlags::default(), !self.plan.jobs.is_empty(), |_, state| {
-            launches.extend(state.references.into_iter().chain(state.launches));
-        })?;
+        let awaited =
+            self.rehearse(&RunFlags::default(), !self.plan.jobs.is_empty(), |_, state| {
+                launches.extend(state.references.into_iter().chain(state.launches));
+            })?;
+        for missing in awaited.into_values() {
+            let remark = "the states that need this file are not checked, as a job may write it";
+            notice!("{}", self.quote(missing.context(remark)));
+        }
         Ok(launches)
     }
 

@@ -107,6 +107,19 @@ impl Form for Text {
     }
 }
 
+/// Text that is the same for all runs.
+pub struct FixedText(pub String);
+
+impl Form for FixedText {
+    fn read(node: Node<'_>) -> Result<Self> {
+        Text::parse(&String::read(node)?, node)?.fill(&Scope::default()).map(Self)
+    }
+
+    fn schema(definitions: &mut Definitions) -> Json {
+        String::schema(definitions)
+    }
+}
+
 /// Text in which an axis's bare name stands for its value, as in `type = "T"`.
 pub struct TextOrAxis(pub Text);
 

@@ -25,6 +25,15 @@ fn ordinary_kernels_run_within_their_buffers() {
 }
 
 #[test]
+fn a_parameter_may_have_a_name_that_lua_does_not_allow() {
+    let scratch = Scratch::new();
+    scratch.write("k.cu", "__global__ void k(float* $in, float* größe) {}");
+    scratch.run(["init", "k.cu"]).succeeds();
+    let [spec, script] = ["k.toml", "k.lua"].map(|file| results(&scratch, file, &[]));
+    assert_eq!(states(&spec), states(&script));
+}
+
+#[test]
 fn with_no_file_it_writes_a_kernel_and_editor_settings() {
     let scratch = Scratch::new();
     scratch.run(["init"]).succeeds().prints("wrote kernels/saxpy.cu");

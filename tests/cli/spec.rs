@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use serde_json::Value;
 
 use crate::scripts::files_in;
+use crate::standin::Standin;
 use crate::support::{Scratch, project};
 
 pub const SAXPY: &str = include_str!("../../configs/saxpy.toml");
@@ -82,6 +83,8 @@ fn what_people_type_gives_the_clean_result() {
         ("1048576", "\"2^20\""),
         ("[1000000, 1048576]", "[\"10^6\", \"1 << 20\"]"),
         ("[1000000, 1048576]", "{ from = 1e6, to = \"2^20\", step = 48576 }"),
+        ("[1000000, 1048576]", "[\"1e6\", \"2^21 // 2\"]"),
+        ("elements = \"N\"", "options.timeout = \"2 * 60\""),
         ("[128]", "128"),
         ("[[bench]]", "[bench]"),
         ("[[bench.launch]]", "[bench.launch]"),
@@ -141,6 +144,23 @@ fn every_key_of_a_kernel_and_a_launch_reaches_it() {
     assert_eq!(states.iter().filter(|state| state.ends_with(" ok")).count(), 4);
     scratch.write("headers/base.h", "#define BASE 1001");
     scratch.run(["s.toml", "--verify-only"]).exits(1).prints("wrong answer");
+}
+
+#[test]
+fn a_buffer_sees_a_copy_above_it_and_a_copy_sees_one_below() {
+    let buffers = "y = { copy = 'a' }\na = { copy = 'b' }\nb = { copy = 'x' }\n\
+                   z = { type = 'f32', count = '#y', expect = 4.5 }\n#";
+    let spec = saxpy_with("z = {", "#").replace("y = {", buffers);
+    assert_eq!(states(&results(&folder_with(&spec), "s.toml", &[])).len(), 4);
+}
+
+#[test]
+#[ignore = "needs NVRTC: run tests/run"]
+fn a_spec_is_checked_and_measured_on_the_stand_in_gpu() {
+    let scratch = folder_with(&saxpy_with("[16, 20]", "[10]"));
+    let standin = Standin::new(&scratch, "sm=80 kernel.saxpy=100us");
+    standin.run(["check", "s.toml"]).succeeds().warns("for Stand-in GPU A").prints("sm_80");
+    standin.run(["s.toml"]).succeeds().prints("gpu:0 Stand-in GPU A").prints("100.000 us");
 }
 
 const FROM_FILES: &str = r#"

@@ -46,6 +46,10 @@ fn arguments_are_held_against_the_signature() {
         ("2.0, ", "", "s.toml:21: saxpy takes 5 arguments"),
         ("x = { type = \"f32\"", "x = { type = \"f64\"", "takes a buffer of f32"),
         ("\"N\", 2.0", "\"N^3\", 2.0", "does not fit in i32"),
+        ("2.0", "true", "it takes a number, not true"),
+        ("2.0", "[1, 2]", "it takes a number, not a list of 2"),
+        ("\"x\", \"y\"", "false, \"y\"", "it takes a buffer's name"),
+        ("grid =", "constants.nope = \"x\"\ngrid =", "s.toml:19: unknown variable 'nope'"),
         ("kernel = \"saxpy\"", "kernel = \"saxpi\"", "s.toml:18: no kernel 'saxpi'"),
     ] {
         let run = check(&folder_with(&saxpy_with(old, new)), "s.toml").exits(2).warns(fault);
@@ -84,4 +88,19 @@ fn a_script_is_prepared_and_nothing_else_runs() {
     scratch.run(["check", "s.lua", "-D", "K=4"]).exits(2).warns("give only --arch");
     scratch.write("s.lua", "bench.register(bench.prepare(function() error('oops') end), print)");
     check(&scratch, "s.lua").exits(1).warns("s.lua:1: oops");
+}
+
+#[test]
+fn a_missing_file_that_a_job_may_write_is_pointed_out() {
+    let spec = saxpy_with("saxpy.cu", "later.cu") + "[[job]]\ncommand = 'true'";
+    check(&folder_with(&spec), "s.toml").succeeds().warns("not checked").warns("later.cu");
+}
+
+#[test]
+fn a_key_that_slipped_among_the_macros_is_pointed_out() {
+    let spec = saxpy_with("[bench.axes]", "[bench.defines]\nflops = 'N'\n[bench.axes]");
+    check(&folder_with(&(spec + "[bench.launch.defines]\ncluster = 2")), "s.toml")
+        .succeeds()
+        .warns("s.toml:9: 'flops' is a macro here")
+        .warns("'cluster' is a macro here");
 }

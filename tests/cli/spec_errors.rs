@@ -13,6 +13,8 @@ const MISTAKES: &[(&str, &str, usize, &str)] = &[
     ("[bench.axes]", "[axes]", 8, "or as [bench.axes]"),
     ("elements = \"N\"", "timeout = 4", 4, "it goes in [bench.options]"),
     ("Block = [", "tune = [\"Block\"]\nBlock = [", 10, "'tune' is an axis here, and nothing uses it"),
+    ("Block = [", "reads = \"N * threads\"\nBlock = [", 10, "'reads' is an axis here"),
+    ("y = {", "a = { copy = \"b\" }\nb = { copy = \"a\" }\ny = {", 14, "'b' is made after this"),
     ("name = ", "name =\u{a0}", 2, "U+00A0 here is not ASCII"),
     ("name = \"saxpy\"", "name = \"\"", 2, "the name is empty"),
     ("name = \"saxpy\"", "name = saxpy", 2, "not valid TOML"),

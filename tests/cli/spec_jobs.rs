@@ -48,6 +48,20 @@ fn an_axis_or_a_variable_may_share_a_keys_name() {
 }
 
 #[test]
+fn a_key_that_slipped_among_sbatchs_options_is_pointed_out() {
+    job("command = 'true'\ntimeout = '10 * 60'\n[job.slurm]\nrestarts = 2")
+        .succeeds()
+        .warns("s.toml:5: 'restarts' is an option for sbatch here");
+}
+
+#[test]
+fn text_that_all_runs_share_cannot_name_an_axis() {
+    job("command = 'true'\naxes.port = 80\nready.log = 'on {{ port }}'")
+        .exits(2)
+        .warns("s.toml:4: this key has one value for all runs");
+}
+
+#[test]
 fn servers_restarts_logs_and_timeouts_arrive() {
     let scratch = folder_with(
         r#"

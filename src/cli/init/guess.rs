@@ -130,7 +130,8 @@ impl Guess {
         let element =
             if let ParameterKind::Pointer { element, .. } = to.kind { element } else { None };
         let name = match name_of(to) {
-            "" => format!("buffer{}", self.buffers.len() + 1),
+            // C++ allows `$` and accents in a name, and Lua does not.
+            name if !is_like(name, "^[a-z0-9_]+$") => format!("buffer{}", self.buffers.len() + 1),
             name if TAKEN.split(' ').any(|taken| taken == name) => format!("{name}_"),
             name => name.into(),
         };
