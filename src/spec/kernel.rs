@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 use super::form::{At, Definitions, Form, Named, Node};
 use super::formula::Scope;
 use super::text::{Text, TextOrAxis};
-use crate::compile::{CudaCompiler, KernelSpec, Origin};
+use crate::compile::{CudaCompiler, KernelSpec, Origin, Target};
 use crate::model::{Error, Result, suggest};
 
 const COMPILERS: [&str; 2] = ["nvrtc", "nvcc"];
@@ -57,7 +57,7 @@ impl KernelKeys {
             include: include.map(|folder| folder.path(scope)).collect::<Result<_>>()?,
             flags: flags.map(|flag| flag.fill(scope)).collect::<Result<_>>()?,
             prelude: self.prelude.as_ref().or(lower.prelude.as_ref()).cloned(),
-            arch: arch.map(|arch| arch.fill(scope)).transpose()?,
+            arch: arch.map(|arch| architecture(arch, scope)).transpose()?,
             compiler: compiler.map(|compiler| compiler.get(scope)).transpose()?,
             ..KernelSpec::new(origin)
         })
@@ -80,6 +80,11 @@ impl KernelKeys {
             }
         })
     }
+}
+
+fn architecture(given: &Text, scope: &Scope) -> Result<String> {
+    let arch = given.fill(scope)?;
+    given.place.blaming(|| Target::for_arch(&arch)).map(|_| arch)
 }
 
 struct Compiler(Text);

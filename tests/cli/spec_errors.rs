@@ -50,6 +50,7 @@ const MISTAKES: &[(&str, &str, usize, &str)] = &[
     ("[128, 256]", "{ from = 1, to = 1e15 }", 10, "more than 10 million states"),
     ("saxpy.cu", "saxpy.cuu", 3, "cannot read kernels/saxpy.cuu"),
     ("saxpy.cu", "{{ N }.cu", 3, "has no }}"),
+    ("elements = \"N\"", "arch = \"sm_9\"", 4, "'sm_9' is not an architecture"),
     ("elements = \"N\"", "tune = \"Blok\"", 4, "did you mean 'Block'?"),
     ("elements = \"N\"", "zip = [\"N\", \"Blok\"]", 4, "did you mean 'Block'?"),
     ("elements = \"N\"", "define_axes = [\"Blok\"]", 4, "did you mean 'Block'?"),
