@@ -194,7 +194,7 @@ impl Plan {
     /// Adds what `merge` needs to a shard's result.
     pub fn sign(&self, result: &mut BenchmarkResult, verify_only: bool, is_finished: bool) {
         let Some(shard) = self.shard else { return };
-        let options = format!("{:?}", (&self.benchmark.options, verify_only));
+        let options = format!("{} {verify_only}", self.benchmark.options.given());
         result.part = Some(Part {
             shard,
             is_finished,

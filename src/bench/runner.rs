@@ -231,7 +231,12 @@ fn measure(
         outcome?;
     }
     if flags.resume && !flags.quiet {
-        notice!("{name}: {resumed} measurements came from the journal");
+        let why = if resumed == 0 {
+            "; it has none with this source, these options and this device"
+        } else {
+            ""
+        };
+        notice!("{name}: measurements taken from the journal: {resumed}{why}");
     }
     Ok(())
 }

@@ -61,8 +61,13 @@ impl<'a> Visitor<'a> {
     ) -> Self {
         let benchmark = &plan.benchmark;
         let model = device.map(|device| (device.id(), &device.properties().name));
-        let inputs =
-            format!("{:?}", (&benchmark.name, &benchmark.source_digest, &benchmark.options, model));
+        let inputs = serde_json::json!([
+            benchmark.name,
+            benchmark.source_digest,
+            benchmark.options.given(),
+            model
+        ])
+        .to_string();
         Self {
             plan,
             device,

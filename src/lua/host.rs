@@ -77,6 +77,11 @@ impl Host {
     /// Runs the benchmarks that the script left to the host. Returns whether all went well.
     pub fn finish(&self) -> Result<bool> {
         let session = Session::of(&self.lua);
+        if session.unused_decorators.get() > 0 {
+            notice!(
+                "a call of bench.register was never given its function, so it registered nothing"
+            );
+        }
         let is_asked =
             !session.waiting.borrow().is_empty() || !session.flags.scopes.selected.is_empty();
         if is_asked && !session.has_run.get() {

@@ -18,6 +18,8 @@ pub struct Session {
     pub waiting: RefCell<Vec<usize>>,
     /// The script has called `run_all_benchmarks`, which cancels the run at its end.
     pub has_run: Cell<bool>,
+    /// Decorators from `bench.register` that have not been given a function.
+    pub unused_decorators: Cell<usize>,
     /// Under `moonwarp check`: a run calls the `prepare` functions, and nothing else.
     pub only_prepares: Cell<bool>,
     /// In the REPL, a benchmark replaces the earlier ones of its name.

@@ -144,6 +144,14 @@ impl CriterionChoice {
         self.rule.is_some()
     }
 
+    pub fn name(&self) -> Option<&'static str> {
+        self.rule.as_ref().map(Rule::name)
+    }
+
+    pub fn parameters(&self) -> impl Iterator<Item = (&'static str, f64)> {
+        self.parameters.iter().map(|(&position, &value)| (PARAMETERS[position].1.name, value))
+    }
+
     pub fn set_parameter(&mut self, name: &str, setting: &Setting) -> Result<()> {
         let names = || PARAMETERS.iter().map(|(_, parameter)| parameter.name);
         let position = names().position(|known| known == name.replace('_', "-"));
@@ -165,7 +173,7 @@ impl CriterionChoice {
     pub fn resolve(&self, is_emulated: bool) -> Result<Criterion> {
         let owners = || self.parameters.keys().map(|&position| &PARAMETERS[position]);
         let implied = owners().next().map_or(NAMES[0], |(owner, _)| owner);
-        let name = self.rule.as_ref().map_or(implied, Rule::name);
+        let name = self.name().unwrap_or(implied);
         if let Some((owner, stray)) = owners().find(|(owner, _)| *owner != name) {
             bail!(
                 Value,

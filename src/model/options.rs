@@ -215,6 +215,21 @@ impl Options {
         self.values[position(name).expect("the option is declared above")].get_or_insert(value);
     }
 
+    /// What this layer sets, as text that stays the same when a release declares more options.
+    pub fn given(&self) -> String {
+        let values = OPTIONS
+            .iter()
+            .zip(self.values)
+            .filter_map(|(option, value)| Some((option.name, value?)));
+        let mut words: Vec<_> = values
+            .chain(self.criterion.parameters())
+            .map(|(name, value)| format!("{name}={value}"))
+            .collect();
+        words.extend(self.criterion.name().map(String::from));
+        words.sort();
+        words.join(" ")
+    }
+
     pub fn over(&self, lower: &Self) -> Self {
         Self {
             values: std::array::from_fn(|position| {

@@ -86,9 +86,6 @@ impl Journal {
         let whole_bytes = if resume { journal.read_earlier()? } else { 0 };
         journal.file.set_len(whole_bytes).map_err(failed)?;
         if whole_bytes == 0 {
-            if resume {
-                notice!("{} has no measurement to resume from", path.display());
-            }
             journal.write(&Line::Format(FORMAT_VERSION))?;
         }
         Ok(journal)

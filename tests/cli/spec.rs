@@ -180,7 +180,7 @@ fn resume_measures_only_what_changed() {
     scratch.write("z.npy", npy(&[3.0, 6.0, 9.0]));
     let resumes = |count: usize| {
         let run = scratch.run(["s.toml", "--run-once", "--json", "r.json", "--resume"]);
-        run.succeeds().warns(&format!("bench1: {count} measurements came from the journal"));
+        run.succeeds().warns(&format!("bench1: measurements taken from the journal: {count}"));
     };
     resumes(0);
     let longer = FROM_FILES.replace("[32, 64]", "[32, 64,   128] # Longer.");

@@ -91,11 +91,14 @@ pub fn register(lua: &Lua, args: MultiValue) -> mlua::Result<Value> {
     }
     match body {
         Some(body) => add(lua, body, &modifiers)?.into_lua(lua),
-        None => lua
-            .create_function(move |lua, body: Function| {
+        None => {
+            Session::of(lua).unused_decorators.update(|count| count + 1);
+            let decorator = move |lua: &Lua, body: Function| {
+                Session::of(lua).unused_decorators.update(|count| count.saturating_sub(1));
                 add(lua, body.clone(), &modifiers).map(|_| body)
-            })?
-            .into_lua(lua),
+            };
+            lua.create_function(decorator)?.into_lua(lua)
+        }
     }
 }
 
