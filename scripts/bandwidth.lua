@@ -10,15 +10,9 @@ local function suite(name, buffers_read, buffers_written, arrange)
     local arguments = { arrange(state, n) }
     state:add_global_memory_reads(4 * n * buffers_read)
     state:add_global_memory_writes(4 * n * buffers_written)
-    state:exec(
-      function()
-        kernel:launch(
-          { grid = gpu.cdiv(n // 4, 256), block = 256 },
-          n // 4,
-          table.unpack(arguments)
-        )
-      end
-    )
+    state:exec(function()
+      kernel:launch({ grid = gpu.cdiv(n // 4, 256), block = 256 }, n // 4, table.unpack(arguments))
+    end)
   end)
 end
 

@@ -2,7 +2,9 @@
 local on_gpu = gpu.get_device_properties().kind == "gpu"
 local rows = on_gpu and 8192 or 50
 
-local function kernel(name) return gpu.kernel { file = "kernels/layernorm.cu", name = name } end
+local function kernel(name)
+  return gpu.kernel { file = "kernels/layernorm.cu", name = name }
+end
 
 local row_means, row_scales, normalize = kernel "row_means", kernel "row_scales", kernel "normalize"
 local reference = kernel "layernorm_reference"

@@ -32,6 +32,8 @@ bench.register {
 
     state:expect(c, truth)
     state:add_flops(2 * n ^ 3)
-    state:exec(function() multiply[state.axes.Kernel](c, a, b, n) end)
+    state:exec(function()
+      multiply[state.axes.Kernel](c, a, b, n)
+    end)
   end,
 }

@@ -24,6 +24,8 @@ bench.register {
     if state.axes.Kernel == "shuffled" then
       kernel, grid = shuffled, math.min(grid, 8 * device.multi_processor_count)
     end
-    state:exec(function() kernel:launch({ grid = grid, block = 256 }, input, total, n) end)
+    state:exec(function()
+      kernel:launch({ grid = grid, block = 256 }, input, total, n)
+    end)
   end,
 }

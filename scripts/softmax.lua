@@ -20,8 +20,8 @@ bench.register {
     state:expect(output, truth, { rtol = 2 ^ -7, atol = 0 })
     state:add_global_memory_reads(2 * n)
     state:add_global_memory_writes(2 * n)
-    state:exec(
-      function() softmax:launch({ grid = rows, block = state.axes.Block }, output, logits, columns) end
-    )
+    state:exec(function()
+      softmax:launch({ grid = rows, block = state.axes.Block }, output, logits, columns)
+    end)
   end,
 }

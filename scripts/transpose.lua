@@ -1,7 +1,9 @@
 -- What shared memory, and then padding it, do for a matrix transpose.
 local on_gpu = gpu.get_device_properties().kind == "gpu"
 
-local function kernel(name) return gpu.kernel { file = "kernels/transpose.cu", name = name } end
+local function kernel(name)
+  return gpu.kernel { file = "kernels/transpose.cu", name = name }
+end
 
 local reference = kernel "transpose_reference"
 local variants = {
@@ -29,10 +31,8 @@ bench.register {
     state:add_global_memory_writes(4 * n)
 
     local grid = { gpu.cdiv(columns, 32), gpu.cdiv(rows, variant.rows_per_block) }
-    state:exec(
-      function()
-        variant.kernel:launch({ grid = grid, block = { 32, 8 } }, output, input, rows, columns)
-      end
-    )
+    state:exec(function()
+      variant.kernel:launch({ grid = grid, block = { 32, 8 } }, output, input, rows, columns)
+    end)
   end,
 }

@@ -28,5 +28,7 @@ end
 rawset(coroutine, "resume", watched_resume)
 rawset(coroutine, "wrap", function(body)
   local thread = create(body)
-  return function(...) return results_or_throw(thread, watched_resume(thread, ...)) end
+  return function(...)
+    return results_or_throw(thread, watched_resume(thread, ...))
+  end
 end)

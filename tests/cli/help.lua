@@ -60,7 +60,12 @@ objects[#objects + 1] = bench.register(bench.option.run_once(), function(state)
   end, { timer = true })
 end)
 is_documented_as("Row", bench.run_all_benchmarks({ "--quiet" })[1])
-is_documented_as("Row", bench.time(function() kernel:launch { grid = 1, block = 1 } end))
+is_documented_as(
+  "Row",
+  bench.time(function()
+    kernel:launch { grid = 1, block = 1 }
+  end)
+)
 is_documented_as("DeviceProperties", gpu.get_device_properties())
 is_documented_as("Locality", gpu.get_device_localities("cpu")[1])
 is_documented_as("KernelInfo", kernel:info())

@@ -11,7 +11,9 @@ local function field(rows, get)
 end
 
 local function names(rows)
-  return field(rows, function(row) return (row.name:gsub("Device=%d+ ?", "")) end)
+  return field(rows, function(row)
+    return (row.name:gsub("Device=%d+ ?", ""))
+  end)
 end
 
 local function nothing(state)
@@ -23,7 +25,9 @@ local rows = check.rows(
   option.is_cpu_only(),
   axis.power_of_two("N", { 1, 3 }),
   axis.zip(axis.string("S", { "a", "b" }), axis.add_float64_axis("X", { 0.5, 2 })),
-  bench.where(function(axes) return axes.N ~= 8 or axes.S ~= "a" end),
+  bench.where(function(axes)
+    return axes.N ~= 8 or axes.S ~= "a"
+  end),
   function(state)
     equal(state:get_int64 "N", state.axes.N)
     equal(
@@ -118,7 +122,9 @@ rows = check.rows(
   bench.setup(function()
     x, setups = gpu.buffer("f32", 4096), setups + 1
   end),
-  bench.prepare(function(axes) return axes.Skip * 10, nil, "third" end),
+  bench.prepare(function(axes)
+    return axes.Skip * 10, nil, "third"
+  end),
   function(state, tenfold, _, third)
     equal({ tenfold, third }, { state.axes.Skip * 10, "third" })
     last = gpu.buffer("f32", 4096)
@@ -127,7 +133,9 @@ rows = check.rows(
     state:add_element_count(4096, "Elements")
     state:add_global_memory_reads(1000)
     state:add_flops(8192)
-    state:exec(function(handle) launch(last, handle:get_stream()) end)
+    state:exec(function(handle)
+      launch(last, handle:get_stream())
+    end)
     state:add_summary("Label", "mine")
   end
 )
@@ -148,9 +156,15 @@ for _, times in ipairs { row, row.batch, row.graph } do
 end
 
 local z = gpu.buffer("f32", 4096)
-assert(bench.time(function() launch(z) end).median > 0)
-raises("usage", "sync = true", bench.time, function() z:read(0, 1) end)
-raises("usage", "sync = true", bench.time, function() gpu.buffer("f32", 1) end)
+assert(bench.time(function()
+  launch(z)
+end).median > 0)
+raises("usage", "sync = true", bench.time, function()
+  z:read(0, 1)
+end)
+raises("usage", "sync = true", bench.time, function()
+  gpu.buffer("f32", 1)
+end)
 row = bench.time(function()
   launch(z, gpu.stream())
   equal(z:read(0, 1)[1], 2 * x:read(0, 1)[1])
@@ -178,13 +192,18 @@ raises("usage", "cannot start inside", bench.time, function()
 end)
 
 local thrown = {}
-assert(select(2, pcall(bench.time, function() error(thrown) end)) == thrown)
+assert(select(
+  2,
+  pcall(bench.time, function()
+    error(thrown)
+  end)
+) == thrown)
 
 -- A configuration that the device cannot take is skipped, and the run still succeeds.
 rows = check.rows(axis.int64("Block", { 32, 2048 }), function(state)
-  state:exec(
-    function() saxpy:launch({ grid = 1, block = state.axes.Block }, 0, 1, nil, nil, nil) end
-  )
+  state:exec(function()
+    saxpy:launch({ grid = 1, block = state.axes.Block }, 0, 1, nil, nil, nil)
+  end)
 end)
 equal({ rows[1].status, rows[2].status }, { "ok", "skipped" })
 contains(rows[2].reason, "2048 threads")

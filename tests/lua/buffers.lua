@@ -37,7 +37,9 @@ equal(
   { 2, -2 }
 )
 
-local function seeded(seed) return gpu.buffer("f32", 64, { seed = seed, min = 5, max = 6 }):sum() end
+local function seeded(seed)
+  return gpu.buffer("f32", 64, { seed = seed, min = 5, max = 6 }):sum()
+end
 assert(seeded(1) == seeded(1) and seeded(1) ~= seeded(2) and seeded(3) // 64 == 5)
 assert(gpu.buffer("f32", 64):sum() ~= gpu.buffer("f32", 64):sum())
 

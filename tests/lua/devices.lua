@@ -42,8 +42,10 @@ gpu.set_device "cpu"
 assert(gpu.device() == cpu)
 
 -- An error is a value that knows its place, and prints and joins as text.
-local line = debug.getinfo(1, "l").currentline + 1
-local _, e = pcall(function() return gpu.cdiv(1, 0) end)
+local line = debug.getinfo(1, "l").currentline + 2
+local _, e = pcall(function()
+  return gpu.cdiv(1, 0)
+end)
 equal(e.message, "cdiv cannot divide 1 by 0")
 check.contains("" .. e, ("devices.lua:%d: cdiv cannot"):format(line))
 equal({ gpu.cdiv(2 ^ 20, 1000), gpu.sizeof "bf16" }, { 1049, 2 })

@@ -18,7 +18,9 @@ saxpy:launch(
 equal(z:read(3), { 0.0, 0.0, 3.0, 6.0, 9.0 })
 equal(saxpy:info().parameters[2].name, "a")
 
-local function refused(kind, part, config, ...) raises(kind, part, saxpy.launch, saxpy, config, ...) end
+local function refused(kind, part, config, ...)
+  raises(kind, part, saxpy.launch, saxpy, config, ...)
+end
 refused("type", "it takes 5 arguments (int n, float a", one, 1)
 refused("type", "(int n): 1.5 is not a whole number", one, 1.5, 1, x, x, z)
 refused("type", "(int n): 2147483648 does not fit", one, 1 << 31, 1, x, x, z)
@@ -49,11 +51,9 @@ equal(
   out:read(),
   { -128.0, 2.0 ^ 40, 1.0, 200.0, 0.5, 2048.0, 256.0, 5.0, -7.0, 3.0, 0.125, 3.0, 5.0, 1.0, 40.0 }
 )
-raises(
-  "type",
-  "a gpu.struct of 48 bytes, not a struct of 16",
-  function() every_kind:launch(one, out, 0, 0, true, 0, 0, 0, 0, { 1, 2, 3, 4 }, inner, x, nil) end
-)
+raises("type", "a gpu.struct of 48 bytes, not a struct of 16", function()
+  every_kind:launch(one, out, 0, 0, true, 0, 0, 0, 0, { 1, 2, 3, 4 }, inner, x, nil)
+end)
 raises("not_found", "did you mean 'table'", every_kind.set_constant, every_kind, "tables", x)
 raises("value", "'table' has 16 bytes", every_kind.set_constant, every_kind, "table", x)
 
@@ -66,7 +66,9 @@ gpu
   :launch(one, word)
 equal(word:read(), { 32 })
 
-local function compiled(keys) return gpu.kernel(keys):info() end
+local function compiled(keys)
+  return gpu.kernel(keys):info()
+end
 raises("not_found", "nowhere.cu", compiled, { file = "nowhere.cu" })
 raises("not_found", "accumulate", compiled, { file = "kernels/faults.cu", name = "thrice" })
 raises("compile", "oops", compiled, { source = "__global__ void k() { oops; }" })

@@ -8,7 +8,9 @@ local function fails(kind, ...)
   if ok or err.kind ~= kind then error(("expected a %s error, got %s"):format(kind, err), 2) end
 end
 
-local function joined(...) return table.concat({ ... }, " ") end
+local function joined(...)
+  return table.concat({ ... }, " ")
+end
 
 do -- `run` captures both streams, and does not wait for what is left behind.
   local script = 'sleep 300 & echo "$A" "$0"; pwd >/dev/stdout; printf "\\377" >&2; exit 3'
@@ -73,7 +75,11 @@ do -- A plan's rows, and an error that a job's function throws.
       workers = 2,
       restarts = 1,
       local_ranks_filter = { 0 },
-      env = { CODE = function(worker) return worker.rank * (5 + worker.attempt) end },
+      env = {
+        CODE = function(worker)
+          return worker.rank * (5 + worker.attempt)
+        end,
+      },
       command = { "sh", "-c", "echo why$CODE | grep -v 0 >&2; exit $CODE" },
     },
     { command = "no-such-program" },
@@ -87,7 +93,11 @@ do -- A plan's rows, and an error that a job's function throws.
   equal(joined(runs[3].status, runs[3].code, runs[3].attempts), "timeout 124 1")
 
   local thrown = {}
-  local throwing = { command = function() error(thrown) end }
+  local throwing = {
+    command = function()
+      error(thrown)
+    end,
+  }
   local plan = { { command = { "sleep", 300 } }, throwing, max_parallel = 2 }
   equal(select(2, pcall(proc.launch, plan)), thrown)
   fails("value", proc.launch, { { command = "true", worker = 2 } })

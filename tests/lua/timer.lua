@@ -10,7 +10,9 @@ local function new(options)
   return timer.new(options)
 end
 
-local function pass(seconds) now = now + seconds end
+local function pass(seconds)
+  now = now + seconds
+end
 
 local function equal(got, want)
   if got ~= want then error(("got %s, not %s"):format(got, want), 2) end
@@ -52,10 +54,23 @@ do -- A timer may start paused.
 end
 
 do -- Pending work is charged to the run.
-  local t = new { wait_for = function() pass(7) end }
-  t:paused(function() pass(1) end)
+  local t = new {
+    wait_for = function()
+      pass(7)
+    end,
+  }
+  t:paused(function()
+    pass(1)
+  end)
   equal(t:elapsed(), 7)
-  t:paused({ function() pass(1) end, function() pass(t:elapsed()) end }, function() end)
+  t:paused({
+    function()
+      pass(1)
+    end,
+    function()
+      pass(t:elapsed())
+    end,
+  }, function() end)
   equal(t:elapsed(), 16)
   t:pause {}
   equal(t:elapsed(), 16)
@@ -64,10 +79,36 @@ end
 
 do -- `paused` resumes on every way out.
   local t, thrown = new(), {}
-  equal(select("#", t:paused(function() return 1, nil, nil end)), 3)
-  equal(select(2, pcall(t.paused, t, function() error(thrown) end)), thrown)
+  equal(
+    select(
+      "#",
+      t:paused(function()
+        return 1, nil, nil
+      end)
+    ),
+    3
+  )
+  equal(
+    select(
+      2,
+      pcall(t.paused, t, function()
+        error(thrown)
+      end)
+    ),
+    thrown
+  )
   equal(t:pause_start(), nil)
-  equal(select(2, pcall(t.pause, t, { function() error(thrown) end })), thrown)
+  equal(
+    select(
+      2,
+      pcall(t.pause, t, {
+        function()
+          error(thrown)
+        end,
+      })
+    ),
+    thrown
+  )
   equal(t:pause_start(), nil)
   local function guarded()
     local _ <close> = t:paused()
@@ -75,11 +116,15 @@ do -- `paused` resumes on every way out.
     error(thrown)
   end
   equal(select(2, pcall(guarded)), thrown)
-  local suspended = coroutine.create(function() t:paused(coroutine.yield) end)
+  local suspended = coroutine.create(function()
+    t:paused(coroutine.yield)
+  end)
   assert(coroutine.resume(suspended))
   equal(t:pause_start(), 100)
   coroutine.close(suspended)
-  t:paused(function() t:resume() end)
+  t:paused(function()
+    t:resume()
+  end)
   equal(t:pause_start(), nil)
 end
 
@@ -89,7 +134,9 @@ do -- Ticks: warm-up, then metrics, with a tick inside a pause.
   t:inform { first_step = 10, total_steps = 110, global_bs = 8, steps_per_epoch = 20 }
   for _, step in ipairs { 15, 20 } do
     pass(10)
-    t:paused(function() pass(5) end)
+    t:paused(function()
+      pass(5)
+    end)
     local metrics, note = t:tick(step)
     equal(next(metrics), nil)
     assert(note:find("warming up"))
@@ -139,7 +186,11 @@ do -- Nothing divides by zero, and times round before they are worded.
 end
 
 fails("value", "did you mean 'warmup'", timer.new, { warm_up = 1 })
-fails("type", "clock", timer.new, { clock = function() return "noon" end })
+fails("type", "clock", timer.new, {
+  clock = function()
+    return "noon"
+  end,
+})
 fails("type", "to wait for", timer.new, { wait_for = { 1 } })
 fails("value", "global_bs", new().inform, new(), {})
 fails("value", "sleep", timer.sleep, -1)

@@ -26,10 +26,14 @@ function prompt.keep(name, read, attribute)
   if attribute == "close" and value then
     local close = rawget(metatable_of(value) or {}, "__close")
     if not close then error("variable '" .. name .. "' got a non-closable value", 2) end
-    prompt.closers[#prompt.closers + 1] = function() close(value) end
+    prompt.closers[#prompt.closers + 1] = function()
+      close(value)
+    end
   end
   -- The compiler may have folded a constant into `read`, which then has no upvalue.
-  prompt.locals[name] = attribute and function() return value end or read
+  prompt.locals[name] = attribute and function()
+    return value
+  end or read
   prompt.is_constant[name] = attribute ~= nil
 end
 
@@ -57,6 +61,8 @@ function prompt.call_briefly(body, ...)
 end
 
 ---Through Lua's own file, so that `io.read` gets the lines after it.
-function prompt.read_line() return stdin:read("L") end
+function prompt.read_line()
+  return stdin:read("L")
+end
 
 return prompt
