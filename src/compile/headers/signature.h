@@ -1,5 +1,5 @@
 // Has the compiler describe a kernel's parameters, in a constant that is read from its output.
-#if defined(__CUDACC_VER_MAJOR__) && __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ < 2
+#if !defined(MOONWARP_CPU) && defined(__CUDACC_VER_MAJOR__) && __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ < 2
 #define MOONWARP_SPELLS_NAMES  // These cannot read __PRETTY_FUNCTION__ in a constant.
 struct __half;
 struct __half2;
