@@ -22,8 +22,9 @@ use crate::results::{self, BenchmarkResult, Outputs, Row, json, markdown};
 pub struct Runner {
     outputs: Outputs,
     journals: HashMap<PathBuf, Journal>,
-    /// What each call gave, where followers may need it.
+    /// What each call gave, for followers to replay. A call that needs none keeps nothing.
     history: Vec<Results>,
+    has_measured_alone: bool,
     /// A state failed, a benchmark could not run at all, or a tuned group has no winner.
     pub has_failed: bool,
 }
@@ -57,6 +58,12 @@ impl Runner {
         flags: &RunFlags,
     ) -> Result<Ran> {
         Self::check(flags)?;
+        if self.has_measured_alone && flags.sharing.is_delegated() {
+            bail!(
+                Usage,
+                "an earlier call ran without --spread or --slurm; give the flag to every call, or on the command line"
+            );
+        }
         let selected = plan::select(benchmarks, otherwise, flags)?;
         let positions = selected.iter().map(|(position, _)| *position).collect();
         let plans = |mut share: Share| -> Result<Vec<Plan>> {
@@ -78,8 +85,10 @@ impl Runner {
                     if sharing.slurm.slurm { Devices::Unknown } else { Devices::Selected };
                 let results = plans(Share { shard: sharing.shard, devices, first: 0 })
                     .and_then(|plans| self.carry_out(&plans, flags));
-                if team::lead().is_some() {
+                if sharing.is_delegated() {
                     self.history.push(results.clone().unwrap_or_default());
+                } else {
+                    self.has_measured_alone = true;
                 }
                 results?
             }

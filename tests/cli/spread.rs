@@ -115,6 +115,13 @@ fn a_script_gets_all_rows_and_its_jobs_and_its_end_run_once() {
 }
 
 #[test]
+fn a_call_cannot_be_spread_after_one_that_was_not() {
+    let script =
+        format!("{SWEEP} bench.run_all_benchmarks() bench.run_all_benchmarks {{ '--spread' }}");
+    Scratch::new().script(&script, &[]).exits(1).warns("an earlier call ran without --spread");
+}
+
+#[test]
 fn ctrl_c_keeps_what_was_measured_and_resume_goes_on() {
     for (how, code) in [(Signal::SIGINT, 130), (Signal::SIGKILL, -9)] {
         let scratch = Scratch::new();
