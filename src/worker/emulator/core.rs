@@ -36,7 +36,7 @@ pub struct Frame {
     stack_stride: usize,
     scratch: usize,
     block_index: [u32; 3],
-    thread_rank: u32,
+    thread_rank: *const u32,
     failure: [u8; 1024],
 }
 
@@ -103,7 +103,9 @@ impl Core {
     pub fn place(&self) -> Place {
         // SAFETY: only this thread writes the frame, and its kernel has returned or is interrupted.
         let frame = unsafe { &*self.frame.get() };
-        let ([width, height, _], rank) = (frame.block, frame.thread_rank);
+        // SAFETY: it points to a constant, or to a thread-local of a library that is never unloaded.
+        let ([width, height, _], rank) =
+            (frame.block, unsafe { frame.thread_rank.read_volatile() });
         Place {
             block: frame.block_index,
             thread: [rank % width, rank / width % height, rank / width / height],
@@ -124,7 +126,7 @@ impl Core {
             stack_stride,
             scratch: scratch.bytes.start,
             block_index: [0; 3],
-            thread_rank: 0,
+            thread_rank: &0,
             failure: [0; 1024],
         };
         Ok(Self {

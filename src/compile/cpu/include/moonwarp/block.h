@@ -26,7 +26,8 @@ struct Frame {
   size_t stack_stride;
   void* scratch;
   // For the report of a fault or a failure.
-  volatile unsigned block_x, block_y, block_z, thread;
+  volatile unsigned block_x, block_y, block_z;
+  const unsigned* thread_rank;
   char failure[1024];
 };
 
@@ -84,8 +85,7 @@ static __thread bool has_waited;
 }
 
 static inline void become(unsigned rank, uint3 index) {
-  block.rank = rank;
-  block.frame->thread = rank;
+  *(volatile unsigned*)&block.rank = rank;  // The handler of a fault reads it.
   threadIdx = index;
 }
 

@@ -84,6 +84,7 @@ static inline void run_blocks(void (*run_threads)(), Frame* frame, uint64_t firs
   blockDim = frame->block;
   block = {};
   block.frame = frame;
+  frame->thread_rank = &block.rank;
   block.scratch = static_cast<Scratch*>(frame->scratch);
   block.run_threads = run_threads;
   block.size = blockDim.x * blockDim.y * blockDim.z;
