@@ -185,6 +185,7 @@ class Handles {
   const std::shared_ptr<T>& get(Handle handle) const {
     const auto found = objects.find(handle);
     if (found == objects.end()) violate(CUDA_ERROR_INVALID_HANDLE, text("the %s is destroyed or unknown", noun));
+    // cppcheck-suppress derefInvalidIteratorRedundantCheck ; violate does not return
     if (found->second->context != current) {
       violate(CUDA_ERROR_INVALID_HANDLE, text("the %s belongs to another context", noun));
     }

@@ -162,6 +162,7 @@ inline coalesced_group tiled_partition(const thread_group& parent, unsigned size
     moonwarp::fail("a tile's size is a power of two up to 32, not %u", size);
   }
   const bool of_block = parent.lanes == thread_group::kWholeBlock;
+  // cppcheck-suppress zerodivcond ; fail does not return
   const unsigned tile = parent.thread_rank() / size;
   unsigned lanes = 0, rank = of_block ? parent.thread_rank() & ~31u : 0;
   MOONWARP_EACH_LANE(lane, of_block ? ~0u : parent.lanes) lanes |= unsigned(rank++ / size == tile) << lane;

@@ -17,6 +17,7 @@ struct MW_RAW {
 struct MW_HALF {
   unsigned short __x;
 
+  // cppcheck-suppress uninitMemberVar ; trivial, as CUDA's is, so that it can be __shared__
   MW_HALF() = default;
   constexpr MW_HALF(MW_RAW raw) : __x(raw.x) {}
   MW_HALF(float value) : __x(moonwarp::narrow<MW_FRACTION>(value)) {}
