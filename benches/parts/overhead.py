@@ -1,5 +1,6 @@
 """What the harness itself costs. The stand-in driver's kernels take no real time."""
 
+import os
 import statistics
 from collections.abc import Iterator
 
@@ -45,6 +46,13 @@ def measure(bench: Bench) -> Iterator[Figure]:
     added = float(bench.run(MOONWARP, "-e", EMPTY_FUNCTION).stdout)
     yield Figure("added to a CPU-only sample", added * 1e9, "ns", at_most=150)
 
-    (small, _), (large, peak) = sweep(10_000), sweep(100_000)
+    # On one core: whether the host and its worker share one changes a round trip's cost by more
+    # than the growth that this looks for.
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        (small, _), (large, peak) = sweep(10_000), sweep(100_000)
+    finally:
+        os.sched_setaffinity(0, cores)
     yield Figure("100,000 states, with their Lua rows: the host's peak", peak, "MiB", at_most=300)
     yield Figure("their time per state, over that of 10,000", large / small / 10, "x", at_most=1.2)

@@ -1,5 +1,6 @@
 """What an empty script costs, and a kernel that is in the cache."""
 
+import shutil
 import statistics
 from collections.abc import Iterator
 
@@ -19,7 +20,11 @@ def measure(bench: Bench) -> Iterator[Figure]:
     seconds = bench.median_seconds(200, MOONWARP, "-e", "")
     yield Figure("`moonwarp -e ''`", seconds * 1e3, "ms", at_most=5)
     peak = float(bench.run(MOONWARP, "-e", PRINT_PEAK_KIB).stdout)
-    yield Figure("its peak memory", peak / 1024, "MiB", at_most=10)
+    yield Figure("its peak memory, as the linker left the file", peak / 1024, "MiB", at_most=10)
+    # Most of it is the binary's own pages, and how many get mapped depends on how it was written.
+    installed = shutil.copy(MOONWARP, bench.folder)
+    peak = float(bench.run(installed, "-e", PRINT_PEAK_KIB).stdout)
+    yield Figure("its peak memory, from a copy", peak / 1024, "MiB", at_most=10)
 
     script = bench.write("cached.lua", CACHED_KERNEL)
     kernel = PROJECT / "scripts/kernels/saxpy.cu"
