@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::model::text::printable;
 use crate::results::{Row, Status};
 
 pub struct Progress {
@@ -35,7 +36,7 @@ impl Progress {
 
     pub fn starting(&self, benchmark: &str, row: &Row) {
         if !self.bar.is_hidden() {
-            self.bar.set_message(label(benchmark, row).replace(char::is_control, " "));
+            self.bar.set_message(printable(&label(benchmark, row)));
         }
     }
 

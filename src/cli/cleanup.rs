@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use comfy_table::{Table, presets};
 
+use crate::model::text::printable;
 use crate::model::{Error, Result, exit, interrupt};
 use crate::process::DEFAULT_GRACE;
 use crate::process::holders::{self, Holder};
@@ -62,7 +63,7 @@ fn table(holders: &[Holder]) -> Table {
             holder.memory.map_or("-".into(), |bytes| format!("{} MiB", bytes >> 20)),
             files.map(|name| name.to_string_lossy()).collect::<Vec<_>>().join(","),
             // Another user's command must not be able to drive this terminal.
-            holder.command.replace(char::is_control, " "),
+            printable(&holder.command),
         ]);
     }
     table

@@ -15,6 +15,7 @@ use nix::unistd::{Uid, User, geteuid};
 use procfs::process::Process;
 
 use super::properties::Properties;
+use crate::model::text::printable;
 use crate::model::{Result, interrupt};
 
 const FOLDER_VARIABLE: &str = "MOONWARP_LOCK_DIR";
@@ -134,6 +135,6 @@ fn describe(pid: i32) -> Option<String> {
     let uid = process.uid().ok()?;
     let user = User::from_uid(Uid::from_raw(uid)).ok().flatten();
     let user = user.map_or_else(|| format!("user {uid}"), |user| user.name);
-    let command = process.cmdline().unwrap_or_default().join(" ").replace(char::is_control, " ");
+    let command = printable(&process.cmdline().unwrap_or_default().join(" "));
     Some(format!("pid {pid} of {user} ({command:.200})"))
 }

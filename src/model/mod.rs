@@ -18,6 +18,7 @@ pub mod sharing;
 pub mod space;
 pub mod stats;
 pub mod suggest;
+pub mod text;
 
 pub use error::{Error, Kind, Result};
 

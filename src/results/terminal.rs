@@ -8,6 +8,7 @@ use super::columns::{self, Column, in_table};
 use super::row::{BenchmarkResult, Rank, Row, Status};
 use super::summary::Priority;
 use crate::model::space::Coordinate;
+use crate::model::text::printable;
 
 /// Of each status. The files have them all.
 const MOST_VERDICTS: usize = 10;
@@ -47,11 +48,6 @@ pub fn render(result: &BenchmarkResult, width: Option<u16>, color: bool) -> Stri
         }
     }
     text
-}
-
-/// A user's text must not move the cursor.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }
 
 fn verdicts(rows: &[Row]) -> Vec<String> {

@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use crate::model::sharing::{SbatchOption, SbatchValue};
+use crate::model::text::printable;
 use crate::model::{Error, Result};
 use crate::process::tail::Relay;
 
@@ -22,7 +23,7 @@ pub struct Batch {
 impl Batch {
     pub fn new(name: &str, command: String) -> Self {
         let mut batch = Self { options: Vec::new(), command };
-        batch.set("job-name", name.replace(char::is_control, " "));
+        batch.set("job-name", printable(name));
         batch.set("open-mode", "append");
         batch
     }
