@@ -16,6 +16,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent))
@@ -26,11 +27,12 @@ TIME_LIMIT = 470
 RERUNS = 5
 KNOWN_NS = [2_000, 10_000, 100_000, 1_000_000, 10_000_000]
 SWEEP_NS = [round(2_000 * 5_000 ** (step / 49)) for step in range(50)]
-# Each peer's name, its word in peers.py, and the modules that it needs.
+# Each peer's name, its word in peers.py, and an import that works only where it is installed.
+# NVBench is last, because its sweep takes minutes and gets all the time that is left.
 EVENT_PEERS = [
-    ("do_bench", "triton", "torch, triton"),
-    ("NVBench", "nvbench", "cuda.bench"),
-    ("CuPy", "cupy", "cupyx"),
+    ("do_bench", "triton", "import torch, triton.testing"),
+    ("CuPy", "cupy", "import cupyx.profiler"),
+    ("NVBench", "nvbench", "from cuda.bench import State"),
 ]
 
 
@@ -40,7 +42,9 @@ class Reading:
     seconds: float
 
 
-Tool = Callable[[list[int]], Reading]
+# Is given the spins' nanoseconds, and a limit in seconds.
+Tool = Callable[[list[int], float], Reading]
+T = TypeVar("T")
 
 
 @dataclass
@@ -65,7 +69,7 @@ class Machine:
             )
         return done.stdout
 
-    def attempt(self, part: str, action: Callable[[], Reading]) -> Reading | None:
+    def attempt(self, part: str, action: Callable[[], T]) -> T | None:
         """Carries on past a failure, which is told on stderr and at the end of the table."""
         try:
             return action()
@@ -74,28 +78,39 @@ class Machine:
             self.failures.append(part)
             return None
 
-    def passes(self, part: str, *arguments: object) -> bool:
-        def run() -> Reading:
-            printed = self.run(90, self.binary, *arguments, "-d", self.device)
-            print(printed if part == "selftest" else "", end="", file=sys.stderr)
-            return Reading([], 0)
+    def output(self, part: str, *arguments: object) -> str | None:
+        return self.attempt(part, lambda: self.run(90, self.binary, *arguments, "-d", self.device))
 
-        return self.attempt(part, run) is not None
+    def read(self, part: str, tool: Tool, spins: list[int], limit: float) -> Reading | None:
+        def whole() -> Reading:
+            reading = tool(spins, limit)
+            if len(reading.medians) != len(spins):
+                raise ValueError(f"{len(reading.medians)} times for {len(spins)} kernels")
+            return reading
+
+        return self.attempt(part, whole)
 
     def tool(self, *command: object) -> Tool:
-        return lambda spins: Reading(**json.loads(self.run(150, *command, *spins).splitlines()[-1]))
+        def measure(spins: list[int], limit: float) -> Reading:
+            # A peer's own library may print before or after it.
+            lines = self.run(limit, *command, *spins).splitlines()
+            return Reading(**json.loads("".join(line for line in lines if '"medians"' in line)))
 
-    def nsight_compute(self, spins: list[int]) -> Reading:
+        return measure
+
+    def nsight_compute(self, spins: list[int], limit: float) -> Reading:
         # By default it would lock the GPU's clocks.
         flags = ["--clock-control", "none", "--csv", "--print-units", "base"]
         program = [sys.executable, HERE / "peers.py", "once", *spins]
-        printed = self.run(30, "ncu", *flags, "--metrics", "gpu__time_duration.sum", *program)
+        printed = self.run(limit, "ncu", *flags, "--metrics", "gpu__time_duration.sum", *program)
         rows = csv.DictReader(line for line in printed.splitlines() if line.startswith('"'))
-        return Reading([float(row["Metric Value"].replace(",", "")) / 1e9 for row in rows], 0)
+        # Rows of advice have no value.
+        values = [row["Metric Value"].replace(",", "") for row in rows if row["Metric Value"]]
+        return Reading([float(nanoseconds) / 1e9 for nanoseconds in values], 0)
 
-    def can_import(self, modules: str) -> bool:
+    def can_run(self, python: str) -> bool:
         try:
-            self.run(30, sys.executable, "-c", f"import {modules}")
+            self.run(30, sys.executable, "-c", python)
         except (RuntimeError, subprocess.TimeoutExpired):
             return False
         return True
@@ -103,19 +118,21 @@ class Machine:
     def event_peers(self) -> dict[str, Tool]:
         return {
             name: self.tool(sys.executable, HERE / "peers.py", word)
-            for name, word, modules in EVENT_PEERS
-            if self.device != "cpu" and self.can_import(modules)
+            for name, word, probe in EVENT_PEERS
+            if self.device != "cpu" and self.can_run(probe)
         }
 
 
 def correctness(machine: Machine) -> Iterator[Figure]:
-    yield Figure("`selftest` passes", int(machine.passes("selftest", "selftest")), "", at_least=1)
+    findings = machine.output("selftest", "selftest")
+    print(findings or "", end="", file=sys.stderr)
+    yield Figure("`selftest` passes", int(findings is not None), "", at_least=1)
     for title, patterns in [
         ("conformance scripts", ["tests/lua/*.lua"]),
         ("examples", ["scripts/*.lua", "configs/*.toml"]),
     ]:
         files = [file for pattern in patterns for file in sorted(PROJECT.glob(pattern))]
-        passed = sum(machine.passes(file.name, file) for file in files)
+        passed = sum(machine.output(file.name, file) is not None for file in files)
         yield Figure(f"{title} that pass", passed, "", at_least=len(files))
 
 
@@ -123,7 +140,7 @@ def error_and_spread(machine: Machine, name: str, tool: Tool) -> list[tuple[floa
     """For each known duration, in us: the median reading's distance from it, and the reruns' range."""
     reruns: list[list[float]] = []
     while len(reruns) < RERUNS:
-        if (reading := machine.attempt(name, lambda: tool(KNOWN_NS))) is None:
+        if (reading := machine.read(name, tool, KNOWN_NS, 40)) is None:
             return []
         reruns.append(reading.medians)
     return [
@@ -147,10 +164,12 @@ def accuracy(machine: Machine, ours: Tool, peers: dict[str, Tool]) -> Iterator[F
 
 
 def sweep(machine: Machine, ours: Tool, peers: dict[str, Tool]) -> Iterator[Figure]:
-    def swept(name: str, tool: Tool) -> Reading | None:
-        return machine.attempt(f"{name}'s sweep", lambda: tool(SWEEP_NS))
-
-    found = {name: swept(name, tool) for name, tool in {"moonwarp": ours, **peers}.items()}
+    found = {
+        name: machine.read(
+            f"{name}'s sweep", tool, SWEEP_NS, TIME_LIMIT if name == "NVBench" else 60
+        )
+        for name, tool in {"moonwarp": ours, **peers}.items()
+    }
     for name, reading in found.items():
         yield Figure(f"a 50-state sweep: {name}", reading.seconds if reading else None, "s")
     mine, nvbench = found["moonwarp"], found.get("NVBench")
