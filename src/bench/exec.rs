@@ -13,7 +13,7 @@ use crate::device::Device;
 use crate::device::protocol::{BatchPlan, Sample, SamplePlan};
 use crate::model::criterion::Criterion;
 use crate::model::options::Settings;
-use crate::model::{Result, seconds, stats};
+use crate::model::{Error, Result, seconds, stats};
 use crate::results::{Measured, Note, Status, Stop, units};
 
 /// A gate with "no limit" still ends, so that a lost host cannot leave a GPU spinning.
@@ -199,45 +199,42 @@ impl State {
         };
 
         if self.can_repeat(options, settings) && !source.commands.is_empty() {
-            let plan = BatchPlan {
-                stream: plan.stream,
-                gate,
-                commands: source.commands,
-                repeats: 1,
-                as_graph: false,
-            };
-            let hot = |as_graph| {
-                hot::measure(
-                    device,
-                    BatchPlan { as_graph, ..plan.clone() },
-                    &measured.cold,
-                    settings,
-                )
-            };
-            let batch = (settings.batched && options.batched != Some(false))
-                .then(|| hot(false))
-                .transpose()?;
-            (measured.batch, measured.graph) =
-                (batch, settings.graph.then(|| hot(true)).transpose()?);
+            let (stream, commands) = (plan.stream, source.commands);
+            let plan = BatchPlan { stream, gate, commands, repeats: 1, as_graph: false };
+            if settings.batched && options.batched != Some(false) {
+                measured.batch =
+                    Some(hot::measure(device, plan.clone(), &measured.cold, settings)?);
+            }
+            if settings.graph {
+                let plan = BatchPlan { as_graph: true, ..plan };
+                measured.graph = Some(hot::measure(device, plan, &measured.cold, settings)?);
+            }
         }
         warm::note_use(device);
-        if self.depth == Depth::Screen && source.notes.contains(&Note::NoLaunch) {
+        let is_ungated = is_gpu && (plan.gate.is_none() || settings.run_once);
+        self.note_doubts(source.notes, &measured, is_ungated)?;
+        Ok(Some(measured))
+    }
+
+    /// Puts on the row each reason to take its time with care.
+    fn note_doubts(&self, notes: Vec<Note>, measured: &Measured, is_ungated: bool) -> Result<()> {
+        let launches = !notes.contains(&Note::NoLaunch);
+        if self.depth == Depth::Screen && !launches {
             bail!(Usage, "its exec function launches nothing, so it cannot win the tuning");
         }
         let mut row = self.row()?;
-        row.notes = source.notes;
-        if is_gpu && (plan.gate.is_none() || settings.run_once) {
+        row.notes = notes;
+        if is_ungated {
             row.note(Note::NoGate);
         }
-        if floor.is_some_and(|floor| measured.cold.median < NEAR_FLOOR * floor)
-            && !row.notes.contains(&Note::NoLaunch)
+        if launches && measured.floor.is_some_and(|floor| measured.cold.median < NEAR_FLOOR * floor)
         {
             row.note(Note::NearFloor);
         }
         if measured.telemetry.as_ref().is_some_and(|telemetry| telemetry.other_processes > 0) {
             row.note(Note::SharedGpu);
         }
-        Ok(Some(measured))
+        Ok(())
     }
 
     /// Poisons the outputs, runs once and compares, if there is a reason to. Under `run_once` that
@@ -249,7 +246,7 @@ impl State {
         settings: &Settings,
     ) -> Result<Option<Sample>> {
         let expectations = self.expectations.borrow().clone();
-        let checksums: Vec<u64> =
+        let fingerprints: Vec<_> =
             expectations.iter().map(Expectation::poison).collect::<Result<_>>()?;
         device.synchronize()?;
         if expectations.is_empty() && !settings.run_once && self.depth != Depth::VerifyOnly {
@@ -262,12 +259,12 @@ impl State {
         } else {
             source.run_ungated(false)?
         };
-        for (position, (expectation, checksum)) in (1..).zip(expectations.iter().zip(checksums)) {
-            let which = |error: crate::model::Error| match expectations.len() {
+        for (position, (expectation, before)) in (1..).zip(expectations.iter().zip(fingerprints)) {
+            let which = |error: Error| match expectations.len() {
                 1 => error,
                 count => error.context(format!("expect {position} of {count}")),
             };
-            let checked = expectation.check(checksum).map_err(which)?;
+            let checked = expectation.check(before).map_err(which)?;
             self.row()?.checked += checked;
         }
         Ok(Some(sample))

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use crate::device::{Buffer, Reference, Tolerance};
+use crate::device::{Buffer, Fingerprint, Reference, Tolerance};
 use crate::model::Result;
 use crate::model::element::Number;
 
@@ -47,26 +47,19 @@ impl Expectation {
 
     /// So that an output which the kernel does not write cannot pass on what was there before.
     /// The restore that opens each run undoes this for the buffers that are inputs too.
-    /// Returns the reference's checksum, for `check`.
-    pub fn poison(&self) -> Result<u64> {
-        let reference = match &self.check {
+    pub fn poison(&self) -> Result<Fingerprint> {
+        self.buffer.poison(match &self.check {
             Check::Compare(reference, _) => reference,
             Check::Ask(_) => &Reference::Value(Number::Int(0)),
-        };
-        self.buffer.poison(reference)?;
-        reference.checksum()
+        })
     }
 
     /// Returns how many elements were checked.
-    pub fn check(&self, checksum: u64) -> Result<u64> {
+    pub fn check(&self, before: Fingerprint) -> Result<u64> {
         match &self.check {
-            Check::Compare(reference, _) if reference.checksum()? != checksum => {
-                bail!(
-                    Value,
-                    "wrong answer: the kernel wrote to the reference; are its arguments swapped?"
-                )
+            Check::Compare(reference, tolerance) => {
+                self.buffer.compare(reference, before, *tolerance)?
             }
-            Check::Compare(reference, tolerance) => self.buffer.compare(reference, *tolerance)?,
             Check::Ask(verdict) if verdict(&self.buffer)? => {}
             Check::Ask(_) => {
                 bail!(Value, "wrong answer: the function given to expect did not return true")

@@ -245,6 +245,13 @@ impl State {
         if row.status != Status::Ok {
             (row.measured, row.notes) = (None, Vec::new());
         }
+        let inputs = scope.take_inputs();
+        self.complete(&mut row, &inputs);
+        Ok(Ended { row, inputs, lost_worker, is_lasting })
+    }
+
+    /// Adds what is known only when the benchmark's function has returned.
+    fn complete(&self, row: &mut Row, inputs: &Inputs) {
         let peak =
             self.device.as_ref().map_or(0, |device| device.properties().peak_bandwidth) as f64;
         if peak > 0.0 && row.cold().is_some_and(|cold| row.workload.bytes as f64 > peak * cold.mean)
@@ -254,15 +261,10 @@ impl State {
         if let Ok(settings) = self.settings() {
             (row.options, row.criterion) = ((&settings).into(), settings.criterion.name().into());
         }
-        let inputs = scope.take_inputs();
-        row.compilers = inputs
-            .kernels
-            .iter()
-            .filter_map(|used| Some(used.compiled.as_ref()?.compiler.clone()))
-            .collect();
+        let compiled = inputs.kernels.iter().filter_map(|used| used.compiled.as_ref());
+        row.compilers = compiled.map(|kernel| kernel.compiler.clone()).collect();
         row.compilers.sort();
         row.compilers.dedup();
-        Ok(Ended { row, inputs, lost_worker, is_lasting })
     }
 }
 

@@ -88,5 +88,5 @@ pub fn main(mut args: Vec<OsString>) -> Result<u8> {
 
 fn is_command(word: &OsString) -> bool {
     ["help", "-h", "--help", "-V", "--version"].iter().any(|flag| word == flag)
-        || Cli::command().find_subcommand(word).is_some()
+        || word.to_str().is_some_and(Command::has_subcommand)
 }

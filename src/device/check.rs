@@ -17,6 +17,14 @@ pub enum Reference {
     Buffer(Buffer),
 }
 
+/// What a reference held before the kernel ran.
+#[derive(Clone, Copy)]
+pub struct Fingerprint {
+    /// Changes, but for a freak chance, whenever the contents do.
+    checksum: u64,
+    largest: f64,
+}
+
 /// An element passes if |got - want| <= atol + rtol * |want|.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Tolerance {
@@ -72,21 +80,6 @@ impl Reference {
         }
     }
 
-    /// Changes, but for a freak chance, whenever the reference's contents do.
-    pub fn checksum(&self) -> Result<u64> {
-        match self {
-            Self::Value(_) => Ok(0),
-            Self::Buffer(wanted) => Ok(Job::on(wanted, Operation::Sum)?.tally()?.integer_sum),
-        }
-    }
-
-    fn largest(&self) -> Result<f64> {
-        match self {
-            Self::Value(number) => Ok(number.as_f64().abs()),
-            Self::Buffer(wanted) => Ok(Job::on(wanted, Operation::Sum)?.tally()?.largest_finite),
-        }
-    }
-
     fn at(&self, index: u64) -> Result<Number> {
         match self {
             Self::Value(number) => Ok(*number),
@@ -97,25 +90,46 @@ impl Reference {
 
 impl Buffer {
     /// Fills the buffer with values that cannot pass for `reference`.
-    pub fn poison(&self, reference: &Reference) -> Result<()> {
-        reference.job(self, Operation::Poison)?.run()
+    pub fn poison(&self, reference: &Reference) -> Result<Fingerprint> {
+        let job = reference.job(self, Operation::Poison)?;
+        Ok(match reference {
+            Reference::Value(number) => {
+                job.run()?;
+                Fingerprint { checksum: 0, largest: number.as_f64().abs() }
+            }
+            Reference::Buffer(_) => {
+                let tally = job.tally()?;
+                Fingerprint { checksum: tally.integer_sum, largest: tally.largest_finite }
+            }
+        })
+    }
+
+    pub(super) fn differences(&self, reference: &Reference, rtol: f64, atol: f64) -> Result<Tally> {
+        let mut job = reference.job(self, Operation::Compare)?;
+        (job.first, job.second) = (rtol.to_bits(), atol.to_bits());
+        job.tally()
     }
 
     /// A `value` error that describes the difference, if there is one.
-    pub fn compare(&self, reference: &Reference, tolerance: Tolerance) -> Result<()> {
+    pub fn compare(
+        &self,
+        reference: &Reference,
+        before: Fingerprint,
+        tolerance: Tolerance,
+    ) -> Result<()> {
         let (default_rtol, default_atol) = default_tolerance(self.element());
         let rtol = tolerance.rtol.unwrap_or(default_rtol);
-        let atol = match tolerance.atol {
-            Some(atol) => atol,
-            None if default_atol == 0.0 => 0.0,
-            None => match reference.largest()? {
-                0.0 => default_atol,
-                largest => default_atol.min(ATOL_SHARE * largest),
-            },
-        };
-        let mut job = reference.job(self, Operation::Compare)?;
-        (job.first, job.second) = (rtol.to_bits(), atol.to_bits());
-        let tally = job.tally()?;
+        let atol = tolerance.atol.unwrap_or(match before.largest {
+            0.0 => default_atol,
+            largest => default_atol.min(ATOL_SHARE * largest),
+        });
+        let tally = self.differences(reference, rtol, atol)?;
+        if tally.integer_sum != before.checksum {
+            bail!(
+                Value,
+                "wrong answer: the kernel wrote to the reference; are its arguments swapped?"
+            );
+        }
         if tally.wrong == 0 {
             return Ok(());
         }

@@ -8,7 +8,6 @@ use serde::Serialize;
 
 use super::driver::During;
 use super::inventory::inventory;
-
 use super::properties::Properties;
 use crate::model::Result;
 

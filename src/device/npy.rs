@@ -7,11 +7,11 @@ use std::path::Path;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 
 use super::buffer::Buffer;
-use super::check::{Reference, Tolerance};
+use super::check::Reference;
 use super::handle::Device;
 use super::scope;
 use crate::model::element::ElementType;
-use crate::model::{Error, Kind, Result, output_file};
+use crate::model::{Error, Result, output_file};
 
 impl Buffer {
     /// The file's elements, flattened, and converted if `element` is given.
@@ -46,16 +46,11 @@ impl Buffer {
         let Some(element) = element.filter(|element| *element != stored) else { return Ok(loaded) };
         let converted = loaded.converted(element)?;
         // Dropping a fraction moves a value by less than 1. Wrapping around moves it by more.
-        let within_one = Tolerance { rtol: None, atol: Some(1.0f64.next_down()) };
-        match element.is_float() {
-            true => Ok(converted),
-            false => match converted.compare(&Reference::Buffer(loaded), within_one) {
-                Err(error) if error.kind == Kind::Value => {
-                    Err(in_file(error!(Type, "some of its values do not fit in {element}")))
-                }
-                compared => compared.map(|()| converted),
-            },
+        let (source, below_one) = (Reference::Buffer(loaded), 1.0f64.next_down());
+        if !element.is_float() && converted.differences(&source, 0.0, below_one)?.wrong > 0 {
+            return Err(in_file(error!(Type, "some of its values do not fit in {element}")));
         }
+        Ok(converted)
     }
 
     /// NumPy has no bf16, so that is written as f32, which holds it exactly.

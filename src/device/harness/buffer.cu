@@ -24,6 +24,7 @@ struct Job {
 struct Tally {
   u64 visited, wrong, worst_index;
   double worst_excess, largest_error, largest_relative_error;
+  // Of the target in a SUM, and of the source in a POISON or COMPARE, which reads it anyway.
   double float_sum, largest_finite;
   u64 integer_sum;
 };
@@ -159,18 +160,19 @@ __device__ inline void compare(const Job& job, u64 i, u64 want, Tally& tally) {
   tally.largest_relative_error = fmax(tally.largest_relative_error, error / size);
 }
 
+__device__ inline void add(u64 word, u64 type, Tally& tally) {
+  const double value = as_double(word, type);
+  if (fabs(value) > tally.largest_finite && fabs(value) < infinity()) tally.largest_finite = fabs(value);
+  tally.float_sum += value;
+  tally.integer_sum += word;
+}
+
 template <int operation>
 __device__ inline void visit(const Job& job, u64 i, Tally& tally) {
   const u64 type = job.target_type;
-  if (operation == SUM) {
-    const u64 word = load(job.target, type, i);
-    const double value = as_double(word, type);
-    if (fabs(value) > tally.largest_finite && fabs(value) < infinity()) tally.largest_finite = fabs(value);
-    tally.float_sum += value;
-    tally.integer_sum += word;
-    return;
-  }
+  if (operation == SUM) return add(load(job.target, type, i), type, tally);
   const u64 source = job.source ? load(job.source, job.source_type, i) : job.literal;
+  if ((operation == POISON || operation == COMPARE) && job.source) add(source, job.source_type, tally);
   switch (operation) {
     case CONVERT: return store(job.target, type, i, convert(source, job.source_type, type));
     case IOTA: return store(job.target, type, i, convert(i, U64, type));
