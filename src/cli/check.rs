@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use comfy_table::{CellAlignment, Table, presets};
 
-use super::check_program;
+use super::check_program::{self, DEFAULT_ARCH, Faults, Findings};
 use crate::compile::{self, CompiledKernel, CudaCompiler, KernelSpec, Origin, Target};
-use crate::model::{Error, Kind, Result, exit, interrupt};
+use crate::model::{Error, Kind, Result, interrupt};
+use crate::results;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,68 +40,53 @@ pub struct Args {
     json: bool,
 }
 
-pub fn main(mut args: Args) -> Result<u8> {
-    if check_program::is_program(&args.file) {
-        if spec(&args, args.kernels.first().cloned())
-            != (KernelSpec {
-                arch: args.arch.clone(),
-                ..KernelSpec::new(Origin::File(args.file.clone()))
-            })
-        {
-            let error =
-                error!(Usage, "a spec or script says how its kernels compile; give only --arch");
-            return Err(error.bad_input());
-        }
-        let findings = check_program::check(&args.file, args.arch.as_deref())?;
-        return show(&findings.kernels, args.json).map(|()| findings.exit_code);
+pub fn main(args: Args) -> Result<u8> {
+    let as_json = args.json;
+    let Findings { kernels, exit_code } = match check_program::is_program(&args.file) {
+        true => program(&args)?,
+        false => kernel_file(args)?,
+    };
+    if as_json {
+        let json = serde_json::to_string_pretty(&kernels);
+        let json = json.map_err(|cause| Error::io("write JSON", cause))?;
+        results::print(|out| writeln!(out, "{json}"))?;
+    } else if !kernels.is_empty() {
+        results::print(|out| writeln!(out, "{}", table(&kernels)))?;
     }
+    Ok(exit_code)
+}
+
+fn program(args: &Args) -> Result<Findings> {
+    let plain = KernelSpec::new(Origin::File(args.file.clone()));
+    if (KernelSpec { arch: None, ..spec(args, args.kernels.first().cloned()) }) != plain {
+        let error =
+            error!(Usage, "a spec or script says how its kernels compile; give only --arch");
+        return Err(error.bad_input());
+    }
+    check_program::check(&args.file, args.arch.as_deref())
+}
+
+fn kernel_file(mut args: Args) -> Result<Findings> {
     if args.arch.is_none() {
         args.arch = compile::arch_of_compiled_file(&spec(&args, None)).map_err(Error::bad_input)?;
     }
-    let target =
-        Target::for_arch(args.arch.as_deref().unwrap_or("sm_90")).map_err(Error::bad_input)?;
-    let mut started = Vec::new();
+    let arch = args.arch.as_deref().unwrap_or(DEFAULT_ARCH);
+    let target = Target::for_arch(arch).map_err(Error::bad_input)?;
     let names = names(&args)?;
     let is_listed = args.kernels.is_empty() && names.iter().all(Option::is_some);
-    for name in names {
-        started.push(compile::start(&spec(&args, name), target).map_err(Error::bad_input)?);
-    }
-    let (mut kernels, mut failures, mut code) = (Vec::new(), Vec::new(), exit::SUCCESS);
-    for compilation in started {
-        match compilation.wait() {
+    let started = names.into_iter().map(|name| compile::start(&spec(&args, name), target));
+    let (mut kernels, mut faults) = (Vec::new(), Faults::default());
+    for compilation in started.collect::<Result<Vec<_>>>().map_err(Error::bad_input)? {
+        let outcome = compilation.wait();
+        interrupt::check()?;
+        match outcome {
             Ok(kernel) => kernels.push(kernel),
             // The file lists it, but inside an `#if` that is off.
             Err(error) if error.kind == Kind::NotFound && is_listed => notice!("{error}"),
-            Err(error) => {
-                interrupt::check()?;
-                code = code.max(if error.kind == Kind::Compile {
-                    exit::FAILURE
-                } else {
-                    exit::BAD_INPUT
-                });
-                // A fault that every kernel shares is told once.
-                let detail =
-                    error.message.split_once('\n').map_or(&*error.message, |(_, rest)| rest);
-                if !failures.iter().any(|earlier| earlier == detail) {
-                    notice!("{error}");
-                    failures.push(detail.to_owned());
-                }
-            }
+            Err(error) => faults.tell(error),
         }
     }
-    show(&kernels, args.json).map(|()| code)
-}
-
-fn show(kernels: &[Arc<CompiledKernel>], as_json: bool) -> Result<()> {
-    if as_json {
-        print(
-            &serde_json::to_string_pretty(kernels)
-                .map_err(|cause| Error::io("write JSON", cause))?,
-        )?;
-    } else if !kernels.is_empty() {
-        print_table(kernels)?;
-    }
-    Ok(())
+    Ok(Findings { kernels, exit_code: faults.exit_code })
 }
 
 fn spec(args: &Args, name: Option<String>) -> KernelSpec {
@@ -135,7 +121,7 @@ fn names(args: &Args) -> Result<Vec<Option<String>>> {
 }
 
 /// Registers, spills and shared memory, a row for each kernel.
-pub fn print_table(kernels: &[Arc<CompiledKernel>]) -> Result<()> {
+fn table(kernels: &[Arc<CompiledKernel>]) -> Table {
     let mut table = Table::new();
     table.load_style(presets::ASCII_MARKDOWN);
     table.set_header([
@@ -165,10 +151,5 @@ pub fn print_table(kernels: &[Arc<CompiledKernel>]) -> Result<()> {
         .column_iter_mut()
         .skip(3)
         .for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-    print(&table.to_string())
-}
-
-fn print(text: &str) -> Result<()> {
-    use std::io::Write;
-    writeln!(std::io::stdout(), "{text}").map_err(|cause| Error::io("write to stdout", cause))
+    table
 }

@@ -1,6 +1,6 @@
 //! `moonwarp check` for specs and scripts: finds the kernels that they name, and compiles them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,11 +9,9 @@ use crate::device::{self, DeviceKind, Kernel};
 use crate::lua::Host;
 use crate::model::flags::RunFlags;
 use crate::model::{Error, Kind, Result, exit, interrupt};
-use crate::spec::{self, Spec};
+use crate::spec::{self, Outcomes, Spec};
 
-const DEFAULT_ARCH: &str = "sm_90";
-
-type Outcomes = HashMap<KernelSpec, Result<Arc<CompiledKernel>>>;
+pub const DEFAULT_ARCH: &str = "sm_90";
 
 pub struct Findings {
     pub kernels: Vec<Arc<CompiledKernel>>,
@@ -35,16 +33,13 @@ pub fn check(path: &Path, arch: Option<&str>) -> Result<Findings> {
 
 fn check_spec(path: &Path, arch: Option<&str>) -> Result<Findings> {
     let spec = Spec::load(path)?;
-    let launches = spec.launches()?;
-    let (kernels, outcomes) = compile_all(launches.iter().map(|launch| &*launch.kernel), arch)?;
-    let faults = launches.iter().filter_map(|launch| {
-        launch.check(outcomes[&*launch.kernel].as_deref()).err().map(|error| spec.quote(error))
-    });
-    let exit_code = report(faults);
-    if exit_code == exit::SUCCESS {
+    let (kernels, outcomes) = compile_all(&spec.kernels()?, arch)?;
+    let mut faults = Faults::default();
+    spec.check(&outcomes, |fault| faults.tell(fault))?;
+    if faults.exit_code == exit::SUCCESS {
         notice!("{} is valid ({})", path.display(), spec.summary()?);
     }
-    Ok(Findings { kernels, exit_code })
+    Ok(Findings { kernels, exit_code: faults.exit_code })
 }
 
 fn check_script(path: &Path, arch: Option<&str>) -> Result<Findings> {
@@ -57,18 +52,19 @@ fn check_script(path: &Path, arch: Option<&str>) -> Result<Findings> {
     if named.is_empty() {
         notice!("{} names no kernel at its top level or in bench.prepare", path.display());
     }
-    let (kernels, outcomes) = compile_all(named.iter(), arch)?;
-    let faults = named.iter().filter_map(|kernel| outcomes[kernel].clone().err());
-    Ok(Findings { kernels, exit_code: report(faults) })
+    let (kernels, outcomes) = compile_all(&named, arch)?;
+    let mut faults = Faults::default();
+    named.iter().filter_map(|kernel| outcomes[kernel].clone().err()).for_each(|it| faults.tell(it));
+    Ok(Findings { kernels, exit_code: faults.exit_code })
 }
 
 /// Returns the kernels that compiled, each once and in order, and how each went.
-fn compile_all<'a>(
-    specs: impl Iterator<Item = &'a KernelSpec>,
+fn compile_all(
+    specs: &[KernelSpec],
     arch: Option<&str>,
 ) -> Result<(Vec<Arc<CompiledKernel>>, Outcomes)> {
     let mut seen = HashSet::new();
-    let specs: Vec<_> = specs.filter(|spec| seen.insert(*spec)).collect();
+    let specs: Vec<_> = specs.iter().filter(|spec| seen.insert(*spec)).collect();
     let (mut kernels, mut outcomes) = (Vec::new(), Outcomes::new());
     if specs.is_empty() {
         return Ok((kernels, outcomes));
@@ -117,16 +113,21 @@ fn named_with_defines(kernel: &CompiledKernel, spec: &KernelSpec) -> Arc<Compile
     Arc::new(CompiledKernel { name, ..kernel.clone() })
 }
 
-/// Tells of each fault once, and returns the exit code.
-fn report(faults: impl Iterator<Item = Error>) -> u8 {
-    let (mut told, mut code) = (HashSet::new(), exit::SUCCESS);
-    for fault in faults {
-        code = code.max(if fault.kind == Kind::Compile { exit::FAILURE } else { exit::BAD_INPUT });
+/// Tells of each fault once, however many kernels or states share it.
+#[derive(Default)]
+pub struct Faults {
+    told: HashSet<String>,
+    pub exit_code: u8,
+}
+
+impl Faults {
+    pub fn tell(&mut self, fault: Error) {
+        let code = if fault.kind == Kind::Compile { exit::FAILURE } else { exit::BAD_INPUT };
+        self.exit_code = self.exit_code.max(code);
         // The first line names the variant. The rest is the compiler's complaint, or the spec's line.
         let detail = fault.message.split_once('\n').map_or(&*fault.message, |(_, rest)| rest);
-        if told.insert(detail.to_owned()) {
+        if self.told.insert(detail.to_owned()) {
             notice!("{fault}");
         }
     }
-    code
 }

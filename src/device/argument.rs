@@ -68,7 +68,7 @@ impl StructField {
 }
 
 impl Argument {
-    pub(super) fn encode(&self, parameter: &Parameter, device: &Device) -> Result<Vec<u8>> {
+    pub fn encode(&self, parameter: &Parameter, device: &Device) -> Result<Vec<u8>> {
         use ParameterKind as Wanted;
         let size = parameter.size;
         let scalar = |element: ElementType, number| {

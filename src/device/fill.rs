@@ -40,6 +40,12 @@ impl Fill {
         }
     }
 
+    /// Refuses a `min` and `max` that no buffer of this type can be filled with.
+    pub fn check_range(&self, element: ElementType) -> Result<()> {
+        let Self::Random { min, max, .. } = self else { return Ok(()) };
+        range(element, *min, *max).map(drop)
+    }
+
     /// Refuses the settings that this fill would ignore.
     pub fn with(self, min: Option<Number>, max: Option<Number>, seed: Option<u64>) -> Result<Self> {
         match (self, min.or(max), seed) {

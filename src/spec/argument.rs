@@ -83,20 +83,23 @@ impl Field {
 }
 
 impl ArgumentPlan {
-    pub fn make(&self, buffers: &[Buffer]) -> Result<device::Argument> {
+    /// Where `buffer` gives none for a position, the pointer is null.
+    pub fn make(&self, buffer: impl Fn(usize) -> Option<Buffer>) -> Result<device::Argument> {
         let field = |plan: &FieldPlan| match plan {
             FieldPlan::Numbers(element, numbers) => StructField::Numbers(*element, numbers.clone()),
             FieldPlan::Bool(value) => StructField::Bool(*value),
-            FieldPlan::Pointer(to) => StructField::Pointer(to.map(|at| buffers[at].clone())),
+            FieldPlan::Pointer(to) => StructField::Pointer(to.and_then(&buffer)),
         };
         match self {
             Self::Ready(argument) => Ok(argument.clone()),
-            Self::Buffer(position, _) => Ok(device::Argument::Buffer(buffers[*position].clone())),
+            Self::Buffer(position, _) => {
+                Ok(buffer(*position).map_or(device::Argument::Null, device::Argument::Buffer))
+            }
             Self::Struct(fields) => pack_struct(fields.iter().map(field).collect()),
         }
     }
 
-    /// The common mistakes, which show without a device. The launch itself checks the rest.
+    /// The common mistakes, in a spec's own terms. The launch itself checks the rest.
     pub fn check(&self, parameter: &Parameter) -> Result<()> {
         use ParameterKind::{Bool, Pointer, Scalar, Untyped, Vector};
         match (self, parameter.kind) {
@@ -111,6 +114,7 @@ impl ArgumentPlan {
             {
                 bail!(Type, "it takes a buffer of {wanted}, and this one holds {held}")
             }
+            (Self::Buffer(..), Untyped { .. }) if parameter.size != 8 => self.refuse("a number"),
             (Self::Ready(device::Argument::List(values)), Vector { lanes, .. })
                 if values.len() == lanes =>
             {

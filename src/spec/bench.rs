@@ -112,6 +112,10 @@ impl BenchEntry {
         self.table.name.as_ref().map_or(&self.place, |name| &name.place)
     }
 
+    pub fn is_tuned(&self) -> bool {
+        !self.table.tune.is_empty()
+    }
+
     /// `number` counts the spec's benchmarks from 1.
     pub fn benchmark(self: &Rc<Self>, number: usize) -> Result<Benchmark> {
         let name = self.table.name.as_ref().map_or(format!("bench{number}"), |n| n.value.clone());

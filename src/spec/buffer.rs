@@ -174,6 +174,13 @@ impl BufferPlan {
         numbers.iter().try_for_each(|number| element.round(*number).map(drop))
     }
 
+    pub fn check_fill(&self) -> Result<()> {
+        let (Contents::Fill(fill), Some(element)) = (&self.contents, self.element) else {
+            return Ok(());
+        };
+        self.place.blaming(|| fill.check_range(element))
+    }
+
     /// The `.npy` files that it reads.
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
         let all = self.expected.iter().map(|expected| &expected.0).chain([&self.contents]);

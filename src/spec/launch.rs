@@ -10,7 +10,7 @@ use super::kernel::KernelKeys;
 use super::source::Place;
 use super::text::Text;
 use crate::compile::{CompiledKernel, KernelSpec, Parameter};
-use crate::device::{self, Buffer, Kernel, LaunchConfig};
+use crate::device::{self, Buffer, DeviceKind, Kernel, LaunchConfig};
 use crate::model::{Error, Result, suggest};
 
 table! {
@@ -111,7 +111,10 @@ impl LaunchPlan {
     }
 
     /// Holds the arguments against the kernel's signature, and the constants against its variables.
-    pub fn check(&self, compiled: Result<&CompiledKernel, &Error>) -> Result<()> {
+    pub fn check<'a>(
+        &self,
+        compiled: Result<&'a CompiledKernel, &Error>,
+    ) -> Result<&'a CompiledKernel> {
         let kernel = compiled.map_err(|error| self.kernel.blame(error.clone()))?;
         let (name, wanted, given) = (&kernel.name, kernel.parameters.len(), self.arguments.len());
         if wanted != given {
@@ -121,21 +124,37 @@ impl LaunchPlan {
                 "{name} takes {wanted} arguments ({signature}), and 'args' has {given}"
             )));
         }
-        for (number, (argument, parameter)) in
-            (1..).zip(self.arguments.iter().zip(&kernel.parameters))
-        {
-            argument.check(parameter).map_err(|error| {
-                let which = format!("{name}: argument {number} ({})", declared(parameter));
-                argument.blame(error.context(which))
-            })?;
-        }
+        self.each_argument(kernel, ArgumentPlan::check)?;
         match self.constants.iter().find(|constant| !kernel.variables.contains_key(&constant.0)) {
             Some(constant) => {
                 let known = kernel.variables.keys().map(String::as_str);
                 Err(constant.blame(suggest::unknown("variable", &constant.0, known)))
             }
-            None => Ok(()),
+            None => Ok(kernel),
         }
+    }
+
+    /// What only the launch itself would find, as far as it shows with no device.
+    pub fn check_values(&self, kernel: &CompiledKernel) -> Result<()> {
+        self.place.blaming(|| check_sizes(&self.config, kernel))?;
+        let device = device::current()?;
+        self.each_argument(kernel, |argument, parameter| {
+            argument.make(|_| None)?.encode(parameter, &device).map(drop)
+        })
+    }
+
+    fn each_argument(
+        &self,
+        kernel: &CompiledKernel,
+        check: impl Fn(&ArgumentPlan, &Parameter) -> Result<()>,
+    ) -> Result<()> {
+        let pairs = self.arguments.iter().zip(&kernel.parameters);
+        (1..).zip(pairs).try_for_each(|(number, (argument, parameter))| {
+            check(argument, parameter).map_err(|error| {
+                let which = format!("{}: argument {number} ({})", kernel.name, declared(parameter));
+                argument.blame(error.context(which))
+            })
+        })
     }
 
     /// Sets the constants, and returns what launches the kernel.
@@ -148,10 +167,45 @@ impl LaunchPlan {
         for At { value: (symbol, position), place } in &self.constants {
             place.blaming(|| kernel.set_constant(symbol, &buffers[*position]))?;
         }
-        let arguments = self.arguments.iter().map(|each| each.place.blaming(|| each.make(buffers)));
+        let buffer = |position: usize| Some(buffers[position].clone());
+        let arguments = self.arguments.iter().map(|each| each.place.blaming(|| each.make(buffer)));
         let arguments = arguments.collect::<Result<Vec<_>>>()?;
         Ok(move || self.place.blaming(|| kernel.launch(&self.config, &arguments)))
     }
+}
+
+/// The spec may be meant for another machine, so the limits are the `cpu` device's, which are those
+/// of the largest GPUs.
+fn check_sizes(config: &LaunchConfig, kernel: &CompiledKernel) -> Result<()> {
+    let (here, largest) = (device::current()?, device::by_index(DeviceKind::Cpu, 0)?);
+    let limits = largest.properties();
+    let at_most = |size: u64, what: &str, limit: u32, source: &str| match size > limit.into() {
+        true => Err(error!(Value, "{size} {what} are more than the {limit} that {source}").unfit()),
+        false => Ok(()),
+    };
+    let threads = config.block.iter().fold(1u64, |threads, size| threads.saturating_mul(*size));
+    at_most(threads, "threads in a block", limits.max_threads_per_block, "any device allows")?;
+    let bounds = kernel.max_threads.unwrap_or(u32::MAX);
+    at_most(threads, "threads in a block", bounds, "the kernel's __launch_bounds__ allow")?;
+
+    let own_bytes = kernel.resources.map_or(0, |used| used.static_shared_bytes);
+    let bytes = config.shared_bytes.saturating_add(own_bytes.into());
+    let room = [here.properties(), limits].map(|device| device.shared_memory_per_block_optin);
+    at_most(bytes, "bytes of shared memory", room[0].max(room[1]), "any device allows")?;
+
+    for (what, sizes, limits) in [
+        ("blocks", &config.grid, limits.max_grid_size),
+        ("threads", &config.block, limits.max_block_size),
+    ] {
+        for ((size, limit), axis) in sizes.iter().zip(limits).zip(["x", "y", "z"]) {
+            at_most(*size, &format!("{what} in {axis}"), limit, "any device allows")?;
+        }
+    }
+    let (grid, cluster) = (&config.grid, config.cluster.as_deref().unwrap_or_default());
+    if grid.iter().chain(&[1, 1]).zip(cluster).any(|(blocks, size)| blocks % size != 0) {
+        bail!(Value, "the grid {grid:?} is not a multiple of the cluster {cluster:?}");
+    }
+    Ok(())
 }
 
 fn declared(parameter: &Parameter) -> String {

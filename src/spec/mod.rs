@@ -7,6 +7,7 @@ mod argument;
 mod axes;
 mod bench;
 mod buffer;
+mod check;
 mod formula;
 mod job;
 mod kernel;
@@ -28,10 +29,10 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use self::bench::BenchEntry;
+pub use self::check::Outcomes;
 use self::form::{At, Definitions, Node, Table, object_schema};
 use self::formula::Count;
 use self::job::JobEntry;
-pub use self::launch::LaunchPlan;
 use self::source::{Place, Source};
 use crate::bench::Benchmark;
 use crate::model::{Error, Kind, Result};
@@ -90,11 +91,6 @@ impl Spec {
         let names = benchmarks.iter().map(|benchmark| &benchmark.name);
         distinct("benchmarks", names.zip(entries.iter().map(|entry| entry.name_place())))?;
         Ok(Self { source: source.clone(), plan, benchmarks, entries })
-    }
-
-    /// Adds the line of the spec that an error blames.
-    pub fn quote(&self, error: Error) -> Error {
-        self.source.quote(error)
     }
 }
 

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::state::StatePlan;
-use super::{LaunchPlan, Spec, refusal};
+use super::{Spec, refusal};
 use crate::bench::{Runner, rehearsal};
 use crate::model::flags::RunFlags;
+use crate::model::space::Point;
 use crate::model::{Error, Kind, Result, exit, interrupt};
 use crate::{process, results};
 
@@ -19,7 +20,7 @@ impl Spec {
         }
         let has_jobs = !self.plan.jobs.is_empty();
         if has_jobs {
-            self.rehearse(flags, true, |_, _| {})?;
+            self.rehearse(flags, true, |_, _, _| {})?;
             match self.run_jobs(flags)? {
                 exit::SUCCESS if !self.benchmarks.is_empty() => {}
                 code => return Ok(code),
@@ -27,7 +28,7 @@ impl Spec {
         }
         let mut files = vec![BTreeSet::new(); self.benchmarks.len()];
         let has_run_jobs = !flags.only_lists() && !flags.sharing.slurm.detach;
-        self.rehearse(flags, has_jobs && !has_run_jobs, |position, state| {
+        self.rehearse(flags, has_jobs && !has_run_jobs, |position, _, state| {
             files[position].extend(state.buffers.iter().flat_map(|each| each.files()).cloned());
         })?;
         for ((benchmark, entry), files) in self.benchmarks.iter_mut().zip(&self.entries).zip(files)
@@ -39,7 +40,7 @@ impl Spec {
         Ok(if runner.has_failed { exit::FAILURE } else { exit::SUCCESS })
     }
 
-    fn positions(&self) -> Vec<usize> {
+    pub(super) fn positions(&self) -> Vec<usize> {
         (0..self.benchmarks.len()).collect()
     }
 
@@ -57,11 +58,11 @@ impl Spec {
     /// Works out each state that the flags select, and gives it to `each` with its benchmark's
     /// position. While `awaits_jobs`, a missing file is no fault: a job may be about to write it.
     /// Returns the first such file of each benchmark.
-    fn rehearse(
+    pub(super) fn rehearse(
         &self,
         flags: &RunFlags,
         awaits_jobs: bool,
-        mut each: impl FnMut(usize, StatePlan),
+        mut each: impl FnMut(usize, &Point, StatePlan),
     ) -> Result<BTreeMap<usize, Error>> {
         let mut awaited = BTreeMap::new();
         let refuse = |error| refusal(&self.source, error);
@@ -71,39 +72,20 @@ impl Spec {
             for point in points {
                 interrupt::check()?;
                 match self.entries[position].plan(&point) {
-                    Ok(state) => each(position, state),
+                    Ok(state) => each(position, &point, state),
                     Err(error) if error.kind == Kind::Io && awaits_jobs => {
                         awaited.entry(position).or_insert(error);
                     }
-                    Err(error) if point.0.is_empty() => return Err(refuse(error)),
-                    Err(error) => return Err(refuse(error.context(format!("with {point}")))),
+                    Err(error) => return Err(refuse(in_state(&point, error))),
                 }
             }
         }
         Ok(awaited)
     }
+}
 
-    /// Every launch of every state, references included.
-    pub fn launches(&self) -> Result<Vec<LaunchPlan>> {
-        let mut launches = Vec::new();
-        let awaited =
-            self.rehearse(&RunFlags::default(), !self.plan.jobs.is_empty(), |_, state| {
-                launches.extend(state.references.into_iter().chain(state.launches));
-            })?;
-        for missing in awaited.into_values() {
-            let remark = "the states that need this file are not checked, as a job may write it";
-            notice!("{}", self.quote(missing.context(remark)));
-        }
-        Ok(launches)
-    }
-
-    /// Says how much the spec holds.
-    pub fn summary(&self) -> Result<String> {
-        let states = rehearsal::states(&self.benchmarks, &self.positions(), &RunFlags::default())?;
-        let states: usize = states.iter().map(|(_, points)| points.len()).sum();
-        let runs = process::check(&self.plan)?.rows.len();
-        Ok(format!("benchmark states: {states}, job runs: {runs}"))
-    }
+pub(super) fn in_state(point: &Point, error: Error) -> Error {
+    if point.0.is_empty() { error } else { error.context(format!("with {point}")) }
 }
 
 fn digest(mut hasher: blake3::Hasher, files: &BTreeSet<PathBuf>) -> Result<String> {

@@ -78,7 +78,7 @@ fn load(text: &str) -> Option<String> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("configs/changed.toml");
     let source = Source::new(&path, text);
     let spec = Spec::parse(&source).map_err(|error| source.quote(error));
-    spec.and_then(|spec| spec.launches()).err().map(|error| error.to_string())
+    spec.and_then(|spec| spec.kernels()).err().map(|error| error.to_string())
 }
 
 #[test]

@@ -58,6 +58,60 @@ fn arguments_are_held_against_the_signature() {
 }
 
 #[test]
+fn what_would_stop_every_state_is_a_fault() {
+    for (old, new, fault) in [
+        ("fill = 1.5", "min = 2", "s.toml:13: with N=2^16 Block=128: min is 2 and max is 1"),
+        ("x = {", "w = { type = 'u8', count = 1, max = 300 }\nx = {", "300 does not fit in u8"),
+        ("[128, 256]", "[2048]", "s.toml:17: no state of 'saxpy' can run: with N=2^16 Block=2048"),
+        ("block = \"Block\"", "block = [64, 64]", "4096 threads in a block are more than the 1024"),
+        ("block = \"Block\"", "block = [1, 1, 65]", "65 threads in z are more than the 64"),
+        ("\"cdiv(N, Block)\"", "[1, \"N\"]", "65536 blocks in y are more than the 65535"),
+        ("grid =", "shared = 1e6\ngrid =", "1000000 bytes of shared memory"),
+        ("grid =", "cluster = [1, 2]\ngrid =", "is not a multiple of the cluster [1, 2]"),
+    ] {
+        let scratch = folder_with(&saxpy_with(old, new));
+        let run = check(&scratch, "s.toml").exits(2).warns(fault);
+        assert_eq!(run.stderr.matches("moonwarp:").count(), 1, "{}", run.stderr);
+        scratch.run(["s.toml", "--verify-only"]).exits(1);
+    }
+}
+
+#[test]
+fn a_struct_and_launch_bounds_are_held_against_the_kernel() {
+    let check = |block: u32, fields: &str| {
+        let spec = format!(
+            "[bench]\nbuffers.x = {{ type = 'f32', count = 1 }}
+             source = 'struct S {{ float* x; int n; }}; __global__ __launch_bounds__(64) void k(S s) {{}}'
+             launch = {{ grid = 1, block = {block}, args = {{ struct = [{fields}] }} }}"
+        );
+        check(&folder_with(&spec), "s.toml")
+    };
+    check(64, "['ptr', 'x'], ['i32', 1]").succeeds();
+    check(65, "['ptr', 'x'], ['i32', 1]")
+        .exits(2)
+        .warns("the 64 that the kernel's __launch_bounds__");
+    check(64, "['ptr', 'x']").exits(2).warns("of 16 bytes, not a struct of 8 bytes");
+}
+
+#[test]
+fn states_that_a_run_can_do_without_get_a_notice() {
+    let tuned = saxpy_with("elements = \"N\"", "tune = 'Block'\noptions.rounds = 1");
+    let ptx = "{\n#if Block > 128\nasm volatile(\"trap;\");\n#endif\n";
+    for spec in [
+        saxpy_with("[128, 256]", "[128, 2048]"),
+        saxpy_with("elements = \"N\"", "define_axes = ['Block']"),
+        tuned.replace("x = {", "w = { type = 'u8', count = 1, max = 'Block' }\nx = {"),
+    ] {
+        let scratch = folder_with(&spec.replace("[16, 20]", "[8, 9]"));
+        scratch.write("kernels/saxpy.cu", scratch.read("kernels/saxpy.cu").replacen('{', ptx, 1));
+        check(&scratch, "s.toml").succeeds().warns("a run leaves out 2 of the 4 states of 'saxpy'");
+        scratch.run(["s.toml"]).succeeds();
+    }
+    let none = saxpy_with("elements = \"N\"", "where = 'N < 4'");
+    check(&folder_with(&none), "s.toml").succeeds().warns("leave no state");
+}
+
+#[test]
 fn each_variant_is_compiled_and_a_broken_one_fails() {
     let scratch = folder_with(&saxpy_with("elements = \"N\"", "define_axes = [\"Block\"]"));
     let kernel = scratch.read("kernels/saxpy.cu");
