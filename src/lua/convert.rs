@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use mlua::{FromLua, IntoLua, Lua, Table, Value};
 
+use super::error::text_of;
 use crate::model::element::Number;
 use crate::model::{Error, seconds, suggest};
 
@@ -102,10 +103,17 @@ impl<T: FromLua> FromLua for List<T> {
             single => return Ok(Self(vec![T::from_lua(single, lua)?])),
         };
         let items = items_of(&table)?;
-        if table.pairs::<Value, Value>().count() != items.len() {
-            bail!(Value, "expected a plain list, but this table has a nil in it or named keys");
+        let is_item =
+            |key: &Value| key.as_usize().is_some_and(|at| (1..=items.len()).contains(&at));
+        match table.pairs::<Value, Value>().flatten().find(|(key, _)| !is_item(key)) {
+            None => Ok(Self(items)),
+            Some((Value::Integer(1..), _)) => {
+                bail!(Value, "expected a plain list, but item {} is nil", items.len() + 1)
+            }
+            Some((key, _)) => {
+                bail!(Value, "expected a plain list, but this has the key '{}'", text_of(&key)?)
+            }
         }
-        Ok(Self(items))
     }
 }
 
@@ -151,7 +159,7 @@ impl Fields {
         let table = match value {
             Value::Nil => return Ok(Self { owner, table: None }),
             Value::Table(table) => table,
-            other => return Err(in_owner(expected("a table", &other).into())),
+            other => return Err(in_owner(expected(&table_of(keys), &other).into())),
         };
         let items = if has_items { table.sequence_values::<Value>().count() as i64 } else { 0 };
         table.for_each(|key: Value, _: Value| match &key {
@@ -160,7 +168,10 @@ impl Fields {
             Value::Integer(_) if has_items => {
                 Err(in_owner(error!(Value, "item {} is nil", items + 1)))
             }
-            _ => Err(in_owner(suggest::unknown("key", &key.to_string()?, keys.iter().copied()))),
+            Value::Integer(_) => {
+                Err(in_owner(error!(Value, "expected {}, but an item has no key", table_of(keys))))
+            }
+            _ => Err(in_owner(suggest::unknown("key", &text_of(&key)?, keys.iter().copied()))),
         })?;
         Ok(Self { owner, table: Some(table) })
     }
@@ -179,6 +190,10 @@ impl Fields {
         let items = self.table.as_ref().map_or(Ok(Vec::new()), items_of);
         items.map_err(|error| Error::from(error).context(self.owner).into())
     }
+}
+
+fn table_of(keys: &[&str]) -> String {
+    format!("a table with keys among {}", keys.join(", "))
 }
 
 /// Finds `path` relative to the script or module that is calling.

@@ -4,13 +4,17 @@ use std::ffi::c_int;
 use std::sync::Arc;
 
 use mlua::{
-    FromLuaMulti, Function, IntoLua, IntoLuaMulti, Lua, MultiValue, RegistryKey, Table, Value, ffi,
+    FromLuaMulti, Function, IntoLua, IntoLuaMulti, Lua, MultiValue, RegistryKey, Table,
+    UserDataFields, Value, ffi,
 };
 
+use super::json::to_json;
 use crate::model::{Error, Kind, Result};
 
 /// The chunk name of Lua that ships in the binary. Errors never point into it.
 pub const EMBEDDED: &str = "=[moonwarp]";
+/// Of the values in a thrown table.
+const MOST_SHOWN: u64 = 10_000;
 
 impl From<Error> for mlua::Error {
     fn from(error: Error) -> Self {
@@ -35,10 +39,10 @@ fn unwrap(error: &mlua::Error) -> Error {
             }
             error
         }
-        BadArgument { to, pos, name, cause } => {
+        BadArgument { to, pos, cause, .. } => {
             let to = to.as_deref().unwrap_or_default();
             let (is_method, function) = to.split_once('.').map_or((false, to), |(_, f)| (true, f));
-            if name.as_deref() == Some("self") {
+            if is_method && *pos == 1 {
                 return error!(Type, "'{function}' is a method; call it as object:{function}(...)");
             }
             let place = if is_method {
@@ -48,6 +52,9 @@ fn unwrap(error: &mlua::Error) -> Error {
             };
             unwrap(cause).context(place)
         }
+        FromLuaConversionError { from: "string", to, .. } if plain_type_name(to) == "a string" => {
+            error!(Value, "expected text in UTF-8, and this string is not")
+        }
         FromLuaConversionError { from, to, .. } => {
             error!(Type, "expected {}, got {from}", plain_type_name(to))
         }
@@ -55,7 +62,8 @@ fn unwrap(error: &mlua::Error) -> Error {
         UserDataBorrowError | UserDataBorrowMutError | RecursiveMutCallback => {
             error!(Usage, "this object is in use by a call that has not returned")
         }
-        SyntaxError { message, .. } | RuntimeError(message) | MemoryError(message) => {
+        SyntaxError { message, .. } => Error::new(Kind::Script, with_advice(message)),
+        RuntimeError(message) | MemoryError(message) => {
             let message = message.split("\nstack traceback:").next().unwrap_or_default();
             Error::new(Kind::Script, message)
         }
@@ -66,11 +74,22 @@ fn unwrap(error: &mlua::Error) -> Error {
     }
 }
 
+fn with_advice(syntax_error: &str) -> String {
+    let near = syntax_error.rsplit_once(" near ").map_or("", |(_, near)| near);
+    let byte = near.strip_prefix("'<\\").and_then(|rest| rest.strip_suffix(">'")?.parse().ok());
+    let advice = match (near, byte) {
+        ("'!'", _) => "; for '!=', Lua has '~=', and for '!', 'not'",
+        (_, Some(128u8..)) => "; that is not ASCII: is it a curly quote, or a no-break space?",
+        _ => "",
+    };
+    format!("{syntax_error}{advice}")
+}
+
 fn plain_type_name(rust_name: &str) -> &str {
     match rust_name {
         "f64" => "a number",
         "i32" | "i64" | "u32" | "u64" | "usize" => "an integer",
-        "String" | "string" | "PathBuf" => "a string",
+        "String" | "string" | "BorrowedStr" | "&str" | "PathBuf" => "a string",
         "function" => "a function",
         "table" => "a table",
         other => other,
@@ -105,15 +124,16 @@ pub fn install(lua: &Lua) -> mlua::Result<()> {
     let concat = |_: &Lua, (left, right): (Value, Value)| Ok(text_of(&left)? + &text_of(&right)?);
     metatable.set("__index", lua.create_function(index)?)?;
     metatable.set("__concat", lua.create_function(concat)?)?;
-    metatable.set("__tostring", lua.create_function(|_, error: Value| text_of(&error))?)?;
+    metatable.set("__tostring", lua.create_function(|_, error: Value| Ok(text_of(&error)?))?)?;
     lua.set_named_registry_value("pcall", lua.globals().get::<Function>("pcall")?)
 }
 
-fn text_of(value: &Value) -> mlua::Result<String> {
+/// What a `__tostring` throws is unwrapped. Passed on whole, such errors could nest without end.
+pub fn text_of(value: &Value) -> Result<String> {
     match value {
         Value::Error(error) => Ok(unwrap(error).to_string()),
         Value::String(text) => Ok(text.to_string_lossy()),
-        other => other.to_string(),
+        other => Ok(other.to_string()?),
     }
 }
 
@@ -140,7 +160,7 @@ pub fn thrown(lua: &Lua, value: Value) -> Error {
 fn describe_thrown(value: &Value) -> String {
     let message = match value {
         Value::Table(table) if table.metatable().is_none() => {
-            let fields = || super::json::to_json(value, 0).ok().map(|json| format!("error {json}"));
+            let fields = || to_json(value, MOST_SHOWN).ok().map(|json| format!("error {json}"));
             table.raw_get("message").ok().or_else(fields)
         }
         _ => None,
@@ -151,25 +171,45 @@ fn describe_thrown(value: &Value) -> String {
 }
 
 /// A Lua function for Rust code that runs a script's functions through [`call`]: what they throw
-/// comes out of it unchanged. As a field of a userdata, it serves as a method.
+/// comes out of it unchanged.
 pub struct Rethrowing<A, R>(pub fn(&Lua, A) -> Result<R>);
 
 impl<A: FromLuaMulti + 'static, R: IntoLuaMulti + 'static> IntoLua for Rethrowing<A, R> {
     fn into_lua(self, lua: &Lua) -> mlua::Result<Value> {
-        let flagged = lua.create_function(move |lua, args: A| match self.0(lua, args) {
-            Ok(results) => (true, results).into_lua_multi(lua),
-            Err(error) => {
-                match error.cause.as_ref().and_then(|v| v.downcast_ref::<RegistryKey>()) {
-                    Some(thrown) => {
-                        (false, lua.registry_value::<Value>(thrown)?).into_lua_multi(lua)
-                    }
-                    None => Err(error.into()),
-                }
-            }
-        })?;
-        // SAFETY: the one argument on the stack becomes the upvalue that `throw_if_flagged` reads.
-        unsafe { lua.exec_raw(flagged, |state| ffi::lua_pushcclosure(state, throw_if_flagged, 1)) }
+        rethrowing(lua, self.0)
     }
+}
+
+/// As [`Rethrowing`], for the field of a userdata that serves as the method of this name.
+pub struct RethrowingMethod<A, R>(pub &'static str, pub fn(&Lua, A) -> Result<R>);
+
+impl<A: FromLuaMulti + 'static, R: IntoLuaMulti + 'static> RethrowingMethod<A, R> {
+    pub fn add_to<T>(self, fields: &mut impl UserDataFields<T>) {
+        fields.add_field(self.0, self);
+    }
+}
+
+impl<A: FromLuaMulti + 'static, R: IntoLuaMulti + 'static> IntoLua for RethrowingMethod<A, R> {
+    fn into_lua(self, lua: &Lua) -> mlua::Result<Value> {
+        // As mlua names its own methods, so that messages do not count the object as an argument.
+        let name = format!("object.{}", self.0);
+        rethrowing(lua, move |lua, args| self.1(lua, A::from_lua_args(args, 1, Some(&name), lua)?))
+    }
+}
+
+fn rethrowing<A: FromLuaMulti, R: IntoLuaMulti>(
+    lua: &Lua,
+    body: impl Fn(&Lua, A) -> Result<R> + 'static,
+) -> mlua::Result<Value> {
+    let flagged = lua.create_function(move |lua, args: A| match body(lua, args) {
+        Ok(results) => (true, results).into_lua_multi(lua),
+        Err(error) => match error.cause.as_ref().and_then(|it| it.downcast_ref::<RegistryKey>()) {
+            Some(thrown) => (false, lua.registry_value::<Value>(thrown)?).into_lua_multi(lua),
+            None => Err(error.into()),
+        },
+    })?;
+    // SAFETY: the one argument on the stack becomes the upvalue that `throw_if_flagged` reads.
+    unsafe { lua.exec_raw(flagged, |state| ffi::lua_pushcclosure(state, throw_if_flagged, 1)) }
 }
 
 /// In C, not Lua, so that `return f()` keeps the caller's line.

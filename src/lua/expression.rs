@@ -11,6 +11,7 @@ use mlua::{
 use regex::Regex;
 
 use super::convert::{Count, expected, to_lua};
+use super::tokens::KEYWORDS;
 use crate::device::{self, DeviceKind};
 use crate::model::element::{ElementType, Number};
 use crate::model::{Error, Result, interrupt, suggest};
@@ -23,15 +24,11 @@ const STEPS_PER_CHECK: u32 = 1000;
 /// One step can copy a long string, so the count alone does not bound the time.
 const MAX_TIME: Duration = Duration::from_secs(5);
 
+const AS_A_LIST: &str = "several sizes go in a list, as in [\"N\", 16]";
+
 /// What other languages write, and what Lua does.
-const SPELLINGS: [(&str, &str); 6] = [
-    ("!=", "~="),
-    ("&&", "and"),
-    ("||", "or"),
-    ("**", "^"),
-    ("?", "condition and a or b"),
-    (" = ", "=="),
-];
+const SPELLINGS: [(&str, &str); 5] =
+    [("&&", "and"), ("||", "or"), ("**", "^"), ("?", "condition and a or b"), (" = ", "==")];
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Value {
@@ -83,7 +80,7 @@ impl Expression {
                 Err(error) => plain(error).message,
             };
             let name = message.strip_prefix("variable '").and_then(|m| m.split_once("' not decl"));
-            let Some((name, _)) = name else { return Err(malformed(text, &message)) };
+            let Some((name, _)) = name else { return Err(malformed(text, &message, variables)) };
             names.push(match variables.contains(&name) {
                 true => Name::Variable(name.into()),
                 false => Name::BuiltIn(built_in(&lua, name, text, variables)?),
@@ -105,7 +102,7 @@ impl Expression {
         lua.set_memory_limit(0)?;
         match <[_; 1]>::try_from(results.map_err(plain)?.into_vec()) {
             Ok([result]) => Ok(lua.unpack(result)?),
-            Err(all) => bail!(Value, "expected one value, and the expression gives {}", all.len()),
+            Err(all) => bail!(Value, "expected one value, and got {}; {AS_A_LIST}", all.len()),
         }
     }
 }
@@ -141,6 +138,10 @@ fn built_in(lua: &Lua, name: &str, text: &str, variables: &[&str]) -> Result<mlu
         _ if BUILT_IN.contains(&name) => return Ok(lua.globals().get(name)?),
         _ if Library::Math.table(lua)?.contains_key(name)? => {
             bail!(Value, "unknown name '{name}'; did you mean 'math.{name}'?")
+        }
+        "dim3" => bail!(Value, "unknown name 'dim3'; {AS_A_LIST}"),
+        _ if name == "float" || name.parse::<ElementType>().is_ok() => {
+            bail!(Value, "unknown name '{name}'; a type goes in quotes, as in sizeof('f32')")
         }
         _ => return Err(suggest::unknown("name", name, variables.iter().copied().chain(BUILT_IN))),
     };
@@ -202,7 +203,12 @@ fn plain(error: mlua::Error) -> Error {
     Error { message: PLACE.replace_all(&error.message, "").into(), location: None, ..error }
 }
 
-fn malformed(text: &str, message: &str) -> Error {
+fn malformed(text: &str, message: &str, variables: &[&str]) -> Error {
+    let is_at_fault =
+        |word: &&str| variables.contains(word) && message.ends_with(&format!("'{word}'"));
+    if let Some(word) = KEYWORDS.into_iter().find(is_at_fault) {
+        return error!(Value, "'{word}' is a keyword of Lua; rename it to use it in an expression");
+    }
     let advice = (SPELLINGS.iter().find(|(foreign, _)| text.contains(foreign)))
         .map(|(foreign, own)| format!("; for '{}', Lua has '{own}'", foreign.trim()));
     let message = message.replace("near <eof>", "at its end").replace("<eof>", "its end");

@@ -7,7 +7,7 @@ use std::path::Path;
 use mlua::{Function, Lua, Table};
 
 use super::interrupt::Interruptible;
-use super::session::Session;
+use super::session::{self, Session};
 use super::{error, interrupt};
 use crate::model::flags::RunFlags;
 use crate::model::{Error, Result};
@@ -38,6 +38,19 @@ pub struct Script {
 impl Script {
     pub fn from_command_line(code: &str) -> Self {
         Self { chunk_name: "=(command line)".into(), source: code.into(), as_given: "-e".into() }
+    }
+
+    /// Adds to the error of a script that does not compile.
+    fn explain(&self, mut error: Error) -> Error {
+        // Lua gives no place for a binary file, or for nesting that is too deep.
+        if !error.message.contains(':') {
+            error = error.context(&self.chunk_name[1..]);
+        }
+        if Path::new(&self.as_given).extension().is_some_and(|ending| ending != "lua") {
+            error.message += "; it was read as Lua, since its name does not end in .toml. \
+                              For a kernel's file, `moonwarp init FILE.cu` writes a benchmark";
+        }
+        error
     }
 }
 
@@ -105,7 +118,12 @@ impl Host {
     }
 
     fn run(&self, script: &Script, args: &[OsString]) -> Result<()> {
-        self.call_as_script(script, &self.compile(&script.chunk_name, &script.source)?, args)
+        self.call_as_script(script, &self.compile_script(script)?, args)
+    }
+
+    pub(super) fn compile_script(&self, script: &Script) -> Result<Function> {
+        self.compile(&script.chunk_name, &script.source)
+            .map_err(|error| script.explain(error.into()))
     }
 
     pub(super) fn compile(&self, name: &str, source: &[u8]) -> mlua::Result<Function> {
@@ -130,10 +148,10 @@ impl Host {
     }
 
     fn find_modules_in(&self, directory: &Path) -> mlua::Result<()> {
-        let package: Table = self.lua.globals().get("package")?;
-        let [file, folder] = ["?.lua", "?/init.lua"].map(|pattern| directory.join(pattern));
-        let others: String = package.get("path")?;
-        package.set("path", format!("{};{};{others}", file.display(), folder.display()))
+        let package = session::package(&self.lua)?;
+        let [file, folder] = ["?.lua", "?/init.lua"].map(|pattern| directory.join(pattern).into());
+        let patterns: [OsString; 3] = [file, folder, package.get("path")?];
+        package.set("path", patterns.join(";".as_ref()))
     }
 }
 

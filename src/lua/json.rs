@@ -1,19 +1,25 @@
 //! The `moonwarp.json` module.
 
-use mlua::{Lua, Table, Value};
+use std::collections::hash_map::{Entry, HashMap};
+use std::ffi::c_void;
+
+use mlua::{Lua, LuaString, Table, Value};
 use serde_json::{Map, Value as Json};
 
 use super::convert::{Fields, Flag, expected};
+use crate::model::interrupt;
 
 /// As deep as `serde_json` reads. A table that holds itself ends here too.
 const MOST_LEVELS: usize = 127;
+/// A table counts each time that it is held, so a few tables can make a text with no end in sight.
+const MOST_VALUES: u64 = 100_000_000;
 /// The `__name` of the metatable that keeps a decoded `[]` from coming back as `{}`.
 const ARRAY: &str = "json.array";
 
 pub fn module(lua: &Lua) -> mlua::Result<Table> {
     let encode = |_: &Lua, (value, options): (Value, Value)| {
         let pretty = Fields::new("json.encode", options, &["pretty"])?.get::<Flag>("pretty")?;
-        let json = to_json(&value, 0)?;
+        let json = to_json(&value, MOST_VALUES)?;
         Ok(if pretty.is_some_and(|pretty| pretty.0) {
             format!("{json:#}")
         } else {
@@ -21,7 +27,7 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
         })
     };
     let array = lua.create_table_from([("__name", ARRAY)])?;
-    let decode = move |lua: &Lua, text: mlua::LuaString| {
+    let decode = move |lua: &Lua, text: LuaString| {
         let bytes = text.as_bytes();
         let json =
             serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
@@ -35,7 +41,34 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
     Ok(module)
 }
 
-pub fn to_json(value: &Value, level: usize) -> mlua::Result<Json> {
+pub fn to_json(value: &Value, most_values: u64) -> mlua::Result<Json> {
+    if values_in(value, 0, &mut HashMap::new())? > most_values {
+        bail!(Value, "this table would be written as more than {most_values} values");
+    }
+    converted(value, 0)
+}
+
+/// Reads each table once, however often it is held.
+fn values_in(
+    value: &Value,
+    level: usize,
+    counted: &mut HashMap<*const c_void, u64>,
+) -> mlua::Result<u64> {
+    let Some(table) = value.as_table().filter(|_| level < MOST_LEVELS) else { return Ok(1) };
+    // Until it is counted, a table that holds itself is one value. `converted` refuses it.
+    let mut count = match counted.entry(table.to_pointer()) {
+        Entry::Occupied(known) => return Ok(*known.get()),
+        Entry::Vacant(new) => *new.insert(1),
+    };
+    table.for_each(|_: Value, held: Value| {
+        count = count.saturating_add(values_in(&held, level + 1, counted)?);
+        Ok(())
+    })?;
+    counted.insert(table.to_pointer(), count);
+    Ok(count)
+}
+
+fn converted(value: &Value, level: usize) -> mlua::Result<Json> {
     Ok(match value {
         _ if value.is_nil() || value.is_null() => Json::Null,
         Value::Boolean(value) => (*value).into(),
@@ -44,11 +77,7 @@ pub fn to_json(value: &Value, level: usize) -> mlua::Result<Json> {
         Value::Number(value) => {
             bail!(Value, "JSON has no {value}; leave it out, or make it a string")
         }
-        Value::String(text) => text
-            .to_str()
-            .map_err(|_| error!(Value, "JSON's text is UTF-8, and this string is not"))?
-            .to_owned()
-            .into(),
+        Value::String(text) => utf8(text)?.into(),
         Value::Table(_) if level == MOST_LEVELS => {
             bail!(Value, "this table holds itself, or is more than {MOST_LEVELS} deep")
         }
@@ -57,25 +86,31 @@ pub fn to_json(value: &Value, level: usize) -> mlua::Result<Json> {
     })
 }
 
-/// Keys are sorted, since Lua's own order changes from run to run.
+fn utf8(text: &LuaString) -> mlua::Result<String> {
+    let text = text.to_str().map(|text| text.to_owned());
+    Ok(text.map_err(|_| error!(Value, "JSON's text is UTF-8, and this string is not"))?)
+}
+
+/// Keys are sorted, since Lua's own order changes from run to run. The entries are not collected
+/// first, as mlua can hold no more than a million tables and strings at a time.
 fn table_to_json(table: &Table, level: usize) -> mlua::Result<Json> {
-    let pairs: Vec<(Value, Value)> = table.pairs().collect::<mlua::Result<_>>()?;
-    let items: Vec<Value> = table.sequence_values().collect::<mlua::Result<_>>()?;
+    interrupt::check()?;
+    let length = table.sequence_values::<Value>().count();
     let is_marked = table
         .metatable()
-        .is_some_and(|meta| meta.get::<String>("__name").is_ok_and(|name| name == ARRAY));
-    if items.len() == pairs.len() && (is_marked || !items.is_empty()) {
-        return items.iter().map(|item| to_json(item, level)).collect();
+        .is_some_and(|meta| meta.raw_get::<String>("__name").is_ok_and(|name| name == ARRAY));
+    if (is_marked || length > 0) && length == table.pairs::<Value, Value>().count() {
+        return table.sequence_values().map(|item| converted(&item?, level)).collect();
     }
     let mut object = Map::new();
-    for (key, value) in pairs {
-        let Value::String(key) = key else {
+    for pair in table.pairs() {
+        let (Value::String(key), value) = pair? else {
             bail!(
                 Value,
                 "JSON has lists with no nil in them and tables with string keys, and this table is neither"
             );
         };
-        object.insert(key.to_string_lossy(), to_json(&value, level)?);
+        object.insert(utf8(&key)?, converted(&value, level)?);
     }
     object.sort_keys();
     Ok(object.into())

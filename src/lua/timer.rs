@@ -8,8 +8,8 @@ use mlua::{
     Value,
 };
 
-use super::convert::{Count, Fields, Flag, List, Seconds, expected};
-use super::error::{self, EMBEDDED, Rethrowing};
+use super::convert::{Count, Fields, Flag, List, Seconds, expected, object};
+use super::error::{self, EMBEDDED, Rethrowing, RethrowingMethod};
 use super::{gpu, proc};
 use crate::device;
 use crate::model::element::Number;
@@ -77,10 +77,7 @@ struct Timer(Rc<Shared>);
 
 impl FromLua for Timer {
     fn from_lua(value: Value, _: &Lua) -> mlua::Result<Self> {
-        let timer = value.as_userdata().and_then(|data| data.borrow::<Self>().ok());
-        timer
-            .map(|timer| timer.clone())
-            .ok_or_else(|| expected("a Timer (call its methods with a colon)", &value))
+        object("a Timer", &value)
     }
 }
 
@@ -181,12 +178,12 @@ fn cores() -> Result<Cores> {
 
 impl UserData for Timer {
     fn add_fields<F: UserDataFields<Self>>(fields: &mut F) {
-        fields.add_field("pause", Rethrowing(Self::pause));
-        fields.add_field("resume", Rethrowing(Self::resume));
+        RethrowingMethod("pause", Self::pause).add_to(fields);
+        RethrowingMethod("resume", Self::resume).add_to(fields);
         fields.add_field("paused", PausedMethod);
-        fields.add_field("elapsed", Rethrowing(Self::elapsed));
-        fields.add_field("paused_time", Rethrowing(Self::paused_time));
-        fields.add_field("tick", Rethrowing(Self::tick));
+        RethrowingMethod("elapsed", Self::elapsed).add_to(fields);
+        RethrowingMethod("paused_time", Self::paused_time).add_to(fields);
+        RethrowingMethod("tick", Self::tick).add_to(fields);
     }
 
     fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
@@ -206,7 +203,9 @@ impl IntoLua for PausedMethod {
             Timer::pause(lua, (timer.clone(), wait_for))?;
             Ok(Pause(timer))
         };
-        lua.load(include_str!("timer.lua")).set_name(EMBEDDED).call(Rethrowing(pause))
+        let is_function = lua.create_function(|_, value: Value| Ok(value.is_function()))?;
+        let chunk = lua.load(include_str!("timer.lua")).set_name(EMBEDDED);
+        chunk.call((RethrowingMethod("paused", pause), is_function))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Running scripts: arguments, errors and Ctrl-C.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::process::Stdio;
 
 use nix::sys::signal::{Signal, kill};
@@ -25,15 +27,52 @@ fn a_missing_script_is_bad_input() {
 }
 
 #[test]
+fn a_script_that_does_not_compile_is_explained() {
+    let scratch = Scratch::new();
+    scratch.script("local\u{a0}x = 1", &[]).exits(1).warns("no-break space");
+    scratch.script("print(1 != 2)", &[]).exits(1).warns("Lua has '~='");
+    scratch.script(&"(".repeat(1000), &[]).exits(1).warns("script.lua");
+    scratch.write("k.cu", "// A kernel.\n__global__ void k() {}");
+    scratch.run(["k.cu"]).exits(1).warns("k.cu:1: ").warns("moonwarp init FILE.cu");
+}
+
+#[test]
+fn a_script_may_hide_lua_s_globals_and_live_in_any_folder() {
+    let scratch = Scratch::new();
+    let folder = scratch.path("").join(OsStr::from_bytes(b"caf\xe9"));
+    std::fs::create_dir(&folder).unwrap();
+    std::fs::write(folder.join("reason.lua"), "return 'not today'").unwrap();
+    let script = "package, type = 'cuda', 'f32'
+        timer.new():paused(coroutine.wrap(print))
+        local reason = require 'reason'
+        bench.register(bench.option.is_cpu_only(), function(state) state:skip(reason) end)";
+    std::fs::write(folder.join("main.lua"), script).unwrap();
+    scratch.run([folder.join("main.lua")]).succeeds().prints("not today");
+}
+
+#[test]
+fn json_takes_more_strings_than_lua_s_stack_holds() {
+    let script = "local list = {} for i = 1, 1100000 do list[i] = 'x' end
+        print(#require('moonwarp.json').encode(list))";
+    Scratch::new().script(script, &[]).succeeds().prints("4400001");
+}
+
+#[test]
 fn ctrl_c_stops_every_kind_of_loop() {
     for spin in [
         "while true do end",
         "while true do pcall(function() while true do end end) end",
         "coroutine.wrap(function() coroutine.wrap(function() while true do end end)() end)()",
         "while true do coroutine.resume(coroutine.create(function() while true do end end)) end",
+        "local co = coroutine.create(function()
+           local _ <close> = setmetatable({}, { __close = function() while true do end end })
+           coroutine.yield()
+         end)
+         coroutine.resume(co) coroutine.close(co)",
     ] {
         let scratch = Scratch::new();
-        let code = format!("io.open('started', 'w'):close() {spin}");
+        let forever = "while true do end";
+        let code = spin.replace(forever, &format!("io.open('started', 'w'):close() {forever}"));
         let child = scratch.command(["-e", &code]).stderr(Stdio::piped()).spawn().unwrap();
         eventually("the script starts", || scratch.path("started").exists());
         kill(Pid::from_raw(child.id() as i32), Signal::SIGINT).unwrap();

@@ -10,6 +10,12 @@ check.equal(json.encode({ 1 }, { pretty = true }), "[\n  1\n]")
 local cycle = {}
 cycle.self = cycle
 check.raises("value", "holds itself", json.encode, cycle)
+local doubled = {}
+for _ = 1, 100 do
+  doubled = { doubled, doubled }
+end
+check.raises("value", "more than 100000000 values", json.encode, doubled)
+check.raises("value", "is UTF-8", json.encode, { ["\xfe"] = 1, ["\xff"] = 2 })
 check.raises("value", "neither", json.encode, { 1, 2, x = 3 })
 check.raises("value", "JSON has no", json.encode, 0 / 0)
 check.raises("type", "a function", json.encode, { print })

@@ -227,10 +227,12 @@ function State:exec(body, options) end
 ---@field atol? number The default is 1e-10 for f64, 5e-4 for f32, 4e-3 for f16 and 2e-2 for bf16, but at most 1% of the largest reference value.
 
 ---Says what a buffer must hold after one run. Before it measures, `exec` poisons the buffer unless
----it is restored, runs once and compares. A wrong element, or a NaN, fails the state.
+---it is restored, runs once and compares. A wrong element, or a NaN, fails the state. A function
+---as the reference decides alone, so it must test for NaN itself: that is the poison in a float
+---buffer, and `math.abs(got - want) > 1e-3` is false for it. Require `<= 1e-3` instead.
 ---@param buffer Buffer
----@param reference Buffer|number[]|number|string|fun(buffer: Buffer): any The right values, a `.npy` path, or a function that says whether the buffer is right.
----@param tolerance? Tolerance
+---@param reference Buffer|number[]|number|string|fun(buffer: Buffer): any The right values, a `.npy` path, or a function that returns true if the buffer is right, and else false, a string or both, where the string says what is wrong.
+---@param tolerance? Tolerance Not used with a function.
 function State:expect(buffer, reference, tolerance) end
 
 ---Gives these buffers their present contents back, untimed, before every run. That turns the batch
@@ -239,7 +241,7 @@ function State:expect(buffer, reference, tolerance) end
 function State:restore(...) end
 
 ---Marks the state as skipped. Return from the benchmark's function after it.
----@param reason string
+---@param reason string As in NVBench, an empty one skips nothing.
 function State:skip(reason) end
 
 ---Whether `skip` has been called.

@@ -11,7 +11,8 @@ json.null = nil
 ---@field pretty? boolean Indents the text.
 
 ---Writes a value as JSON, with sorted keys. A table is a list with no nil in it, or has only string
----keys. An empty one is `{}`, unless `decode` made it from `[]`.
+---keys. An empty one is `{}`, unless `decode` made it from `[]`. It writes at most 127 levels and
+---100 million values.
 ---@param value any
 ---@param options? JsonOptions
 ---@return string

@@ -10,6 +10,7 @@ use super::{Callback, modifier};
 use crate::bench::{Benchmark, Modifier};
 use crate::lua::convert::{List, expected};
 use crate::lua::session::Session;
+use crate::model::Error;
 
 /// A weak table from a function to its `Decorated`.
 fn decorations(lua: &Lua) -> mlua::Result<Table> {
@@ -63,7 +64,9 @@ pub fn decorate(lua: &Lua, modifier: &Modifier, target: Value) -> mlua::Result<F
 pub fn register(lua: &Lua, args: MultiValue) -> mlua::Result<Value> {
     let items = match args.front() {
         Some(list @ Value::Table(_)) if args.len() == 1 => {
-            lua.unpack::<List<Value>>(list.clone())?.0
+            let shape = "bench.register takes a name, modifiers and a function";
+            let items = lua.unpack::<List<Value>>(list.clone());
+            items.map_err(|error| Error::from(error).context(shape))?.0
         }
         _ => args.into_vec(),
     };

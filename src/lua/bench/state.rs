@@ -14,7 +14,7 @@ use crate::bench::{Answer, State};
 use crate::device::{Buffer, Tolerance};
 use crate::lua::axis::point_table;
 use crate::lua::convert::{Count, Fields, List, beside_script, expected, object};
-use crate::lua::error::Rethrowing;
+use crate::lua::error::RethrowingMethod;
 use crate::lua::session::Session;
 use crate::model::axis::AxisValue;
 use crate::model::element::Number;
@@ -40,7 +40,7 @@ impl std::ops::Deref for LuaState {
 
 impl FromLua for LuaState {
     fn from_lua(value: Value, _: &Lua) -> mlua::Result<Self> {
-        object("a State (call its methods with a colon, as in state:exec)", &value)
+        object("a State", &value)
     }
 }
 
@@ -54,9 +54,12 @@ impl FromLua for Answer {
             Value::Function(function) => {
                 let is_right = Callback::new(lua, function);
                 Self::Function(Rc::new(move |buffer| {
-                    match is_right.call(|_| Ok(buffer.clone()))?.front() {
-                        Some(Value::String(why)) => bail!(Value, "wrong answer: {}", why.display()),
-                        verdict => Ok(is_true(verdict)),
+                    match &is_right.call(|_| Ok(buffer.clone()))?.into_vec()[..] {
+                        [Value::String(why), ..]
+                        | [Value::Nil | Value::Boolean(false), Value::String(why), ..] => {
+                            bail!(Value, "wrong answer: {}", why.display())
+                        }
+                        verdict => Ok(is_true(verdict.first())),
                     }
                 }))
             }
@@ -96,12 +99,10 @@ impl UserData for LuaState {
                 )?)
             },
         );
-        registry.add_field(
-            "exec",
-            Rethrowing(|lua, (state, function, options): (LuaState, Function, Value)| {
-                exec::run(lua, &state.state, function, exec::options(options)?)
-            }),
-        );
+        let exec = |lua: &Lua, (state, function, options): (Self, Function, Value)| {
+            exec::run(lua, &state.state, function, exec::options(options)?)
+        };
+        RethrowingMethod("exec", exec).add_to(registry);
     }
 }
 

@@ -6,6 +6,9 @@ use crate::device::{Argument, StructField, TensorMapSpec, pack_struct};
 use crate::lua::convert::{Count, Fields, Flag, List, expected, object};
 use crate::model::suggest;
 
+/// Far more than a GPU takes. Without a limit, structs of structs could double until memory ran out.
+const MOST_STRUCT_BYTES: usize = 1 << 20;
+
 pub struct Struct(Argument);
 
 impl UserData for Struct {
@@ -45,7 +48,12 @@ impl FromLua for StructField {
 }
 
 pub fn new_struct(_: &Lua, List(fields): List<StructField>) -> mlua::Result<Struct> {
-    Ok(Struct(pack_struct(fields)?))
+    match pack_struct(fields)? {
+        Argument::Struct { bytes, .. } if bytes.len() > MOST_STRUCT_BYTES => {
+            bail!(Value, "a struct has at most 1 MiB; pass so much in a buffer")
+        }
+        packed => Ok(Struct(packed)),
+    }
 }
 
 pub fn new_tensor_map(_: &Lua, options: Value) -> mlua::Result<Struct> {

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::path::PathBuf;
 
-use mlua::{FromLua, Lua, MetaMethod, UserData, UserDataMethods, Value};
+use mlua::{FromLua, Lua, MetaMethod, Table, UserData, UserDataMethods, Value};
 
 use crate::device::{self, Buffer, FileStamp, Fill};
 use crate::lua::convert::{Count, Fields, List, beside_script, expected, object};
@@ -53,7 +53,8 @@ fn fill_from(given: Option<Fill>, options: &Fields) -> mlua::Result<Fill> {
 
 pub fn new(lua: &Lua, (first, count, options): (Value, Value, Value)) -> mlua::Result<Buffer> {
     let device = device::current()?;
-    if is_list(&first) {
+    let has_count = |table: &Table| table.contains_key("count").unwrap_or(false);
+    if is_list(&first) || first.as_table().is_some_and(has_count) {
         bail!(Type, "write gpu.buffer(type, count, options), or gpu.buffer {{ file = PATH }}");
     } else if first.is_table() {
         let fields = Fields::new("gpu.buffer", first, &["file", "type"])?;

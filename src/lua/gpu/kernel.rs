@@ -29,6 +29,21 @@ impl FromLua for Definition {
     }
 }
 
+#[derive(Default)]
+struct Defines(BTreeMap<String, String>);
+
+impl FromLua for Defines {
+    fn from_lua(value: Value, _: &Lua) -> mlua::Result<Self> {
+        const SHAPE: &str = "macros by name, as in { BLOCK = 64 }";
+        let table = value.as_table().ok_or_else(|| expected(SHAPE, &value))?;
+        if table.raw_len() > 0 {
+            bail!(Value, "expected {SHAPE}, got a list");
+        }
+        let pairs = table.pairs().map(|pair| pair.map(|(name, Definition(value))| (name, value)));
+        pairs.collect::<mlua::Result<_>>().map(Self)
+    }
+}
+
 pub fn new(lua: &Lua, options: Value) -> mlua::Result<Kernel> {
     let keys =
         ["file", "source", "name", "defines", "include", "flags", "prelude", "arch", "compiler"];
@@ -41,11 +56,11 @@ pub fn new(lua: &Lua, options: Value) -> mlua::Result<Kernel> {
         }
         _ => bail!(Value, "gpu.kernel needs one of 'file' and 'source'"),
     };
-    let defines = fields.get::<BTreeMap<String, Definition>>("defines")?.unwrap_or_default();
+    let Defines(defines) = fields.get("defines")?.unwrap_or_default();
     let include = fields.get::<List<PathBuf>>("include")?.map_or(Vec::new(), |list| list.0);
     Ok(Kernel::new(KernelSpec {
         name: fields.get("name")?,
-        defines: defines.into_iter().map(|(name, value)| (name, value.0)).collect(),
+        defines,
         include: include.into_iter().map(|folder| beside_script(lua, folder)).collect(),
         flags: fields.get::<List<String>>("flags")?.map_or(Vec::new(), |list| list.0),
         prelude: fields.get("prelude")?,

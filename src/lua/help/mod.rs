@@ -12,6 +12,8 @@ use super::error::EMBEDDED;
 use crate::model::suggest;
 
 const STANDARD_MANUAL: &str = "https://www.lua.org/manual/5.5/manual.html";
+/// Longer text is no name, and the search for its nearest one would be slow.
+const LONGEST_NAME: usize = 200;
 
 /// Adds `help` to the globals and to the table of modules.
 pub fn install(lua: &Lua, moonwarp: &Table) -> mlua::Result<()> {
@@ -39,7 +41,7 @@ fn class_method(lua: &Lua, (class, key): (Table, LuaString)) -> mlua::Result<Opt
 }
 
 fn text(lua: &Lua, topic: &Value) -> String {
-    if let Value::String(name) = topic {
+    if let Some(name) = topic.as_string().filter(|text| text.as_bytes().len() <= LONGEST_NAME) {
         return text_for_name(lua, name.to_string_lossy().trim());
     }
     if *topic == at_path(lua, "moonwarp") {

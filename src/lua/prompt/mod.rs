@@ -35,7 +35,7 @@ impl<'a> Prompt<'a> {
     /// The script's top-level locals last, as an input's do.
     pub fn run_script(&self, script: &Script, args: &[OsString]) -> Result<()> {
         let Script { chunk_name, source, .. } = script;
-        self.host.compile(chunk_name, source)?;
+        self.host.compile_script(script)?;
         self.host.call_as_script(script, &self.with_lasting_locals(chunk_name, source)?, args)
     }
 
