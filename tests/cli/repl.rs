@@ -54,6 +54,7 @@ fn an_error_names_its_line_and_the_next_line_runs() {
     let run = run
         .warns("stdin:2: unexpected symbol near '='")
         .warns("stdin:3: unexpected symbol near '+'");
+    piped("t = {} for _ = 1, 99 do t = { t, t } end error(t)").exits(1).warns("error {");
     run.warns("stdin:5: ").warns("error { code = 5 }").warns("'end' expected");
 }
 
@@ -133,6 +134,12 @@ fn a_long_input_is_one_input() {
         .exits(1)
         .prints("30000")
         .warns("stdin+30003:1: x");
+    let source = "if (i < n) x[y[i]] = 1;\n".repeat(30_000);
+    assert_answers(&[
+        (&format!("s = [=[\n{source}]=]\n#s\n1 + 1"), "720000\n2"),
+        (&format!("--[=[\n{source}]=]\n1\n2"), "1\n2"),
+        (&format!("{}1\n2", "1 + -- one\n".repeat(30_000)), "30001\n2"),
+    ]);
 }
 
 #[test]
