@@ -65,7 +65,8 @@ impl<'a> Node<'a> {
 
     /// In written order.
     pub fn entries(self) -> Result<Vec<(At<&'a str>, Self)>> {
-        let table = self.value().as_table().ok_or_else(|| self.expected("a table"))?;
+        let table = self.value().as_table();
+        let table = table.ok_or_else(|| self.expected("a table, as in { name = value }"))?;
         let entries = table.iter().enumerate().map(|(position, (key, spanned))| {
             let place = Place { span: key.span(), ..self.place() };
             if position == MAX_KEYS || key.get_ref().len() > MAX_KEY_LENGTH {
@@ -116,6 +117,9 @@ impl<'a> Node<'a> {
     }
 
     pub fn check_keys(self, known: &[&str]) -> Result<()> {
+        if !self.value().is_table() {
+            return Err(self.expected(&format!("a table with keys among {}", known.join(", "))));
+        }
         match self.entries()?.iter().find(|(key, _)| !known.contains(key)) {
             Some((key, _)) => {
                 let unknown = || suggest::unknown("key", key, known.iter().copied());

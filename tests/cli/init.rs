@@ -69,6 +69,7 @@ fn nothing_is_overwritten() {
 fn a_file_with_no_working_kernel_gets_a_reason_and_no_files() {
     let scratch = Scratch::new();
     scratch.run(["init", "missing.cu"]).exits(2).warns("missing.cu");
+    scratch.run(["init", "."]).exits(2).warns("Is a directory");
     scratch.write("host.cu", "int main() {}");
     scratch.run(["init", "host.cu"]).exits(2).warns("no __global__ function");
     scratch.write("broken.cu", "__global__ void broken(int* out) { *out = nowhere; }");

@@ -64,13 +64,13 @@ fn example() -> Result<Starter> {
 }
 
 fn starter_for(file: &Path) -> Result<Starter> {
-    let Some((path, name)) = file.to_str().zip(file.file_stem()) else {
+    let Some(path) = file.to_str() else {
         let error = error!(Value, "a spec cannot name {file:?}; give a file with a UTF-8 name");
         return Err(error.bad_input());
     };
     let guesses = guesses(file)?;
     Ok(Starter {
-        name: name.to_string_lossy().into(),
+        name: file.file_stem().unwrap_or_default().to_string_lossy().into(),
         spec: render::spec(path, &guesses),
         script: render::script(path, &guesses),
     })

@@ -55,7 +55,8 @@ elements = "{elements}" # Add `reads`, `writes` or `flops` for more rates.
 [bench.axes]
 N = {{ pow2 = [{small}, {large}] }}
 {block_axis}
-# To check an output, add `expect`: a number, another buffer's name or a .npy file.
+# To check an output, add `expect`: a number, a .npy file, or the name of a buffer that a
+# [[bench.reference]] fills. That has a launch's keys, and runs first, untimed.
 [bench.buffers]
 {buffers}
 [[bench.launch]]
