@@ -33,7 +33,7 @@ pub struct Args {
     #[arg(long, value_name = "TEXT")]
     prelude: Option<String>,
     /// Use this compiler only [default: nvrtc, then nvcc if that fails]
-    #[arg(long, value_parser = ["nvrtc", "nvcc"])]
+    #[arg(long, value_parser = CudaCompiler::NAMES)]
     compiler: Option<String>,
     /// Print all that is known of each kernel, as JSON
     #[arg(long)]
@@ -91,15 +91,13 @@ fn kernel_file(mut args: Args) -> Result<Findings> {
 
 fn spec(args: &Args, name: Option<String>) -> KernelSpec {
     let defines = args.defines.iter().map(|define| format!("-D{define}"));
-    let compiler =
-        |name: &str| if name == "nvcc" { CudaCompiler::Nvcc } else { CudaCompiler::Nvrtc };
     KernelSpec {
         name,
         include: args.include.clone(),
         flags: defines.chain(args.flags.iter().cloned()).collect(),
         prelude: args.prelude.clone(),
         arch: args.arch.clone(),
-        compiler: args.compiler.as_deref().map(compiler),
+        compiler: args.compiler.as_deref().and_then(|name| name.parse().ok()),
         ..KernelSpec::new(Origin::File(args.file.clone()))
     }
 }

@@ -1,11 +1,14 @@
 //! What goes into a compilation, and what comes out.
 
 use std::collections::BTreeMap;
+use std::fmt::{self, Display};
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
 use crate::model::element::ElementType;
+use crate::model::{Error, suggest};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Origin {
@@ -19,6 +22,22 @@ pub enum Origin {
 pub enum CudaCompiler {
     Nvrtc,
     Nvcc,
+}
+
+impl CudaCompiler {
+    pub const NAMES: [&str; 2] = ["nvrtc", "nvcc"];
+}
+
+impl FromStr for CudaCompiler {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        match name {
+            "nvrtc" => Ok(Self::Nvrtc),
+            "nvcc" => Ok(Self::Nvcc),
+            _ => Err(suggest::unknown("compiler", name, Self::NAMES)),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -99,6 +118,21 @@ pub struct Parameter {
     pub type_name: String,
     pub size: usize,
     pub kind: ParameterKind,
+}
+
+/// As it is declared.
+impl Display for Parameter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.type_name)?;
+        self.name.iter().try_for_each(|name| write!(f, " {name}"))
+    }
+}
+
+impl CompiledKernel {
+    /// Such as `float* x, int n`.
+    pub fn signature(&self) -> String {
+        Vec::from_iter(self.parameters.iter().map(Parameter::to_string)).join(", ")
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -8,9 +8,7 @@ use super::form::{At, Definitions, Form, Named, Node};
 use super::formula::Scope;
 use super::text::{Text, TextOrAxis};
 use crate::compile::{CudaCompiler, KernelSpec, Origin, Target};
-use crate::model::{Error, Result, suggest};
-
-const COMPILERS: [&str; 2] = ["nvrtc", "nvcc"];
+use crate::model::{Error, Result};
 
 table! {
     pub struct KernelKeys {
@@ -91,11 +89,7 @@ struct Compiler(Text);
 
 impl Compiler {
     fn get(&self, scope: &Scope) -> Result<CudaCompiler> {
-        match self.0.fill(scope)?.as_str() {
-            "nvrtc" => Ok(CudaCompiler::Nvrtc),
-            "nvcc" => Ok(CudaCompiler::Nvcc),
-            other => Err(self.0.place.blame(suggest::unknown("compiler", other, COMPILERS))),
-        }
+        self.0.place.blaming(|| self.0.fill(scope)?.parse())
     }
 }
 
@@ -105,6 +99,6 @@ impl Form for Compiler {
     }
 
     fn schema(_: &mut Definitions) -> Json {
-        json!({ "anyOf": [{ "enum": COMPILERS }, { "type": "string", "pattern": "\\{\\{" }] })
+        json!({ "anyOf": [{ "enum": CudaCompiler::NAMES }, { "type": "string", "pattern": "\\{\\{" }] })
     }
 }

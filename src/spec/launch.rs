@@ -118,7 +118,7 @@ impl LaunchPlan {
         let kernel = compiled.map_err(|error| self.kernel.blame(error.clone()))?;
         let (name, wanted, given) = (&kernel.name, kernel.parameters.len(), self.arguments.len());
         if wanted != given {
-            let signature = kernel.parameters.iter().map(declared).collect::<Vec<_>>().join(", ");
+            let signature = kernel.signature();
             return Err(self.arguments.blame(error!(
                 Type,
                 "{name} takes {wanted} arguments ({signature}), and 'args' has {given}"
@@ -151,7 +151,7 @@ impl LaunchPlan {
         let pairs = self.arguments.iter().zip(&kernel.parameters);
         (1..).zip(pairs).try_for_each(|(number, (argument, parameter))| {
             check(argument, parameter).map_err(|error| {
-                let which = format!("{}: argument {number} ({})", kernel.name, declared(parameter));
+                let which = format!("{}: argument {number} ({parameter})", kernel.name);
                 argument.blame(error.context(which))
             })
         })
@@ -206,9 +206,4 @@ fn check_sizes(config: &LaunchConfig, kernel: &CompiledKernel) -> Result<()> {
         bail!(Value, "the grid {grid:?} is not a multiple of the cluster {cluster:?}");
     }
     Ok(())
-}
-
-fn declared(parameter: &Parameter) -> String {
-    let name = parameter.name.as_deref().unwrap_or_default();
-    format!("{} {name}", parameter.type_name).trim().into()
 }

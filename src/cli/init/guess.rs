@@ -49,13 +49,10 @@ impl Guess {
         let rank = rank(kernel, definition);
         let base = kernel.name.split(['<', '(']).next().unwrap_or_default();
         let is_taken = earlier.iter().any(|other| other.name == base);
-        let declared = |parameter: &Parameter| {
-            format!("{} {}", parameter.type_name, name_of(parameter)).trim().to_owned()
-        };
         let mut guess = Self {
             name: if is_taken { format!("{base}{}", earlier.len() + 1) } else { base.into() },
             kernel: definition.instance.clone(),
-            signature: kernel.parameters.iter().map(declared).collect::<Vec<_>>().join(", "),
+            signature: kernel.signature(),
             exponents: exponents(kernel, definition, rank),
             sweeps_block: false,
             elements: power(rank),

@@ -5,12 +5,11 @@ use std::path::PathBuf;
 
 use mlua::{FromLua, Lua, MetaMethod, Table, UserData, UserDataMethods, Value, Variadic};
 
-use crate::compile::{CudaCompiler, KernelSpec, Origin};
+use crate::compile::{KernelSpec, Origin};
 use crate::device::{self, Argument, Buffer, Kernel, LaunchConfig};
 use crate::lua::convert::{Count, Fields, Flag, List, beside_script, expected};
 use crate::lua::session::Session;
 use crate::model::element::Number;
-use crate::model::suggest;
 
 /// A macro's value.
 struct Definition(String);
@@ -65,14 +64,7 @@ pub fn new(lua: &Lua, options: Value) -> mlua::Result<Kernel> {
         flags: fields.get::<List<String>>("flags")?.map_or(Vec::new(), |list| list.0),
         prelude: fields.get("prelude")?,
         arch: fields.get("arch")?,
-        compiler: match fields.get::<String>("compiler")?.as_deref() {
-            None => None,
-            Some("nvrtc") => Some(CudaCompiler::Nvrtc),
-            Some("nvcc") => Some(CudaCompiler::Nvcc),
-            Some(other) => {
-                return Err(suggest::unknown("compiler", other, ["nvrtc", "nvcc"]).into());
-            }
-        },
+        compiler: fields.get::<String>("compiler")?.map(|name| name.parse()).transpose()?,
         ..KernelSpec::new(origin)
     })?)
 }

@@ -320,10 +320,6 @@ fn with_signature(kernel: &Kernel) -> String {
         Ok(compiled) => compiled,
         Err(error) => return format!("{kernel}, which is not compiled: {error}"),
     };
-    let parameters = Vec::from_iter(compiled.parameters.iter().map(|parameter| {
-        let name = parameter.name.as_deref().unwrap_or_default();
-        format!("{} {name}", parameter.type_name).trim_end().to_owned()
-    }));
     let resources = compiled.resources.map_or_else(String::new, |it| {
         format!(
             ": {} registers, {} B of shared memory, {} B spilled",
@@ -331,7 +327,7 @@ fn with_signature(kernel: &Kernel) -> String {
         )
     });
     let (name, arch) = (&compiled.name, &compiled.arch);
-    format!("{kernel}\n  {name}({})\n  compiled for {arch}{resources}", parameters.join(", "))
+    format!("{kernel}\n  {name}({})\n  compiled for {arch}{resources}", compiled.signature())
 }
 
 fn process(process: &AnyUserData) -> Result<String> {
