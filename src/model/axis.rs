@@ -58,7 +58,7 @@ impl AxisKind {
         }
     }
 
-    fn accept(self, given: AxisValue) -> Result<AxisValue> {
+    pub(super) fn accept(self, given: AxisValue) -> Result<AxisValue> {
         use AxisValue::*;
         Ok(match (self, given) {
             (Self::Int64 | Self::PowerOfTwo, Float(value))

@@ -75,7 +75,17 @@ pub fn parse_values(text: &str, kind: AxisKind) -> Result<Vec<AxisValue>> {
     if kind == AxisKind::String || !inside.contains(':') {
         return inside.split(',').map(value).collect();
     }
-    match &inside.split(':').map(value).collect::<Result<Vec<_>>>()?[..] {
+    let mut parts = inside.split(':').map(value).collect::<Result<Vec<_>>>()?;
+    if kind != AxisKind::Float64 {
+        // A range of floats is rounded and may pass its end, which `[0:1e3:600]` does not mean.
+        if let Some(AxisValue::Float(last)) = parts.get_mut(1) {
+            *last = last.floor();
+        }
+        for part in &mut parts {
+            *part = AxisKind::Int64.accept(part.clone()).unwrap_or(part.clone());
+        }
+    }
+    match &parts[..] {
         [first, last] => range(first, last, &AxisValue::Int(1)),
         [first, last, step] => range(first, last, step),
         _ => bail!(Value, "a range is [FIRST:LAST] or [FIRST:LAST:STEP], not '{text}'"),
@@ -119,7 +129,9 @@ pub fn range(first: &AxisValue, last: &AxisValue, step: &AxisValue) -> Result<Ve
     let count = ((to - from) / by + 0.5).ceil() as usize;
     // Rounded, so that three steps of 0.1 give the 0.3 that a list would.
     let tidy = |value: f64| {
-        if value.abs() < by * 1e-12 {
+        if value == from && matches!(first, AxisValue::Int(_)) {
+            from
+        } else if value.abs() <= by.min(from.abs()) * 1e-12 {
             0.0
         } else {
             format!("{value:.14e}").parse().unwrap_or(value)
@@ -155,6 +167,20 @@ mod tests {
         assert_eq!(shown(AxisKind::Float64, "N=[1:2]"), "1 2 ");
         assert_eq!(shown(AxisKind::String, "N=[a::b, c]"), "a::b c ");
         assert_eq!(applied(AxisKind::PowerOfTwo, "N=8").unwrap().kind, AxisKind::Int64);
+    }
+
+    #[test]
+    fn a_range_of_integers_is_exact_however_they_are_written() {
+        assert_eq!(shown(AxisKind::Int64, "N=[-03:0e1:05.]"), "-3 ");
+        assert_eq!(shown(AxisKind::Int64, "N=[0:1e3:600]"), "0 600 ");
+        assert_eq!(shown(AxisKind::PowerOfTwo, "N[pow2]=[1:2.9]"), "2 4 ");
+        assert_eq!(shown(AxisKind::Int64, "N=[1000000000000001:2e15:1e15]"), "1000000000000001 ");
+    }
+
+    #[test]
+    fn a_range_starts_at_its_first_value_however_large_the_step() {
+        assert_eq!(shown(AxisKind::Float64, "N=[1e-15:1:0.5]"), "1e-15 0.500000000000001 1 ");
+        assert_eq!(shown(AxisKind::Int64, "N=[11:24:184467440737095516151]"), "11 ");
     }
 
     proptest! {
