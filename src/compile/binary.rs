@@ -16,6 +16,8 @@ struct Module {
     variables: Vec<String>,
 }
 
+/// A cubin's entries hold only their symbols, since the rest takes a search of the file for each.
+#[derive(Clone, Default)]
 struct Entry {
     symbol: String,
     /// What the file itself says. A C++ symbol says more.
@@ -46,6 +48,10 @@ pub fn load(job: &Job, image: &[u8], work: &Path) -> Result<CompiledKernel> {
         );
     }
     let (name, entry) = module.find(file, job.name.as_deref())?;
+    let entry = match module.arch.as_ptx {
+        true => entry.clone(),
+        false => cubin_entry(&cubin::parse(image)?, &entry.symbol, module.arch),
+    };
     let format = if module.arch.as_ptx { "ptx" } else { "cubin" };
     let path = work.join("image").with_extension(format);
     cache::write(&path, image)?;
@@ -77,20 +83,7 @@ impl Module {
     fn of_cubin(image: &[u8]) -> Option<Self> {
         let elf = cubin::parse(image).ok()?;
         let number = cubin::architecture(&elf, image)?;
-        let untyped = |size| match size {
-            1 | 2 | 4 | 8 => (size, ParameterKind::Untyped { may_be_float: size >= 4 }),
-            _ => (size, ParameterKind::Struct),
-        };
-        let entry = |symbol: &str| Entry {
-            symbol: symbol.into(),
-            parameters: cubin::parameter_sizes(&elf, symbol)
-                .into_iter()
-                .map(untyped)
-                .map(parameter)
-                .collect(),
-            max_threads: cubin::max_threads(&elf, symbol),
-            resources: cubin::resources(&elf, symbol, number),
-        };
+        let entry = |symbol: &str| Entry { symbol: symbol.into(), ..Entry::default() };
         Some(Self {
             arch: Arch { number, suffix: None, as_ptx: false },
             entries: cubin::kernels(&elf).into_iter().map(entry).collect(),
@@ -177,6 +170,20 @@ fn parameter((size, kind): (usize, ParameterKind)) -> Parameter {
         _ => format!("{size} bytes"),
     };
     Parameter { name: None, type_name, size, kind }
+}
+
+fn cubin_entry(elf: &object::File<'_>, symbol: &str, arch: Arch) -> Entry {
+    let untyped = |size| match size {
+        1 | 2 | 4 | 8 => (size, ParameterKind::Untyped { may_be_float: size >= 4 }),
+        _ => (size, ParameterKind::Struct),
+    };
+    let sizes = cubin::parameter_sizes(elf, symbol).into_iter();
+    Entry {
+        symbol: symbol.into(),
+        parameters: sizes.map(untyped).map(parameter).collect(),
+        max_threads: cubin::max_threads(elf, symbol),
+        resources: cubin::resources(elf, symbol, arch.number),
+    }
 }
 
 /// From `name(.param .u64 a, .param .align 8 .b8 b[24]) .maxntid 64, 1, 1`.
