@@ -88,6 +88,8 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
     let headers =
         cache::header_folder(&[cpu::HEADERS, &standins::SHARED_HEADERS, &bounds].concat())?;
     let image = work.join("image.so");
+    let name = compiler.name()?;
+    let own_flags = if name.starts_with("clang") { cpu::CLANG_FLAGS } else { cpu::GCC_FLAGS };
     unit.build(|unit| {
         let address = &unit.choice.address;
         let storage = "__attribute__((used, visibility(\"default\")))";
@@ -95,7 +97,7 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
         let after = signature::probe(address, storage) + &cpu::exports(address, &variables);
         let source = unit.write("unit.cpp", &unit.head(BEFORE), &after)?;
         let mut command = compiler.command();
-        command.args(cpu::FLAGS).arg(format!("-std=c++{}", job.options.standard));
+        command.args(cpu::FLAGS).args(own_flags).arg(format!("-std=c++{}", job.options.standard));
         command.args(["-w", "-Wl,-z,defs", "-I"]).arg(&headers);
         for folder in unit.include_folders() {
             command.arg("-idirafter").arg(folder);
@@ -111,7 +113,7 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
     let variables = unit.variables.iter().cloned().zip((0..).map(cpu::variable_symbol));
     Ok(CompiledKernel {
         symbol: cpu::ENTRY_SYMBOL.into(),
-        compiler: compiler.name()?,
+        compiler: name,
         arch: "cpu".into(),
         variables: variables.collect(),
         max_threads: max_threads(&elf).filter(|_| all_have_bounds),

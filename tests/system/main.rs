@@ -1,6 +1,7 @@
 //! Tests against large outside programs. `tests/run-system` installs those and runs these.
 
 mod browser;
+mod clang;
 mod cluster;
 mod install;
 mod nvbench;

@@ -11,16 +11,12 @@ pub use headers::HEADERS;
 pub use refusal::refusal;
 
 pub const FLAGS: &[&str] = &[
-    "-std=c++17",
     "-O2",
     "-march=native",
     "-shared",
     "-fPIC",
     "-pipe",
     "-fvisibility=hidden",
-    // Drops the other kernels of the file before they cost time or are refused. What must stay
-    // needs `__attribute__((used))`.
-    "-fwhole-program",
     // Kernels read floats as float4 and the like all the time.
     "-fno-strict-aliasing",
     "-fno-math-errno",
@@ -30,11 +26,22 @@ pub const FLAGS: &[&str] = &[
     "-fno-stack-protector",
     // A large local array must not step over its stack's guard page.
     "-fstack-clash-protection",
+];
+
+pub const GCC_FLAGS: &[&str] = &[
+    // Drops the other kernels of the file before they cost time or are refused. What must stay
+    // needs `__attribute__((used))`.
+    "-fwhole-program",
     // GCC otherwise calls `__tls_get_addr` at nearly every use of `threadIdx` or shared memory.
     // Descriptors are the default on aarch64.
     #[cfg(target_arch = "x86_64")]
     "-mtls-dialect=gnu2",
-    "-Wno-unknown-pragmas",
+];
+
+pub const CLANG_FLAGS: &[&str] = &[
+    // Its own assembler would pass over the macros in moonwarp/keywords.h.
+    #[cfg(target_arch = "x86_64")]
+    "-fno-integrated-as",
 ];
 
 pub const ENTRY_SYMBOL: &str = "moonwarp_run_blocks";

@@ -32,7 +32,7 @@
 
 #define MOONWARP_EXPORT extern "C" __attribute__((used, visibility("default")))
 
-#if defined(__x86_64__) && !defined(__clang__)
+#ifdef __x86_64__
 // A buffer ends at its guard page, so unless its size is a multiple of 16 its start is less aligned
 // than on a GPU. These make the assembler use the moves that do not mind.
 __asm__(
