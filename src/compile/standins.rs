@@ -95,7 +95,8 @@ pub fn replacement(name: &str, library: Library, mentions: &HashSet<&str>) -> Op
         || HOST_PREFIXES.split_whitespace().any(|start| name.starts_with(start));
     // They take seconds to read, which a kernel that does not use them need not wait for.
     let is_unused = name.starts_with("cub/") && !mentions.contains("cub")
-        || name.starts_with("cooperative_groups") && !mentions.contains("cooperative_groups");
+        || name.starts_with("cooperative_groups") && !mentions.contains("cooperative_groups")
+        || name.starts_with("thrust/") && !may_use_thrust(mentions);
     // NVRTC has all of the runtime's device side built in.
     let is_built_in = library == Library::Cuda
         && (is_c
@@ -112,6 +113,11 @@ pub fn replacement(name: &str, library: Library, mentions: &HashSet<&str>) -> Op
         return Some(HALVES);
     }
     (is_host || is_unused || is_built_in).then_some(NOTHING)
+}
+
+/// Or what its headers bring with them.
+fn may_use_thrust(mentions: &HashSet<&str>) -> bool {
+    mentions.iter().any(|word| lists("thrust THRUST_* cub cuda _CCCL*", word))
 }
 
 /// Whether `name` is one of CUDA's large headers, which are read ahead of the user's text. There

@@ -104,6 +104,8 @@ impl<'a> Unit<'a> {
             let all = selection.declarations().filter(|each| each.role == Role::DeviceVariable);
             variables = all
                 .filter(|each| !each.is_template)
+                // NVRTC defines such a variable itself, and the host's linker would miss it.
+                .filter(|each| !(each.is_only_declared && treatment == Treatment::ForCpu))
                 .flat_map(Declaration::qualified_names)
                 .collect();
         }

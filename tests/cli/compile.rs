@@ -207,6 +207,55 @@ on_both_targets! {
             .warns("is a template; give its arguments");
     }
 
+    fn template_parameters_may_hold_operators_and_constraints(target) {
+        let source = "
+            #include <type_traits>
+            template <class T> concept Wide = sizeof(T) > 2;
+            template <int N = 1 << 8> __global__ void shifted(int a) {}
+            template <int N, std::enable_if_t<N <= 8 && N >= 2, int> = 0> __global__ void within(int b) {}
+            template <int N, std::enable_if_t<N < 8, int> = 0> __global__ void below(int c) {}
+            template < int N, std::enable_if_t < N == 4, int > = 0 > __global__ void spaced(int d) {}
+            template <class T> requires (sizeof(T) == 4) && Wide<T> __global__ void constrained(T e) {}
+            template <class T> requires Wide<T> void show(T x) { std::cout << x; }";
+        let names = ["shifted", "within<4>", "below<4>", "spaced<4>", "constrained<int>"];
+        let flags: Vec<_> = names.iter().flat_map(|name| ["-k", name]).chain(["--flag=-std=c++20"]).collect();
+        let found = kernels(check_text(source, target, &flags));
+        let first_names: Vec<_> = found.iter().map(|k| each(k, "name")[0].clone()).collect();
+        assert_eq!(first_names, ["a", "b", "c", "d", "e"]);
+    }
+
+    fn less_common_host_code_is_left_out_too(target) {
+        let source = r#"
+            #include <thrust/sort.h>
+            const std::vector<int> sizes = {1, 2};
+            void CUDART_CB done(void*) { std::cout << 1; }
+            void order(float* x) { thrust::sort(x, x + 1); }
+            struct Plan { struct Step { int n; void show() { std::cout << n; } } step; };
+            namespace ops __attribute__((visibility("default"))) {
+              __global__ void k(Plan plan, int* sizes) { *sizes = plan.step.n; }
+            }"#;
+        assert_eq!(kernel(check_text(source, target, &[]))["name"], "ops::k");
+    }
+
+    fn a_variable_of_another_file_is_no_obstacle(target) {
+        let source = "
+            extern __constant__ float theirs[4];
+            extern __constant__ float ours[4];
+            __constant__ float ours[4];
+            __global__ void k(float* x) { *x = ours[0]; }";
+        assert!(kernel(check_text(source, target, &[]))["variables"]["ours"].is_string());
+    }
+
+    fn bounds_that_a_false_condition_hides_do_not_count(target) {
+        let source = "
+            __global__ void
+            #ifdef MOST
+            __launch_bounds__(MOST)
+            #endif
+            k() {}";
+        assert_eq!(kernel(check_text(source, target, &[]))["max_threads"], Value::Null);
+    }
+
     fn a_files_only_kernel_needs_no_name_whatever_its_headers_hold(target) {
         let scratch = Scratch::new();
         scratch.write("fill.h", "template <class T> __global__ void fill(T* x) {}");

@@ -60,6 +60,7 @@ impl<'a> Classifier<'a> {
             Form::Variable if has("__shared__") => Role::Shared,
             Form::Variable if on_device.contains(&true) => Role::DeviceVariable,
             Form::Variable if !is_constexpr && !has("const") && !item.is_template() => Role::Host,
+            Form::Variable if !is_constexpr && has_a_host_type(item) => Role::Host,
             Form::Variable | Form::Type => Role::Shared,
         };
         (role, declared.names)
@@ -68,17 +69,8 @@ impl<'a> Classifier<'a> {
     /// Whether `member`, in a class, is a function that device code cannot call.
     pub fn is_host_member(&mut self, member: &Item<'_>) -> bool {
         let specifiers = self.macros.signs(words(member.head()));
-        let stays = [
-            "__device__",
-            "__global__",
-            "constexpr",
-            "consteval",
-            "virtual",
-            "override",
-            "default",
-            "delete",
-        ];
-        if stays.iter().any(|word| specifiers.contains(word)) || self.may_hide_device_code(member) {
+        let stays = specifiers.iter().any(|sign| !matches!(*sign, "const" | HOST_CALL));
+        if stays || self.may_hide_device_code(member) {
             return false;
         }
         let text = format!("struct S {{ {} }};", self.skeleton(member));
@@ -156,7 +148,6 @@ impl<'a> Classifier<'a> {
     }
 
     fn undecorated<'t>(&self, tokens: &[Token<'t>]) -> Vec<Token<'t>> {
-        const QUALIFIERS: &[&str] = &["__shared__", "__managed__", "__grid_constant__", "\"C\""];
         let mut kept = Vec::new();
         let mut at = 0;
         while let Some(token) = tokens.get(at) {
@@ -166,7 +157,7 @@ impl<'a> Classifier<'a> {
                 || is_decoration && self.macros.takes_arguments(token.text)
             {
                 at = after_group(tokens, at);
-            } else if !is_decoration && !QUALIFIERS.contains(&token.text) {
+            } else if !is_decoration {
                 kept.push(*token);
             }
         }
@@ -205,6 +196,13 @@ fn repeats_a_builtin_type(item: &Item<'_>) -> bool {
         name.trim_start_matches('u').strip_prefix("int").and_then(|rest| rest.strip_suffix("_t"));
     item.scope.is_empty()
         && (matches!(width, Some("8" | "16" | "32" | "64" | "ptr")) || name == "size_t")
+}
+
+/// Such a constant must go even if a kernel uses its name, as for a parameter of its own.
+fn has_a_host_type(item: &Item<'_>) -> bool {
+    let declarator = item.head().split(|token| matches!(token.text, "=" | "(")).next();
+    let mentions = mentions(declarator.unwrap_or_default());
+    ["std::string", "std::vector", "std::map"].iter().any(|name| mentions.contains(*name))
 }
 
 fn opens_a_host_namespace(item: &Item<'_>) -> bool {

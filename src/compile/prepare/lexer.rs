@@ -71,20 +71,38 @@ pub fn spell(tokens: &[Token<'_>]) -> String {
 /// The index after the bracket that closes the one at `open`, or the end.
 pub fn after_group(tokens: &[Token<'_>], open: usize) -> usize {
     let is_angle = tokens.get(open).is_some_and(|token| token.text == "<");
-    let (mut depth, mut angles) = (0, 0);
+    let mut depth = 0;
+    // For each open `<`, whether it has a gap on both sides.
+    let mut angles = Vec::new();
     for (index, token) in tokens.iter().enumerate().skip(open) {
         match token.text {
             "(" | "[" | "{" => depth += 1,
             ")" | "]" | "}" => depth -= 1,
-            "<" if is_angle && depth == 0 => angles += 1,
-            ">" if is_angle && depth == 0 => angles -= 1,
+            "<" if index == open => angles.push(false),
+            "<" | ">" if is_angle && depth == 0 => count_angle(tokens, index, &mut angles),
             _ => {}
         }
-        if depth <= 0 && angles <= 0 {
+        if depth <= 0 && angles.is_empty() {
             return index + 1;
         }
     }
     tokens.len()
+}
+
+/// Only a compiler knows which `<` and `>` are brackets, so this goes by how people space them.
+fn count_angle(tokens: &[Token<'_>], at: usize, angles: &mut Vec<bool>) {
+    let token = tokens[at];
+    let before = Some(tokens[at - 1]).filter(|before| before.end() == token.start);
+    let after = tokens.get(at + 1).filter(|after| after.start == token.end());
+    match (before.map(|before| before.text), token.text, after.map(|after| after.text)) {
+        (Some("<"), "<", _) | (_, "<", Some("<" | "=")) => {}
+        (Some("-"), ">", _) | (_, ">", Some("=")) => {}
+        (before, "<", after) => angles.push(before.is_none() && after.is_none()),
+        (before, ..) => {
+            // In `enable_if<N < 8>`, the second `<` was a comparison.
+            while angles.pop().is_some_and(|is_spaced| is_spaced && before.is_some()) {}
+        }
+    }
 }
 
 fn scan(text: &str, mut at: usize, with_directives: bool) -> Vec<Token<'_>> {

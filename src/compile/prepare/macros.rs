@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::lexer::{Class, Token, after_group, mentions};
+use super::lexer::{Token, after_group, mentions};
 
 #[derive(Default)]
 pub struct Macros {
@@ -23,11 +23,15 @@ struct Macro {
     has_lone_brace: bool,
 }
 
+/// Words that are no part of a type or a name.
 const SPECIFIERS: &[&str] = &[
     "__host__",
     "__device__",
     "__global__",
     "__constant__",
+    "__managed__",
+    "__shared__",
+    "__grid_constant__",
     "__forceinline__",
     "__inline__",
     "__noinline__",
@@ -35,10 +39,12 @@ const SPECIFIERS: &[&str] = &[
     "inline",
     "static",
     "extern",
+    "\"C\"",
     "constexpr",
+    "CUDART_CB",
 ];
 
-/// The words that tell what a declaration is.
+/// The words that tell what a declaration is. Each but `const` keeps a member function.
 const SIGNS: &[&str] = &[
     "__global__",
     "__device__",
@@ -160,9 +166,7 @@ fn is_decoration(body: &[Token<'_>]) -> bool {
     while let Some(token) = body.get(at) {
         at = if super::split::ATTRIBUTES.contains(&token.text) {
             after_group(body, at + 1)
-        } else if SPECIFIERS.contains(&token.text)
-            || token.class == Class::Literal && token.text == "\"C\""
-        {
+        } else if SPECIFIERS.contains(&token.text) {
             at + 1
         } else {
             return false;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::classify::{Classifier, Role};
-use super::lexer::{self, Token, after_group, mentions, spell, words};
+use super::lexer::{self, Class, Token, after_group, mentions, spell};
 use super::macros::Macros;
 use super::split::{Item, split};
 
@@ -23,6 +23,8 @@ pub struct Declaration {
     pub mentions: BTreeSet<String>,
     pub is_template: bool,
     pub is_extern_c: bool,
+    /// It is `extern` and gives no value, so its definition may be in another file.
+    pub is_only_declared: bool,
     /// Its member functions that only the host can call.
     pub host_members: Vec<Range<usize>>,
     pub kernel: Option<KernelDefinition>,
@@ -32,7 +34,7 @@ pub struct KernelDefinition {
     pub parameter_names: Vec<Option<String>>,
     /// As written, with the parentheses.
     pub parameter_list: String,
-    /// The arguments of `__launch_bounds__`, with the parentheses.
+    /// The arguments of `__launch_bounds__`, with the parentheses, unless an `#if` may change them.
     pub launch_bounds: Option<String>,
     /// Just after the opening brace.
     pub body_start: usize,
@@ -112,18 +114,12 @@ fn declaration(
     (role, mut names): (Role, Vec<String>),
     by: &mut Classifier<'_>,
 ) -> Declaration {
-    let has = |key| words(item.head()).any(|word| word == key);
-    let body = item.body().map_or(&[][..], |open| {
-        &item.tokens[open + 1..(after_group(&item.tokens, open) - 1).max(open + 1)]
-    });
     let mut host_members = Vec::new();
-    if role == Role::Shared && has("enum") {
-        let enumerators = body.split(|token| token.text == ",").filter_map(|part| part.first());
+    if role == Role::Shared && item.has("enum") {
+        let enumerators = item.inside().split(|token| token.text == ",").filter_map(<[_]>::first);
         names.extend(enumerators.map(|token| token.text.to_owned()));
-    } else if role == Role::Shared && (has("struct") || has("class") || has("union")) {
-        let members =
-            split(text, body, by.macros).into_iter().filter(|member| by.is_host_member(member));
-        host_members.extend(members.map(|member| range(&member.tokens)));
+    } else if role == Role::Shared && ["struct", "class", "union"].iter().any(|key| item.has(key)) {
+        host_members = host_members_of(text, item, by, DEEPEST_CLASS);
     }
     let kept = item.tokens.iter().copied().filter(|token| !covers(&host_members, token.start));
     let kept: Vec<_> = kept.collect();
@@ -136,17 +132,44 @@ fn declaration(
         mentions: if role == Role::Host { BTreeSet::new() } else { mentions(&kept) },
         is_template: item.is_template(),
         is_extern_c: item.is_extern_c,
-        kernel: (role == Role::Kernel).then(|| kernel_definition(item, by)).flatten(),
+        is_only_declared: item.has("extern") && !item.has("=") && item.body().is_none(),
+        kernel: (role == Role::Kernel).then(|| kernel_definition(text, item, by)).flatten(),
         host_members,
     }
 }
 
-fn kernel_definition(item: &Item<'_>, by: &mut Classifier<'_>) -> Option<KernelDefinition> {
+/// Each class inside another is read once more, so this bounds the time.
+const DEEPEST_CLASS: usize = 4;
+
+fn host_members_of(
+    text: &str,
+    item: &Item<'_>,
+    by: &mut Classifier<'_>,
+    levels: usize,
+) -> Vec<Range<usize>> {
+    let members = split(text, item.inside(), by.macros);
+    let host_parts = |member: &Item<'_>| match by.is_host_member(member) {
+        true => vec![range(&member.tokens)],
+        false if levels > 1 && member.defines_class() => {
+            host_members_of(text, member, by, levels - 1)
+        }
+        false => Vec::new(),
+    };
+    members.iter().flat_map(host_parts).collect()
+}
+
+fn kernel_definition(
+    text: &str,
+    item: &Item<'_>,
+    by: &mut Classifier<'_>,
+) -> Option<KernelDefinition> {
     let body_start = item.tokens[item.body()?].end();
     let head = item.head();
     let group = |open: usize| &head[open..after_group(head, open)];
     let parameters = group(by.kernel_name(item)?.1);
     let bounds = head.iter().position(|token| token.text == "__launch_bounds__");
+    let written = lexer::tokens(&text[item.tokens[0].start..body_start]);
+    let bounds = bounds.filter(|_| written.iter().all(|token| token.class != Class::Directive));
     Some(KernelDefinition {
         parameter_names: by.parameter_names(parameters),
         parameter_list: spell(parameters),

@@ -48,14 +48,45 @@ impl<'a> Item<'a> {
         let end = self.body().unwrap_or(self.tokens.len());
         &self.tokens[after_template_parameters(&self.tokens)..end]
     }
+
+    /// Whether the head has a token spelt `text`.
+    pub fn has(&self, text: &str) -> bool {
+        self.head().iter().any(|token| token.text == text)
+    }
+
+    /// What stands between the braces of the body.
+    pub fn inside(&self) -> &[Token<'a>] {
+        let Some(open) = self.body() else { return &[] };
+        &self.tokens[open + 1..(after_group(&self.tokens, open) - 1).max(open + 1)]
+    }
+
+    pub fn defines_class(&self) -> bool {
+        defines_type(&self.tokens) && !self.has("enum")
+    }
 }
 
+/// The index after each `template <...>` that `tokens` start with, and its requires clause.
 fn after_template_parameters(tokens: &[Token<'_>]) -> usize {
     let mut at = 0;
     while matches!(&tokens[at..], [a, b, ..] if a.text == "template" && b.text == "<") {
         at = after_group(tokens, at + 1);
+        while tokens.get(at).is_some_and(|token| matches!(token.text, "requires" | "&" | "|")) {
+            at = after_constraint(tokens, at + 1);
+        }
     }
     at
+}
+
+/// Passes over the `(...)` or `ns::concept<...>` at `at` in a requires clause, if there is one.
+fn after_constraint(tokens: &[Token<'_>], mut at: usize) -> usize {
+    loop {
+        match &tokens[at..] {
+            [Token { text: "(" | "<", .. }, ..] => return after_group(tokens, at),
+            [Token { text: "::", .. }, ..] => at += 1,
+            [Token { class: Class::Word, .. }, Token { text: "::" | "<", .. }, ..] => at += 1,
+            _ => return at,
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -156,7 +187,7 @@ impl<'a> Splitter<'a> {
         let recent = self.open.len().saturating_sub(DEEPEST_NESTING);
         let keyword = self.open[recent..].iter().rposition(|token| token.text == "namespace");
         let (start, scope) = match (keyword.map(|at| recent + at), &self.open[..]) {
-            (Some(at), open) => (at, Scope::Namespace(spell(&open[at + 1..]).replace(' ', ""))),
+            (Some(at), open) => (at, Scope::Namespace(namespace_name(&open[at + 1..]))),
             (_, [.., a, b]) if a.text == "extern" && b.class == Class::Literal => {
                 (self.open.len() - 2, Scope::Linkage { is_c: b.text == "\"C\"" })
             }
@@ -169,26 +200,7 @@ impl<'a> Splitter<'a> {
     }
 
     fn defines_type(&mut self) -> bool {
-        *self.defines_type.get_or_insert_with(|| {
-            let tokens = &self.open[after_template_parameters(&self.open)..];
-            let (mut at, mut has_key) = (0, false);
-            while let Some(token) = tokens.get(at).filter(|token| token.text != "{") {
-                let opens = tokens.get(at + 1).is_some_and(|token| token.text == "(");
-                match token.text {
-                    "struct" | "class" | "union" | "enum" => has_key = true,
-                    "(" => return false,
-                    ":" => break,
-                    word if opens
-                        && (ATTRIBUTES.contains(&word) || has_key && is_macro_like(word)) =>
-                    {
-                        at = after_group(tokens, at + 1) - 1;
-                    }
-                    _ => {}
-                }
-                at += 1;
-            }
-            has_key
-        })
+        *self.defines_type.get_or_insert_with(|| defines_type(&self.open))
     }
 
     /// Whether the open item is `MACRO(...)` with neither a semicolon nor a body.
@@ -218,6 +230,30 @@ impl<'a> Splitter<'a> {
         }
         self.items.push(Item { tokens, scope, is_extern_c });
     }
+}
+
+/// Whether the first brace in `tokens` opens a type's body, and not a function's.
+fn defines_type(tokens: &[Token<'_>]) -> bool {
+    let tokens = &tokens[after_template_parameters(tokens)..];
+    let (mut at, mut has_key) = (0, false);
+    while let Some(token) = tokens.get(at).filter(|token| token.text != "{") {
+        let opens = tokens.get(at + 1).is_some_and(|token| token.text == "(");
+        match token.text {
+            "struct" | "class" | "union" | "enum" => has_key = true,
+            "(" => return false,
+            ":" => break,
+            word if opens && (ATTRIBUTES.contains(&word) || has_key && is_macro_like(word)) => {
+                at = after_group(tokens, at + 1) - 1;
+            }
+            _ => {}
+        }
+        at += 1;
+    }
+    has_key
+}
+
+fn namespace_name(tokens: &[Token<'_>]) -> String {
+    tokens.iter().map(|token| token.text).take_while(|text| !ATTRIBUTES.contains(text)).collect()
 }
 
 /// Whether `next`, after a closing brace, belongs to the same declaration.
