@@ -1,14 +1,12 @@
 //! From a user's kernel file to an image that a device can load.
 
 mod arch;
-mod binary;
 mod cache;
 mod choice;
 pub mod cpu;
 mod cubin;
 mod diagnostics;
 mod host;
-mod job;
 mod kernel;
 mod nvcc;
 pub mod nvrtc;
@@ -19,7 +17,11 @@ mod signature;
 mod sources;
 mod standins;
 mod toolkit;
-mod unit;
+
+// For fuzz/ alone.
+pub mod binary;
+pub mod job;
+pub mod unit;
 
 pub use choice::{KernelName, arch_of_compiled_file, kernel_names};
 pub use kernel::*;

@@ -1,0 +1,60 @@
+//! Coverage-guided fuzzing of moonwarp's own parsers; see `fuzz/run`. moonwarp has no library, so
+//! its lower layers are compiled into this program.
+
+#![no_main]
+#![allow(dead_code, unused_imports, unused_macros, reason = "the upper layers are left out")]
+
+#[macro_use]
+#[path = "../src/model/mod.rs"]
+mod model;
+
+/// Shadows the real one, which would bury libFuzzer's output.
+macro_rules! notice {
+    ($($message:tt)+) => { drop(format!($($message)+)) };
+}
+
+#[path = "../src/child/mod.rs"]
+mod child;
+#[path = "../src/compile/mod.rs"]
+mod compile;
+#[path = "../src/device/mod.rs"]
+mod device;
+#[path = "../src/results/mod.rs"]
+mod results;
+
+mod axis;
+mod compiled;
+mod journal;
+mod name;
+mod source;
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+#[cfg(feature = "libfuzzer-sys")]
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| check(bytes));
+
+/// Panics if `bytes` break a property of the chosen target.
+fn check(bytes: &[u8]) {
+    static TARGET: LazyLock<String> = LazyLock::new(|| std::env::var("FUZZ_TARGET").unwrap());
+    match TARGET.as_str() {
+        "name" => name::check(String::from_utf8_lossy(bytes).trim_end_matches('\n')),
+        "axis" => axis::check(&String::from_utf8_lossy(bytes)),
+        "source" => source::check(bytes),
+        "journal" => journal::check(bytes),
+        "compiled" => compiled::check(bytes),
+        other => panic!("no target is called {other}"),
+    }
+}
+
+/// A path in a folder of this process's own, which `fuzz/run` removes.
+fn scratch(name: &str) -> PathBuf {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| tempfile::tempdir().unwrap().keep());
+    FOLDER.join(name)
+}
+
+fn written(name: &str, bytes: &[u8]) -> PathBuf {
+    let path = scratch(name);
+    std::fs::write(&path, bytes).unwrap();
+    path
+}
