@@ -1,6 +1,6 @@
 //! A spec's settings, with those among its `flags` that moonwarp must understand taken out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 
 use super::{KernelSpec, Origin};
@@ -46,6 +46,9 @@ const TAKE_A_VALUE: &[&str] = &[
     "--generate-code",
 ];
 
+/// Their value is itself a list of flags, for another tool.
+const PASS_ON: [&str; 4] = ["-Xptxas", "--ptxas-options", "-Xcompiler", "--compiler-options"];
+
 impl Options {
     pub fn of(spec: &KernelSpec) -> Result<Self> {
         let mut options = Self {
@@ -56,12 +59,15 @@ impl Options {
             standard: 17,
             flags: Vec::new(),
         };
-        let mut flags = spec.flags.iter().map(|flag| flag.trim());
-        while let Some(flag) = flags.next() {
+        let mut flags: VecDeque<_> = spec.flags.iter().map(|flag| flag.trim()).collect();
+        while let Some(text) = flags.pop_front() {
+            let mut pieces = split(text);
+            let flag = pieces.remove(0);
+            pieces.into_iter().rev().for_each(|piece| flags.push_front(piece));
             let (name, mut value) = name_and_value(flag);
             if value.is_none() && TAKE_A_VALUE.contains(&name) {
                 let missing = || error!(Value, "the compiler flag {name} needs a value");
-                value = Some(flags.next().ok_or_else(missing)?);
+                value = Some(flags.pop_front().ok_or_else(missing)?);
             }
             options.take(name, value, &spec.origin)?;
         }
@@ -117,6 +123,33 @@ fn directory(origin: &Origin) -> &Path {
     }
 }
 
+/// The flags in one string, as pasted from a command line. Paths and values may have spaces.
+fn split(text: &str) -> Vec<&str> {
+    if PASS_ON.contains(&name_and_value(text).0) {
+        return vec![text];
+    }
+    let (mut pieces, mut start) = (Vec::new(), 0);
+    for (at, _) in
+        text.match_indices('-').filter(|(at, _)| text[..*at].ends_with([' ', '\t', '\n']))
+    {
+        let is_in_define = text[start..].starts_with("-D") || text[start..].starts_with("--def");
+        if begins_a_flag(&text[at..], is_in_define) {
+            pieces.push(text[start..at].trim_end());
+            start = at;
+        }
+    }
+    pieces.push(&text[start..]);
+    pieces
+}
+
+/// In `-DLAST=n -k` the minus subtracts, so only what is surely a flag ends a macro's value.
+fn begins_a_flag(text: &str, is_in_define: bool) -> bool {
+    const SURELY: [&str; 7] = ["--", "-O0", "-O1", "-O2", "-O3", "-lineinfo", "-use_fast_math"];
+    let has_name = text.trim_start_matches('-').starts_with(char::is_alphabetic);
+    let is_known = |name: &&str| text.starts_with(name);
+    has_name && (!is_in_define || SURELY.iter().chain(TAKE_A_VALUE).any(is_known))
+}
+
 fn name_and_value(flag: &str) -> (&str, Option<&str>) {
     if let Some(name) = ["-D", "-U", "-I"].into_iter().find(|name| flag.starts_with(name)) {
         return (name, Some(flag[2..].trim_start()).filter(|value| !value.is_empty()));
@@ -135,4 +168,32 @@ fn check_define(name: &str, value: &str) -> Result<()> {
         bail!(Value, "cannot define {bare}: its value must be one line; put more in `prelude`");
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn options(flags: &[&str]) -> Options {
+        let mut spec = KernelSpec::new(Origin::File("k.cu".into()));
+        spec.flags = flags.iter().map(|&flag| flag.into()).collect();
+        Options::of(&spec).unwrap()
+    }
+
+    #[test]
+    fn one_string_may_hold_several_flags() {
+        let pasted =
+            options(&["-O3 -DA=1  --use_fast_math -Xptxas -v -I my dir -D B=2 -std=c++20"]);
+        assert_eq!(pasted.flags, ["-O3", "--use_fast_math", "-Xptxas=-v"]);
+        assert_eq!(pasted.define_lines(|_| true), "#define A 1\n#define B 2\n");
+        assert_eq!((pasted.include, pasted.standard), (vec!["my dir".into()], 20));
+    }
+
+    #[test]
+    fn a_value_keeps_its_spaces_and_minus_signs() {
+        let given = options(&["-DLAST=n -k - 1", "-Xptxas -O3 -v", "-Xptxas", "-O2 -v", "-Ia - b"]);
+        assert_eq!(given.flags, ["-Xptxas=-O3 -v", "-Xptxas=-O2 -v"]);
+        assert_eq!(given.defines["LAST"], "n -k - 1");
+        assert_eq!(given.include, [Path::new("a - b")]);
+    }
 }

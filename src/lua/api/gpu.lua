@@ -120,7 +120,7 @@ function gpu.buffer(type, count, options) end
 ---@field name? string As in C++, such as "ns::gemm<float, 32>". It may be left out when there is one kernel.
 ---@field defines? table<string, number|string|boolean> Macros, by name.
 ---@field include? string|string[] Folders to search for headers, relative to the script.
----@field flags? string|string[] More flags for the compiler, one in each string.
+---@field flags? string|string[] More flags for the compiler, as nvcc spells them.
 ---@field prelude? string C++ text to put before the file.
 ---@field arch? string Such as "sm_80". The default is the device's own, and "sm_90a" on Hopper.
 ---@field compiler? "nvrtc"|"nvcc" The compiler for a GPU.
