@@ -19,11 +19,12 @@ mod shards;
 mod spread;
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::device;
-use crate::model::{Result, interrupt};
+use crate::model::{Result, interrupt, suggest};
 
 #[derive(Parser)]
 #[command(version, about, args_override_self = true)]
@@ -64,6 +65,7 @@ enum Command {
 /// Runs the command line and returns its exit code.
 pub fn main(mut args: Vec<OsString>) -> Result<u8> {
     if !args.get(1).is_some_and(is_command) {
+        args.get(1).and_then(|word| word.to_str()).map_or(Ok(()), refuse_misspelt_command)?;
         args.insert(args.len().min(1), "run".into());
     }
     let cli = Cli::parse_from(args);
@@ -89,4 +91,18 @@ pub fn main(mut args: Vec<OsString>) -> Result<u8> {
 fn is_command(word: &OsString) -> bool {
     ["help", "-h", "--help", "-V", "--version"].iter().any(|flag| word == flag)
         || word.to_str().is_some_and(Command::has_subcommand)
+}
+
+fn refuse_misspelt_command(word: &str) -> Result<()> {
+    if !word.chars().all(char::is_alphabetic) || Path::new(word).exists() {
+        return Ok(());
+    }
+    match suggest::nearest(word, Cli::command().get_subcommands().map(clap::Command::get_name)) {
+        Some(command) => Err(error!(
+            Usage,
+            "'{word}' is neither a file nor a command; did you mean '{command}'?"
+        )
+        .bad_input()),
+        None => Ok(()),
+    }
 }

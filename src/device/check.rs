@@ -179,7 +179,7 @@ impl Buffer {
             (tally.largest_error * ROUND_UP, tally.largest_relative_error * ROUND_UP);
         if self.is_poison(got, want) {
             "outputs start out with this value, so the kernel may not have written it, or it reads \
-             it and needs state:restore"
+             it and needs state:restore (in a spec, restore = true)"
                 .into()
         } else if !atol.is_finite() {
             "no tolerance passes NaN or a wrong infinity".into()

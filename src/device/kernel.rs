@@ -140,27 +140,19 @@ fn encode_arguments(
     arguments: &[Argument],
     device: &Device,
 ) -> Result<Vec<Vec<u8>>> {
-    let declared = |position: usize| {
-        let parameter = &kernel.parameters[position];
-        format!("{} {}", parameter.type_name, parameter.name.as_deref().unwrap_or_default())
-            .trim()
-            .to_owned()
-    };
     let count = kernel.parameters.len();
     if arguments.len() != count {
-        let signature: Vec<_> = (0..count).map(declared).collect();
         bail!(
             Type,
             "it takes {count} arguments ({}), and was given {}",
-            signature.join(", "),
+            kernel.signature(),
             arguments.len()
         );
     }
     (arguments.iter().zip(&kernel.parameters).enumerate())
         .map(|(position, (argument, parameter))| {
-            let in_place = |error: Error| {
-                error.context(format!("argument {} ({})", position + 1, declared(position)))
-            };
+            let in_place =
+                |error: Error| error.context(format!("argument {} ({parameter})", position + 1));
             argument.encode(parameter, device).map_err(in_place)
         })
         .collect()

@@ -6,7 +6,8 @@ const MOST_LISTED: usize = 24;
 
 /// The known name that `name` is most likely a misspelling of.
 pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let name = name.to_lowercase();
+    // The distance takes quadratic time and memory, and no name is this long.
+    let name = format!("{name:.200}").to_lowercase();
     let likeness = |other: &str| {
         let other = other.to_lowercase();
         strsim::normalized_damerau_levenshtein(&name, &other)

@@ -27,6 +27,14 @@ fn a_missing_script_is_bad_input() {
 }
 
 #[test]
+fn a_misspelt_command_is_named_unless_it_is_a_file() {
+    let scratch = Scratch::new();
+    scratch.run(["chek", "x.toml"]).exits(2).warns("did you mean 'check'?");
+    scratch.write("chek", "print 'a script'");
+    scratch.run(["chek"]).succeeds().prints("a script");
+}
+
+#[test]
 fn a_script_that_does_not_compile_is_explained() {
     let scratch = Scratch::new();
     scratch.script("local\u{a0}x = 1", &[]).exits(1).warns("no-break space");
