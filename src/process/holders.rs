@@ -10,9 +10,10 @@ use std::time::{Duration, Instant};
 use nix::errno::Errno;
 use nix::sys::signal::Signal;
 use nix::unistd::{Pid, Uid, User};
-use nvml_wrapper::enums::device::UsedGpuMemory;
-use procfs::process::{MMapPath, Process, all_processes};
+use procfs::FromRead;
+use procfs::process::{MMapPath, MemoryMaps, Process, all_processes};
 
+use super::contexts;
 use crate::child::Pinned;
 use crate::device;
 use crate::model::{Error, Result, interrupt};
@@ -92,10 +93,10 @@ fn listed_by_nvml(files: &Files) -> BTreeMap<i32, Usage> {
     for gpu in (0..nvml.device_count().unwrap_or(0)).filter_map(|i| nvml.device_by_index(i).ok()) {
         let name = gpu.minor_number().map(|minor| format!("nvidia{minor}")).unwrap_or_default();
         let file = files.values().find(|file| file.file_name() == Some(name.as_ref()));
-        for process in gpu.running_compute_processes().unwrap_or_default() {
-            let usage = listed.entry(process.pid as i32).or_default();
+        for context in contexts::on(&gpu) {
+            let usage = listed.entry(context.pid).or_default();
             usage.devices.extend(file.cloned());
-            if let UsedGpuMemory::Used(bytes) = process.used_gpu_memory {
+            if let Some(bytes) = context.memory {
                 *usage.memory.get_or_insert(0) += bytes;
             }
         }
@@ -131,11 +132,20 @@ fn held_files(process: &Process, files: &Files) -> Option<BTreeSet<PathBuf>> {
     let is_likely = |path: &Path| {
         path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"nvidia"))
     };
-    let links = std::fs::read_dir(format!("/proc/{}/fd", process.pid)).ok()?.flatten();
+    // A process whose main thread has ended shows no files of its own, but its other threads do.
+    let thread = match process.is_alive() {
+        true => process.pid,
+        false => {
+            process.tasks().ok()?.flatten().map(|task| task.tid).find(|&tid| tid != process.pid)?
+        }
+    };
+    let folder = PathBuf::from(format!("/proc/{}/task/{thread}", process.pid));
+    let links = std::fs::read_dir(folder.join("fd")).ok()?.flatten();
     let links = links
         .map(|link| link.path())
         .filter(|link| link.read_link().is_ok_and(|to| is_likely(&to)));
-    let mapped = process.maps().into_iter().flatten().filter_map(|map| match map.pathname {
+    let maps = MemoryMaps::from_file(folder.join("maps"));
+    let mapped = maps.into_iter().flatten().filter_map(|map| match map.pathname {
         MMapPath::Path(path) if is_likely(&path) => Some(path),
         _ => None,
     });

@@ -90,3 +90,34 @@ fn nvml_adds_memory_but_cannot_accuse_a_process_that_holds_nothing() {
         assert_eq!(run.stdout, format!("{}\tsleep 300\t1\t{has_memory}\n", holder.0.id()));
     }
 }
+
+#[test]
+#[ignore = "needs NVRTC: run tests/run"]
+fn the_wider_records_of_early_535_drivers_are_read_safely() {
+    let scratch = Scratch::new();
+    let holder = Holder::of(&scratch, "dev/nvidia0", "");
+    let script = "for _, h in ipairs(proc.gpu_holders()) do print(h.pid, h.memory) end";
+    for others in [1, 40] {
+        let settings = format!("wide_records={others} other_process={}", holder.0.id());
+        let standin = Standin::new(&scratch, &settings);
+        let run = Run::of(&mut confined(&scratch, standin.command(["-e", script]))).succeeds();
+        standin.assert_no_violation();
+        assert_eq!(run.stdout, format!("{}\t{}\n", holder.0.id(), 256 << 20));
+    }
+}
+
+#[test]
+fn a_defunct_process_whose_threads_run_on_is_found() {
+    let scratch = Scratch::new();
+    let program = "import ctypes, threading, time
+threading.Thread(target=time.sleep, args=[300]).start()
+ctypes.CDLL(None).pthread_exit(None)";
+    let file = File::open(scratch.write("dev/nvidia0", "")).unwrap();
+    let mut holder =
+        Holder(Command::new("python3").args(["-c", program]).stdin(file).spawn().unwrap());
+    let process = procfs::process::Process::new(holder.0.id() as i32).unwrap();
+    eventually("its main thread has ended", || process.stat().unwrap().state == 'Z');
+    let run = Run::of(&mut cleanup(&scratch, &["--kill", "--yes"])).succeeds();
+    run.warns(&format!("ended process {}", holder.0.id()));
+    assert_eq!(holder.ended_by(), Some(15));
+}

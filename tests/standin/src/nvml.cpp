@@ -1,6 +1,7 @@
 // The stand-in libnvidia-ml. Like the real one, it ignores CUDA_VISIBLE_DEVICES.
 #define NVML_NO_UNVERSIONED_FUNC_DEFS
 #include <dlfcn.h>
+#include <malloc.h>
 #include <nvml.h>
 #include <unistd.h>
 
@@ -15,6 +16,8 @@
 using namespace standin;
 
 namespace {
+
+constexpr unsigned NO_PROCESS = 1 << 30;
 
 std::atomic<int> initialisations;
 
@@ -69,6 +72,17 @@ unsigned megahertz(nvmlClockType_t type, double share) {
   return type == NVML_CLOCK_MEM ? MEMORY_CLOCK_KHZ / 1000 : SM_CLOCK_KHZ / 1000 * share + 0.5;
 }
 
+// Callers are taken to pass the start of a block from malloc.
+nvmlReturn_t write_wide(const std::vector<unsigned>& pids, void* block) {
+  auto* found = static_cast<nvmlProcessDetail_v1_t*>(block);
+  if (malloc_usable_size(block) < pids.size() * sizeof *found) {
+    log_violation("nvmlDeviceGetComputeRunningProcesses_v3", "this driver's records would overrun the array");
+    return NVML_ERROR_UNKNOWN;
+  }
+  for (const unsigned pid : pids) *found++ = {pid, 256 << 20, ~0u, ~0u, 0};
+  return NVML_SUCCESS;
+}
+
 }  // namespace
 
 nvmlReturn_t nvmlInit_v2() {
@@ -89,6 +103,7 @@ nvmlReturn_t nvmlShutdown() {
 const char* nvmlErrorString(nvmlReturn_t) { return "an error of the stand-in NVML"; }
 
 nvmlReturn_t nvmlSystemGetDriverVersion(char* version, unsigned capacity) {
+  if (settings().wide_records) return answer_text(__func__, version, capacity, "535.54.03");
   return answer_text(__func__, version, capacity, settings().driver >= 13000 ? "580.0.0" : "550.0.0");
 }
 
@@ -167,12 +182,13 @@ nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t, unsigned link, nvmlEnableSta
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t handle, unsigned* count, nvmlProcessInfo_t* found) {
   return call(__func__, [&] {
     const Device& device = device_of(handle);
-    std::vector<unsigned> pids;
+    std::vector<unsigned> pids(settings().wide_records, NO_PROCESS);
     if (own_clock_share(device)) pids.push_back(getpid());
     if (device.other_process) pids.push_back(device.other_process);
     const bool fits = pids.size() <= *count;
     *count = pids.size();
     if (!fits) return NVML_ERROR_INSUFFICIENT_SIZE;
+    if (settings().wide_records) return write_wide(pids, found);
     for (const unsigned pid : pids) *found++ = {pid, 256 << 20, ~0u, ~0u};
     return NVML_SUCCESS;
   });

@@ -41,6 +41,7 @@ struct Settings {
   std::vector<Device> devices;
   std::vector<InjectedFailure> failures;
   int driver, init_error;
+  unsigned wide_records;
   u64 seed;
   double process_noise;
   Nanoseconds launch_cost;
