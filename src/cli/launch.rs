@@ -75,7 +75,7 @@ pub struct Args {
     /// The port on which rank 0 listens [default: a free one, or 29500 with several nodes]
     #[arg(long, alias = "master_port", value_name = "PORT")]
     master_port: Option<u16>,
-    /// torchrun's flag for one node and a free port, which is the default here
+    /// torchrun's flag for one node and a free port, which is the default outside Slurm
     #[arg(long, conflicts_with = "node_rank")]
     standalone: bool,
     /// Print each worker's command and environment, and start nothing
@@ -123,8 +123,10 @@ fn allocation(args: &mut Args) -> Result<Allocation> {
         process::set_venue(Venue::Slurm(args.slurm.clone()));
         return Ok(Allocation::Alone);
     }
-    let found =
-        if args.node_rank.is_some() { Allocation::Alone } else { Allocation::find(args.nodes)? };
+    let found = match args.node_rank {
+        Some(_) => Allocation::Alone,
+        None => Allocation::find(args.nodes.or(args.standalone.then_some(1)))?,
+    };
     match &found {
         Allocation::Alone => {}
         Allocation::Shell(nodes) => args.nodes = Some(*nodes),

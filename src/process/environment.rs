@@ -48,18 +48,22 @@ impl Run<'_> {
         }
     }
 
+    fn workers_on_first(&self, nodes: usize) -> usize {
+        match &self.job.workers_by_node {
+            Some(workers) => workers.iter().take(nodes).sum(),
+            None => self.workers() * nodes,
+        }
+    }
+
     fn world_size(&self) -> usize {
-        self.workers() * self.job.nodes
+        self.workers_on_first(self.job.nodes)
     }
 
     pub fn rendezvous(&self, promised: impl Fn(u16) -> bool) -> Result<Rendezvous> {
         let address = self.job.master_addr.clone().unwrap_or_else(|| "127.0.0.1".into());
         let ports = match ports::fixed_master(self.job) {
             None => ports::free(1 + self.workers(), promised)?,
-            // Every node must arrive at the same list.
-            Some(master) => (0..=self.world_size().min(MAX_WORKERS) as u16)
-                .map(|offset| master.wrapping_add(offset))
-                .collect(),
+            Some(master) => ports::next_to(master, self.world_size().min(MAX_WORKERS) as u16),
         };
         Ok(Rendezvous { address, ports })
     }
@@ -72,7 +76,7 @@ impl Run<'_> {
 
     fn worker(&self, local_rank: usize, mut env: Env, meeting: &Rendezvous) -> Result<Worker> {
         let job = self.job;
-        let rank = job.node_rank.unwrap_or(0) * self.workers() + local_rank;
+        let rank = self.workers_on_first(job.node_rank.unwrap_or(0)) + local_rank;
         let (world_size, attempt, point) = (self.world_size(), self.attempt, &self.point);
         let variables = Variables { rank, local_rank, world_size, attempt, point };
         set(&mut env, &["RANK", "ROLE_RANK", "PADDLE_GLOBAL_RANK", "PADDLE_TRAINER_ID"], rank);

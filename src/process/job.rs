@@ -45,6 +45,8 @@ pub struct Job {
     pub nodes: usize,
     /// Which of several nodes this is.
     pub node_rank: Option<usize>,
+    /// Known only where the nodes talk to each other. Elsewhere all must have as many as this one.
+    pub workers_by_node: Option<Vec<usize>>,
     pub master_addr: Option<String>,
     pub master_port: Option<u16>,
     /// Used only under `--slurm`, as they come out for a run's first worker.
@@ -76,6 +78,7 @@ impl Job {
             isolate_gpus: false,
             nodes: 1,
             node_rank: None,
+            workers_by_node: None,
             master_addr: None,
             master_port: None,
             slurm: Vec::new(),

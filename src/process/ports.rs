@@ -48,6 +48,15 @@ pub fn free(count: usize, promised: impl Fn(u16) -> bool) -> Result<Vec<u16>> {
     Ok(ports)
 }
 
+/// `master` and the `count` ports above it, or below it if there is no room above. Every node must
+/// arrive at the same list, so it cannot look for free ones.
+pub fn next_to(master: u16, count: u16) -> Vec<u16> {
+    match master.checked_add(count) {
+        Some(last) => (master..=last).collect(),
+        None => (master - count..=master).rev().collect(),
+    }
+}
+
 /// Binds on every interface, as PyTorch's store does, but never listens.
 fn reserve(port: u16) -> nix::Result<(OwnedFd, u16)> {
     let socket = socket(AddressFamily::Inet, SockType::Stream, SockFlag::SOCK_CLOEXEC, None)?;

@@ -45,6 +45,14 @@ fn workers_get_torchruns_and_paddles_variables() {
 }
 
 #[test]
+fn paddles_ports_stay_in_range_beside_the_highest_master_port() {
+    for (master, first, second) in [(65533, 65534, 65535), (65535, 65534, 65533)] {
+        let run = run(&format!("-n 2 --dry-run --master-port {master}"), "").succeeds();
+        run.prints(&format!("ENDPOINTS='127.0.0.1:{first},127.0.0.1:{second}'"));
+    }
+}
+
+#[test]
 fn the_command_is_passed_untouched() {
     let run =
         Scratch::new().run(["launch", "printf", "%s|", "$$", "{{ rank }}", "-n", "--", "a b", ""]);

@@ -138,6 +138,7 @@ fn launch_reads_its_place_from_sruns_variables() {
         .prints(" WORLD_SIZE=6 ")
         .prints(" MASTER_ADDR=n07 ");
     preview("--nnodes 1 ", "3").succeeds().prints(" WORLD_SIZE=2 ");
+    preview("--standalone ", "3").succeeds().prints(" WORLD_SIZE=2 ");
     preview("--nnodes 2 --node-rank 1 ", "3").succeeds().prints(" RANK=3 ");
     preview("--nnodes 2 ", "3").exits(2).warns("srun gave 3");
     preview("", "6").exits(2).warns("--ntasks-per-node=1");

@@ -192,3 +192,72 @@ fn a_rejection_is_told_in_slurms_words_and_cancels_the_rest() {
     run.warns("job 'lost': Slurm did not take").warns("invalid partition specified: nowhere");
     assert_nothing_is_left(&cluster);
 }
+
+#[test]
+#[ignore = "needs Slurm: run tests/run-system"]
+fn a_users_option_beats_sbatchs_variable() {
+    let cluster = Cluster::start();
+    let mut command = shell(&cluster, "launch --slurm --sbatch partition=test", "true");
+    Run::of(command.env("SBATCH_PARTITION", "nowhere")).succeeds();
+}
+
+#[test]
+#[ignore = "needs Slurm: run tests/run-system"]
+fn nodes_with_different_numbers_of_gpus_share_out_the_ranks() {
+    let cluster = Cluster::start();
+    let script = format!("{MOONWARP} launch -n gpu -- sh -c 'echo $RANK/$WORLD_SIZE'");
+    cluster
+        .run(&["sbatch", "--wait", "-N2", "--gpus=3", "--output=log", "--wrap", &script])
+        .succeeds();
+    let log = cluster.work.read("log");
+    let mut lines = Vec::from_iter(log.lines());
+    lines.sort_unstable();
+    assert_eq!(lines, ["[0] 0/3", "[1] 1/3", "[2] 2/3"]);
+}
+
+#[test]
+#[ignore = "needs Slurm: run tests/run-system"]
+fn each_job_has_its_own_token_on_all_nodes_and_in_no_script() {
+    let cluster = Cluster::start();
+    let tokens = [0, 1].map(|_| {
+        let flags = "launch --slurm --nnodes 2 --sbatch export=NONE";
+        let words = ["--", "/bin/sh", "-c", "echo $SLURM_MOONWARP_TOKEN"];
+        let run = Run::of(&mut cluster.moonwarp(flags, &words)).succeeds();
+        let tokens = Vec::from_iter(run.stdout.lines().map(|line| line["[0] ".len()..].to_owned()));
+        assert!(tokens[0].len() >= 32 && tokens[0] == tokens[1], "{tokens:?}");
+        cluster.run(&["grep", "-r", "--include=*.sh", &tokens[0], "."]).exits(1);
+        tokens[0].clone()
+    });
+    assert_ne!(tokens[0], tokens[1]);
+}
+
+/// The second node's task first connects in other ways, and then as itself. A cluster's first job
+/// meets on port 20031.
+const STRAYS_COME_FIRST: &str = r#"
+    if [ $SLURM_NODEID = 1 ]; then
+        until exec 3<>/dev/tcp/n1/20031; do sleep 0.05; done 2>/dev/null
+        printf 'GET / HTTP/1.0\r\n\r\n' >/dev/tcp/n1/20031
+        head -c 40 /dev/zero >/dev/tcp/n1/20031
+        for rank in 1 9; do echo "{\"step\":[1,0],\"rank\":$rank}" >/dev/tcp/n1/20031; done
+        SLURM_MOONWARP_TOKEN=other timeout 2 "$0" launch -- touch joined
+    fi
+    exec timeout 120 "$0" launch -- echo ran"#;
+
+#[test]
+#[ignore = "needs Slurm: run tests/run-system"]
+fn stray_connections_neither_join_nor_disturb_a_job() {
+    let cluster = Cluster::start();
+    let run = cluster.run(&["srun", "-N2", "bash", "-c", STRAYS_COME_FIRST, MOONWARP]);
+    run.succeeds().prints("[0] ran").prints("[1] ran");
+    assert!(!cluster.work.path("joined").exists());
+}
+
+#[test]
+#[ignore = "needs Slurm: run tests/run-system"]
+fn the_nodes_meet_elsewhere_if_another_program_has_their_port() {
+    let cluster = Cluster::start();
+    let holder = "import socket, subprocess, sys
+with socket.create_server(('', 20031)): sys.exit(subprocess.call(sys.argv[1:]))";
+    let words = ["python3", "-c", holder, "srun", "-N2", MOONWARP, "launch", "echo", "ran"];
+    cluster.run(&words).succeeds().prints("[0] ran").prints("[1] ran");
+}

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use super::meeting;
 use super::script::own_path;
 use crate::model::{Error, Result};
 
@@ -19,6 +20,7 @@ pub enum Allocation {
     Task(Place),
 }
 
+#[derive(Clone)]
 pub struct Place {
     pub nodes: usize,
     pub rank: usize,
@@ -71,6 +73,7 @@ impl Allocation {
         let words = srun(nodes);
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]).arg(own_path()?).args(std::env::args_os().skip(1));
+        command.env(meeting::TOKEN, meeting::new_token()?);
         Err(Error::io("start srun; --nnodes 1 runs the job on this node alone", command.exec()))
     }
 }

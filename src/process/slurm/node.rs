@@ -3,32 +3,31 @@
 
 use std::cell::Cell;
 use std::io::BufReader;
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::TcpStream;
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{SigSet, SigmaskHow, Signal};
+use nix::sys::signal::Signal;
 
 use super::allocation::Place;
-use super::hub::{self, Failure, Hello, Order};
+use super::hub::{self, Failure, Order};
+use super::in_background;
+use super::meeting::{self, PATIENCE, RETRY};
 use crate::model::axis::{Axis, AxisKind};
 use crate::model::space::{Point, Space};
 use crate::model::{Error, Kind, Result, exit, interrupt, output_file};
 use crate::process::outcome::run_name;
-use crate::process::{Plan, Row, Status, validate};
+use crate::process::{Plan, Row, Status, Workers, gpus, validate};
 
-/// As long as torchrun's static mode waits.
-const PATIENCE: Duration = Duration::from_secs(600);
 const REMINDER: Duration = Duration::from_secs(15);
-const RETRY: Duration = Duration::from_millis(50);
 /// Made pending, never sent, to stop the workers for another node's failure.
 const STOP: Signal = Signal::SIGALRM;
 
 /// Runs the plan's one job. The first node writes the last run's row to `report`.
 pub fn run_node(mut plan: Plan, place: Option<&Place>, report: Option<&Path>) -> Result<u8> {
     let points = validate::check(&plan).map_err(Error::bad_input)?.swap_remove(0).points;
-    let link = place.map(Link::join).transpose()?;
+    let link = place.map(|place| Link::join(place, workers_here(&plan))).transpose()?;
     let mut exit_code = 0;
     for point in points {
         plan.jobs[0].axes = space_of(&point);
@@ -50,6 +49,14 @@ pub fn run_node(mut plan: Plan, place: Option<&Place>, report: Option<&Path>) ->
         }
     }
     Ok(exit_code)
+}
+
+/// 0 for a node whose GPUs are missing, which its first attempt will report.
+fn workers_here(plan: &Plan) -> usize {
+    match (plan.jobs[0].workers, plan.jobs[0].gpus) {
+        (Workers::Count(count), _) | (Workers::PerGpu, Some(count)) => count,
+        (Workers::PerGpu, None) => gpus::visible_if_needed(plan).map_or(0, |gpus| gpus.len()),
+    }
 }
 
 fn space_of(point: &Point) -> Space {
@@ -100,13 +107,6 @@ fn failed(plan: &Plan, point: &Point, code: u8, reason: impl ToString) -> Row {
     row
 }
 
-/// Signals must reach the main thread, whose waits they interrupt.
-pub(super) fn in_background<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) {
-    let previous = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK);
-    std::thread::spawn(work);
-    let _ = previous.and_then(|mask| mask.thread_set_mask());
-}
-
 /// This node's connection to the hub.
 struct Link {
     stream: TcpStream,
@@ -117,15 +117,13 @@ struct Link {
 }
 
 impl Link {
-    fn join(place: &Place) -> Result<Self> {
+    fn join(place: &Place, workers: usize) -> Result<Self> {
         if place.rank == 0 {
             hub::start(place)?;
         }
-        let stream = connect(place)?;
+        let stream = meeting::arrive(place, workers)?;
         let failed =
             |cause| Error::io(format!("reach the first node, {}", place.first_host), cause);
-        let hello = Hello { step: (place.job, place.step), rank: place.rank };
-        stream.set_nodelay(true).and_then(|()| hub::send(&stream, &hello)).map_err(failed)?;
         let mut reader = BufReader::new(stream.try_clone().map_err(failed)?);
         // With no buffer, no `Stop` is acted on before the `Start` that it belongs to was taken.
         let (sender, orders) = mpsc::sync_channel(0);
@@ -153,7 +151,8 @@ impl Link {
     fn attempt(&self, plan: &mut Plan, point: &Point) -> Result<(Row, bool)> {
         let mut own = None;
         let mut order = self.next_order(Some(Instant::now()))?;
-        if let Order::Start { master_port } = order {
+        if let Order::Start { master_port, workers } = order {
+            plan.jobs[0].workers_by_node = Some(workers);
             let given = plan.jobs[0].master_port;
             plan.jobs[0].master_port = given.or(master_port);
             own = attempt_here(plan, point).ok();
@@ -203,24 +202,4 @@ impl Link {
 
 fn check_for_signal() -> Result<()> {
     interrupt::pending().filter(|&signal| signal != STOP).map_or(Ok(()), |_| interrupt::check())
-}
-
-fn connect(place: &Place) -> Result<TcpStream> {
-    let (start, host, port) = (Instant::now(), &*place.first_host, hub::port(place));
-    let failed = |cause| Error::io(format!("reach the first node, {host}, on port {port}"), cause);
-    let mut addresses: Vec<_> = (host, port).to_socket_addrs().map_err(failed)?.collect();
-    addresses.retain(|address| address.is_ipv4());
-    loop {
-        let mut cause = std::io::Error::other("it has no IPv4 address");
-        for address in &addresses {
-            match TcpStream::connect_timeout(address, Duration::from_secs(2)) {
-                Ok(stream) => return Ok(stream),
-                Err(error) => cause = error,
-            }
-        }
-        if addresses.is_empty() || start.elapsed() > PATIENCE {
-            return Err(failed(cause));
-        }
-        interrupt::sleep(RETRY.max(start.elapsed() / 10).min(REMINDER))?;
-    }
 }

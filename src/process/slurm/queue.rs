@@ -1,16 +1,17 @@
 //! Talking to Slurm: sbatch, squeue and scancel.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant, SystemTime};
 
+use super::meeting;
 use super::script::Batch;
 use crate::child;
-use crate::model::{Error, Result, exit, interrupt, output_file};
+use crate::model::{Error, Kind, Result, exit, interrupt, output_file};
 
 const FOLDER: &str = "moonwarp-slurm";
 /// A short job is seen to end soon, and a long one asks little of the controller.
@@ -104,10 +105,14 @@ impl Queue {
         } else {
             let unwritable = |cause| output_file::unwritable(path, cause);
             output_file::replace(path, |file| write!(file, "{batch}").map_err(unwritable))?;
-            sbatch(path)?
+            sbatch(&batch, path)?
         };
         self.ids.push(id.clone());
         Ok(id)
+    }
+
+    pub fn ids(&self) -> &[String] {
+        &self.ids
     }
 
     /// Leaves the jobs to run. Later ones will wait for `conditions`, such as `afterok:17`.
@@ -132,7 +137,7 @@ impl Queue {
     fn poll(&self, watch: &mut impl FnMut(&States)) -> Result<()> {
         let (start, mut complaint) = (Instant::now(), String::new());
         loop {
-            match self.states() {
+            match states(&self.ids.iter().map(String::as_str).collect()) {
                 Ok(states) => {
                     watch(&states);
                     if states.values().all(JobState::has_ended) {
@@ -150,25 +155,11 @@ impl Queue {
         }
     }
 
-    /// Asks by user, since squeue fails for an id that it has forgotten.
-    fn states(&self) -> Result<States> {
-        let user = format!("--user={}", nix::unistd::getuid());
-        let flags = ["--noheader", "--all", "--array", "--states=all", "--format=%i %T %r", &user];
-        let listing = ask("squeue", flags)?;
-        let ours: std::collections::HashSet<&str> = self.ids.iter().map(String::as_str).collect();
-        let parse = |line: &str| {
-            let mut words = line.splitn(3, ' ');
-            let (id, name, reason) = (words.next()?, words.next()?.into(), words.next()?.into());
-            ours.contains(id.split('_').next()?).then(|| (id.into(), JobState { name, reason }))
-        };
-        Ok(listing.lines().filter_map(parse).collect())
-    }
-
     fn cancel(&self) -> bool {
         let ids = crate::results::merge::listed(&self.ids);
         notice!("cancelling Slurm job {ids}");
         let cancelled =
-            ask("scancel", ["--quiet"].into_iter().chain(self.ids.iter().map(|id| &**id)));
+            ask(tool("scancel", ["--quiet"].into_iter().chain(self.ids.iter().map(|id| &**id))));
         cancelled.inspect_err(|error| notice!("{error}; job {ids} may still run")).is_ok()
     }
 }
@@ -181,8 +172,30 @@ impl Drop for Queue {
     }
 }
 
-fn sbatch(script: &Path) -> Result<String> {
-    let printed = ask("sbatch", [OsStr::new("--parsable"), script.as_os_str()])
+/// Asks by user, since squeue fails for an id that it has forgotten.
+fn states(ids: &HashSet<&str>) -> Result<States> {
+    let user = format!("--user={}", nix::unistd::getuid());
+    let flags = ["--noheader", "--all", "--array", "--states=all", "--format=%i %T %r", &user];
+    let parse = |line: &str| {
+        let mut words = line.splitn(3, ' ');
+        let (id, name, reason) = (words.next()?, words.next()?.into(), words.next()?.into());
+        ids.contains(id.split('_').next()?).then(|| (id.into(), JobState { name, reason }))
+    };
+    Ok(ask(tool("squeue", flags))?.lines().filter_map(parse).collect())
+}
+
+/// Those of the jobs that have not ended, as far as a Slurm on this machine tells.
+pub fn still_queued(ids: HashSet<&str>) -> Vec<String> {
+    let states = if ids.is_empty() { States::new() } else { states(&ids).unwrap_or_default() };
+    let going = states.iter().filter(|(_, state)| !state.has_ended());
+    let ids = BTreeSet::from_iter(going.filter_map(|(id, _)| id.split('_').next()));
+    ids.into_iter().map(Into::into).collect()
+}
+
+fn sbatch(batch: &Batch, script: &Path) -> Result<String> {
+    let mut command = tool("sbatch", batch.users_flags());
+    command.arg("--parsable").arg(script).env(meeting::TOKEN, meeting::new_token()?);
+    let printed = ask(command)
         .map_err(|error| error.context(format!("Slurm did not take {}", script.display())))?;
     // A site's wrapper may print more, and a federation adds `;cluster`.
     let id =
@@ -191,16 +204,15 @@ fn sbatch(script: &Path) -> Result<String> {
         .ok_or_else(|| error!(Io, "sbatch gave no job id, but said: {}", printed.trim()))
 }
 
-pub(super) fn find(tool: &str) -> Result<()> {
+fn find(tool: &str) -> Result<()> {
     which::which(tool).map(drop).map_err(|_| {
         error!(NotFound, "{tool} is not in PATH; run this on a Slurm cluster, or leave out --slurm")
             .exit_with(exit::NO_SUCH_PROGRAM)
     })
 }
 
-/// Returns what the tool printed, or fails with its own words.
-fn ask(tool: &str, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String> {
-    let mut command = Command::new(tool);
+fn tool(name: &str, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
+    let mut command = Command::new(name);
     command.args(args);
     for (name, _) in std::env::vars_os() {
         let is_harmful = |harmful: &&str| match harmful.ends_with('_') {
@@ -211,13 +223,19 @@ fn ask(tool: &str, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<
             command.env_remove(name);
         }
     }
+    command
+}
+
+/// Returns what the tool printed, or fails with its own words.
+fn ask(command: Command) -> Result<String> {
+    let tool = command.get_program().display().to_string();
     let output = child::output(command)?;
     let words = String::from_utf8_lossy(&output.stderr).trim().to_owned();
     match (output.status.success(), words.is_empty()) {
         (true, false) if tool == "sbatch" => notice!("{words}"),
         (true, _) => {}
         (false, true) => bail!(Io, "{tool} ended with {}", output.status),
-        (false, false) => return Err(Error::new(crate::model::Kind::Io, words)),
+        (false, false) => return Err(Error::new(Kind::Io, words)),
     }
     Ok(String::from_utf8_lossy(&output.stdout).into())
 }

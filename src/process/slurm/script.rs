@@ -16,13 +16,15 @@ const GPU_OPTIONS: [&str; 5] =
 
 pub struct Batch {
     options: Vec<SbatchOption>,
+    /// The names of those that the user gave.
+    given: Vec<String>,
     /// Shell text, in which every word has been through `quote`.
     command: String,
 }
 
 impl Batch {
     pub fn new(name: &str, command: String) -> Self {
-        let mut batch = Self { options: Vec::new(), command };
+        let mut batch = Self { options: Vec::new(), given: Vec::new(), command };
         batch.set("job-name", printable(name));
         batch.set("open-mode", "append");
         batch
@@ -87,9 +89,22 @@ impl Batch {
                 SbatchValue::Text(text) if option.name == "dependency" => {
                     self.wait_for([text.clone()])
                 }
-                _ => self.put(option.clone()),
+                _ => {
+                    self.given.push(option.name.clone());
+                    self.put(option.clone());
+                }
             }
         }
+    }
+
+    /// For sbatch's command line, since a variable such as SBATCH_PARTITION overrides the script.
+    pub fn users_flags(&self) -> impl Iterator<Item = String> {
+        self.options.iter().filter_map(|SbatchOption { name, value }| match value {
+            SbatchValue::Text(text) if self.given.contains(name) => {
+                Some(format!("--{name}={text}"))
+            }
+            _ => None,
+        })
     }
 }
 
