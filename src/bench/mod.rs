@@ -9,7 +9,7 @@ mod expectation;
 mod hot;
 mod plan;
 mod progress;
-mod provenance;
+pub mod provenance;
 pub mod rehearsal;
 mod runner;
 mod sampling;

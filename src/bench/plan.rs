@@ -32,6 +32,7 @@ pub struct Plan {
     /// Whether it is meant for a GPU, also where the devices are not yet known.
     pub wants_gpu: bool,
     kernel_files: KernelFiles,
+    states_digest: String,
 }
 
 /// Which states this process measures, and where. It is carried from one benchmark to the next.
@@ -128,8 +129,11 @@ impl Plan {
         let shard = share.shard.unwrap_or(Shard::WHOLE);
         let mut dealer = Dealer::new(&benchmark, shard.count, share.first);
         let (mut points, mut places, mut state_count) = (Vec::new(), Vec::new(), 0);
+        let mut kept = Vec::new();
         for point in benchmark.space.points()? {
-            if is_kept(&benchmark, &point)? {
+            let is_kept = is_kept(&benchmark, &point)?;
+            kept.push(u8::from(is_kept));
+            if is_kept {
                 if dealer.deal(&point) == shard.index {
                     points.push(point);
                     places.push(state_count);
@@ -157,6 +161,7 @@ impl Plan {
             rounds: if settings.run_once || settings.profile { 1 } else { settings.rounds },
             wants_gpu: !settings.is_cpu_only && !names_cpus,
             kernel_files: KernelFiles::default(),
+            states_digest: provenance::digest(&kept),
         })
     }
 
@@ -200,6 +205,7 @@ impl Plan {
             is_finished,
             options_digest: provenance::digest(options.as_bytes()),
             kernel_files: self.kernel_files.digests(),
+            states_digest: Some(self.states_digest.clone()),
         });
         result.machine = Some(Machine::here(result.devices.iter().any(|it| it.id().is_gpu())));
     }

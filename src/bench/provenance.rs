@@ -1,30 +1,51 @@
 //! What a shard records so that `merge` can tell whether shards belong together.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
+use std::path::{Path, PathBuf, absolute};
 
-use crate::compile::{KernelSpec, Origin};
+use crate::compile::{self, KernelSpec};
 
-/// The kernel files that a benchmark used, each as it was when first used.
+thread_local! {
+    static SCRIPT: RefCell<PathBuf> = RefCell::default();
+}
+
+/// Files are named from the script's or spec's folder, since shards may run in different checkouts
+/// and from different directories.
+pub fn set_script(path: &Path) {
+    SCRIPT.set(path.into());
+}
+
+/// The kernel files and headers that a benchmark used, each as it was when first used.
 #[derive(Default)]
-pub struct KernelFiles(RefCell<BTreeMap<PathBuf, String>>);
+pub struct KernelFiles {
+    digests: RefCell<BTreeMap<PathBuf, String>>,
+    /// Most states use a kernel that was noted before, whose headers need not be found again.
+    noted: RefCell<HashSet<u64>>,
+    hasher: RandomState,
+}
 
 impl KernelFiles {
     pub fn note(&self, spec: &KernelSpec) {
-        if let Origin::File(path) = &spec.origin
-            && !self.0.borrow().contains_key(path)
-        {
-            let digest = digest(&std::fs::read(path).unwrap_or_default());
-            self.0.borrow_mut().insert(path.clone(), digest);
+        if !self.noted.borrow_mut().insert(self.hasher.hash_one(spec)) {
+            return;
+        }
+        for path in compile::files_of(spec) {
+            let read = |path: &PathBuf| digest(&std::fs::read(path).unwrap_or_default());
+            self.digests.borrow_mut().entry(path).or_insert_with_key(read);
         }
     }
 
-    /// Named from the working directory, since shards may run in different checkouts.
     pub fn digests(&self) -> BTreeMap<String, String> {
-        let here = std::env::current_dir().unwrap_or_default();
-        let name = |path: &PathBuf| path.strip_prefix(&here).unwrap_or(path).display().to_string();
-        self.0.borrow().iter().map(|(path, digest)| (name(path), digest.clone())).collect()
+        let script = SCRIPT.with_borrow(|script| absolute(script));
+        let folder = script.map(|script| script.with_file_name("")).or_else(|_| absolute("."));
+        let folder = folder.unwrap_or_default();
+        let name = |path: &Path| {
+            let path = absolute(path).unwrap_or_default();
+            path.strip_prefix(&folder).unwrap_or(&path).display().to_string()
+        };
+        self.digests.borrow().iter().map(|(path, digest)| (name(path), digest.clone())).collect()
     }
 }
 

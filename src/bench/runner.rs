@@ -111,8 +111,8 @@ impl Runner {
         let outcome = match shared {
             None => measure_each(plans, flags, journal.as_deref_mut(), &mut results),
             Some((lead, sweep)) => {
-                let outcome = lead(&sweep, &mut results);
-                team::check_same(plans, &results)?;
+                let outcome =
+                    lead(&sweep, &mut results).and_then(|()| sweep.check_same(plans, &results));
                 outcome.and(results.iter().try_for_each(|result| Outputs::show(flags, result)))
             }
         };

@@ -3,12 +3,12 @@
 //! there and exits. Calls before it give a follower the leader's results, so it takes the same path.
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::plan::Plan;
-use crate::device::{Device, DeviceId};
+use crate::device::{self, Device, DeviceId};
 use crate::model::Result;
 use crate::model::flags::RunFlags;
 use crate::model::sharing::Shard;
@@ -25,7 +25,9 @@ pub struct Sweep<'a> {
     /// One for each shard under `--spread`. Under Slurm, followers find their own.
     pub devices: Vec<DeviceId>,
     pub needs_gpu: bool,
-    pub states: usize,
+    /// None if the script has looked at this machine's devices and its shards will find others, so
+    /// that only they can tell which states there are.
+    pub states: Option<usize>,
     /// How many measurements to expect. The tuner decides as it goes, so this is a guess.
     pub visits: u64,
 }
@@ -53,10 +55,41 @@ impl<'a> Sweep<'a> {
             return Ok(None);
         }
         let needs_gpu = plans.iter().any(|plan| plan.wants_gpu);
-        let states = plans.iter().map(|plan| plan.state_count).sum();
+        let is_foreseen = flags.sharing.spread || !device::has_looked_for_gpus();
+        let states = is_foreseen.then(|| plans.iter().map(|plan| plan.state_count).sum());
         let visits = plans.iter().map(|plan| plan.rounds.saturating_mul(plan.state_count as u64));
         let visits = visits.fold(0, u64::saturating_add);
         Ok(Some((lead, Self { flags, earlier, devices, needs_gpu, states, visits })))
+    }
+
+    /// A script may take another path when it runs again, or have been edited meanwhile. There are
+    /// no `results` after a dry run or `--detach`.
+    pub(super) fn check_same(&self, plans: &[Plan], results: &[BenchmarkResult]) -> Result<()> {
+        if results.is_empty() {
+            return Ok(());
+        }
+        if self.states.is_none() {
+            let measured: HashSet<_> = results.iter().map(|result| &result.name).collect();
+            let names = plans.iter().map(|plan| &plan.benchmark.name);
+            for name in names.filter(|name| !measured.contains(name)) {
+                notice!("'{name}' was not measured: the script does not register it on the nodes");
+            }
+            return Ok(());
+        }
+        for (position, plan) in plans.iter().enumerate() {
+            let (name, states) = (&plan.benchmark.name, plan.state_count);
+            let measured = match results.get(position) {
+                Some(result) if result.name == *name && result.state_count == states => continue,
+                Some(result) => format!("measured '{}' with {}", result.name, result.state_count),
+                None => "did not have it".into(),
+            };
+            bail!(
+                Usage,
+                "'{name}' has {states} states here, but the shards {measured}; the script must \
+                 register the same benchmarks each time that it runs"
+            );
+        }
+        Ok(())
     }
 }
 
@@ -78,23 +111,6 @@ fn spread_over(plans: &[Plan]) -> Result<Vec<DeviceId>> {
         return Err(error.bad_input());
     }
     Ok(devices.iter().map(|device| device.id()).collect())
-}
-
-/// A script may take another path when it runs again, or have been edited meanwhile.
-pub(super) fn check_same(plans: &[Plan], results: &[BenchmarkResult]) -> Result<()> {
-    let differs = |(plan, result): &(&Plan, &BenchmarkResult)| {
-        plan.benchmark.name != result.name || plan.state_count != result.state_count
-    };
-    let Some((plan, result)) = plans.iter().zip(results).find(differs) else { return Ok(()) };
-    bail!(
-        Usage,
-        "'{}' has {} states here, but the shards measured '{}' with {}; the script must register \
-         the same benchmarks each time that it runs",
-        plan.benchmark.name,
-        plan.state_count,
-        result.name,
-        result.state_count
-    )
 }
 
 /// Has followers measure, and adds what they finished to the list, also when it fails.

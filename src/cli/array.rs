@@ -23,7 +23,7 @@ thread_local! {
 
 pub fn lead(sweep: &Sweep<'_>, results: &mut Vec<BenchmarkResult>) -> Result<()> {
     let (sharing, dry_run) = (&sweep.flags.sharing, sweep.flags.dry_run);
-    let count = sharing.shards.unwrap_or(1).min(sweep.states.max(1));
+    let count = sharing.shards.unwrap_or(1).min(sweep.states.unwrap_or(usize::MAX).max(1));
     let mut queue = Queue::new(dry_run)?;
     let folder = choose_folder(sweep, count)?;
     let batch = array(sweep, &folder)?;
@@ -32,15 +32,15 @@ pub fn lead(sweep: &Sweep<'_>, results: &mut Vec<BenchmarkResult>) -> Result<()>
     }
     let id = queue.submit(batch, &folder.path.join("shards.sh"))?;
     if !dry_run {
+        folder.note_jobs(queue.ids())?;
+        let states = sweep.states.map_or("the".into(), |states| states.to_string());
         let logs = folder.path.display();
-        notice!(
-            "{} states in {count} shards are Slurm job {id}; its logs are in {logs}",
-            sweep.states
-        );
+        notice!("{states} states in {count} shards are Slurm job {id}; its logs are in {logs}");
     }
     if sharing.slurm.detach {
         let merger = queue.submit(merger(sweep, &folder, &id)?, &folder.path.join("merge.sh"))?;
         if !dry_run {
+            folder.note_jobs(queue.ids())?;
             notice!("job {merger} will merge them");
             let _ = writeln!(std::io::stdout(), "{id}\n{merger}");
         }

@@ -62,7 +62,8 @@ pub fn main(args: Args) -> Result<u8> {
     {
         device::choose(select_devices(words)?.into_iter().next());
     }
-    args.role.take(args.file.as_deref(), &args.flags)?;
+    let typed = args.code.is_none().then_some("-".as_ref());
+    args.role.take(args.file.as_deref().or(typed), &args.flags)?;
 
     if let Some(file) = args.file.as_deref().filter(|file| spec::is_spec(file)) {
         if args.code.is_some() || args.interactive || !args.args.is_empty() {

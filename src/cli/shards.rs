@@ -8,16 +8,19 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::bench::provenance;
 use crate::bench::team::{self, Follower, Results, Sweep};
 use crate::device::{self, DeviceId};
 use crate::model::flags::RunFlags;
 use crate::model::sharing::Shard;
 use crate::model::{Error, Result, interrupt, output_file};
-use crate::process::{self, Relay, Venue};
+use crate::process::{self, Relay, Venue, slurm};
 use crate::results::merge_file::ShardFile;
 use crate::results::{self, BenchmarkResult, Outputs, merge};
 
 const ORDERS: &str = "orders";
+/// The ids of the Slurm jobs that write to the folder, a line each.
+const JOBS: &str = "jobs";
 /// An empty file, made once the shards have been merged.
 pub const MERGED: &str = "merged";
 
@@ -37,10 +40,12 @@ struct Orders {
 
 impl Role {
     /// Says where this run's jobs go, and lets it lead if other processes can read `file` again.
+    /// That is `-` for standard input and the REPL, and none for `-e`.
     pub fn take(&self, file: Option<&Path>, flags: &RunFlags) -> Result<()> {
         if self.follow.is_none() && flags.sharing.slurm.slurm {
             process::set_venue(Venue::Slurm(flags.sharing.slurm.clone()));
         }
+        file.into_iter().for_each(provenance::set_script);
         let is_stream =
             |file: &Path| file == "-" || file.starts_with("/dev") && !file.starts_with("/dev/shm");
         if !file.is_some_and(|file| is_stream(file) || output_file::is_special(file)) {
@@ -128,6 +133,7 @@ impl Folder {
 
     /// Clears away an earlier run, except under `--resume` its journals, and writes the orders.
     pub fn prepare(&self, sweep: &Sweep<'_>) -> Result<()> {
+        self.check_not_in_use()?;
         let failed = |cause| output_file::unwritable(&self.path, cause);
         if !sweep.flags.resume && self.path.join(ORDERS).exists() {
             self.discard().map_err(failed)?;
@@ -146,6 +152,27 @@ impl Folder {
         output_file::replace(&self.path.join(ORDERS), |file| {
             serde_json::to_writer(file, &orders).map_err(|cause| failed(cause.into()))
         })
+    }
+
+    /// Slurm jobs outlive a leader that detached or was killed, and would write over this run's.
+    fn check_not_in_use(&self) -> Result<()> {
+        let ids = fs::read_to_string(self.path.join(JOBS)).unwrap_or_default();
+        let ids = slurm::still_queued(ids.lines().collect()).join(" ");
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let error = error!(
+            Usage,
+            "an earlier run's Slurm jobs still write to {}; wait for them, end them with \
+             `scancel {ids}`, or name another output file",
+            self.path.display()
+        );
+        Err(error.bad_input())
+    }
+
+    pub fn note_jobs(&self, ids: &[String]) -> Result<()> {
+        let path = self.path.join(JOBS);
+        fs::write(&path, ids.join("\n")).map_err(|cause| output_file::unwritable(&path, cause))
     }
 
     fn discard(&self) -> io::Result<()> {

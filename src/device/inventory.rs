@@ -21,9 +21,15 @@ pub struct Inventory {
     pub why_no_gpu: String,
 }
 
+static INVENTORY: OnceLock<Result<Inventory>> = OnceLock::new();
+
+/// Whether anything has asked which GPUs there are, and so may depend on the answer.
+pub fn has_looked_for_gpus() -> bool {
+    INVENTORY.get().is_some()
+}
+
 /// Starts the driver, the first time. No driver or no GPU is not an error; a broken driver is.
 pub fn inventory() -> Result<&'static Inventory> {
-    static INVENTORY: OnceLock<Result<Inventory>> = OnceLock::new();
     INVENTORY.get_or_init(take_inventory).as_ref().map_err(Clone::clone)
 }
 

@@ -21,8 +21,10 @@ pub struct Part {
     /// False after Ctrl-C, when states or some of their rounds are missing.
     pub is_finished: bool,
     pub options_digest: String,
-    /// A digest of each kernel file that was used.
+    /// A digest of each kernel file and header that was used.
     pub kernel_files: BTreeMap<String, String>,
+    /// Of which points `where` kept, in all shards. Older files lack it.
+    pub states_digest: Option<String>,
 }
 
 /// Where a shard measured a row. After a merge, the row's own `device` only stands for the model.

@@ -164,6 +164,58 @@ fn merge_refuses_other_device_models_and_edited_kernels() {
 }
 
 #[test]
+fn merge_compares_headers_wherever_the_shards_ran() {
+    let scratch = Scratch::new();
+    let shard = |kernel: &str, index: usize, value: u32| {
+        let script = format!(
+            r#"local kernel = gpu.kernel {{ {kernel}, include = {{ "include" }} }}
+            bench.register(bench.axis.int64("N", {{ 1, 2 }}), function(state)
+                state:exec(function() kernel:launch {{ grid = 1, block = 1 }} end)
+            end)"#
+        );
+        let write = |name, text: &str| scratch.write(&format!("checkout{index}/{name}"), text);
+        write("k.cu", "#include \"outer.cuh\"");
+        write("outer.cuh", "#include <inner.h>\n__global__ void k() {}");
+        write("include/inner.h", &format!("#define TILE {value}"));
+        write("script.lua", &script);
+        let flags =
+            format!("checkout{index}/script.lua --run-once --shard {index}/2 --json {index}.json");
+        scratch.run(flags.split(' ')).succeeds();
+    };
+    for kernel in ["file = 'k.cu'", "source = '#include \"outer.cuh\"'"] {
+        shard(kernel, 0, 16);
+        shard(kernel, 1, 16);
+        scratch.run(["merge", "0.json", "1.json"]).succeeds();
+        shard(kernel, 1, 32);
+        refused(&scratch, "0.json 1.json").warns("different sources of include/inner.h");
+    }
+}
+
+#[test]
+fn merge_refuses_shards_that_kept_different_states_though_as_many() {
+    let scratch = Scratch::new();
+    let filter = "bench.where(function(axes) return axes.N ~= tonumber(os.getenv('OMIT')) end),";
+    scratch.write("script.lua", CPU_ONLY.replace("\"idle\",", filter));
+    for (index, omitted) in [(0, "2"), (1, "1")] {
+        let flags = format!("script.lua --shard {index}/2 --json {index}.json");
+        Run::of(scratch.command(flags.split(' ')).env("OMIT", omitted)).succeeds();
+    }
+    refused(&scratch, "0.json 1.json").warns("its 'where' must answer alike in every shard");
+}
+
+#[test]
+fn shards_with_no_digest_of_their_states_still_merge() {
+    let scratch = Scratch::new();
+    shard(&scratch, "0/2", "a.json", &[]);
+    shard(&scratch, "1/2", "b.json", &[]);
+    let mut older = json(&scratch, "a.json");
+    let part = older["shard"]["benchmarks"][0]["part"].as_object_mut().unwrap();
+    part.shift_remove("states_digest").unwrap();
+    scratch.write("a.json", older.to_string());
+    scratch.run(["merge", "a.json", "b.json"]).succeeds().prints("## idle");
+}
+
+#[test]
 fn merge_refuses_files_that_are_not_shards() {
     let scratch = Scratch::new();
     scratch.script(CPU_ONLY, &["--json", "whole.json"]).succeeds();

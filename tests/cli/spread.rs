@@ -94,6 +94,22 @@ fn one_device_makes_an_ordinary_run_and_stdin_is_refused() {
     Run::of(command.stdin(File::open(scratch.path("script.lua")).unwrap()))
         .exits(2)
         .warns("save it in a file");
+    let typed = scratch.write("typed", "dofile 'script.lua' bench.run_all_benchmarks()");
+    Run::of(scratch.command(ON_TWO_CPUS).stdin(File::open(typed).unwrap()))
+        .warns("save it in a file");
+}
+
+#[test]
+fn a_benchmark_that_the_shards_lack_is_an_error_and_the_rest_is_kept() {
+    let scratch = Scratch::new();
+    let script = format!(
+        r#"{SWEEP}
+        if not io.open("seen") then bench.register("once", body) end
+        io.open("seen", "w"):close()"#
+    );
+    let run = scratch.script(&script, &ON_TWO_CPUS).exits(1);
+    run.warns("'once' has 1 states here, but the shards did not have it");
+    assert_eq!(states(&scratch).len(), 8);
 }
 
 #[test]

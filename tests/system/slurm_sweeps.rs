@@ -1,13 +1,14 @@
-//! Sweeps on a real Slurm. Its GPUs are fakes with no driver, so the shards measure on `cpu`.
+//! Sweeps on a real Slurm. Its GPUs are fakes with no driver, so the shards measure on `cpu`
+//! unless they are given the stand-in.
 
-use std::process::Child;
+use std::process::{Child, Command};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
 
 use crate::cluster::Cluster;
-use crate::support::{Run, eventually};
+use crate::support::{Run, eventually, project};
 
 /// Each state adds a line to `visits`. While the file `hold` exists, N=12 waits in its shard.
 const SWEEP: &str = r#"
@@ -119,4 +120,44 @@ fn a_detached_sweep_merges_itself_after_the_scripts_jobs() {
     eventually("the queue is empty", || cluster.queue().is_empty());
     assert_eq!(states(&cluster, "R.json").len(), 12);
     assert_eq!(cluster.work.read("R.csv").lines().count(), 13);
+}
+
+#[test]
+#[ignore = "needs Slurm: run tests/run-system"]
+fn a_second_submission_leaves_a_running_sweeps_folder_alone() {
+    let cluster = start();
+    cluster.work.write("hold", "");
+    let submit = |more| Run::of(&mut cluster.moonwarp(SUBMIT, more));
+    let ids = submit(&["--detach"]).succeeds().stdout;
+    cluster.await_files(&["holding"]);
+    let ids = Vec::from_iter(ids.lines().skip(1));
+    for more in [&["--detach"], &["--resume"]] {
+        submit(more).exits(2).warns(&format!("end them with `scancel {}`", ids.join(" ")));
+    }
+    std::fs::remove_file(cluster.work.path("hold")).unwrap();
+    cluster.run(&[&["scancel"], &ids[..]].concat()).succeeds();
+    eventually("the queue is empty", || cluster.queue().is_empty());
+    submit(&["--resume"]).succeeds();
+    assert_eq!(states(&cluster, "R.json").len(), 12);
+}
+
+#[test]
+#[ignore = "needs Slurm: run tests/run-system"]
+fn the_nodes_gpus_decide_the_states_of_a_spec_that_asks_for_its_device() {
+    let cluster = Cluster::start();
+    let driver = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("standin");
+    Run::of(Command::new(project("tests/standin/build")).arg(&driver)).succeeds();
+    let spec = r#"[[bench]]
+        source = "__global__ void k() {}"
+        where = "(N > 1) == (device.kind == 'gpu')"
+        axes = { N = [1, 2, 3, 4] }
+        launch = [{ grid = 1, block = "N" }]"#;
+    cluster.work.write("spec.toml", spec);
+    // Here CUDA_VISIBLE_DEVICES hides every GPU, and on the nodes Slurm sets it.
+    let flags = "spec.toml --slurm --shards 3 -d gpu --run-once --json R.json";
+    let mut command = cluster.moonwarp(flags, &[]);
+    command.env("LD_LIBRARY_PATH", driver).env("STANDIN", "devices=2 identical=1");
+    Run::of(&mut command).succeeds().warns("in 3 shards");
+    let names = states(&cluster, "R.json").into_iter().map(|state| state["name"].clone());
+    assert_eq!(Vec::from_iter(names), ["Device=0 N=2", "Device=0 N=3", "Device=0 N=4"]);
 }
