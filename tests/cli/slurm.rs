@@ -53,6 +53,29 @@ exec srun --nodes=2 "#;
 }
 
 #[test]
+fn a_run_that_may_be_skipped_does_not_lift_max_parallel() {
+    let scratch = Scratch::new();
+    let plan = r#"proc.launch { max_parallel = 1,
+        { name = "first", command = "false" },
+        { command = "long" },
+        { after = "first", command = "skipped", axes = { bench.axis.int64("N", { 1, 2 }) } },
+        { command = "next" },
+        { command = "last" },
+    }"#;
+    scratch.write("plan.lua", plan);
+    let scripts = run(&scratch, "plan.lua --slurm --dry-run", &[]).succeeds().stdout;
+    let conditions = scripts.lines().filter_map(|line| line.strip_prefix("#SBATCH --dependency="));
+    let expected = [
+        "afterany:JOB1",
+        "afterok:JOB1,afterany:JOB2",
+        "afterok:JOB1,afterany:JOB2,afterany:JOB3",
+        "afterany:JOB2,afterany:JOB4",
+        "afterany:JOB5",
+    ];
+    assert_eq!(Vec::from_iter(conditions), expected);
+}
+
+#[test]
 fn a_sweep_becomes_an_array_and_needs_no_gpu_here() {
     let scratch = Scratch::new();
     scratch.write("a b.lua", SWEEP);

@@ -1,6 +1,7 @@
 //! Slurm: submitting work through sbatch, and running one node of a job inside an allocation.
 
 mod allocation;
+mod dependencies;
 mod hub;
 mod launch;
 mod meeting;

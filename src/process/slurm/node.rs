@@ -18,7 +18,7 @@ use crate::model::axis::{Axis, AxisKind};
 use crate::model::space::{Point, Space};
 use crate::model::{Error, Kind, Result, exit, interrupt, output_file};
 use crate::process::outcome::run_name;
-use crate::process::{Plan, Row, Status, Workers, gpus, validate};
+use crate::process::{Plan, Row, Status, gpus, validate};
 
 const REMINDER: Duration = Duration::from_secs(15);
 /// Made pending, never sent, to stop the workers for another node's failure.
@@ -53,10 +53,8 @@ pub fn run_node(mut plan: Plan, place: Option<&Place>, report: Option<&Path>) ->
 
 /// 0 for a node whose GPUs are missing, which its first attempt will report.
 fn workers_here(plan: &Plan) -> usize {
-    match (plan.jobs[0].workers, plan.jobs[0].gpus) {
-        (Workers::Count(count), _) | (Workers::PerGpu, Some(count)) => count,
-        (Workers::PerGpu, None) => gpus::visible_if_needed(plan).map_or(0, |gpus| gpus.len()),
-    }
+    let one_for_each_gpu = |_| gpus::visible_if_needed(plan).map(|gpus| gpus.len());
+    super::launch::workers(&plan.jobs[0]).or_else(one_for_each_gpu).unwrap_or(0)
 }
 
 fn space_of(point: &Point) -> Space {

@@ -1,10 +1,10 @@
 //! A plan on Slurm: one batch job for each run.
 
-use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
 
+use super::dependencies::{self, Dependencies};
 use super::launch::{self, Launch};
 use super::queue::{JobState, Queue, States, new_folder};
 use super::script::{Batch, own_path};
@@ -16,8 +16,8 @@ use crate::process::validate::Checked;
 use crate::process::{Job, Outcome, Plan, Row, Status, gpus};
 
 struct Submitted {
-    /// Its job's place in the plan, and its own among the job's runs.
-    place: (usize, usize),
+    /// Its job's, in the plan.
+    place: usize,
     id: String,
     row: Row,
     relay: Relay,
@@ -40,45 +40,26 @@ pub fn submit(
     let mut queue = Queue::new(dry_run)?;
     let folder = new_folder(dry_run)?;
     let has_several = launches.iter().map(Vec::len).sum::<usize>() > 1;
-    let mut runs: Vec<Submitted> = Vec::new();
-    // For each job, what those that come after it must wait for.
-    let mut gates = vec![BTreeSet::new(); plan.jobs.len()];
-    for place in in_order(checked) {
+    let (mut runs, mut order) = (Vec::new(), Dependencies::new(plan, checked));
+    for place in dependencies::in_order(checked) {
         let job = &plan.jobs[place];
-        let own_gate: BTreeSet<String> =
-            checked[place].after.iter().flat_map(|&earlier| gates[earlier].clone()).collect();
-        // A failure that is allowed lets dependents run, but being skipped does not.
-        gates[place] = if job.allow_failure { own_gate.clone() } else { BTreeSet::new() };
-        for (number, (launch, point)) in
-            launches[place].iter().zip(&checked[place].points).enumerate()
-        {
+        for (launch, point) in launches[place].iter().zip(&checked[place].points) {
             let (name, stem) = (run_name(&job.name, point), folder.join(runs.len().to_string()));
-            let mut batch = batch(job, &name, launch, &stem).map_err(|error| job.blame(error))?;
-            let in_lane =
-                plan.max_parallel.and_then(|lanes| runs.get(runs.len().checked_sub(lanes)?));
-            batch.wait_for(
-                own_gate.iter().cloned().chain(in_lane.map(|run| format!("afterany:{}", run.id))),
-            );
-            batch.apply(launch.options.iter().chain(&flags.options));
-            if !dry_run {
-                launch.write_commands(&stem.with_extension("commands"))?;
-            }
-            let id = queue
-                .submit(batch, &stem.with_extension("sh"))
-                .map_err(|error| job.blame(error))?;
-            gates[place]
-                .insert(format!("{}:{id}", if job.allow_failure { "afterany" } else { "afterok" }));
+            let mut submit = |conditions| {
+                let mut batch = batch(job, &name, launch, &stem)?;
+                batch.wait_for(conditions);
+                batch.apply(launch.options.iter().chain(&flags.options));
+                if !dry_run {
+                    launch.write_commands(&stem.with_extension("commands"))?;
+                }
+                queue.submit(batch, &stem.with_extension("sh"))
+            };
+            let id = submit(order.of_next(place)).map_err(|error| job.blame(error))?;
+            order.add(place, &id);
             let prefix = if has_several { format!("[{name}] ") } else { String::new() };
             let (row, relay) =
                 (Row::new(job, point.clone(), Status::Planned), Relay::new(&stem, prefix));
-            runs.push(Submitted {
-                place: (place, number),
-                id,
-                row,
-                relay,
-                state: None,
-                has_ended: false,
-            });
+            runs.push(Submitted { place, id, row, relay, state: None, has_ended: false });
         }
     }
     if !dry_run {
@@ -86,7 +67,7 @@ pub fn submit(
     }
     let mut exit_code = 0;
     if flags.detach {
-        queue.detach(BTreeSet::from_iter(gates.into_iter().flatten()).into_iter().collect());
+        queue.detach(order.of_later_plans());
     } else if !dry_run {
         exit_code = follow(queue, &mut runs, &folder, plan, checked)?;
     }
@@ -106,21 +87,6 @@ fn check(job: &Job) -> Result<()> {
         return launch::workers(job).map(drop).map_err(Error::bad_input);
     };
     Err(error.bad_input())
-}
-
-/// The jobs' places, each after those that it waits for. There is no cycle.
-fn in_order(jobs: &[Checked]) -> Vec<usize> {
-    let (mut order, mut seen) = (Vec::new(), HashSet::new());
-    let mut stack: Vec<_> = (0..jobs.len()).rev().map(|place| (place, false)).collect();
-    while let Some((place, is_due)) = stack.pop() {
-        if is_due {
-            order.push(place);
-        } else if seen.insert(place) {
-            stack.push((place, true));
-            stack.extend(jobs[place].after.iter().map(|&earlier| (earlier, false)));
-        }
-    }
-    order
 }
 
 fn batch(job: &Job, name: &str, launch: &Launch<'_>, stem: &Path) -> Result<Batch> {
@@ -173,7 +139,7 @@ fn follow(
     // For each job, the job whose failure keeps its dependents from running.
     let mut culprits: Vec<Option<String>> = vec![None; plan.jobs.len()];
     for (number, run) in runs.iter_mut().enumerate() {
-        let (place, job) = (run.place.0, &plan.jobs[run.place.0]);
+        let (place, job) = (run.place, &plan.jobs[run.place]);
         if let Some(culprit) =
             checked[place].after.iter().find_map(|&earlier| culprits[earlier].clone())
         {
@@ -190,10 +156,8 @@ fn follow(
             notice!("{}", run.row);
         }
     }
-    let counted = ended
-        .iter()
-        .map(|&number| &runs[number])
-        .filter(|run| !plan.jobs[run.place.0].allow_failure);
+    let counted =
+        ended.iter().map(|&number| &runs[number]).filter(|run| !plan.jobs[run.place].allow_failure);
     Ok(counted.filter_map(|run| run.row.code).find(|&code| code != 0).unwrap_or(0))
 }
 
