@@ -23,6 +23,17 @@ print(timer.now() - start)
 {PRINT_PEAK_KIB}
 """
 
+# Prints the CPU time of arg[1] calls, each of which adds one state to the output files.
+CALLS = """
+for call = 1, tonumber(arg[1]) do
+  bench.register("b" .. call, bench.option.is_cpu_only(), function(state)
+    state:exec(function() end)
+  end)
+  bench.run_all_benchmarks { "-q", "--target-samples", "10" }
+end
+print(os.clock())
+"""
+
 EMPTY_FUNCTION = """
 bench.register(bench.option.is_cpu_only(), function(state) state:exec(function() end) end)
 print(bench.run_all_benchmarks({ "-q", "--target-samples", "100000" })[1].median)
@@ -56,3 +67,13 @@ def measure(bench: Bench) -> Iterator[Figure]:
         os.sched_setaffinity(0, cores)
     yield Figure("100,000 states, with their Lua rows: the host's peak", peak, "MiB", at_most=300)
     yield Figure("their time per state, over that of 10,000", large / small / 10, "x", at_most=1.2)
+    _, peak = sweep(100_000, "--json", "sweep.json")
+    yield Figure("the host's peak with `--json` too", peak, "MiB", at_most=300)
+
+    def calls(count: int) -> float:
+        outputs = ("--json", "calls.json", "--csv", "calls.csv", "--md", "calls.md")
+        return float(bench.run(MOONWARP, *outputs, "-e", CALLS, "--", str(count)).stdout)
+
+    few, many_calls = calls(800), calls(3200)
+    yield Figure("800 calls of `run_all_benchmarks` with three files, CPU time", few, "s")
+    yield Figure("a call's time among 3,200, over that", many_calls / few / 4, "x", at_most=1.2)

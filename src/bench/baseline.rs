@@ -1,10 +1,50 @@
 //! Speed-ups against one value of an axis.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
+use super::benchmark::Benchmark;
 use crate::model::axis::AxisValue;
+use crate::model::space::Point;
 use crate::model::stats;
+use crate::results::wording::counted;
 use crate::results::{Row, Speedup, Status, Times};
+
+/// The states that `where` keeps, grouped as they are compared.
+pub struct Coverage<'a> {
+    baseline: &'a (String, AxisValue),
+    moving: Vec<String>,
+    /// By their other axes: how many states there are, and whether one of them is the baseline.
+    groups: BTreeMap<String, (usize, bool)>,
+}
+
+impl<'a> Coverage<'a> {
+    /// `None` if no state can lack its baseline.
+    pub fn of(benchmark: &'a Benchmark) -> Option<Self> {
+        let baseline = benchmark.baseline.as_ref().filter(|_| !benchmark.filters.is_empty())?;
+        Some(Self { baseline, moving: benchmark.baseline_axes(), groups: BTreeMap::new() })
+    }
+
+    pub fn add(&mut self, point: &Point) {
+        let (axis, value) = self.baseline;
+        let (states, has_baseline) =
+            self.groups.entry(point.text_without(&self.moving)).or_default();
+        *states += 1;
+        *has_baseline |= point.get(axis).ok() == Some(value);
+    }
+
+    /// Says which states will have no speed-up, if any.
+    pub fn gap(mut self) -> Option<String> {
+        self.groups.retain(|_, (_, has_baseline)| !*has_baseline);
+        let (others, _) = self.groups.first_key_value()?;
+        let example = if others.is_empty() { String::new() } else { format!(", as at [{others}]") };
+        let states = counted(self.groups.values().map(|(states, _)| states).sum(), "state");
+        let (axis, value) = self.baseline;
+        Some(format!(
+            "its where conditions leave out the baseline {axis}={value}{example}, so there is no \
+             speed-up for {states}"
+        ))
+    }
+}
 
 /// Each row is compared with the one that differs from it only in having `value` on `axis`.
 /// `moving` are that axis and those zipped with it.

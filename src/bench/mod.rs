@@ -26,6 +26,7 @@ mod warm;
 pub use benchmark::{Benchmark, Modifier, Prepared};
 pub use exec::{ExecOptions, Launcher};
 pub use expectation::Answer;
+pub use plan::select;
 pub use runner::Runner;
 pub use state::State;
 pub use timer::TimerAction;

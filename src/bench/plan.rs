@@ -1,7 +1,9 @@
 //! From benchmarks and flags to what will be measured. All bad input is refused here, before anything runs.
 
+use std::borrow::Borrow;
 use std::collections::HashSet;
 
+use super::baseline::Coverage;
 use super::benchmark::Benchmark;
 use super::dealer::Dealer;
 use super::provenance::{self, KernelFiles};
@@ -9,8 +11,9 @@ use crate::compile::KernelSpec;
 use crate::device::{self, Device};
 use crate::model::axis::AxisValue;
 use crate::model::flags::{RunFlags, Scope};
+use crate::model::options::Settings;
 use crate::model::sharing::Shard;
-use crate::model::space::Point;
+use crate::model::space::{Coordinate, Point};
 use crate::model::{Error, Kind, Result, interrupt, suggest};
 use crate::results::BenchmarkResult;
 use crate::results::merge_file::{Machine, Part};
@@ -28,7 +31,8 @@ pub struct Plan {
     pub places: Vec<usize>,
     pub state_count: usize,
     pub shard: Option<Shard>,
-    pub rounds: u64,
+    /// The benchmark's, on these devices. A state may set its own.
+    pub settings: Settings,
     /// Whether it is meant for a GPU, also where the devices are not yet known.
     pub wants_gpu: bool,
     kernel_files: KernelFiles,
@@ -53,9 +57,21 @@ pub enum Devices {
     Unknown,
 }
 
+impl Devices {
+    fn resolve(&self, scope: &Scope) -> Result<Vec<Option<Device>>> {
+        let devices = match (self, &scope.devices[..]) {
+            (Self::Unknown, _) => Vec::new(),
+            (Self::Only(device), _) => vec![device.clone()],
+            (Self::Selected, []) => device::default_selection()?,
+            (Self::Selected, words) => device::select(words)?,
+        };
+        Ok(devices.into_iter().map(Some).collect())
+    }
+}
+
 /// The positions in `benchmarks` that `-b` selects, or else `otherwise`, each with its flags.
 pub fn select(
-    benchmarks: &[Benchmark],
+    benchmarks: &[impl Borrow<Benchmark>],
     otherwise: &[usize],
     flags: &RunFlags,
 ) -> Result<Vec<(usize, Scope)>> {
@@ -75,7 +91,7 @@ pub fn select(
     let mut names = HashSet::new();
     if let Some(name) = positions
         .iter()
-        .map(|&position| &benchmarks[position].name)
+        .map(|&position| &benchmarks[position].borrow().name)
         .find(|name| !names.insert(*name))
     {
         bail!(Value, "two benchmarks are called '{name}'; give each its own name");
@@ -83,10 +99,10 @@ pub fn select(
     Ok(selected)
 }
 
-fn matching(benchmarks: &[Benchmark], pattern: &str) -> Result<Vec<usize>> {
+fn matching(benchmarks: &[impl Borrow<Benchmark>], pattern: &str) -> Result<Vec<usize>> {
     let with = |fits: &dyn Fn(usize, &str) -> bool| {
         let positions: Vec<_> =
-            (0..benchmarks.len()).filter(|&at| fits(at, &benchmarks[at].name)).collect();
+            (0..benchmarks.len()).filter(|&at| fits(at, &benchmarks[at].borrow().name)).collect();
         Some(positions).filter(|positions| !positions.is_empty())
     };
     let glob = globset::Glob::new(pattern).map(|glob| glob.compile_matcher());
@@ -94,7 +110,7 @@ fn matching(benchmarks: &[Benchmark], pattern: &str) -> Result<Vec<usize>> {
         .or_else(|| with(&|position, _| pattern.parse() == Ok(position)))
         .or_else(|| with(&|_, name| glob.as_ref().is_ok_and(|glob| glob.is_match(name))))
         .ok_or_else(|| {
-            let names = benchmarks.iter().map(|benchmark| benchmark.name.as_str());
+            let names = benchmarks.iter().map(|benchmark| benchmark.borrow().name.as_str());
             suggest::unknown("benchmark", pattern, names).context("-b matches nothing").bad_input()
         })
 }
@@ -109,31 +125,18 @@ impl Plan {
     }
 
     fn build(mut benchmark: Benchmark, scope: &Scope, share: &mut Share) -> Result<Self> {
-        let had_baseline = baseline_of(&benchmark).is_ok();
-        scope.axes.iter().try_for_each(|axis| axis.apply(&mut benchmark.space))?;
-        if had_baseline && baseline_of(&benchmark).is_err() {
-            notice!("{}: -a leaves out the baseline, so there are no speed-ups", benchmark.name);
-            benchmark.baseline = None;
-        }
-        benchmark.options = scope.options.over(&benchmark.options);
-        if benchmark.baseline.is_some() || !benchmark.tuned_axes.is_empty() {
-            benchmark.options.default_to("rounds", COMPARISON_ROUNDS);
-        }
-        let settings = benchmark.options.resolve(false)?;
-        benchmark.tuned_axes = benchmark
-            .space
-            .with_zipped(&benchmark.tuned_axes)
-            .map_err(|error| error.context("tune"))?;
-        benchmark.baseline = baseline_of(&benchmark).map_err(|error| error.context("baseline"))?;
-
+        apply_flags(&mut benchmark, scope)?;
+        let is_cpu_only = benchmark.options.resolve(false)?.is_cpu_only;
         let shard = share.shard.unwrap_or(Shard::WHOLE);
         let mut dealer = Dealer::new(&benchmark, shard.count, share.first);
+        let mut coverage = Coverage::of(&benchmark);
         let (mut points, mut places, mut state_count) = (Vec::new(), Vec::new(), 0);
         let mut kept = Vec::new();
         for point in benchmark.space.points()? {
             let is_kept = is_kept(&benchmark, &point)?;
             kept.push(u8::from(is_kept));
             if is_kept {
+                coverage.iter_mut().for_each(|coverage| coverage.add(&point));
                 if dealer.deal(&point) == shard.index {
                     points.push(point);
                     places.push(state_count);
@@ -141,53 +144,50 @@ impl Plan {
                 state_count += 1;
             }
         }
+        if let Some(gap) = coverage.and_then(Coverage::gap) {
+            notice!("{}: {gap}", benchmark.name);
+        }
         share.first = dealer.next_first();
-        let devices = match (&share.devices, &scope.devices[..]) {
-            _ if settings.is_cpu_only => vec![None],
-            (Devices::Unknown, _) => Vec::new(),
-            (Devices::Only(device), _) => vec![Some(device.clone())],
-            (_, []) => device::default_selection()?.into_iter().map(Some).collect(),
-            (_, words) => device::select(words)?.into_iter().map(Some).collect(),
-        };
+        let devices = if is_cpu_only { vec![None] } else { share.devices.resolve(scope)? };
+        let is_emulated = |it: &Option<Device>| it.as_ref().is_some_and(|it| !it.id().is_gpu());
         let names_cpus = !scope.devices.is_empty()
             && scope.devices.iter().all(|word| word.to_lowercase().contains("cpu"));
         Ok(Self {
+            settings: benchmark.options.resolve(devices.iter().all(is_emulated))?,
             benchmark,
             devices,
             points,
             places,
             state_count,
             shard: share.shard,
-            rounds: if settings.run_once || settings.profile { 1 } else { settings.rounds },
-            wants_gpu: !settings.is_cpu_only && !names_cpus,
+            wants_gpu: !is_cpu_only && !names_cpus,
             kernel_files: KernelFiles::default(),
             states_digest: provenance::digest(&kept),
         })
     }
 
+    pub fn runs_once(&self) -> bool {
+        self.settings.run_once || self.settings.profile
+    }
+
+    pub fn rounds(&self) -> u64 {
+        if self.runs_once() { 1 } else { self.settings.rounds }
+    }
+
     /// The result, before any row is in it.
-    pub fn empty_result(&self) -> Result<BenchmarkResult> {
+    pub fn empty_result(&self) -> BenchmarkResult {
         let benchmark = &self.benchmark;
-        let is_emulated = self
-            .devices
-            .iter()
-            .all(|device| device.as_ref().is_some_and(|device| !device.id().is_gpu()));
-        Ok(BenchmarkResult {
+        BenchmarkResult {
             name: benchmark.name.clone(),
             source_digest: benchmark.source_digest.clone(),
             axes: benchmark.space.axes().to_vec(),
-            options: (&benchmark.options.resolve(is_emulated)?).into(),
-            devices: self
-                .devices
-                .iter()
-                .flatten()
-                .map(|device| device.properties().clone())
-                .collect(),
+            options: (&self.settings).into(),
+            devices: self.devices.iter().flatten().map(|it| it.properties().clone()).collect(),
             state_count: self.state_count,
             tuned_axes: benchmark.tuned_axes.clone(),
             baseline: benchmark.baseline.clone(),
             ..BenchmarkResult::default()
-        })
+        }
     }
 
     pub fn note_kernel(&self, spec: &KernelSpec) {
@@ -211,6 +211,28 @@ impl Plan {
     }
 }
 
+/// Also settles which axes are tuned, and which value is the baseline.
+fn apply_flags(benchmark: &mut Benchmark, scope: &Scope) -> Result<()> {
+    // Found first, as 4 could mean a value before -a and an exponent after it.
+    let own_baseline = baseline_of(benchmark).ok().flatten();
+    scope.axes.iter().try_for_each(|axis| axis.apply(&mut benchmark.space))?;
+    if let Some((name, value)) = own_baseline {
+        let axis = &benchmark.space.axes()[benchmark.space.position(&name)?];
+        benchmark.baseline = axis.values.contains(&value).then_some((name, value));
+        if benchmark.baseline.is_none() {
+            notice!("{}: -a leaves out the baseline, so there are no speed-ups", benchmark.name);
+        }
+    }
+    benchmark.options = scope.options.over(&benchmark.options);
+    if benchmark.baseline.is_some() || !benchmark.tuned_axes.is_empty() {
+        benchmark.options.default_to("rounds", COMPARISON_ROUNDS);
+    }
+    let tuned_axes = benchmark.space.with_zipped(&benchmark.tuned_axes);
+    benchmark.tuned_axes = tuned_axes.map_err(|error| error.context("tune"))?;
+    benchmark.baseline = baseline_of(benchmark).map_err(|error| error.context("baseline"))?;
+    Ok(())
+}
+
 pub(super) fn is_kept(benchmark: &Benchmark, point: &Point) -> Result<bool> {
     interrupt::check()?;
     for filter in &benchmark.filters {
@@ -226,9 +248,8 @@ pub(super) fn baseline_of(benchmark: &Benchmark) -> Result<Option<(String, AxisV
     let Some((name, wanted)) = &benchmark.baseline else { return Ok(None) };
     let axis = &benchmark.space.axes()[benchmark.space.position(name)?];
     let wanted = wanted.to_string();
-    let labels: Vec<_> = (0..axis.values.len())
-        .map(|step| crate::model::space::Coordinate::new(axis, step).label())
-        .collect();
+    let labels: Vec<_> =
+        (0..axis.values.len()).map(|step| Coordinate::new(axis, step).label()).collect();
     let step = (axis.values.iter().position(|value| value.to_string() == wanted))
         .or_else(|| {
             labels.iter().position(|label| *label == wanted || *label == format!("2^{wanted}"))

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::model::text::printable;
+use crate::results::wording::at_point;
 use crate::results::{Row, Status};
 
 pub struct Progress {
@@ -64,9 +65,6 @@ impl Drop for Progress {
 }
 
 fn label(benchmark: &str, row: &Row) -> String {
-    let point = if row.point.0.is_empty() { String::new() } else { format!(" [{}]", row.point) };
-    format!(
-        "{benchmark}{point}{}",
-        row.device.map(|device| format!(" on {device}")).unwrap_or_default()
-    )
+    let state = at_point(benchmark, &row.point);
+    row.device.map(|device| format!("{state} on {device}")).unwrap_or(state)
 }

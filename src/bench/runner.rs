@@ -20,20 +20,13 @@ use crate::results::{self, BenchmarkResult, Outputs, Row, json, markdown};
 
 #[derive(Default)]
 pub struct Runner {
-    outputs: Outputs,
+    pub outputs: Outputs,
     journals: HashMap<PathBuf, Journal>,
     /// What each call gave, for followers to replay. A call that needs none keeps nothing.
     history: Vec<Results>,
     has_measured_alone: bool,
     /// A state failed, a benchmark could not run at all, or a tuned group has no winner.
     pub has_failed: bool,
-}
-
-/// What `Runner::run` did.
-pub struct Ran {
-    /// Among the benchmarks that it was given.
-    pub positions: Vec<usize>,
-    pub results: Results,
 }
 
 impl Runner {
@@ -56,7 +49,18 @@ impl Runner {
         benchmarks: &[Benchmark],
         otherwise: &[usize],
         flags: &RunFlags,
-    ) -> Result<Ran> {
+    ) -> Result<Results> {
+        let selected = plan::select(benchmarks, otherwise, flags)?.into_iter();
+        let selected = selected.map(|(position, scope)| (benchmarks[position].clone(), scope));
+        self.run_selected(&Vec::from_iter(selected), flags)
+    }
+
+    /// Runs each benchmark with its own scope of the flags.
+    pub fn run_selected(
+        &mut self,
+        selected: &[(Benchmark, Scope)],
+        flags: &RunFlags,
+    ) -> Result<Results> {
         Self::check(flags)?;
         if self.has_measured_alone && flags.sharing.is_delegated() {
             bail!(
@@ -64,16 +68,14 @@ impl Runner {
                 "an earlier call ran without --spread or --slurm; give the flag to every call, or on the command line"
             );
         }
-        let selected = plan::select(benchmarks, otherwise, flags)?;
-        let positions = selected.iter().map(|(position, _)| *position).collect();
         let plans = |mut share: Share| -> Result<Vec<Plan>> {
-            let plan = |(position, scope): &(usize, Scope)| {
-                Plan::new(&benchmarks[*position], scope, &mut share)
-            };
-            selected.iter().map(plan).collect()
+            selected
+                .iter()
+                .map(|(benchmark, scope)| Plan::new(benchmark, scope, &mut share))
+                .collect()
         };
-        let results = match team::next_turn() {
-            Some(Turn::Replay(results)) => results,
+        match team::next_turn() {
+            Some(Turn::Replay(results)) => Ok(results),
             Some(Turn::Measure(follower)) => {
                 let devices = follower.device.clone().map_or(Devices::Selected, Devices::Only);
                 let plans = plans(Share { shard: Some(follower.shard), devices, first: 0 })?;
@@ -90,10 +92,9 @@ impl Runner {
                 } else {
                     self.has_measured_alone = true;
                 }
-                results?
+                results
             }
-        };
-        Ok(Ran { positions, results })
+        }
     }
 
     fn carry_out(&mut self, plans: &[Plan], flags: &RunFlags) -> Result<Results> {
@@ -131,10 +132,9 @@ impl Runner {
         let scope = Scope { options: flags.scopes.global.options.clone(), ..Default::default() };
         let mut plan = Plan::new(benchmark, &scope, &mut Share::default())?;
         plan.devices.truncate(1);
-        let mut result = plan.empty_result()?;
+        let mut result = plan.empty_result();
         let mut progress = Progress::silent();
-        let mut visitor =
-            Visitor::new(&plan, plan.devices[0].as_ref(), None, &mut progress, plan.rounds > 1);
+        let mut visitor = Visitor::new(&plan, plan.devices[0].as_ref(), None, &mut progress, false);
         let (rows, outcome) = sweep::run(&mut visitor, flags.verify_only);
         result.rows = rows;
         outcome.map(|()| result)
@@ -159,13 +159,19 @@ fn open_journal<'a>(
 }
 
 fn list(plans: &[Plan], flags: &RunFlags) -> Result<()> {
-    let results: Vec<BenchmarkResult> =
-        plans.iter().map(Plan::empty_result).collect::<Result<_>>()?;
-    let results: Vec<&BenchmarkResult> = results.iter().collect();
+    let results: Vec<BenchmarkResult> = plans.iter().map(Plan::empty_result).collect();
+    let places = plans.iter().map(|plan| match &plan.devices[..] {
+        [] => "under Slurm".into(),
+        [None] => "CPU only".into(),
+        all => {
+            let ids = Vec::from_iter(all.iter().flatten().map(|device| device.id().to_string()));
+            format!("on {}", ids.join(", "))
+        }
+    });
     results::print(|out| match flags.jsonlist_benches {
-        true => json::write(&results, None, out),
+        true => json::write(&Vec::from_iter(&results), None, out).map(drop),
         false if results.is_empty() && !flags.list => Ok(()),
-        false => markdown::write_listing(&results, out),
+        false => markdown::write_listing(results.iter().zip(places), out),
     })
 }
 
@@ -200,7 +206,7 @@ fn measure_each(
     results: &mut Vec<BenchmarkResult>,
 ) -> Result<()> {
     plans.iter().try_for_each(|plan| {
-        let mut result = plan.empty_result()?;
+        let mut result = plan.empty_result();
         let outcome = measure(plan, flags, journal.as_deref_mut(), &mut result.rows);
         plan.sign(&mut result, flags.verify_only, outcome.is_ok());
         let outcome = outcome.and(Outputs::show(flags, &result));
@@ -223,13 +229,12 @@ fn measure(
     let mut resumed = 0;
     for device in &plan.devices {
         let mut progress = Progress::new(flags.quiet);
-        let keeps_samples = wants_samples || plan.rounds > 1;
         let mut visitor = Visitor::new(
             plan,
             device.as_ref(),
             journal.as_deref_mut(),
             &mut progress,
-            keeps_samples,
+            wants_samples,
         );
         let (mut finished, outcome) = sweep::run(&mut visitor, flags.verify_only);
         resumed += visitor.resumed;

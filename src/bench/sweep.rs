@@ -33,12 +33,10 @@ pub fn run(visitor: &mut Visitor<'_>, verify_only: bool) -> (Vec<Row>, Result<()
     if is_tuning || plan.benchmark.baseline.is_some() {
         outcome = sweep.visitor.forget_all_if_any_changed();
     }
-    let settings = plan.benchmark.options.resolve(false);
-    let runs_once = settings.is_ok_and(|settings| settings.run_once || settings.profile);
-    let outcome = outcome.and_then(|()| match (verify_only, is_tuning && !runs_once) {
+    let outcome = outcome.and_then(|()| match (verify_only, is_tuning && !plan.runs_once()) {
         (true, _) => sweep.measure(everyone, Depth::VerifyOnly, 1),
         (_, true) => sweep.tune(groups.clone()),
-        _ => sweep.measure(everyone, Depth::Full, plan.rounds),
+        _ => sweep.measure(everyone, Depth::Full, plan.rounds()),
     });
 
     let mut rows: Vec<Option<Row>> = sweep.visits.into_iter().map(Row::of_rounds).collect();
@@ -79,11 +77,15 @@ impl Sweep<'_, '_> {
             let turn = self.next_turn(depth);
             self.visitor.visit_each(&indices, turn, |row| {
                 let visits = &mut self.visits[row.index];
-                // A vector's first push reserves room for four.
-                visits.reserve_exact(1);
+                if visits.is_empty() {
+                    // The first push would reserve room for four.
+                    visits.reserve_exact(1);
+                }
                 visits.push(row);
             })?;
-            indices.retain(|&index| self.visits[index].iter().all(|row| row.status == Status::Ok));
+            indices.retain(|&index| {
+                self.visits[index].last().is_some_and(|row| row.status == Status::Ok)
+            });
             if indices.is_empty() {
                 break;
             }
@@ -95,7 +97,7 @@ impl Sweep<'_, '_> {
         while !groups.is_empty() {
             let mut passes = vec![Vec::new(); self.visits.len()];
             let outcome = (self.screen(&groups, &mut passes)).and_then(|finalists| {
-                self.measure(finalists, Depth::Full, self.visitor.plan.rounds)
+                self.measure(finalists, Depth::Full, self.visitor.plan.rounds())
             });
             if outcome.is_err() {
                 // After Ctrl-C, a few samples are better than none.

@@ -57,7 +57,7 @@ impl<'a> Sweep<'a> {
         let needs_gpu = plans.iter().any(|plan| plan.wants_gpu);
         let is_foreseen = flags.sharing.spread || !device::has_looked_for_gpus();
         let states = is_foreseen.then(|| plans.iter().map(|plan| plan.state_count).sum());
-        let visits = plans.iter().map(|plan| plan.rounds.saturating_mul(plan.state_count as u64));
+        let visits = plans.iter().map(|plan| plan.rounds().saturating_mul(plan.state_count as u64));
         let visits = visits.fold(0, u64::saturating_add);
         Ok(Some((lead, Self { flags, earlier, devices, needs_gpu, states, visits })))
     }

@@ -47,6 +47,7 @@ pub struct Visitor<'a> {
     /// With a check for whether the worker that it ran on still runs.
     setup: Option<(Staged<()>, WorkerCheck)>,
     is_current: HashMap<Rc<KernelVersion>, bool>,
+    /// Rounds are pooled from their samples, and `--jsonbin` writes them.
     keeps_samples: bool,
     pub resumed: usize,
 }
@@ -57,7 +58,7 @@ impl<'a> Visitor<'a> {
         device: Option<&'a Device>,
         journal: Option<&'a mut Journal>,
         progress: &'a mut Progress,
-        keeps_samples: bool,
+        wants_samples: bool,
     ) -> Self {
         let benchmark = &plan.benchmark;
         let model = device.map(|device| (device.id(), &device.properties().name));
@@ -80,7 +81,7 @@ impl<'a> Visitor<'a> {
             prepared: HashMap::new(),
             setup: None,
             is_current: HashMap::new(),
-            keeps_samples,
+            keeps_samples: wants_samples || plan.rounds() > 1,
             resumed: 0,
         }
     }
@@ -97,12 +98,9 @@ impl<'a> Visitor<'a> {
         turn: Turn,
         mut keep: impl FnMut(Row),
     ) -> Result<()> {
-        let settings = self.plan.benchmark.options.resolve(false)?;
-        let outer_device = device::choose(None);
-        device::choose(self.device.cloned().or(outer_device.clone()));
         let outcome = indices.iter().enumerate().try_for_each(|(position, &index)| {
             // For `setup` and `prepare` too, and anew because a state may set its own.
-            apply_launch_timeout(&settings);
+            apply_launch_timeout(&self.plan.settings);
             if position % (PREPARED_AHEAD / 2) == 0 {
                 self.prepare_ahead(&indices[position..], turn)?;
             }
@@ -112,7 +110,6 @@ impl<'a> Visitor<'a> {
             journalled
         });
         device::set_launch_timeout(None);
-        device::choose(outer_device);
         outcome
     }
 
@@ -183,7 +180,7 @@ impl<'a> Visitor<'a> {
         self.progress.starting(&benchmark.name, &row);
         let (set_up, setup_inputs) = self.set_up().cloned().unwrap_or((Ok(()), Inputs::default()));
         let (prepared, prepare_inputs) = self.prepared(index).cloned().unzip();
-        if self.plan.rounds == 1 && turn.depth != Depth::Screen {
+        if self.plan.rounds() == 1 && turn.depth != Depth::Screen {
             self.prepared.remove(&index);
         }
 

@@ -49,9 +49,12 @@ impl Session {
     /// so this is not settled when they are registered.
     pub fn standing(&self) -> Vec<usize> {
         let benchmarks = self.benchmarks.borrow();
+        if !self.replaces_namesakes.get() {
+            return (0..benchmarks.len()).collect();
+        }
         let latest: HashMap<_, _> = benchmarks.iter().map(|it| &it.name).zip(0..).collect();
         let stands = |at: &usize| latest[&benchmarks[*at].name] == *at;
-        (0..benchmarks.len()).filter(|at| !self.replaces_namesakes.get() || stands(at)).collect()
+        (0..benchmarks.len()).filter(stands).collect()
     }
 
     pub fn add_source(&self, bytes: &[u8]) {

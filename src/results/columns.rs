@@ -1,11 +1,12 @@
 //! Rows as a grid of text, for the terminal and for Markdown.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use super::note::Note;
 use super::row::{Rank, Row, Speedup, Status};
 use super::summary::{Priority, summaries};
 use super::units;
+use super::wording::at_point;
 use crate::device::Properties;
 use crate::model::space::Coordinate;
 
@@ -123,10 +124,7 @@ pub fn device_heading(device: Option<&Properties>, rows: &[Row]) -> String {
 
 /// One sentence for each kind of note among `rows`.
 pub fn advice(rows: &[Row]) -> Vec<String> {
-    let mut counts = BTreeMap::<Note, usize>::new();
-    for note in rows.iter().filter(in_table).flat_map(|row| &row.notes) {
-        *counts.entry(*note).or_default() += 1;
-    }
+    let counts = Note::tally(rows.iter().filter(in_table).flat_map(|row| &row.notes));
     let sentence = |(note, count): (Note, usize)| {
         format!("{} ({count} of {}): {}", note.label(), rows.len(), note.advice())
     };
@@ -135,8 +133,8 @@ pub fn advice(rows: &[Row]) -> Vec<String> {
 
 /// `failed [N=8]: why`, for a row that is not in the table.
 pub fn verdict(row: &Row) -> String {
-    let point = if row.point.0.is_empty() { String::new() } else { format!(" [{}]", row.point) };
-    format!("{}{point}: {}", row.status.name(), row.reason.as_deref().unwrap_or_default())
+    let reason = row.reason.as_deref().unwrap_or_default();
+    format!("{}: {reason}", at_point(row.status.name(), &row.point))
 }
 
 /// The winner of each tuned group, with those that tie with it marked in the table.

@@ -68,32 +68,60 @@ fn inert(text: &str) -> String {
     if is_formula { format!("'{text}") } else { text.into() }
 }
 
-pub fn write(results: &[&BenchmarkResult], out: &mut dyn Write) -> io::Result<()> {
-    let numbers = DeviceNumbers::of(results.iter().copied());
-    let lines = || {
-        results.iter().flat_map(|result| result.rows.iter().map(|row| fields(result, row, numbers)))
-    };
+/// The columns of a table that has been begun.
+pub struct Writer {
+    numbers: DeviceNumbers,
+    /// By the fields' keys.
+    positions: HashMap<String, usize>,
+}
 
+pub fn write(results: &[&BenchmarkResult], out: &mut dyn Write) -> io::Result<Writer> {
+    let numbers = DeviceNumbers::of(results.iter().copied());
     let (mut headings, mut positions, mut names) =
         (Vec::new(), HashMap::new(), UniqueNames::default());
-    for field in lines().flatten() {
+    for field in lines(results, numbers).flatten() {
         positions.entry(field.key).or_insert_with(|| {
             headings.push(inert(&names.claim(&field.heading)));
             headings.len() - 1
         });
     }
+    write_records([headings], out)?;
+    let writer = Writer { numbers, positions };
+    writer.append(results, out).map(|()| writer)
+}
+
+impl Writer {
+    pub fn has_columns_for(&self, more: &[&BenchmarkResult]) -> bool {
+        lines(more, self.numbers).flatten().all(|field| self.positions.contains_key(&field.key))
+    }
+
+    /// It must have the columns for them.
+    pub fn append(&self, more: &[&BenchmarkResult], out: &mut dyn Write) -> io::Result<()> {
+        let record = |line: Vec<Field>| {
+            let mut cells = vec![String::new(); self.positions.len()];
+            for field in line {
+                cells[self.positions[&field.key]] = match &field.value {
+                    AxisValue::Text(text) => inert(text),
+                    number => number.to_string(),
+                };
+            }
+            cells
+        };
+        write_records(lines(more, self.numbers).map(record), out)
+    }
+}
+
+fn lines(results: &[&BenchmarkResult], numbers: DeviceNumbers) -> impl Iterator<Item = Vec<Field>> {
+    let rows = results.iter().flat_map(|result| result.rows.iter().map(move |row| (result, row)));
+    rows.map(move |(result, row)| fields(result, row, numbers))
+}
+
+fn write_records(
+    records: impl IntoIterator<Item = Vec<String>>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let mut writer =
         csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(out);
-    writer.write_record(&headings)?;
-    for line in lines() {
-        let mut cells = vec![String::new(); headings.len()];
-        for field in line {
-            cells[positions[&field.key]] = match &field.value {
-                AxisValue::Text(text) => inert(text),
-                number => number.to_string(),
-            };
-        }
-        writer.write_record(&cells)?;
-    }
+    records.into_iter().try_for_each(|record| writer.write_record(record))?;
     writer.flush()
 }

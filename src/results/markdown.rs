@@ -7,40 +7,70 @@ use super::row::{BenchmarkResult, Row};
 use super::units;
 use crate::device::Properties;
 use crate::model::space::Coordinate;
+use crate::model::text::printable;
 
-/// Keeps a user's text from becoming markup, or from ending its cell.
+/// Keeps a user's text from becoming markup, a link or a mention, and from ending its cell.
 pub fn escape(text: &str) -> String {
+    let is_gap = |character: char| matches!(character, ' ' | '|' | '`');
     let mut escaped = String::with_capacity(text.len());
-    let characters: Vec<char> = text.chars().collect();
-    let in_word = |at: Option<usize>| {
-        at.and_then(|at| characters.get(at)).is_some_and(|c| c.is_alphanumeric())
-    };
-    for (at, &character) in characters.iter().enumerate() {
-        let is_markup = match character {
-            '\\' | '|' | '`' | '*' | '<' | '&' | '~' | '$' => true,
-            '_' => !(in_word(at.checked_sub(1)) && in_word(Some(at + 1))),
-            '(' => at > 0 && characters[at - 1] == ']',
-            _ => false,
-        };
-        if is_markup {
-            escaped.push('\\');
+    for piece in printable(text).split_inclusive(is_gap) {
+        let word = piece.trim_end_matches(is_gap);
+        if would_link(word) {
+            escaped.extend(["`", word, "`"]);
+            push_escaped(&piece[word.len()..], &mut escaped);
+        } else {
+            push_escaped(piece, &mut escaped);
         }
-        escaped.push(if character.is_control() { ' ' } else { character });
     }
     escaped
 }
 
+/// GitHub looks for addresses, `@name` and `#1` after it has read the backslashes, but not in code.
+fn would_link(word: &str) -> bool {
+    let follows =
+        |mark, fits: fn(char) -> bool| word.split(mark).skip(1).any(|it| it.starts_with(fits));
+    word.contains("://")
+        || word.contains("www.")
+        || follows('@', char::is_alphanumeric)
+        || follows('#', |next| next.is_ascii_digit())
+}
+
+fn push_escaped(text: &str, escaped: &mut String) {
+    for (at, character) in text.char_indices() {
+        let (before, after) = (&text[..at], &text[at + character.len_utf8()..]);
+        let is_markup = match character {
+            '\\' | '|' | '`' | '*' | '<' | '&' | '~' | '$' => true,
+            '_' => {
+                !(before.ends_with(char::is_alphanumeric)
+                    && after.starts_with(char::is_alphanumeric))
+            }
+            '(' => before.ends_with(']'),
+            _ => false,
+        };
+        escaped.extend(is_markup.then_some('\\').into_iter().chain([character]));
+    }
+}
+
+/// A user's name may come first, and must not open a heading, a quote or another list.
+pub fn list_item(line: &str) -> String {
+    let mut item = escape(line.trim_start());
+    let start = item.find(|character: char| !character.is_ascii_digit()).unwrap_or(0);
+    if item[start..].starts_with(['#', '>', '-', '+', '.', ')', '[']) {
+        item.insert(start, '\\');
+    }
+    format!("- {item}")
+}
+
 /// Right-aligned, and padded so that it reads well as plain text too. Each column is its name,
 /// then its cells.
-pub fn write_table(columns: &[Vec<String>], out: &mut dyn Write) -> io::Result<()> {
-    let escaped: Vec<Vec<String>> =
-        columns.iter().map(|cells| cells.iter().map(|cell| escape(cell)).collect()).collect();
-    let widths: Vec<usize> = escaped
+pub fn write_table(mut columns: Vec<Vec<String>>, out: &mut dyn Write) -> io::Result<()> {
+    columns.iter_mut().flatten().for_each(|cell| *cell = escape(cell));
+    let widths: Vec<usize> = columns
         .iter()
         .map(|cells| cells.iter().map(|cell| cell.chars().count()).max().unwrap_or(0).min(200))
         .collect();
-    for line in 0..escaped.first().map_or(0, Vec::len) {
-        for (cells, width) in escaped.iter().zip(&widths) {
+    for line in 0..columns.first().map_or(0, Vec::len) {
+        for (cells, width) in columns.iter().zip(&widths) {
             write!(out, "| {:>width$} ", cells[line])?;
         }
         writeln!(out, "|")?;
@@ -56,7 +86,7 @@ pub fn write_document(results: &[&BenchmarkResult], out: &mut dyn Write) -> io::
     let devices = super::json::devices_of(results);
     if !devices.is_empty() {
         writeln!(out, "# Devices\n")?;
-        devices.iter().try_for_each(|device| writeln!(out, "- {}", escape(&describe(device))))?;
+        devices.iter().try_for_each(|device| writeln!(out, "{}", list_item(&describe(device))))?;
         writeln!(out)?;
     }
     writeln!(out, "# Benchmark Results")?;
@@ -89,13 +119,13 @@ pub fn write_benchmark(result: &BenchmarkResult, out: &mut dyn Write) -> io::Res
         if rows.len() < result.state_count {
             writeln!(out, "Only {} of its {} states are here.\n", rows.len(), result.state_count)?;
         }
-        write_table(&grid, out)?;
+        write_table(grid, out)?;
         let verdicts = rows.iter().filter(|row| !in_table(row)).map(columns::verdict);
         for (position, line) in
             columns::winners(rows).chain(verdicts).chain(columns::advice(rows)).enumerate()
         {
-            let gap = if position == 0 && !grid.is_empty() { "\n" } else { "" };
-            writeln!(out, "{gap}- {}", escape(&line))?;
+            let gap = if position == 0 && !shown.is_empty() { "\n" } else { "" };
+            writeln!(out, "{gap}{}", list_item(&line))?;
         }
     }
     Ok(())
@@ -108,16 +138,13 @@ fn axis_cell(coordinate: &Coordinate) -> String {
     }
 }
 
-/// What `--list` prints.
-pub fn write_listing(results: &[&BenchmarkResult], out: &mut dyn Write) -> io::Result<()> {
+/// What `--list` prints, of each benchmark and where it would run.
+pub fn write_listing<'a>(
+    results: impl Iterator<Item = (&'a BenchmarkResult, String)>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     writeln!(out, "# Benchmarks")?;
-    for (index, result) in results.iter().enumerate() {
-        let devices: Vec<_> = result.devices.iter().map(|device| device.id().to_string()).collect();
-        let place = if devices.is_empty() {
-            "CPU only".into()
-        } else {
-            format!("on {}", devices.join(", "))
-        };
+    for (index, (result, place)) in results.enumerate() {
         writeln!(
             out,
             "\n## [{index}] {} ({} states, {place})\n",
@@ -127,16 +154,8 @@ pub fn write_listing(results: &[&BenchmarkResult], out: &mut dyn Write) -> io::R
         for axis in &result.axes {
             let values: Vec<_> =
                 (0..axis.values.len()).map(|step| Coordinate::new(axis, step).label()).collect();
-            writeln!(
-                out,
-                "- {}",
-                escape(&format!(
-                    "{} ({}): {}",
-                    axis.name,
-                    axis.kind.type_name(),
-                    values.join(", ")
-                ))
-            )?;
+            let line = format!("{} ({}): {}", axis.name, axis.kind.type_name(), values.join(", "));
+            writeln!(out, "{}", list_item(&line))?;
         }
     }
     Ok(())

@@ -1,5 +1,7 @@
 //! What a reader should know about a row's figures, and what to do about it.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -18,6 +20,13 @@ pub enum Note {
 }
 
 impl Note {
+    /// How often each kind occurs.
+    pub fn tally<'a>(notes: impl Iterator<Item = &'a Self>) -> BTreeMap<Self, usize> {
+        let mut counts = BTreeMap::new();
+        notes.for_each(|note| *counts.entry(*note).or_default() += 1);
+        counts
+    }
+
     /// The word that marks a row.
     pub fn label(self) -> &'static str {
         match self {

@@ -15,6 +15,7 @@ mod keeper;
 mod launch;
 mod plans;
 mod pty;
+mod repeated_runs;
 mod repl;
 mod repl_terminal;
 mod report;

@@ -141,6 +141,8 @@ fn listing_measures_nothing() {
         scratch.script(TWO_BENCHMARKS, &["--list", "-a", "N=[1:3]", "--json", "r.json"]).succeeds();
     run.prints("[1] beta (3 states, CPU only)").prints("N (int64): 1, 2, 3");
     assert!(!scratch.path("ran").exists() && !scratch.path("r.json").exists());
+    let on_device = scratch.script("bench.register('k', print)", &["--list", "--slurm"]);
+    on_device.succeeds().prints("[0] k (1 states, under Slurm)");
 }
 
 #[test]

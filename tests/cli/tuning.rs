@@ -59,6 +59,33 @@ fn a_baseline_gives_each_state_a_speed_up_with_an_interval() {
 }
 
 #[test]
+fn the_baseline_keeps_its_value_under_other_axis_values() {
+    let listed = |baseline: u32, axis: &str| {
+        let script = format!(
+            "bench.register(bench.option.is_cpu_only(), bench.axis.power_of_two('N', {{ 2, 3 }}), \
+               bench.baseline('N', {baseline}), print)"
+        );
+        Scratch::new().script(&script, &["--jsonlist-benches", "-a", axis]).succeeds()
+    };
+    listed(4, "N[pow2]=[4,5]").warns("-a leaves out the baseline").prints(r#""baseline": null"#);
+    assert_eq!(listed(3, "N=[3,8]").prints("\"value\": 8\n        }\n      }").stderr, "");
+}
+
+#[test]
+fn a_baseline_that_where_leaves_out_is_pointed_out() {
+    let script = r#"
+        bench.register(bench.option.is_cpu_only(), bench.axis.string("Impl", { "old", "new", "newer" }),
+          bench.axis.int64("N", { 1, 2 }), bench.baseline("Impl", "old"),
+          bench.where(function(axes) return axes.Impl ~= "old" or axes.N == 1 end),
+          function(state) state:exec(function() end) end)
+    "#;
+    let scratch = Scratch::new();
+    let run = scratch.script(script, &["--list"]).succeeds();
+    run.warns("the baseline Impl=old, as at [N=2], so there is no speed-up for 2 states");
+    assert_eq!(scratch.script(script, &["--list", "-a", "N=1"]).succeeds().stderr, "");
+}
+
+#[test]
 #[ignore = "needs NVRTC: run tests/run"]
 fn tuning_names_winners_and_ties_and_never_a_broken_configuration() {
     let script = r#"

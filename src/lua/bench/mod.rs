@@ -7,6 +7,7 @@ mod row;
 pub(super) mod state;
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use mlua::{Function, Lua, MultiValue, Table, Value};
@@ -16,7 +17,7 @@ pub use self::modifier::space_of;
 use super::convert::{List, expected};
 use super::error::Rethrowing;
 use super::session::Session;
-use crate::bench::{Benchmark, Runner, rehearsal};
+use crate::bench::{Benchmark, Runner, rehearsal, select};
 use crate::model::Result;
 use crate::model::flags::RunFlags;
 use crate::results::BenchmarkResult;
@@ -66,20 +67,30 @@ pub fn run_waiting(lua: &Lua, flags: &RunFlags) -> Result<Vec<Rc<BenchmarkResult
     session.has_run.set(true);
     let standing = session.standing();
     let among_standing = |position: &usize| standing.binary_search(position).ok();
-    let mut benchmarks =
-        Vec::from_iter(standing.iter().map(|&at| session.benchmarks.borrow()[at].clone()));
     let waiting = Vec::from_iter(session.waiting.borrow().iter().filter_map(among_standing));
+    // What runs is copied, as its functions may register or change benchmarks.
+    let all = session.benchmarks.borrow();
+    let benchmarks = Vec::from_iter(standing.iter().map(|&at| &all[at]));
     if session.only_prepares.get() {
+        let benchmarks = Vec::from_iter(benchmarks.into_iter().cloned());
+        drop(all);
         return rehearsal::prepare_all(&benchmarks, &waiting, flags).map(|()| Vec::new());
     }
+    let (ran, mut selected): (HashSet<_>, Vec<_>) = (select(&benchmarks, &waiting, flags)?
+        .into_iter())
+    .map(|(at, scope)| (at, (benchmarks[at].clone(), scope)))
+    .unzip();
+    drop(all);
     let digest = session.source_digest(lua)?;
-    benchmarks.iter_mut().for_each(|benchmark| benchmark.source_digest.clone_from(&digest));
-    let ran = runner.run(&benchmarks, &waiting, flags)?;
-    session
-        .waiting
-        .borrow_mut()
-        .retain(|at| among_standing(at).is_some_and(|at| !ran.positions.contains(&at)));
-    Ok(ran.results)
+    selected.iter_mut().for_each(|(benchmark, _)| benchmark.source_digest.clone_from(&digest));
+    let results = runner.run_selected(&selected, flags)?;
+    let still_waits = |at: &usize| among_standing(at).is_none_or(|at| !ran.contains(&at));
+    // A script may list its benchmarks and then run them. Under the command line's --list, each
+    // call lists what it would have run.
+    if flags.only_lists() == session.flags.only_lists() {
+        session.waiting.borrow_mut().retain(still_waits);
+    }
+    Ok(results)
 }
 
 fn nested() -> crate::model::Error {
@@ -102,7 +113,9 @@ fn run_all_benchmarks(lua: &Lua, argv: Value) -> Result<Table> {
     };
     let flags = RunFlags::parse(&words).map_err(|error| error.context("run_all_benchmarks"))?;
     let flags = flags.over(&Session::of(lua).flags);
-    Ok(row::rows(lua, run_waiting(lua, &flags)?)?)
+    let results = run_waiting(lua, &flags)?;
+    Session::of(lua).runner.borrow_mut().outputs.release_rows(&flags);
+    Ok(row::rows(lua, results)?)
 }
 
 fn time(lua: &Lua, (function, options): (Function, Value)) -> Result<Value> {

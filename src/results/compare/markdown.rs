@@ -3,8 +3,9 @@
 use std::io::{self, Write};
 
 use super::Comparison;
-use super::listing::{Line, Table, counted};
-use crate::results::markdown::{escape, write_table};
+use super::listing::{Line, Table};
+use crate::results::markdown::{escape, list_item, write_table};
+use crate::results::wording::counted;
 
 /// A comment on GitHub holds 65,536.
 const MOST_BYTES: usize = 60_000;
@@ -33,11 +34,11 @@ fn write_lines(comparison: &Comparison, most_lines: usize, out: &mut dyn Write) 
     listing.cautions.iter().try_for_each(|caution| writeln!(out, "\n> {}", escape(caution)))?;
     for events in &listing.events {
         writeln!(out, "\n### {}\n", events.name)?;
-        events.lines.iter().try_for_each(|line| writeln!(out, "- {}", list_item(line)))?;
+        events.lines.iter().try_for_each(|line| writeln!(out, "{}", list_item(line)))?;
     }
     for table in &listing.tables {
         writeln!(out, "\n### {} on {}\n", escape(&table.benchmark), escape(&table.device))?;
-        write_table(&columns(table), out)?;
+        write_table(columns(table), out)?;
     }
     if listing.left_out > 0 {
         let times = counted(listing.left_out, "time");
@@ -47,16 +48,6 @@ fn write_lines(comparison: &Comparison, most_lines: usize, out: &mut dyn Write) 
         )?;
     }
     if listing.tables.is_empty() { Ok(()) } else { writeln!(out, "\n{}", listing.method) }
-}
-
-/// A benchmark's name comes first, and must not open a heading, a quote or another list.
-fn list_item(line: &str) -> String {
-    let mut item = escape(line.trim_start());
-    let start = item.find(|character: char| !character.is_ascii_digit()).unwrap_or(0);
-    if item[start..].starts_with(['#', '>', '-', '+', '.', ')', '[']) {
-        item.insert(start, '\\');
-    }
-    item
 }
 
 fn columns(table: &Table) -> Vec<Vec<String>> {

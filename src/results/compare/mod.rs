@@ -1,5 +1,6 @@
 //! What got faster or slower between two result files, and what began to fail.
 
+mod cautions;
 mod judge;
 pub mod listing;
 pub mod markdown;

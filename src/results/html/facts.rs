@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::label;
-use crate::results::compare::listing::{clipped, counted};
 use crate::results::read::{Device, ResultFile, TimeKind};
+use crate::results::wording::{clipped, counted};
 use crate::results::{Status, units};
 
 #[derive(Serialize)]

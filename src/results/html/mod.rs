@@ -3,6 +3,7 @@
 mod chart;
 mod facts;
 mod heat;
+mod run_page;
 mod scale;
 mod section;
 mod sweep;
@@ -10,7 +11,7 @@ mod table;
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::io::{self, BufReader, BufWriter, Write};
+use std::io::{self, Write};
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
@@ -18,11 +19,12 @@ use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 
 use self::facts::Facts;
+pub use self::run_page::RunPage;
 use self::section::{Part, Section};
 use super::compare::Comparison;
-use super::compare::listing::{Listing, clipped};
+use super::compare::listing::Listing;
 use super::read::ResultFile;
-use super::{BenchmarkResult, json};
+use super::wording::clipped;
 
 const TEMPLATES: [(&str, &str); 5] = [
     ("page.html", include_str!("templates/page.html")),
@@ -100,17 +102,6 @@ pub fn write(
         runs: files.iter().zip(&parts).map(run).collect(),
     };
     writeln!(out, "{}", render(&page).map_err(io::Error::other)?)
-}
-
-/// The page of a run goes by way of its JSON, so that it is the one that `report` would make.
-pub fn write_run(results: &[&BenchmarkResult], out: &mut dyn Write) -> io::Result<()> {
-    let (reader, writer) = io::pipe()?;
-    let reading = std::thread::spawn(|| serde_json::from_reader(BufReader::new(reader)));
-    let written = json::write(results, None, &mut BufWriter::new(writer));
-    let file: ResultFile =
-        reading.join().map_err(|_| io::Error::other("reading it back failed"))??;
-    written?;
-    write(&[file.resolved(String::new()).map_err(io::Error::other)?], None, out)
 }
 
 fn compared(comparison: &Comparison) -> Compared {

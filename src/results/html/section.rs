@@ -1,15 +1,13 @@
 //! All that the page says of one benchmark on one device.
 
-use std::collections::BTreeMap;
-
 use serde::Serialize;
 
 use super::heat::HeatMaps;
 use super::sweep::{self, Sweep};
 use super::table::Table;
 use super::{Room, grouped, label};
-use crate::results::compare::listing::{clipped, counted};
 use crate::results::read::{Benchmark, Device, ResultFile, State, Timing};
+use crate::results::wording::{clipped, counted};
 use crate::results::{Note, Rank, Status, units};
 
 const MOST_WINNERS: usize = 20;
@@ -170,9 +168,8 @@ fn winners(part: &Part) -> Vec<Winner> {
 }
 
 fn advice(part: &Part) -> Vec<String> {
-    let mut counts = BTreeMap::<Note, usize>::new();
     let measured = part.states.iter().filter(|state| state.status == Status::Ok);
-    measured.flat_map(|state| &state.notes).for_each(|note| *counts.entry(*note).or_default() += 1);
+    let counts = Note::tally(measured.flat_map(|state| &state.notes));
     let sentence = |(note, count): (Note, usize)| {
         format!("{} ({}): {}.", note.label(), counted(count, "state"), note.advice())
     };

@@ -6,8 +6,9 @@ mod state;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
+use std::thread;
 
-use serde::de::{DeserializeOwned, Error as _};
+use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use serde_json::error::Category;
 
@@ -147,33 +148,27 @@ fn known_nvbench_format<'de, D: Deserializer<'de>>(from: D) -> Result<(), D::Err
 }
 
 impl ResultFile {
-    pub fn open(path: &Path) -> Result<Self> {
-        parse::<Self>(path)?.resolved(path.display().to_string())
+    fn open(path: &Path) -> Result<Self> {
+        let mut file = Self { name: path.display().to_string(), ..parse(path)? };
+        let damaged = |cause| error!(Value, "{} is damaged: {cause}", path.display()).bad_input();
+        file.resolve().map_err(damaged).map(|()| file)
     }
 
-    pub fn open_all(paths: &[impl AsRef<Path>]) -> Result<Vec<Self>> {
-        paths.iter().map(|path| Self::open(path.as_ref())).collect()
+    /// Two at a time, as a comparison has two.
+    pub fn open_all(paths: &[impl AsRef<Path> + Sync]) -> Result<Vec<Self>> {
+        let open_both = |pair: &[_]| {
+            thread::scope(|scope| {
+                let second =
+                    pair.get(1).map(|path| scope.spawn(|| Self::open(AsRef::as_ref(path))));
+                let first = Self::open(AsRef::as_ref(&pair[0]));
+                [Some(first), second.map(|it| it.join().expect("reading does not panic"))]
+            })
+        };
+        paths.chunks(2).flat_map(open_both).flatten().collect()
     }
 
-    /// Gives each state what only its benchmark and the file know.
-    pub(super) fn resolved(mut self, name: String) -> Result<Self> {
-        for Benchmark { name: benchmark, devices, axes, states, .. } in &mut self.benchmarks {
-            for state in states {
-                // In a CPU-only state, NVBench's `device` is whatever was in memory.
-                let is_cpu_only = state.timing(TimeKind::CpuOnly).is_some() || devices.is_empty();
-                state.device = state.device.filter(|_| !is_cpu_only);
-                let is_listed = |id| self.devices.iter().any(|device| device.id == id);
-                if let Some(id) = state.device.filter(|id| !is_listed(*id)) {
-                    let cause = format!("'{benchmark}' ran on device {id}, which it does not list");
-                    return Err(error!(Value, "{name} is damaged: {cause}").bad_input());
-                }
-                for coordinate in &mut state.point.0 {
-                    let axis = axes.iter().find(|axis| *axis.name == *coordinate.name);
-                    coordinate.pow2 = axis.is_some_and(|axis| axis.flags == "pow2");
-                }
-            }
-        }
-        Ok(Self { name, ..self })
+    pub(super) fn resolve(&mut self) -> Result<(), String> {
+        self.benchmarks.iter_mut().try_for_each(|benchmark| benchmark.resolve(&self.devices))
     }
 
     pub fn states(&self) -> impl Iterator<Item = &State> {
@@ -191,6 +186,25 @@ impl ResultFile {
     }
 }
 
+impl Benchmark {
+    /// Gives each state what only its benchmark and the file know.
+    pub(super) fn resolve(&mut self, listed: &[Device]) -> Result<(), String> {
+        for state in &mut self.states {
+            // In a CPU-only state, NVBench's `device` is whatever was in memory.
+            let is_cpu_only = state.timing(TimeKind::CpuOnly).is_some() || self.devices.is_empty();
+            state.device = state.device.filter(|_| !is_cpu_only);
+            if let Some(id) = state.device.filter(|id| listed.iter().all(|it| it.id != *id)) {
+                return Err(format!("'{}' ran on device {id}, which it does not list", self.name));
+            }
+            for coordinate in &mut state.point.0 {
+                let axis = self.axes.iter().find(|axis| *axis.name == *coordinate.name);
+                coordinate.pow2 = axis.is_some_and(|axis| axis.flags == "pow2");
+            }
+        }
+        Ok(())
+    }
+}
+
 impl Device {
     pub fn is_emulated(&self) -> bool {
         self.kind == Some(DeviceKind::Cpu)
@@ -202,12 +216,11 @@ impl Device {
     }
 }
 
-/// Reads a result file as any view of it. A view that holds a [`Meta`] refuses a later format.
-pub fn parse<T: DeserializeOwned>(path: &Path) -> Result<T> {
+fn parse(path: &Path) -> Result<ResultFile> {
     let name = path.display();
     let unreadable = |cause: io::Error| Error::io(format!("read {name}"), cause).bad_input();
     let outcome = File::open(path).map_err(unreadable).and_then(|file| {
-        let mut reader = BufReader::with_capacity(1 << 16, UntilInterrupt(file));
+        let mut reader = BufReader::with_capacity(1 << 16, Unindented(file));
         if reader.fill_buf().map_err(unreadable)?.starts_with(BYTE_ORDER_MARK) {
             reader.consume(BYTE_ORDER_MARK.len());
         }
@@ -224,7 +237,11 @@ pub fn parse<T: DeserializeOwned>(path: &Path) -> Result<T> {
 
 fn fault(cause: &serde_json::Error, is_blank: bool) -> String {
     const REMEDY: &str = "give a file that --json wrote, in UTF-8";
-    let text = cause.to_string();
+    let mut text = cause.to_string();
+    if cause.line() > 1 {
+        // The parser did not see the indentation, so its column is wrong.
+        text.truncate(text.rfind(" column ").unwrap_or(text.len()));
+    }
     match cause.classify() {
         Category::Eof if is_blank => "is empty; the run that was to write it did not finish".into(),
         Category::Eof => format!(
@@ -240,11 +257,22 @@ fn fault(cause: &serde_json::Error, is_blank: bool) -> String {
     }
 }
 
-struct UntilInterrupt(File);
+/// Leaves out the spaces that start a line. They are over half of a file, and the parser takes
+/// its bytes one at a time. No JSON string holds a line break, so nothing else changes.
+struct Unindented(File);
 
-impl Read for UntilInterrupt {
+impl Read for Unindented {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
         interrupt::check().map_err(io::Error::other)?;
-        self.0.read(bytes)
+        let length = self.0.read(bytes)?;
+        let (mut from, mut kept) = (0, 0);
+        while from < length {
+            let rest = &bytes[from..length];
+            let line = memchr::memchr(b'\n', rest).map_or(rest.len(), |at| at + 1);
+            let indent = rest[line..].iter().take_while(|byte| **byte == b' ').count();
+            bytes.copy_within(from..from + line, kept);
+            (from, kept) = (from + line + indent, kept + line);
+        }
+        Ok(kept)
     }
 }
