@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::result_files::{file, in_rounds, not_ok, once, untimed, with_time};
+use crate::result_files::{file, in_rounds, not_ok, once, untimed, with_figure, with_time};
 use crate::standin::Standin;
 use crate::support::{Run, Scratch, project};
 
@@ -120,6 +120,31 @@ fn covers_batch_graph_and_cpu_only_times() {
 }
 
 #[test]
+fn on_a_cpu_the_fastest_samples_must_have_changed_too() {
+    let run = |kind: &str, seconds: f64, fastest: f64| {
+        let state = in_rounds(json!({}), seconds);
+        let mut file = file([with_figure(state, "nv/cold/time/gpu/min", fastest)]);
+        file["devices"][0]["kind"] = kind.into();
+        file
+    };
+    let before = run("cpu", 1e-4, 0.9e-4);
+    let disturbed = compare(&before, &run("cpu", 1.5e-4, 0.9e-4), &[]).succeeds();
+    disturbed.prints("| 1.500 | 0.998 to 1.503 | undecided |");
+    compare(&run("cpu", 1.5e-4, 0.9e-4), &before, &[]).succeeds().prints("1 undecided");
+    compare(&before, &run("cpu", 1.1e-4, 0.99e-4), &[]).exits(3);
+    compare(&run("gpu", 1e-4, 0.9e-4), &run("gpu", 1.5e-4, 0.9e-4), &[]).exits(3);
+}
+
+#[test]
+fn says_when_all_times_moved_alike() {
+    let before = sweep(in_rounds, &[1.0, 1.0, 1.0]);
+    let after = |factors| compare(&before, &sweep(in_rounds, factors), &[]);
+    after(&[1.2, 1.3, 1.4]).exits(3).prints("moved the same way, typically by a ratio of 1.30");
+    after(&[0.5, 0.5, 0.6]).succeeds().prints("moved the same way");
+    assert!(!after(&[1.0, 1.3, 1.4]).exits(3).stdout.contains("the same way"));
+}
+
+#[test]
 fn pairs_by_values_whatever_their_order_or_last_digits() {
     let before = [(0.1 + 0.2, 1e-4), (1.000001, 2e-4), (1.000002, 3e-4)];
     let after = [(1.000002, 3e-4), (0.3, 1e-4), (1.000001, 2e-4)];
@@ -163,7 +188,7 @@ fn a_large_comparison_fits_a_pull_request_and_keeps_its_worst() {
 
 #[test]
 fn users_text_stays_text() {
-    let axes = json!({ "T": "a|b <img src=x> [c](d)" });
+    let axes = json!({ "T": "a|b <img src=x> [c](d) @e `#1|www.f.g https://h" });
     let named = |state| {
         let mut file = file([in_rounds(axes.clone(), 1e-4), state]);
         file["benchmarks"][0]["name"] = "# *big*".into();
@@ -171,7 +196,7 @@ fn users_text_stays_text() {
     };
     let failed = not_ok(untimed(&json!({ "T": "u8" })), "failed", "one\n## two");
     let run = compare(&named(once(json!({ "T": "u8" }), 1e-4)), &named(failed), &[]).exits(3);
-    run.prints(r"| T=a\|b \<img src=x> [c]\(d) |")
+    run.prints(r"| T=a\|b \<img src=x> [c]\(d) `@e` \``#1`\|`www.f.g` `https://h` |")
         .prints(r"- \# \*big\* [T=u8]")
         .prints("one ## two");
 }
@@ -197,6 +222,7 @@ fn a_bad_file_is_named_with_its_cause() {
         (good[..good.len() / 2].into(), "is truncated"),
         ("Benchmark,Device\n".into(), "is not JSON"),
         (r#"{"context": {}, "benchmarks": []}"#.into(), "missing field `meta`"),
+        ("{\n    \"meta\":\n    oops".into(), "is not JSON: expected value at line 3; give"),
         ("42".into(), "is not a result file"),
         (good.replace(r#""format":1"#, r#""format":2"#), "meta.moonwarp.format is 2"),
         (good.replace("1.0.0", "2.0.0"), "meta.version.json is 2.0.0"),

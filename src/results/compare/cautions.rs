@@ -16,7 +16,13 @@ impl Comparison<'_> {
     pub(super) fn cautions(&self) -> Vec<String> {
         let devices = || self.matches.iter().flat_map(|found| found.devices).flatten();
         let emulated = (devices().any(Device::is_emulated)).then(|| EMULATED.into());
-        let cautions = [self.too_few_rounds(), emulated, self.other_setting(), self.uncompared()];
+        let cautions = [
+            self.too_few_rounds(),
+            emulated,
+            self.moved_alike(),
+            self.other_setting(),
+            self.uncompared(),
+        ];
         cautions.into_iter().flatten().chain(self.disturbances()).collect()
     }
 
@@ -53,6 +59,23 @@ impl Comparison<'_> {
                 "Most times are undecided, as a typical one must change by {} to stand out from \
                  the variation between its rounds. More --rounds or a quieter machine would tell more.",
                 typical_margin(&several)
+            )
+        })
+    }
+
+    /// A faster or slower machine looks like this, and no interval can allow for it.
+    fn moved_alike(&self) -> Option<String> {
+        let judgements = || self.changes.iter().map(|change| change.judgement);
+        let ratios = stats::sorted(&judgements().map(|it| it.ratio).collect::<Vec<_>>());
+        if ratios.len() < 2 || judgements().all(|it| it.verdict >= Verdict::Undecided) {
+            return None;
+        }
+        let [low, typical, high] = [0.1, 0.5, 0.9].map(|share| stats::quantile(&ratios, share));
+        (low > 1.0 + self.threshold || high < 1.0 - self.threshold).then(|| {
+            format!(
+                "All or nearly all times moved the same way, typically by a ratio of {typical:.2}. \
+                 A change in the machine's load or clock does that too, and rounds cannot see it. \
+                 If the change to the program does not explain it, measure both again."
             )
         })
     }

@@ -110,7 +110,9 @@ pub fn judge(pairs: &[Pair], threshold: f64) -> Vec<Judgement> {
             });
         let (logs, margin) = (pair.logs(), critical * variance.sqrt());
         let change = logs[1] - logs[0];
-        let (ratio, interval) = (change.exp(), [(change - margin).exp(), (change + margin).exp()]);
+        let other = pair.change_in_fastest().unwrap_or(change);
+        let interval = [change.min(other) - margin, change.max(other) + margin].map(f64::exp);
+        let ratio = change.exp();
         Judgement {
             seconds: logs.map(f64::exp),
             ratio,
@@ -139,6 +141,13 @@ impl Pair<'_> {
             0 | 1 => log(timing.centre()),
             _ => stats::mean(&round_logs(timing)),
         })
+    }
+
+    /// Other work on a machine only adds time, and spares some samples. A change in the program
+    /// moves the fastest ones too, so on a CPU the interval covers their change as well.
+    fn change_in_fastest(&self) -> Option<f64> {
+        let [before, after] = self.timings.map(|timing| timing.min.filter(|min| *min > 0.0));
+        Some((after? / before?).ln()).filter(|_| self.on_host)
     }
 
     /// The variance of a time that was measured once. One whose samples scatter is taken to move
@@ -236,6 +245,7 @@ mod tests {
                     samples: Some(100.0),
                     mean: stats::mean(&rounds),
                     noise: Some(0.001),
+                    min: None,
                     quartiles: None,
                     by_mean: true,
                     interval: None,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::list;
 use crate::model::axis::AxisValue;
@@ -51,6 +52,7 @@ pub struct Timing {
     pub mean: f64,
     /// The deviation as a share of the mean.
     pub noise: Option<f64>,
+    pub min: Option<f64>,
     /// The first quartile, the median and the third.
     pub quartiles: Option<[f64; 3]>,
     /// The timer was too coarse for a median, or the file has none.
@@ -97,7 +99,7 @@ impl State {
 struct Written {
     device: Option<i64>,
     #[serde(default, deserialize_with = "list")]
-    axis_values: Vec<NamedValue>,
+    axis_values: Vec<NamedValue<Arc<str>>>,
     #[serde(default, deserialize_with = "list")]
     summaries: Vec<Summary>,
     #[serde(default)]
@@ -114,16 +116,26 @@ struct Written {
 struct Summary {
     tag: String,
     #[serde(default, deserialize_with = "list")]
-    data: Vec<NamedValue>,
+    data: Vec<NamedValue<Datum>>,
+}
+
+/// Which of a summary's data this is.
+#[derive(PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Datum {
+    Value,
+    #[serde(other)]
+    Other,
 }
 
 #[derive(Deserialize)]
-struct NamedValue {
-    name: Arc<str>,
+struct NamedValue<Name> {
+    name: Name,
     #[serde(rename = "type", default)]
     kind: ValueKind,
-    /// Text as written, and perhaps a number once a script has edited the file.
-    value: AxisValue,
+    /// Text as written, and perhaps a number once a script has edited the file. As an `AxisValue`,
+    /// which is untagged, each of millions would first word two errors.
+    value: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -165,15 +177,14 @@ struct OwnTimes {
     quantiles: Vec<f32>,
 }
 
-impl NamedValue {
+impl<Name> NamedValue<Name> {
     fn typed(&self) -> Result<AxisValue, String> {
-        let AxisValue::Text(text) = &self.value else { return Ok(self.value.clone()) };
-        let typed = match self.kind {
-            ValueKind::Int64 => text.parse().ok().map(AxisValue::Int),
-            ValueKind::Float64 => text.parse().ok().map(AxisValue::Float),
-            ValueKind::Text => Some(self.value.clone()),
+        let typed = match (&self.value, &self.kind) {
+            (Value::String(text), ValueKind::Int64) => text.parse().ok().map(AxisValue::Int),
+            (Value::String(text), ValueKind::Float64) => text.parse().ok().map(AxisValue::Float),
+            (other, _) => AxisValue::deserialize(other).ok(),
         };
-        typed.ok_or_else(|| format!("{text:?} is not a number"))
+        typed.ok_or_else(|| format!("{} is not a number", self.value))
     }
 }
 
@@ -181,7 +192,7 @@ impl Written {
     /// `None` also for the `inf` and `nan` that stand for too few samples.
     fn number(&self, prefix: &str, name: &str) -> Result<Option<f64>, String> {
         let summary = self.summaries.iter().find(|it| it.tag.strip_prefix(prefix) == Some(name));
-        let datum = summary.and_then(|it| it.data.iter().find(|datum| &*datum.name == "value"));
+        let datum = summary.and_then(|it| it.data.iter().find(|datum| datum.name == Datum::Value));
         let refused = |cause| format!("in {prefix}{name}, {cause}");
         let number = match datum.map(NamedValue::typed).transpose().map_err(refused)? {
             None => return Ok(None),
@@ -211,7 +222,8 @@ impl Written {
             (Some(q1), Some(median), Some(q3)) => Some([q1, median, q3]),
             _ => None,
         };
-        let quantiles = match (own.quantiles.is_empty(), time("min")?, quartiles, time("max")?) {
+        let min = time("min")?;
+        let quantiles = match (own.quantiles.is_empty(), min, quartiles, time("max")?) {
             (true, Some(min), Some([q1, median, q3]), Some(max)) => {
                 [min, q1, median, q3, max].map(|time| time as f32).into()
             }
@@ -222,6 +234,7 @@ impl Written {
             samples: self.number(prefix, "sample_size")?,
             mean,
             noise: time("stdev/relative")?,
+            min,
             quartiles,
             by_mean: own.by_mean || quartiles.is_none(),
             interval: own.interval,
@@ -257,7 +270,7 @@ impl TryFrom<Written> for State {
             }
         }
         timings.shrink_to_fit();
-        let coordinate = |named: &NamedValue| {
+        let coordinate = |named: &NamedValue<Arc<str>>| {
             let value =
                 named.typed().map_err(|cause| format!("on axis '{}', {cause}", named.name))?;
             Ok(Coordinate { name: named.name.clone(), value: tidied(value), pow2: false })
