@@ -3,6 +3,7 @@
 mod argument;
 mod buffer;
 mod check;
+pub mod contexts;
 pub mod driver;
 mod fill;
 mod handle;

@@ -7,6 +7,7 @@ use nvml_wrapper::bitmasks::device::ThrottleReasons;
 use nvml_wrapper::enum_wrappers::device::{Clock, TemperatureSensor};
 use serde::{Deserialize, Serialize};
 
+use super::contexts;
 use super::properties::Properties;
 
 pub fn nvml() -> Option<&'static Nvml> {
@@ -35,7 +36,7 @@ impl Telemetry {
         let hz = |clock| device.clock_info(clock).ok().map(|mhz| f64::from(mhz) * 1e6);
         let reasons = device.current_throttle_reasons().unwrap_or(ThrottleReasons::empty());
         // Counted, not matched by id: in a container the ids are those of the outer system.
-        let processes = device.running_compute_processes().map_or(0, |all| all.len());
+        let processes = contexts::on(&device).len();
         Some(Self {
             sm_clock_hz: hz(Clock::SM),
             memory_clock_hz: hz(Clock::Memory),

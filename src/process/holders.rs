@@ -13,9 +13,9 @@ use nix::unistd::{Pid, Uid, User};
 use procfs::FromRead;
 use procfs::process::{MMapPath, MemoryMaps, Process, all_processes};
 
-use super::contexts;
 use crate::child::Pinned;
 use crate::device;
+use crate::device::contexts;
 use crate::model::{Error, Result, interrupt};
 
 /// Names another folder than /dev to look for `nvidia*` files in.

@@ -2,7 +2,7 @@
 
 mod attempt;
 mod console;
-mod contexts;
+
 mod environment;
 mod gpus;
 pub mod holders;

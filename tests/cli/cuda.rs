@@ -147,6 +147,15 @@ fn printf_reaches_a_pipe_by_the_end_of_the_wait() {
 
 #[test]
 #[ignore = "needs NVRTC: run tests/run"]
+fn other_processes_are_counted_on_a_driver_with_wide_records() {
+    let scratch = Scratch::new();
+    let standin = Standin::new(&scratch, "wide_records=40");
+    let body = "state:exec(function() spin:launch(one, 101000) end)";
+    measured(&standin, body, "row.status", &[]).succeeds().warns("another process was on the GPU");
+}
+
+#[test]
+#[ignore = "needs NVRTC: run tests/run"]
 fn two_devices_are_told_apart() {
     let scratch = Scratch::new();
     let settings =
