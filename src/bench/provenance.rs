@@ -1,20 +1,29 @@
 //! What a shard records so that `merge` can tell whether shards belong together.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf, absolute};
+use std::time::SystemTime;
 
-use crate::compile::{self, KernelSpec};
+use crate::compile::{self, KernelSpec, Origin};
 
 thread_local! {
     static SCRIPT: RefCell<PathBuf> = RefCell::default();
+    static BEGAN: Cell<Option<SystemTime>> = const { Cell::new(None) };
 }
 
 /// Files are named from the script's or spec's folder, since shards may run in different checkouts
 /// and from different directories.
-pub fn set_script(path: &Path) {
-    SCRIPT.set(path.into());
+pub fn begin(script: Option<&Path>) {
+    SCRIPT.set(script.map(Path::to_owned).unwrap_or_default());
+    BEGAN.set(Some(SystemTime::now()));
+}
+
+/// A script may write one header anew for each state, so that each shard sees another.
+fn is_generated(header: &Path) -> bool {
+    let written = header.metadata().and_then(|file| file.modified()).ok();
+    written.zip(BEGAN.get()).is_some_and(|(written, began)| written > began)
 }
 
 /// The kernel files and headers that a benchmark used, each as it was when first used.
@@ -31,7 +40,9 @@ impl KernelFiles {
         if !self.noted.borrow_mut().insert(self.hasher.hash_one(spec)) {
             return;
         }
-        for path in compile::files_of(spec) {
+        let own = if let Origin::File(path) = &spec.origin { Some(path.clone()) } else { None };
+        let headers = compile::headers_of(spec).into_iter().filter(|header| !is_generated(header));
+        for path in own.into_iter().chain(headers) {
             let read = |path: &PathBuf| digest(&std::fs::read(path).unwrap_or_default());
             self.digests.borrow_mut().entry(path).or_insert_with_key(read);
         }

@@ -45,7 +45,7 @@ impl Role {
         if self.follow.is_none() && flags.sharing.slurm.slurm {
             process::set_venue(Venue::Slurm(flags.sharing.slurm.clone()));
         }
-        file.into_iter().for_each(provenance::set_script);
+        provenance::begin(file);
         let is_stream =
             |file: &Path| file == "-" || file.starts_with("/dev") && !file.starts_with("/dev/shm");
         if !file.is_some_and(|file| is_stream(file) || output_file::is_special(file)) {

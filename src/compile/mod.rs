@@ -29,12 +29,11 @@ pub use queue::{Compilation, start, wait_until_idle};
 
 use crate::model::Result;
 
-/// The kernel's file, if it has one, and the headers that it includes, less the system's.
-pub fn files_of(spec: &KernelSpec) -> Vec<std::path::PathBuf> {
-    let own = if let Origin::File(path) = &spec.origin { Some(path.clone()) } else { None };
+/// The headers that the kernel includes, less the system's.
+pub fn headers_of(spec: &KernelSpec) -> Vec<std::path::PathBuf> {
     let read = options::Options::of(spec).and_then(|it| sources::Sources::current(spec, &it));
     let headers = read.iter().flat_map(|read| &read.files[sources::MAIN + 1..]);
-    own.into_iter().chain(headers.map(|header| header.name.clone().into())).collect()
+    headers.map(|header| header.name.clone().into()).collect()
 }
 
 /// What `moonwarp doctor` shows: each a description, or an error that says how to get it.
