@@ -1,6 +1,7 @@
 //! What a cubin says about its kernels.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use object::{FileFlags, Object, ObjectSection, ObjectSymbol, SymbolKind};
 
@@ -17,11 +18,26 @@ pub fn parse(bytes: &[u8]) -> Result<object::File<'_>> {
     object::File::parse(bytes).map_err(|cause| Error::io("read a cubin", cause))
 }
 
+/// Each back-reference in a symbol can double its text.
+#[derive(Default)]
+struct Bounded(String);
+
+impl fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        const LONGEST_NAME: usize = 1 << 20;
+        self.0 += text;
+        if self.0.len() > LONGEST_NAME { Err(fmt::Error) } else { Ok(()) }
+    }
+}
+
 pub fn demangle(symbol: &str) -> String {
     let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
-    let Some(text) = parsed.and_then(|parsed| parsed.demangle().ok()) else { return symbol.into() };
+    let mut text = Bounded::default();
+    if parsed.is_none_or(|it| it.structured_demangle(&mut text, &Default::default()).is_err()) {
+        return symbol.into();
+    }
     // NVIDIA's compilers put what is `static` in a namespace of their own making.
-    let parts = text.trim_start_matches("void ").split_inclusive("::");
+    let parts = text.0.trim_start_matches("void ").split_inclusive("::");
     parts
         .filter(|part| !part.starts_with("_INTERNAL_") && *part != "(anonymous namespace)::")
         .collect()

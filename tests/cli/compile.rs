@@ -402,6 +402,15 @@ fn what_cannot_be_read_is_refused_before_any_compiling() {
 }
 
 #[test]
+fn a_symbol_that_spells_an_endless_name_stays_mangled() {
+    let doubled = ('0'..='9').chain('A'..='Z').map(|last| format!("S_IS{last}_S{last}_E"));
+    let symbol = format!("_Z1k1AIiiE{}", doubled.collect::<String>());
+    let scratch = Scratch::new();
+    scratch.write("k.ptx", format!(".target sm_80\n.entry {symbol}() {{}}"));
+    assert_eq!(kernel(check(&scratch, "k.ptx", &[], &[]))["name"], symbol);
+}
+
+#[test]
 fn the_cpu_device_names_what_needs_a_gpu() {
     let source = "__global__ void k(unsigned* x) { asm(\"mov.u32 %0, %%smid;\" : \"=r\"(*x)); }";
     check_text(source, CPU, &[]).exits(1).warns("k in k.cu needs a GPU: inline PTX");
