@@ -230,6 +230,9 @@ on_both_targets! {
             const std::vector<int> sizes = {1, 2};
             void CUDART_CB done(void*) { std::cout << 1; }
             void order(float* x) { thrust::sort(x, x + 1); }
+            #if (0)
+              void half_written() {
+            #endif
             struct Plan { struct Step { int n; void show() { std::cout << n; } } step; };
             namespace ops __attribute__((visibility("default"))) {
               __global__ void k(Plan plan, int* sizes) { *sizes = plan.step.n; }

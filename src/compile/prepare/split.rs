@@ -138,7 +138,7 @@ impl<'a> Splitter<'a> {
         let Some((name, operands)) = token.directive() else { return };
         if name.starts_with("if") {
             self.conditionals.push(self.place.clone());
-            if name == "if" && spell(&operands) == "0" {
+            if name == "if" && matches!(&*spell(&operands), "0" | "(0)" | "false") {
                 self.disabled_at.get_or_insert(self.conditionals.len());
             }
         } else if name.starts_with("el") || name == "endif" {
