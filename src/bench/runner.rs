@@ -11,12 +11,12 @@ use super::progress::Progress;
 use super::team::{self, Follower, Results, Sweep, Turn};
 use super::visit::Visitor;
 use super::{has_failed, sweep};
-use crate::device;
 use crate::model::flags::{RunFlags, Scope};
 use crate::model::{Error, Kind, Result, exit};
 use crate::results::journal::Journal;
 use crate::results::merge_file::ShardFile;
 use crate::results::{self, BenchmarkResult, Outputs, Row, json, markdown};
+use crate::{child, device};
 
 #[derive(Default)]
 pub struct Runner {
@@ -152,6 +152,8 @@ fn open_journal<'a>(
     Ok(Some(match journals.entry(Journal::path_beside(&output)) {
         Entry::Occupied(entry) => entry.into_mut(),
         Entry::Vacant(entry) => {
+            // Each journal stays open for its lock, and a script may name thousands of files.
+            let _ = child::raise_file_limit();
             let journal = Journal::open(entry.key(), flags.resume)?;
             entry.insert(journal)
         }

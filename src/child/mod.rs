@@ -19,7 +19,7 @@ use std::time::Duration;
 
 pub use group::Group;
 pub use protocol::{Cause, Program, Role, Rules};
-pub use registry::{prepare, with_plain_ctrl_z};
+pub use registry::{prepare, raise_file_limit, with_plain_ctrl_z};
 pub use tree::Pinned;
 
 use crate::model::{Error, Result};

@@ -7,7 +7,7 @@ use std::net::Shutdown;
 use std::os::fd::{AsFd, AsRawFd, IntoRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use libc::{SIGCHLD, SIGTSTP, SIGUSR1, SIGUSR2};
@@ -114,8 +114,7 @@ impl Registry {
 
     fn start() -> io::Result<Self> {
         set_child_subreaper(true)?;
-        let (file_limit, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
-        let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
+        let file_limit = raise_file_limit()?;
         let (host_end, keepers_end) = UnixStream::pair()?;
         let signals = start_relay()?;
         let _ = HOST_END.set(host_end);
@@ -262,4 +261,14 @@ fn kill_all() {
 fn close_keepers_end() {
     // SAFETY: the swap hands the descriptor out once, and closing -1 does nothing.
     unsafe { libc::close(KEEPERS_END.swap(-1, SeqCst)) };
+}
+
+/// Lets this process open as many files as it may. Returns the limit that its children are to get.
+pub fn raise_file_limit() -> io::Result<u64> {
+    static INHERITED: LazyLock<nix::Result<u64>> = LazyLock::new(|| {
+        let (inherited, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
+        Ok(inherited)
+    });
+    Ok((*INHERITED)?)
 }

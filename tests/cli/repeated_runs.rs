@@ -94,3 +94,14 @@ fn a_shards_file_holds_every_call_for_merge() {
     scratch.run(["merge", "shard.json", "-o", "r.json"]).succeeds();
     assert_eq!(states(&json(&scratch, "r.json")).len(), 4);
 }
+
+#[test]
+fn a_script_may_name_more_files_than_its_limit_of_descriptors() {
+    let scratch = Scratch::new();
+    let calls = "for call = 1, 100 do run('b' .. call, 1, '--json', call .. '.json') end";
+    scratch.write("many.lua", &format!("{RUN} {calls} os.execute 'ulimit -Sn'"));
+    let moonwarp = env!("CARGO_BIN_EXE_moonwarp");
+    let script = "os.exit(os.execute('ulimit -Sn 64; \"' .. arg[1] .. '\" many.lua') or false)";
+    scratch.script(script, &["--", moonwarp]).succeeds().prints("64");
+    assert_eq!(states(&json(&scratch, "100.json")).len(), 1);
+}
