@@ -19,6 +19,7 @@ print(timer.now() - start)
 def measure(bench: Bench) -> Iterator[Figure]:
     seconds = bench.median_seconds(200, MOONWARP, "-e", "")
     yield Figure("`moonwarp -e ''`", seconds * 1e3, "ms", at_most=5)
+    yield Figure("`true`, as any process costs", bench.median_seconds(200, "true") * 1e3, "ms")
     peak = float(bench.run(MOONWARP, "-e", PRINT_PEAK_KIB).stdout)
     yield Figure("its peak memory, as the linker left the file", peak / 1024, "MiB", at_most=10)
     # Most of it is the binary's own pages, and how many get mapped depends on how it was written.
