@@ -233,11 +233,20 @@ on_both_targets! {
             #if (0)
               void half_written() {
             #endif
-            struct Plan { struct Step { int n; void show() { std::cout << n; } } step; };
+            struct Plan { int n; void show() { std::cout << n; } };
             namespace ops __attribute__((visibility("default"))) {
-              __global__ void k(Plan plan, int* sizes) { *sizes = plan.step.n; }
+              __global__ void k(Plan plan, int* sizes) { *sizes = plan.n; }
             }"#;
         assert_eq!(kernel(check_text(source, target, &[]))["name"], "ops::k");
+    }
+
+    fn a_trait_sees_the_members_of_a_nested_class(target) {
+        let source = "
+            struct Plan { struct Host { int size() const; }; };
+            template <class T, class = void> constexpr bool has_size = false;
+            template <class T> constexpr bool has_size<T, decltype(void(&T::size))> = true;
+            __global__ void k() { static_assert(has_size<Plan::Host>); }";
+        kernel(check_text(source, target, &[]));
     }
 
     fn a_variable_of_another_file_is_no_obstacle(target) {

@@ -119,7 +119,10 @@ fn declaration(
         let enumerators = item.inside().split(|token| token.text == ",").filter_map(<[_]>::first);
         names.extend(enumerators.map(|token| token.text.to_owned()));
     } else if role == Role::Shared && ["struct", "class", "union"].iter().any(|key| item.has(key)) {
-        host_members = host_members_of(text, item, by, DEEPEST_CLASS);
+        // Nested classes stay whole: traits probe their members, and blanking one changes the answer.
+        let members = split(text, item.inside(), by.macros);
+        let on_host = members.iter().filter(|member| by.is_host_member(member));
+        host_members = on_host.map(|member| range(&member.tokens)).collect();
     }
     let kept = item.tokens.iter().copied().filter(|token| !covers(&host_members, token.start));
     let kept: Vec<_> = kept.collect();
@@ -136,26 +139,6 @@ fn declaration(
         kernel: (role == Role::Kernel).then(|| kernel_definition(text, item, by)).flatten(),
         host_members,
     }
-}
-
-/// Each class inside another is read once more, so this bounds the time.
-const DEEPEST_CLASS: usize = 4;
-
-fn host_members_of(
-    text: &str,
-    item: &Item<'_>,
-    by: &mut Classifier<'_>,
-    levels: usize,
-) -> Vec<Range<usize>> {
-    let members = split(text, item.inside(), by.macros);
-    let host_parts = |member: &Item<'_>| match by.is_host_member(member) {
-        true => vec![range(&member.tokens)],
-        false if levels > 1 && member.defines_class() => {
-            host_members_of(text, member, by, levels - 1)
-        }
-        false => Vec::new(),
-    };
-    members.iter().flat_map(host_parts).collect()
 }
 
 fn kernel_definition(

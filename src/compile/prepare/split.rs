@@ -59,10 +59,6 @@ impl<'a> Item<'a> {
         let Some(open) = self.body() else { return &[] };
         &self.tokens[open + 1..(after_group(&self.tokens, open) - 1).max(open + 1)]
     }
-
-    pub fn defines_class(&self) -> bool {
-        defines_type(&self.tokens) && !self.has("enum")
-    }
 }
 
 /// The index after each `template <...>` that `tokens` start with, and its requires clause.
