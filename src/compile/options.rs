@@ -125,29 +125,44 @@ fn directory(origin: &Origin) -> &Path {
 
 /// The flags in one string, as pasted from a command line. Paths and values may have spaces.
 fn split(text: &str) -> Vec<&str> {
-    if PASS_ON.contains(&name_and_value(text).0) {
-        return vec![text];
-    }
-    let (mut pieces, mut start) = (Vec::new(), 0);
-    for (at, _) in
-        text.match_indices('-').filter(|(at, _)| text[..*at].ends_with([' ', '\t', '\n']))
-    {
-        let is_in_define = text[start..].starts_with("-D") || text[start..].starts_with("--def");
-        if begins_a_flag(&text[at..], is_in_define) {
-            pieces.push(text[start..at].trim_end());
-            start = at;
+    let (mut pieces, mut start, mut brackets, mut is_quoted) = (Vec::new(), 0, 0, false);
+    for (at, letter) in text.char_indices() {
+        match letter {
+            '(' | '[' | '{' => brackets += 1,
+            ')' | ']' | '}' => brackets -= 1,
+            '"' => is_quoted = !is_quoted,
+            '-' if brackets == 0 && !is_quoted && text[..at].ends_with(char::is_whitespace) => {
+                let before = text[start..at].trim_end();
+                if begins_a_flag(&text[at..], before, start == 0) {
+                    pieces.push(before);
+                    start = at;
+                }
+            }
+            _ => {}
         }
     }
     pieces.push(&text[start..]);
     pieces
 }
 
-/// In `-DLAST=n -k` the minus subtracts, so only what is surely a flag ends a macro's value.
-fn begins_a_flag(text: &str, is_in_define: bool) -> bool {
-    const SURELY: [&str; 7] = ["--", "-O0", "-O1", "-O2", "-O3", "-lineinfo", "-use_fast_math"];
-    let has_name = text.trim_start_matches('-').starts_with(char::is_alphabetic);
-    let is_known = |name: &&str| text.starts_with(name);
-    has_name && (!is_in_define || SURELY.iter().chain(TAKE_A_VALUE).any(is_known))
+/// In `-DLAST=n -k` the minus subtracts, and in `-Xptxas -O3 -v` both flags are for ptxas. So only
+/// what is surely a flag of its own ends such a value.
+fn begins_a_flag(text: &str, before: &str, is_first: bool) -> bool {
+    const NEVER_PASSED_ON: [&str; 6] =
+        ["-D", "-I", "-X", "-std", "--use_fast_math", "-use_fast_math"];
+    const COMMON: [&str; 7] = ["--", "-O0", "-O1", "-O2", "-O3", "-lineinfo", "-use_fast_math"];
+    let is_among = |names: &[&str]| names.iter().any(|name| text.starts_with(name));
+    let (name, value) = name_and_value(before);
+    text.trim_start_matches('-').starts_with(char::is_alphabetic)
+        && match name {
+            _ if is_first && PASS_ON.contains(&name) => {
+                value.is_some() && is_among(&NEVER_PASSED_ON)
+            }
+            "-D" | "--define-macro" | "-I" | "--include-path" | "-isystem" | "-include" => {
+                is_among(&COMMON) || is_among(TAKE_A_VALUE)
+            }
+            _ => true,
+        }
 }
 
 fn name_and_value(flag: &str) -> (&str, Option<&str>) {
@@ -187,13 +202,17 @@ mod tests {
         assert_eq!(pasted.flags, ["-O3", "--use_fast_math", "-Xptxas=-v"]);
         assert_eq!(pasted.define_lines(|_| true), "#define A 1\n#define B 2\n");
         assert_eq!((pasted.include, pasted.standard), (vec!["my dir".into()], 20));
+        assert_eq!(options(&["-Xcompiler -fPIC -DN=4"]).defines["N"], "4");
     }
 
     #[test]
     fn a_value_keeps_its_spaces_and_minus_signs() {
-        let given = options(&["-DLAST=n -k - 1", "-Xptxas -O3 -v", "-Xptxas", "-O2 -v", "-Ia - b"]);
+        let given =
+            options(&["-DLAST=n -k - 1", "-Xptxas -O3 -v", "-Xptxas", "-O2 -v", "-Ia -lib"]);
         assert_eq!(given.flags, ["-Xptxas=-O3 -v", "-Xptxas=-O2 -v"]);
         assert_eq!(given.defines["LAST"], "n -k - 1");
-        assert_eq!(given.include, [Path::new("a - b")]);
+        assert_eq!(given.include, [Path::new("a -lib")]);
+        let code = options(&["-DLOOP=for (i = n; i; --idx)", "-DTEXT=\"a --b\""]);
+        assert_eq!((code.defines.len(), code.flags.len()), (2, 0));
     }
 }
