@@ -2,9 +2,11 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashSet};
+use std::fs::Metadata;
 use std::hash::{BuildHasher, RandomState};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf, absolute};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::compile::{self, KernelSpec, Origin};
 
@@ -20,10 +22,14 @@ pub fn begin(script: Option<&Path>) {
     BEGAN.set(Some(SystemTime::now()));
 }
 
-/// A script may write one header anew for each state, so that each shard sees another.
+/// A script may write, move or link one header anew for each state, so that each shard sees another.
 fn is_generated(header: &Path) -> bool {
-    let written = header.metadata().and_then(|file| file.modified()).ok();
-    written.zip(BEGAN.get()).is_some_and(|(written, began)| written > began)
+    let changed = |file: Metadata| {
+        UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32)
+    };
+    let mut times =
+        [header.metadata(), header.symlink_metadata()].into_iter().flatten().map(changed);
+    BEGAN.get().is_some_and(|began| times.any(|time| time > began))
 }
 
 /// The kernel files and headers that a benchmark used, each as it was when first used.

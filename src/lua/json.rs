@@ -110,7 +110,9 @@ fn table_to_json(table: &Table, level: usize) -> mlua::Result<Json> {
                 "JSON has lists with no nil in them and tables with string keys, and this table is neither"
             );
         };
-        object.insert(utf8(&key)?, converted(&value, level)?);
+        if object.insert(key.to_string_lossy(), converted(&value, level)?).is_some() {
+            bail!(Value, "JSON is UTF-8, and two keys differ only in bytes that are not: {key:?}");
+        }
     }
     object.sort_keys();
     Ok(object.into())

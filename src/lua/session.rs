@@ -16,6 +16,8 @@ pub struct Session {
     pub benchmarks: RefCell<Vec<Benchmark>>,
     /// The positions of the benchmarks that have not run.
     pub waiting: RefCell<Vec<usize>>,
+    /// Those of them that the script has listed. Registering one's name again replaces it.
+    pub listed: RefCell<BTreeSet<usize>>,
     /// The script has called `run_all_benchmarks`, which cancels the run at its end.
     pub has_run: Cell<bool>,
     /// Decorators from `bench.register` that have not been given a function.
@@ -55,6 +57,13 @@ impl Session {
         let latest: HashMap<_, _> = benchmarks.iter().map(|it| &it.name).zip(0..).collect();
         let stands = |at: &usize| latest[&benchmarks[*at].name] == *at;
         (0..benchmarks.len()).filter(stands).collect()
+    }
+
+    pub fn drop_listed_namesakes(&self) {
+        let (benchmarks, listed) = (self.benchmarks.borrow(), self.listed.borrow());
+        let mut waiting = self.waiting.borrow_mut();
+        let latest: HashMap<_, _> = waiting.iter().map(|&at| (&benchmarks[at].name, at)).collect();
+        waiting.retain(|at| !listed.contains(at) || latest[&benchmarks[*at].name] == *at);
     }
 
     pub fn add_source(&self, bytes: &[u8]) {

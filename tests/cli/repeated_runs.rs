@@ -84,6 +84,8 @@ fn files_that_grew_are_those_that_are_written_afresh() {
 fn a_benchmark_that_was_only_listed_has_yet_to_run() {
     let script = format!("{RUN} run('a', 2, '--list') assert(#run('b', 1) == 3)");
     Scratch::new().script(&script, &[]).succeeds().prints("[0] a (2 states");
+    let again = format!("{RUN} run('a', 2, '--list') assert(#run('a', 1) == 1)");
+    Scratch::new().script(&again, &[]).succeeds();
 }
 
 #[test]
@@ -99,7 +101,7 @@ fn a_shards_file_holds_every_call_for_merge() {
 fn a_script_may_name_more_files_than_its_limit_of_descriptors() {
     let scratch = Scratch::new();
     let calls = "for call = 1, 100 do run('b' .. call, 1, '--json', call .. '.json') end";
-    scratch.write("many.lua", &format!("{RUN} {calls} os.execute 'ulimit -Sn'"));
+    scratch.write("many.lua", format!("{RUN} {calls} os.execute 'ulimit -Sn'"));
     let moonwarp = env!("CARGO_BIN_EXE_moonwarp");
     let script = "os.exit(os.execute('ulimit -Sn 64; \"' .. arg[1] .. '\" many.lua') or false)";
     scratch.script(script, &["--", moonwarp]).succeeds().prints("64");

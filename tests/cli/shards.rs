@@ -195,17 +195,22 @@ fn merge_compares_headers_wherever_the_shards_ran() {
 fn merge_takes_a_header_that_the_script_writes_for_each_state() {
     let scratch = Scratch::new();
     scratch.write("k.cu", "#include \"tile.h\"\n__global__ void k() {}");
-    let script = r##"bench.register(bench.axis.int64("N", { 1, 2 }), function(state)
+    scratch.write("1.h", "#define TILE 1");
+    scratch.write("2.h", "#define TILE 2");
+    let script = r#"bench.register(bench.axis.int64("N", { 1, 2 }), function(state)
         timer.sleep(0.02) -- A file's time is only as fine as the system's tick.
-        io.open("tile.h", "w"):write("#define TILE ", state.axes.N):close()
+        assert(os.execute(("%s %d.h tile.h"):format(arg[1], state.axes.N)))
         local kernel = gpu.kernel { file = "k.cu" }
         state:exec(function() kernel:launch { grid = 1, block = 1 } end)
-    end)"##;
-    for index in 0..2 {
-        let (shard, json) = (format!("{index}/2"), format!("{index}.json"));
-        scratch.script(script, &["--run-once", "--shard", &shard, "--json", &json]).succeeds();
+    end)"#;
+    for how in ["cp -p", "ln -sf"] {
+        for index in 0..2 {
+            let (shard, json) = (format!("{index}/2"), format!("{index}.json"));
+            let flags = ["--run-once", "--shard", &shard, "--json", &json, "--", how];
+            scratch.script(script, &flags).succeeds();
+        }
+        scratch.run(["merge", "0.json", "1.json"]).succeeds().prints("CPU Time");
     }
-    scratch.run(["merge", "0.json", "1.json"]).succeeds().prints("CPU Time");
 }
 
 #[test]

@@ -65,6 +65,7 @@ pub fn run_waiting(lua: &Lua, flags: &RunFlags) -> Result<Vec<Rc<BenchmarkResult
     let session = Session::of(lua);
     let mut runner = session.runner.try_borrow_mut().map_err(|_| nested())?;
     session.has_run.set(true);
+    session.drop_listed_namesakes();
     let standing = session.standing();
     let among_standing = |position: &usize| standing.binary_search(position).ok();
     let waiting = Vec::from_iter(session.waiting.borrow().iter().filter_map(among_standing));
@@ -89,6 +90,8 @@ pub fn run_waiting(lua: &Lua, flags: &RunFlags) -> Result<Vec<Rc<BenchmarkResult
     // call lists what it would have run.
     if flags.only_lists() == session.flags.only_lists() {
         session.waiting.borrow_mut().retain(still_waits);
+    } else {
+        session.listed.borrow_mut().extend(ran.iter().map(|&at| standing[at]));
     }
     Ok(results)
 }
