@@ -42,16 +42,7 @@ impl Scratch {
         command.args(args).current_dir(self.0.path());
         command.env("MOONWARP_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
         command.env("CUDA_VISIBLE_DEVICES", "");
-        // Tests that were started with `&` or `nohup` ignore these, and the binary would too.
-        let heed_signals = || {
-            for signal in [libc::SIGINT, libc::SIGHUP] {
-                // SAFETY: the default action runs no code.
-                unsafe { libc::signal(signal, libc::SIG_DFL) };
-            }
-            Ok(())
-        };
-        // SAFETY: `signal` is async-signal-safe.
-        unsafe { command.pre_exec(heed_signals) };
+        heed_signals(&mut command);
         // All stand-in GPUs have the same UUIDs, and tests must not wait for each other.
         command.env("MOONWARP_LOCK_DIR", self.path(".locks"));
         command
@@ -66,6 +57,19 @@ impl Scratch {
         self.write("script.lua", source);
         self.run(["script.lua"].iter().chain(flags))
     }
+}
+
+/// Tests that were started with `&` or `nohup` ignore these, and the binary would too.
+pub fn heed_signals(command: &mut Command) {
+    let reset = || {
+        for signal in [libc::SIGINT, libc::SIGHUP] {
+            // SAFETY: the default action runs no code.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+        }
+        Ok(())
+    };
+    // SAFETY: `signal` is async-signal-safe.
+    unsafe { command.pre_exec(reset) };
 }
 
 #[derive(Debug)]

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::process::{Child, Command, Stdio};
 
-use crate::support::{Run, Scratch, eventually, project};
+use crate::support::{Run, Scratch, eventually, heed_signals, project};
 
 pub const MOONWARP: &str = env!("CARGO_BIN_EXE_moonwarp");
 
@@ -33,6 +33,7 @@ impl Cluster {
     pub fn command(&self, words: &[&str]) -> Command {
         let mut command = Command::new("nsenter");
         command.args(["--net", "--target", &self.namespace.id().to_string()]).args(words);
+        heed_signals(&mut command);
         let usual = self.work.command([""; 0]);
         command.envs(usual.get_envs().filter_map(|(name, value)| Some((name, value?))));
         command.env("SLURM_CONF", self.state.path("slurm.conf")).current_dir(self.work.path(""));
