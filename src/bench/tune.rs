@@ -1,8 +1,7 @@
 //! Finding the fastest of many configurations, while spending little on the slow ones.
 
-use std::collections::HashMap;
-
 use super::baseline;
+use crate::model::grouping::grouped;
 use crate::model::space::Point;
 use crate::model::stats;
 use crate::results::{Rank, Row, Status, Times};
@@ -24,14 +23,9 @@ pub fn groups<'a>(
     points: impl IntoIterator<Item = &'a Point>,
     tuned_axes: &[String],
 ) -> Vec<Vec<usize>> {
-    let mut groups: Vec<Vec<usize>> = Vec::new();
-    let mut positions = HashMap::new();
-    for (index, point) in points.into_iter().enumerate().filter(|_| !tuned_axes.is_empty()) {
-        let position = *positions.entry(point.text_without(tuned_axes)).or_insert(groups.len());
-        groups.resize(groups.len().max(position + 1), Vec::new());
-        groups[position].push(index);
-    }
-    groups
+    let points = points.into_iter().enumerate().filter(|_| !tuned_axes.is_empty());
+    let groups = grouped(points, |(_, point)| point.text_without(tuned_axes)).into_iter();
+    groups.map(|(_, members)| members.into_iter().map(|(index, _)| index).collect()).collect()
 }
 
 /// One pass's time, as a logarithm so that differences are shares.

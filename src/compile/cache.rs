@@ -11,7 +11,7 @@ use nix::unistd::{AccessFlags, access, geteuid};
 use tempfile::TempDir;
 
 use super::CompiledKernel;
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, output_file};
 
 const DEFAULT_MEGABYTES: u64 = 1024;
 /// Entries are spread over folders, so that keeping to the limit reads a small part of the cache.
@@ -135,7 +135,7 @@ pub fn work_folder() -> Result<TempDir> {
 pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let written =
         path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, content));
-    written.map_err(|cause| Error::io(format!("write {}", path.display()), cause))
+    written.map_err(|cause| output_file::unwritable(path, cause))
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
@@ -185,7 +185,7 @@ pub fn store(digest: &blake3::Hash, mut kernel: CompiledKernel) -> Result<Compil
 fn publish(staging: &Path, entry: &Path) -> Result<()> {
     let moved =
         entry.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::rename(staging, entry));
-    moved.map_err(|cause| Error::io(format!("write {}", entry.display()), cause))
+    moved.map_err(|cause| output_file::unwritable(entry, cause))
 }
 
 /// A folder that many compilations share, such as headers. `fill` makes it if it is not there.

@@ -3,6 +3,8 @@
 //! nvml-wrapper's own call is unsafe with drivers 535.43 to 535.86, whose records are a word longer
 //! than nvml.h says: it misreads all but the first, and more than 15 overrun its array.
 
+use std::sync::OnceLock;
+
 use nvml_wrapper::Device;
 use nvml_wrapper::error::nvml_try;
 
@@ -30,13 +32,15 @@ pub fn on(gpu: &Device<'_>) -> Vec<Context> {
     if nvml_try(unsafe { list(gpu.handle(), &mut count, words.as_mut_ptr().cast()) }).is_err() {
         return Vec::new();
     }
-    let version = gpu.nvml().sys_driver_version().unwrap_or_default();
+    static LENGTH: OnceLock<usize> = OnceLock::new();
+    let length =
+        LENGTH.get_or_init(|| record_length(&gpu.nvml().sys_driver_version().unwrap_or_default()));
     let read = |record: &[u64]| Context {
         // Every machine that has a driver is little-endian.
         pid: record[0] as i32,
         memory: Some(record[1]).filter(|&bytes| bytes != u64::MAX),
     };
-    words.chunks_exact(record_length(&version)).take(count as usize).map(read).collect()
+    words.chunks_exact(*length).take(count as usize).map(read).collect()
 }
 
 fn record_length(version: &str) -> usize {

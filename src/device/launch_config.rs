@@ -1,8 +1,11 @@
 //! The shape of a launch, checked against what the device and the kernel allow.
 
 use super::handle::Device;
+use super::name::DeviceKind;
 use super::protocol::{Launch, LoadedKernel};
+use super::registry;
 use super::stream::Stream;
+use crate::compile::CompiledKernel;
 use crate::model::Result;
 
 /// Sizes are as the user gave them: `launch` checks them against the device.
@@ -26,7 +29,7 @@ macro_rules! unfit {
 impl LaunchConfig {
     pub(super) fn check(&self, device: &Device, kernel: &LoadedKernel) -> Result<Launch> {
         let limits = device.properties();
-        let threads = self.block.iter().fold(1u64, |threads, size| threads.saturating_mul(*size));
+        let threads = self.threads();
         if threads > limits.max_threads_per_block.into() {
             unfit!(
                 "a block of {threads} threads is more than the {} that {device} allows",
@@ -51,9 +54,7 @@ impl LaunchConfig {
         let cluster =
             self.cluster.as_ref().map(|sizes| dimensions("cluster", sizes, [16; 3])).transpose()?;
         if let Some(cluster) = cluster {
-            if grid.iter().zip(cluster).any(|(blocks, size)| blocks % size != 0) {
-                bail!(Value, "the grid {grid:?} is not a multiple of the cluster {cluster:?}");
-            }
+            check_multiple(&grid.map(u64::from), &cluster.map(u64::from))?;
             if limits.major < 9 {
                 unfit!("a cluster launch needs a GPU of sm_90 or later, which {device} is not");
             }
@@ -68,6 +69,50 @@ impl LaunchConfig {
             arguments: Vec::new(),
         })
     }
+
+    /// For a launch that may be meant for another machine. The limits are the `cpu` device's,
+    /// which are those of the largest GPUs.
+    pub fn check_for_any_device(&self, kernel: &CompiledKernel) -> Result<()> {
+        let (here, largest) = (registry::current()?, registry::by_index(DeviceKind::Cpu, 0)?);
+        let limits = largest.properties();
+        let at_most = |size: u64, what: &str, limit: u32, source: &str| match size > limit.into() {
+            true => {
+                Err(error!(Value, "{size} {what} are more than the {limit} that {source}").unfit())
+            }
+            false => Ok(()),
+        };
+        let threads = self.threads();
+        at_most(threads, "threads in a block", limits.max_threads_per_block, "any device allows")?;
+        let bounds = kernel.max_threads.unwrap_or(u32::MAX);
+        at_most(threads, "threads in a block", bounds, "the kernel's __launch_bounds__ allow")?;
+
+        let own_bytes = kernel.resources.map_or(0, |used| used.static_shared_bytes);
+        let bytes = self.shared_bytes.saturating_add(own_bytes.into());
+        let room = [here.properties(), limits].map(|device| device.shared_memory_per_block_optin);
+        at_most(bytes, "bytes of shared memory", room[0].max(room[1]), "any device allows")?;
+
+        for (what, sizes, limits) in [
+            ("blocks", &self.grid, limits.max_grid_size),
+            ("threads", &self.block, limits.max_block_size),
+        ] {
+            for ((size, limit), axis) in sizes.iter().zip(limits).zip(["x", "y", "z"]) {
+                at_most(*size, &format!("{what} in {axis}"), limit, "any device allows")?;
+            }
+        }
+        check_multiple(&self.grid, self.cluster.as_deref().unwrap_or_default())
+    }
+
+    fn threads(&self) -> u64 {
+        self.block.iter().fold(1, |threads, size| threads.saturating_mul(*size))
+    }
+}
+
+/// Sizes that `grid` leaves out are 1.
+fn check_multiple(grid: &[u64], cluster: &[u64]) -> Result<()> {
+    if grid.iter().chain(&[1, 1]).zip(cluster).any(|(blocks, size)| blocks % size != 0) {
+        bail!(Value, "the grid {grid:?} is not a multiple of the cluster {cluster:?}");
+    }
+    Ok(())
 }
 
 fn dimensions(what: &str, given: &[u64], limits: [u32; 3]) -> Result<[u32; 3]> {

@@ -58,7 +58,7 @@ impl Buffer {
         if self.element() == ElementType::Bf16 {
             return self.converted(ElementType::F32)?.save(path);
         }
-        let unwritable = |cause| Error::io(format!("write {}", path.display()), cause);
+        let unwritable = |cause| output_file::unwritable(path, cause);
         let description = format!("<{}{}", &self.element().name()[..1], self.element().size());
         let dtype = DType::Plain(description.parse().expect("each element type has a NumPy name"));
         output_file::replace(path, |file| {

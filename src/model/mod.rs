@@ -5,11 +5,12 @@ pub mod error;
 
 pub mod axis;
 pub mod axis_syntax;
+pub mod c_streams;
 pub mod criterion;
 pub mod element;
-
 pub mod exit;
 pub mod flags;
+pub mod grouping;
 pub mod interrupt;
 pub mod options;
 pub mod output_file;

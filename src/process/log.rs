@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 
 use super::console::{Console, Speaker, Stream};
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, output_file};
 
 /// A longer line is passed on in pieces, so another worker's may come between them.
 const LONGEST_WHOLE_LINE: usize = 1 << 20;
@@ -164,5 +164,5 @@ fn append_to(path: &Path) -> Result<File> {
     let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
     folder
         .and_then(|()| OpenOptions::new().create(true).append(true).open(path))
-        .map_err(|cause| Error::io(format!("write {}", path.display()), cause).bad_input())
+        .map_err(|cause| output_file::unwritable(path, cause).bad_input())
 }

@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use crate::model::{Error, Result, output_file};
+use crate::model::{Error, Result, c_streams, output_file};
 
 /// A file, or `stdout`, `-` or `stderr`.
 #[derive(Clone, Copy)]
@@ -52,8 +52,7 @@ impl Destination<'_> {
 /// Writes to stdout. A reader that has gone, as `head` does, is not an error.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     // Lua writes through C's buffer, and its text came first.
-    // SAFETY: a null stream asks for all open streams to be flushed.
-    unsafe { libc::fflush(std::ptr::null_mut()) };
+    c_streams::flush();
     let mut out = BufWriter::new(io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {

@@ -10,7 +10,7 @@ use super::kernel::KernelKeys;
 use super::source::Place;
 use super::text::Text;
 use crate::compile::{CompiledKernel, KernelSpec, Parameter};
-use crate::device::{self, Buffer, DeviceKind, Kernel, LaunchConfig};
+use crate::device::{self, Buffer, Kernel, LaunchConfig};
 use crate::model::{Error, Result, suggest};
 
 table! {
@@ -136,7 +136,7 @@ impl LaunchPlan {
 
     /// What only the launch itself would find, as far as it shows with no device.
     pub fn check_values(&self, kernel: &CompiledKernel) -> Result<()> {
-        self.place.blaming(|| check_sizes(&self.config, kernel))?;
+        self.place.blaming(|| self.config.check_for_any_device(kernel))?;
         let device = device::current()?;
         self.each_argument(kernel, |argument, parameter| {
             argument.make(|_| None)?.encode(parameter, &device).map(drop)
@@ -172,38 +172,4 @@ impl LaunchPlan {
         let arguments = arguments.collect::<Result<Vec<_>>>()?;
         Ok(move || self.place.blaming(|| kernel.launch(&self.config, &arguments)))
     }
-}
-
-/// The spec may be meant for another machine, so the limits are the `cpu` device's, which are those
-/// of the largest GPUs.
-fn check_sizes(config: &LaunchConfig, kernel: &CompiledKernel) -> Result<()> {
-    let (here, largest) = (device::current()?, device::by_index(DeviceKind::Cpu, 0)?);
-    let limits = largest.properties();
-    let at_most = |size: u64, what: &str, limit: u32, source: &str| match size > limit.into() {
-        true => Err(error!(Value, "{size} {what} are more than the {limit} that {source}").unfit()),
-        false => Ok(()),
-    };
-    let threads = config.block.iter().fold(1u64, |threads, size| threads.saturating_mul(*size));
-    at_most(threads, "threads in a block", limits.max_threads_per_block, "any device allows")?;
-    let bounds = kernel.max_threads.unwrap_or(u32::MAX);
-    at_most(threads, "threads in a block", bounds, "the kernel's __launch_bounds__ allow")?;
-
-    let own_bytes = kernel.resources.map_or(0, |used| used.static_shared_bytes);
-    let bytes = config.shared_bytes.saturating_add(own_bytes.into());
-    let room = [here.properties(), limits].map(|device| device.shared_memory_per_block_optin);
-    at_most(bytes, "bytes of shared memory", room[0].max(room[1]), "any device allows")?;
-
-    for (what, sizes, limits) in [
-        ("blocks", &config.grid, limits.max_grid_size),
-        ("threads", &config.block, limits.max_block_size),
-    ] {
-        for ((size, limit), axis) in sizes.iter().zip(limits).zip(["x", "y", "z"]) {
-            at_most(*size, &format!("{what} in {axis}"), limit, "any device allows")?;
-        }
-    }
-    let (grid, cluster) = (&config.grid, config.cluster.as_deref().unwrap_or_default());
-    if grid.iter().chain(&[1, 1]).zip(cluster).any(|(blocks, size)| blocks % size != 0) {
-        bail!(Value, "the grid {grid:?} is not a multiple of the cluster {cluster:?}");
-    }
-    Ok(())
 }

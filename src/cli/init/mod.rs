@@ -10,8 +10,9 @@ use std::path::{Path, PathBuf};
 
 use self::definition::Definition;
 use self::guess::Guess;
+use super::check_program::DEFAULT_ARCH;
 use crate::compile::{self, KernelSpec, Origin, Target};
-use crate::model::{Error, Kind, Result, exit, interrupt};
+use crate::model::{Error, Kind, Result, exit, interrupt, output_file};
 use crate::{lua, results, spec};
 
 /// Holds what editors read.
@@ -83,7 +84,7 @@ fn guesses(file: &Path) -> Result<Vec<Guess>> {
     let text = definition::without_comments(&fs::read(file).unwrap_or_default());
     let target = match compile::arch_of_compiled_file(&whole)? {
         Some(arch) => Target::for_arch(&arch)?,
-        None if compile::tools(None).nvrtc.is_ok() => Target::for_arch("sm_90")?,
+        None if compile::tools(None).nvrtc.is_ok() => Target::for_arch(DEFAULT_ARCH)?,
         None => Target::Cpu,
     };
     let started = names.iter().map(|kernel| {
@@ -120,7 +121,7 @@ fn create_and_tell(name: &str, text: &str) -> Result<()> {
 
 /// Returns false, and changes nothing, if the file exists.
 fn create(path: &Path, text: &str) -> Result<bool> {
-    let unwritable = |cause| Error::io(format!("write {}", path.display()), cause);
+    let unwritable = |cause| output_file::unwritable(path, cause);
     fs::create_dir_all(path.parent().unwrap_or(path)).map_err(unwritable)?;
     match File::create_new(path) {
         Err(cause) if cause.kind() == ErrorKind::AlreadyExists => Ok(false),

@@ -12,7 +12,7 @@ use super::error::EMBEDDED;
 use crate::model::suggest;
 
 const STANDARD_MANUAL: &str = "https://www.lua.org/manual/5.5/manual.html";
-/// Longer text is no name, and the search for its nearest one would be slow.
+/// Longer text is no name, and is taken as any other value is.
 const LONGEST_NAME: usize = 200;
 
 /// Adds `help` to the globals and to the table of modules.

@@ -13,6 +13,7 @@ pub use process::waiter;
 use super::convert::{Count, Fields, List, Seconds, expected};
 use super::error::Rethrowing;
 use crate::model::axis::AxisValue;
+use crate::model::c_streams;
 use crate::model::element::Number;
 use crate::model::seconds;
 use crate::process::{holders, pids};
@@ -104,6 +105,5 @@ fn variables<T: FromLua>(fields: &Fields) -> mlua::Result<Vec<(String, T)>> {
 
 /// What the script has written must come before what a child writes.
 fn flush_output() {
-    // SAFETY: a null pointer asks for every stream.
-    unsafe { libc::fflush(std::ptr::null_mut()) };
+    c_streams::flush();
 }

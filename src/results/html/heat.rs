@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::section::{self, Part, Timed};
 use super::sweep::value_on;
-use super::{Room, grouped, label, spread};
+use super::{Room, label, spread};
+use crate::model::grouping::grouped;
 use crate::results::read::State;
 use crate::results::{Rank, Status, units};
 

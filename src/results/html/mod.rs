@@ -9,8 +9,6 @@ mod section;
 mod sweep;
 mod table;
 
-use std::collections::HashMap;
-use std::hash::Hash;
 use std::io::{self, Write};
 
 use minijinja::syntax::SyntaxConfig;
@@ -145,23 +143,6 @@ fn spread<T>(items: Vec<T>, most: usize) -> Vec<T> {
     let (last, steps) = (items.len().saturating_sub(1), most.saturating_sub(1));
     let is_kept = |at: usize| at == 0 || at * steps / last != (at - 1) * steps / last;
     items.into_iter().enumerate().filter(|(at, _)| is_kept(*at)).map(|(_, item)| item).collect()
-}
-
-/// Items with equal keys together, in the order in which the keys first come.
-fn grouped<K: Hash + Eq + Clone, T>(
-    items: impl IntoIterator<Item = T>,
-    key: impl Fn(&T) -> K,
-) -> Vec<(K, Vec<T>)> {
-    let mut groups: Vec<(K, Vec<T>)> = Vec::new();
-    let mut positions = HashMap::new();
-    for item in items {
-        let position = *positions.entry(key(&item)).or_insert_with_key(|key| {
-            groups.push((key.clone(), Vec::new()));
-            groups.len() - 1
-        });
-        groups[position].1.push(item);
-    }
-    groups
 }
 
 #[cfg(test)]

@@ -6,8 +6,9 @@ use serde::Serialize;
 
 use super::chart::{Chart, Line, Quantity, Sample};
 use super::section::{Part, Timed};
-use super::{Room, grouped, label, spread};
+use super::{Room, label, spread};
 use crate::model::axis::AxisValue;
+use crate::model::grouping::grouped;
 use crate::model::space::{Coordinate, Point};
 use crate::results::read::State;
 use crate::results::{Rank, Status};

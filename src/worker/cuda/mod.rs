@@ -23,7 +23,7 @@ use crate::device::driver::{self, Driver, During};
 use crate::device::protocol::{Address, Command, KernelId, LoadedKernel, StreamId, Transfer, Work};
 use crate::device::{Properties, Telemetry, TensorMapSpec};
 use crate::model::element::ElementType;
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, c_streams};
 
 type ElapsedTime = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
 
@@ -106,8 +106,7 @@ fn allocate(bytes: u64) -> Result<Address> {
 fn synchronize() -> Result<()> {
     let waited = ctx::synchronize();
     // The driver hands a kernel's `printf` to C's stdout, whose buffer a killed worker would lose.
-    // SAFETY: a null stream means all of them.
-    unsafe { libc::fflush(std::ptr::null_mut()) };
+    c_streams::flush();
     waited.during("wait for the device")
 }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::core::{Core, Launch, MAX_SHARED_BYTES, MAX_THREADS};
 use super::pool::Pool;
 use super::program::Program;
-use crate::model::Result;
+use crate::model::{Result, c_streams};
 
 pub struct Cores {
     pool: Pool,
@@ -52,8 +52,8 @@ impl Cores {
                 }
             }
         });
-        // SAFETY: a null stream means every stream; kernels print through C's stdout.
-        unsafe { libc::fflush(std::ptr::null_mut()) };
+        // Kernels print through C's stdout.
+        c_streams::flush();
         failure.into_inner().map_or(Ok(()), Err)
     }
 }
