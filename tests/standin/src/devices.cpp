@@ -69,8 +69,9 @@ int attribute_of(const Device& device, CUdevice_attribute attribute) {
     ATTRIBUTE(MAX_THREADS_PER_MULTIPROCESSOR): return 2048;
     ATTRIBUTE(MULTIPROCESSOR_COUNT): return SM_COUNT;
     ATTRIBUTE(CLOCK_RATE): return SM_CLOCK_KHZ;
-    ATTRIBUTE(MEMORY_CLOCK_RATE): return MEMORY_CLOCK_KHZ;
-    ATTRIBUTE(GLOBAL_MEMORY_BUS_WIDTH): return BUS_BITS;
+    ATTRIBUTE(MEMORY_CLOCK_RATE): return device.memory_clock_khz;
+    ATTRIBUTE(GLOBAL_MEMORY_BUS_WIDTH): return device.bus_bits;
+    ATTRIBUTE(INTEGRATED): return device.integrated;
     ATTRIBUTE(L2_CACHE_SIZE): return device.l2;
     ATTRIBUTE(COMPUTE_CAPABILITY_MAJOR): return device.sm / 10;
     ATTRIBUTE(COMPUTE_CAPABILITY_MINOR): return device.sm % 10;

@@ -105,6 +105,9 @@ Device read_device(Words& words, int index) {
   device.sm = number("sm", "90");
   device.memory = number("memory", "1GiB", BYTES);
   device.l2 = number("l2", "50MiB", BYTES);
+  device.memory_clock_khz = number("memory_clock", std::to_string(MEMORY_CLOCK_KHZ).c_str());
+  device.bus_bits = number("bus_bits", std::to_string(BUS_BITS).c_str());
+  device.integrated = number("integrated", "0");
   device.kernels = words.kernels(index);
   device.noise = number("noise", "0");
   device.scale = number("scale", "1");

@@ -22,6 +22,8 @@ struct Device {
   std::array<unsigned char, 16> uuid_bytes;
   int sm;
   u64 memory, l2;
+  int memory_clock_khz, bus_bits;
+  bool integrated;
   std::map<std::string, Nanoseconds> kernels;
   double noise, scale;
   Nanoseconds tick, clock_ramp;
