@@ -3,7 +3,7 @@
 use super::sampling::Source;
 use crate::device::Device;
 use crate::device::protocol::{Command, GROUP_TIME, Sample, SamplePlan, Step};
-use crate::model::options::Settings;
+use crate::model::options::{Flush, Settings};
 use crate::model::{Result, interrupt, seconds};
 use crate::results::Note;
 
@@ -87,7 +87,7 @@ impl<'a> DeviceSource<'a> {
     }
 
     /// With no gate, as a kernel's first launch may have to wait for the device.
-    pub fn run_ungated(&mut self, flush_l2: bool) -> Result<Sample> {
+    pub fn run_ungated(&mut self, flush_l2: Flush) -> Result<Sample> {
         let plan = SamplePlan { gate: None, probe_clock: false, flush_l2, ..self.plan.clone() };
         Ok(self.run(&plan, 1)?[0])
     }

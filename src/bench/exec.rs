@@ -12,7 +12,7 @@ use crate::compile;
 use crate::device::Device;
 use crate::device::protocol::{BatchPlan, Sample, SamplePlan};
 use crate::model::criterion::Criterion;
-use crate::model::options::Settings;
+use crate::model::options::{Flush, Settings};
 use crate::model::{Error, Result, seconds, stats};
 use crate::results::{Measured, Note, Status, Stop, units};
 
@@ -194,6 +194,7 @@ impl State {
             mean_clock_hz: (!clocks.is_empty()).then(|| stats::mean(&clocks)),
             raw_clocks_hz: clocks.iter().map(|&clock| clock as f32).collect(),
             floor,
+            flush_l2: is_gpu.then_some(settings.flush_l2),
             telemetry: device.telemetry()?,
             ..cold_only(&series, settings)
         };
@@ -257,7 +258,7 @@ impl State {
             let sample = source.run_ungated(settings.flush_l2)?;
             device.set_profiling(false).map(|()| sample)?
         } else {
-            source.run_ungated(false)?
+            source.run_ungated(Flush::Off)?
         };
         for (position, (expectation, before)) in (1..).zip(expectations.iter().zip(fingerprints)) {
             let which = |error: Error| match expectations.len() {

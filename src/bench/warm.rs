@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use crate::device::protocol::SamplePlan;
 use crate::device::{Device, DeviceId};
 use crate::model::Result;
+use crate::model::options::Flush;
 
 /// A GPU that has had nothing to do for this long may have lowered its clock.
 const COOLS_AFTER: Duration = Duration::from_secs(1);
@@ -28,7 +29,8 @@ pub fn ensure_warm(device: &Device, gate: Option<Duration>) -> Result<f64> {
     {
         return Ok(floor);
     }
-    let floor = device.warm_up(&SamplePlan { flush_l2: true, gate, ..SamplePlan::default() })?;
+    let floor =
+        device.warm_up(&SamplePlan { flush_l2: Flush::Dirty, gate, ..SamplePlan::default() })?;
     let warm =
         Warm { floor, last_used: Instant::now(), is_same_worker: Box::new(device.watch_worker()?) };
     WARM.with_borrow_mut(|all| all.insert(device.id(), warm));

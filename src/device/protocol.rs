@@ -14,6 +14,7 @@ use super::tensor_map::TensorMapSpec;
 use crate::compile::CompiledKernel;
 use crate::model::Error;
 use crate::model::element::ElementType;
+use crate::model::options::Flush;
 
 pub type Address = u64;
 /// Counts the kernels that one worker has loaded, from 0.
@@ -137,7 +138,7 @@ pub struct SamplePlan {
     /// The stream that the events are on.
     pub stream: StreamId,
     pub restore: Vec<Transfer>,
-    pub flush_l2: bool,
+    pub flush_l2: Flush,
     /// The gate's own timeout, or `None` for no gate.
     pub gate: Option<Duration>,
     pub probe_clock: bool,

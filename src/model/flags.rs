@@ -8,7 +8,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use super::axis::AxisKind;
 use super::axis_syntax::{self, AxisOverride};
 use super::criterion::{self, Rule};
-use super::options::{Declaration, OPTIONS, Options, Setting, Unit};
+use super::options::{Declaration, Flush, OPTIONS, Options, Setting, Unit};
 use super::sharing::Sharing;
 use super::{Error, Result};
 
@@ -121,6 +121,7 @@ impl Scope {
                 self.options.criterion.set_parameter(id, &setting(parameter, value))?
             }
             (_, _, Some(option)) => self.options.set(id, &setting(option, value))?,
+            ("no-flush-l2", ..) => self.options.set("flush_l2", &Setting::Switch(false))?,
             ("axis", ..) => self
                 .axes
                 .push(value.parse().map_err(|error: Error| error.context(format!("-a {value}")))?),
@@ -194,6 +195,7 @@ impl Scopes {
             ),
             flag("axis", "NAME=VALUES").short('a').help("Replace an axis's values; see --help-axis"),
             flag("stopping-criterion", "NAME").help(format!("{} [default: precision]", criterion::NAMES.join(", "))),
+            switch("no-flush-l2", "no-flush-l2", "The same as --flush-l2=false"),
             flag("persistence-mode", "STATE").alias("pm").hide(true),
             flag("lock-gpu-clocks", "RATE").alias("lgc").hide(true),
         ];
@@ -209,9 +211,13 @@ impl Scopes {
     }
 }
 
+/// It has a value only so that clap tells where each use of it stands.
+fn switch(id: &'static str, flag: &str, help: &str) -> Arg {
+    Arg::new(id).long(flag.to_owned()).num_args(0).default_missing_value("").help(help.to_owned())
+}
+
 fn argument(option: &Declaration, help: &str) -> Arg {
     let (name, default) = (option.name.replace('_', "-"), option.default);
-    let argument = Arg::new(option.name);
     let (value, default) = match option.unit {
         Unit::Switch => {
             let (flag, help) = match (option.name, default != 0.0) {
@@ -219,9 +225,9 @@ fn argument(option: &Declaration, help: &str) -> Arg {
                 (_, true) => (format!("no-{name}"), format!("Do not: {help}")),
                 (_, false) => (name, help.to_owned()),
             };
-            // It has a value only so that clap tells where each use of it stands.
-            return argument.long(flag).num_args(0).default_missing_value("").help(help);
+            return switch(option.name, &flag, &help);
         }
+        Unit::Flush => ("true|false|clean", Flush::from_number(default).word().into()),
         Unit::Share => ("PERCENT", (default * 100.0).to_string()),
         Unit::Limit if default < 0.0 => ("TIME", "off".into()),
         _ if option.name == "batch_target_time" => {
@@ -230,7 +236,7 @@ fn argument(option: &Declaration, help: &str) -> Arg {
         Unit::Time | Unit::Delay | Unit::Limit => ("TIME", default.to_string()),
         Unit::Count | Unit::Runs | Unit::Number => ("N", default.to_string()),
     };
-    argument
+    Arg::new(option.name)
         .long(name)
         .value_name(value)
         .allow_negative_numbers(true)

@@ -3,6 +3,8 @@
 
 use std::fmt::{self, Display};
 
+use serde::{Deserialize, Serialize};
+
 use super::criterion::{Criterion, CriterionChoice};
 use super::{Result, seconds, suggest};
 
@@ -24,9 +26,43 @@ impl Display for Setting {
     }
 }
 
+/// What a cold sample finds in the L2 cache.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Flush {
+    /// Whatever the last run left.
+    #[default]
+    Off,
+    /// Lines that the timed kernel must write back to make room, as in NVBench.
+    Dirty,
+    /// Lines that can be dropped.
+    Clean,
+}
+
+impl Flush {
+    pub fn from_number(value: f64) -> Self {
+        [Self::Off, Self::Dirty, Self::Clean][value as usize]
+    }
+
+    /// As a user writes it.
+    pub fn word(self) -> &'static str {
+        ["false", "true", "clean"][self as usize]
+    }
+
+    fn read(setting: &Setting) -> Option<Self> {
+        let word = match setting {
+            Setting::Text(text) => text.trim().to_lowercase(),
+            other => other.to_string(),
+        };
+        [Self::Off, Self::Dirty, Self::Clean].into_iter().find(|flush| flush.word() == word)
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Unit {
     Switch,
+    /// A switch that can also be "clean".
+    Flush,
     /// A whole number from 1.
     Count,
     /// Any whole number; as in NVBench, one below 1 counts as 1.
@@ -47,6 +83,7 @@ impl Unit {
     pub fn read(self, setting: &Setting) -> Result<f64> {
         let is_time = matches!(self, Self::Time | Self::Delay | Self::Limit);
         let value = match setting {
+            _ if self == Self::Flush => Flush::read(setting).map_or(f64::NAN, |it| it as u8 as f64),
             Setting::Switch(on) if self == Self::Switch => return Ok(f64::from(*on)),
             Setting::Number(value) if self != Self::Switch => *value,
             Setting::Text(text) if is_time => seconds::parse(text)?,
@@ -63,7 +100,7 @@ impl Unit {
             Self::Runs => value.fract() == 0.0,
             Self::Time => value.is_finite() && value > 0.0,
             Self::Delay | Self::Share => value.is_finite() && value >= 0.0,
-            Self::Switch | Self::Limit | Self::Number => !value.is_nan(),
+            Self::Switch | Self::Flush | Self::Limit | Self::Number => !value.is_nan(),
         };
         if !is_valid {
             bail!(Value, "expected {}, got {setting}", self.description());
@@ -74,6 +111,7 @@ impl Unit {
     fn description(self) -> &'static str {
         match self {
             Self::Switch => "true or false",
+            Self::Flush => "true, false or \"clean\"",
             Self::Count => "a whole number from 1",
             Self::Runs => "a whole number",
             Self::Time => "a time above 0",
@@ -100,6 +138,12 @@ trait Field {
 impl Field for bool {
     fn from_number(value: f64) -> Self {
         value != 0.0
+    }
+}
+
+impl Field for Flush {
+    fn from_number(value: f64) -> Self {
+        Self::from_number(value)
     }
 }
 
@@ -156,8 +200,8 @@ declare! {
     batch_target_time: f64 = Time(0.5),
     /// Also time the launches replayed from a CUDA graph
     graph: bool = Switch(0),
-    /// Flush the L2 cache before each cold sample
-    flush_l2: bool = Switch(1),
+    /// Flush the L2 cache before each cold sample; "clean" leaves no lines to be written back
+    flush_l2: Flush = Flush(1),
     /// Measure all states this many times, in a shuffled order
     rounds: u64 = Count(1),
     /// Run each state once, with no warm-up and no batch

@@ -9,7 +9,7 @@ use super::note::Note;
 use super::times::Times;
 use crate::device::{DeviceId, Properties, Telemetry};
 use crate::model::axis::{Axis, AxisValue};
-use crate::model::options::Settings;
+use crate::model::options::{Flush, Settings};
 use crate::model::space::Point;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -154,6 +154,8 @@ pub struct Measured {
     pub raw_clocks_hz: Vec<f32>,
     /// The time of an empty kernel.
     pub floor: Option<f64>,
+    /// On a GPU.
+    pub flush_l2: Option<Flush>,
     pub telemetry: Option<Telemetry>,
 }
 
@@ -168,6 +170,7 @@ impl Measured {
             mean_clock_hz: None,
             raw_clocks_hz: Vec::new(),
             floor: None,
+            flush_l2: None,
             telemetry: None,
         }
     }
@@ -247,6 +250,7 @@ impl Row {
                 .flat_map(|round| round.raw_clocks_hz.iter().copied())
                 .collect(),
             floor: last.floor,
+            flush_l2: last.flush_l2,
             telemetry: last.telemetry.clone(),
         };
         let mut row = Self { measured: Some(Box::new(all)), ..rounds.pop()? };

@@ -72,11 +72,13 @@ impl Form for Options {
     fn schema(_: &mut Definitions) -> Json {
         let optional = |key, schema| Property { key, schema, is_required: false };
         let declared = |option: &Declaration, help: &str| {
-            let types = match option.unit {
-                Unit::Switch => json!("boolean"),
-                _ => json!(["number", "string"]),
+            let mut schema = match option.unit {
+                Unit::Switch => json!({ "type": "boolean" }),
+                Unit::Flush => json!({ "enum": [true, false, "clean"] }),
+                _ => json!({ "type": ["number", "string"] }),
             };
-            optional(option.name, json!({ "type": types, "description": help }))
+            schema["description"] = help.into();
+            optional(option.name, schema)
         };
         let parameters = (PARAMETERS.iter())
             .map(|(owner, parameter)| declared(parameter, &format!("{owner}: {}", parameter.help)));

@@ -6,6 +6,7 @@ use crate::compile::CompiledKernel;
 use crate::device::protocol::{Address, Command, KernelId, LoadedKernel, StreamId};
 use crate::device::{Telemetry, TensorMapSpec};
 use crate::model::element::ElementType;
+use crate::model::options::Flush;
 use crate::model::{Error, Result};
 
 /// Counts a back end's timing events, from 0.
@@ -73,7 +74,7 @@ pub trait Backend {
         Ok(())
     }
 
-    fn flush_l2(&mut self, _: StreamId) -> Result<()> {
+    fn flush_l2(&mut self, _: StreamId, _: Flush) -> Result<()> {
         Ok(())
     }
 

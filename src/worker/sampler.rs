@@ -117,9 +117,7 @@ impl Running {
 
     fn start(&mut self, backend: &mut dyn Backend, plan: &SamplePlan) -> Result<()> {
         self.fork.join(backend)?;
-        if plan.flush_l2 {
-            backend.flush_l2(plan.stream)?;
-        }
+        backend.flush_l2(plan.stream, plan.flush_l2)?;
         backend.synchronize()?;
         self.started = Instant::now();
         if let Some(timeout) = plan.gate {

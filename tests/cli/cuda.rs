@@ -15,7 +15,7 @@ pub fn with_kernels(script: &str) -> String {
 }
 
 /// Prints `report`, Lua code over `row`, for a benchmark whose function is `body`.
-fn measured(standin: &Standin, body: &str, report: &str, flags: &[&str]) -> Run {
+pub fn measured(standin: &Standin, body: &str, report: &str, flags: &[&str]) -> Run {
     let script = format!(
         "local spin = kernel 'spin' \
          bench.register(function(state) {body} end) \
@@ -24,10 +24,10 @@ fn measured(standin: &Standin, body: &str, report: &str, flags: &[&str]) -> Run 
     standin.script(&with_kernels(&script), flags)
 }
 
-const SPIN_100: &str = "state:exec(function() spin:launch(one, 98000) end)";
-const NOTES: &str = "table.concat(row.notes, ' ')";
+pub const SPIN_100: &str = "state:exec(function() spin:launch(one, 98000) end)";
+pub const NOTES: &str = "table.concat(row.notes, ' ')";
 
-fn label(operation: &Traced) -> &str {
+pub fn label(operation: &Traced) -> &str {
     if operation.kind == "kernel" { &operation.name } else { &operation.kind }
 }
 

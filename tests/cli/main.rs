@@ -8,6 +8,7 @@ mod compile_gpu;
 mod cpu;
 mod cuda;
 mod docs;
+mod flush;
 mod help;
 mod host;
 mod init;

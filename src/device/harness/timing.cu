@@ -35,4 +35,11 @@ extern "C" __global__ void moonwarp_clock(volatile u64* cycles_then_ns, u64 span
   cycles_then_ns[1] = end - start;
 }
 
+// Fills the L2 cache with lines that need no writing back. The store never happens; it only keeps
+// the compiler from dropping the load.
+extern "C" __global__ void moonwarp_read(uint4* zeros) {
+  const uint4 value = zeros[u64(blockIdx.x) * blockDim.x + threadIdx.x];
+  if (value.x | value.y | value.z | value.w) zeros->x = 0;
+}
+
 extern "C" __global__ void moonwarp_empty() {}

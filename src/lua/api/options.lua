@@ -284,24 +284,27 @@ function State:set_graph(on) end
 ---@return boolean
 function State:get_graph() end
 
----Flush the L2 cache before each cold sample. The default is true.
----@param on? boolean Left out, it is true.
+---Flush the L2 cache before each cold sample; "clean" leaves no lines to be written back. The
+---default is true.
+---@param how? boolean|"clean" Left out, it is true.
 ---@return Modifier
-function bench.option.flush_l2(on) end
+function bench.option.flush_l2(how) end
 
 bench.option.set_flush_l2 = bench.option.flush_l2
 
----Flush the L2 cache before each cold sample. The default is true.
----@param on? boolean Left out, it is true.
+---Flush the L2 cache before each cold sample; "clean" leaves no lines to be written back. The
+---default is true.
+---@param how? boolean|"clean" Left out, it is true.
 ---@return Benchmark
-function Benchmark:set_flush_l2(on) end
+function Benchmark:set_flush_l2(how) end
 
----Flush the L2 cache before each cold sample. The default is true. Call it before `exec`.
----@param on? boolean Left out, it is true.
-function State:set_flush_l2(on) end
+---Flush the L2 cache before each cold sample; "clean" leaves no lines to be written back. The
+---default is true. Call it before `exec`.
+---@param how? boolean|"clean" Left out, it is true.
+function State:set_flush_l2(how) end
 
 ---The value of `bench.option.flush_l2` that is in force.
----@return boolean
+---@return boolean|"clean"
 function State:get_flush_l2() end
 
 ---Measure all states this many times, in a shuffled order. The default is 1.

@@ -110,7 +110,8 @@ pub fn builders() -> Vec<Builder> {
     }));
     builders.extend(OPTIONS.iter().map(|declared| {
         option(declared.name, move |lua, value: Value| {
-            let is_bare_switch = declared.unit == Unit::Switch && value.is_nil();
+            let is_bare_switch =
+                matches!(declared.unit, Unit::Switch | Unit::Flush) && value.is_nil();
             Ok(Modifier::Option(
                 declared.name.into(),
                 if is_bare_switch { Setting::Switch(true) } else { lua.unpack(value)? },

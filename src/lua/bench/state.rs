@@ -18,7 +18,7 @@ use crate::lua::error::RethrowingMethod;
 use crate::lua::session::Session;
 use crate::model::axis::AxisValue;
 use crate::model::element::Number;
-use crate::model::options::{OPTIONS, Unit};
+use crate::model::options::{Flush, OPTIONS, Unit};
 use crate::results::ColumnSource;
 
 /// These describe a whole benchmark, so one state cannot change them.
@@ -188,10 +188,13 @@ fn add_option_methods(registry: &mut UserDataRegistry<LuaState>) {
         Ok(state.settings()?.criterion.name())
     });
     for option in OPTIONS {
-        registry.add_method(format!("get_{}", option.name), move |_, state, ()| {
+        registry.add_method(format!("get_{}", option.name), move |lua, state, ()| {
             let value = state.option(option.name)?.unwrap_or(option.default);
             Ok(match option.unit {
-                Unit::Switch => Value::Boolean(value != 0.0),
+                Unit::Flush if Flush::from_number(value) == Flush::Clean => {
+                    lua.pack(Flush::Clean.word())?
+                }
+                Unit::Switch | Unit::Flush => Value::Boolean(value != 0.0),
                 Unit::Count | Unit::Runs => Value::Integer(value as i64),
                 _ => Value::Number(value),
             })

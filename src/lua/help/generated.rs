@@ -49,7 +49,7 @@ fn comment(text: &str) -> String {
 
 fn described(Declaration { help, unit, default, .. }: &Declaration) -> String {
     let default = match unit {
-        Unit::Switch => (*default != 0.0).to_string(),
+        Unit::Switch | Unit::Flush => (*default != 0.0).to_string(),
         Unit::Limit if *default < 0.0 => "off".into(),
         Unit::Time | Unit::Delay | Unit::Limit => format!("{default} s"),
         _ => default.to_string(),
@@ -62,6 +62,7 @@ fn described(Declaration { help, unit, default, .. }: &Declaration) -> String {
 fn types(unit: Unit) -> (&'static str, &'static str) {
     match unit {
         Unit::Switch => ("on? boolean Left out, it is true.", "boolean"),
+        Unit::Flush => ("how? boolean|\"clean\" Left out, it is true.", "boolean|\"clean\""),
         Unit::Count | Unit::Runs => ("count Count", "integer"),
         Unit::Time | Unit::Delay | Unit::Limit => {
             ("seconds number|string Seconds, or a time with a unit such as \"500ms\".", "number")

@@ -83,7 +83,7 @@ impl Comparison<'_> {
     /// What differs between the runs, other than the program.
     fn other_setting(&self) -> Option<String> {
         type Fact = fn(&ResultFile, &Origin) -> Option<String>;
-        let facts: [(&str, Fact); 4] = [
+        let facts: [(&str, Fact); 5] = [
             ("host", |_, origin| origin.host.clone()),
             ("driver", |_, origin| origin.driver.clone()),
             ("compiler", |_, origin| Some(origin.compilers.join(", "))),
@@ -91,6 +91,11 @@ impl Comparison<'_> {
                 let uuids: BTreeSet<_> =
                     file.states().filter_map(|it| it.uuid.as_deref()).collect();
                 Some(Vec::from_iter(uuids).join(", "))
+            }),
+            ("flush_l2", |file, _| {
+                let words: BTreeSet<_> =
+                    file.states().filter_map(|it| Some(it.flush_l2?.word())).collect();
+                Some(Vec::from_iter(words).join(", "))
             }),
         ];
         let difference = |(name, fact): (&str, Fact)| {

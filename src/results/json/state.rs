@@ -135,6 +135,7 @@ fn own_keys(row: &Row, device: Option<&Properties>) -> Value {
         "batch": measured.and_then(|measured| measured.batch.as_ref()).map(times),
         "graph": measured.and_then(|measured| measured.graph.as_ref()).map(times),
         "empty_kernel_time": measured.and_then(|measured| measured.floor),
+        "flush_l2": measured.and_then(|measured| measured.flush_l2),
         "telemetry": measured.and_then(|measured| measured.telemetry.as_ref()),
     });
     keys.as_object_mut().into_iter().for_each(|keys| keys.retain(|_, value| !value.is_null()));

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::list;
 use crate::model::axis::AxisValue;
+use crate::model::options::Flush;
 use crate::model::space::{Coordinate, Point};
 use crate::results::{Note, Rank, Speedup, Status};
 
@@ -86,6 +87,7 @@ pub struct State {
     pub speedup: Option<Speedup>,
     pub notes: Vec<Note>,
     pub uuid: Option<String>,
+    pub flush_l2: Option<Flush>,
 }
 
 impl State {
@@ -151,6 +153,7 @@ enum ValueKind {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct OwnKeys {
+    flush_l2: Option<Flush>,
     uuid: Option<String>,
     notes: Vec<MaybeNote>,
     rank: Option<Rank>,
@@ -278,6 +281,7 @@ impl TryFrom<Written> for State {
         let known = |note| if let MaybeNote::Known(note) = note { Some(note) } else { None };
         let OwnKeys { uuid, notes, rank, speedup, .. } = written.moonwarp;
         Ok(Self {
+            flush_l2: written.moonwarp.flush_l2,
             device: written.device.and_then(|device| device.try_into().ok()),
             point: Point(
                 written.axis_values.iter().map(coordinate).collect::<Result<_, String>>()?,

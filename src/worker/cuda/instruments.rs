@@ -11,7 +11,7 @@ use cudarc::driver::sys::{self, CUstream};
 use super::function::{Function, Module, one_thread};
 use super::{allocate, synchronize};
 use crate::device::driver::During;
-use crate::device::protocol::Address;
+use crate::device::protocol::{Address, Launch};
 use crate::model::Result;
 
 /// A few ticks of the coarsest GPU timer.
@@ -21,6 +21,8 @@ const WARMING_PROBE: Duration = Duration::from_millis(1);
 const STEADY_PROBES: usize = 50;
 const STEADY_SPREAD: f64 = 0.01;
 const MOST_WARMING_PROBES: usize = 2000;
+/// A cache does not always evict its oldest line, so a clean flush reads this many times its size.
+const CLEAN_FLUSH_FACTOR: u64 = 4;
 
 /// Host memory that the GPU reads and writes.
 #[repr(C)]
@@ -35,12 +37,15 @@ struct Flags {
 pub struct Instruments {
     gate: Function,
     clock: Function,
+    read: Function,
     flags: &'static Flags,
     flags_on_device: Address,
     /// Rises with every gate, so the flags need no reset.
     ticket: u32,
     l2_sized: Address,
     l2_bytes: u64,
+    /// What a clean flush reads. It is large, so the first such flush allocates it.
+    zeros: Option<Address>,
 }
 
 impl Instruments {
@@ -61,11 +66,13 @@ impl Instruments {
         let mut instruments = Self {
             gate: module.function("moonwarp_gate")?,
             clock: module.function("moonwarp_clock")?,
+            read: module.function("moonwarp_read")?,
             flags,
             flags_on_device,
             ticket: 0,
             l2_sized: allocate(l2_bytes)?,
             l2_bytes,
+            zeros: None,
         };
         // Older drivers load a kernel at its first launch. This gate is open from the start.
         instruments.flags.opened.store(1, SeqCst);
@@ -78,10 +85,29 @@ impl Instruments {
         (self.flags_on_device + offset as u64).to_le_bytes().into()
     }
 
-    pub fn flush_l2(&self, stream: CUstream) -> Result<()> {
-        // SAFETY: the range is that of an allocation that lasts as long as the context.
-        unsafe { result::memset_d8_async(self.l2_sized, 0, self.l2_bytes as usize, stream) }
-            .during("flush L2")
+    pub fn overwrite_l2(&self, stream: CUstream) -> Result<()> {
+        clear(self.l2_sized, self.l2_bytes, stream)
+    }
+
+    pub fn read_through_l2(&mut self, stream: CUstream) -> Result<()> {
+        const BLOCK: u32 = 256;
+        const BYTES_PER_THREAD: u64 = 16;
+        let block_bytes = u64::from(BLOCK) * BYTES_PER_THREAD;
+        let blocks = (CLEAN_FLUSH_FACTOR * self.l2_bytes).div_ceil(block_bytes).max(1);
+        let zeros = match self.zeros {
+            Some(zeros) => zeros,
+            None => {
+                let zeros = allocate(blocks * block_bytes).map_err(|error| {
+                    let times = CLEAN_FLUSH_FACTOR;
+                    error.context(format!("flush_l2 = \"clean\" needs {times} times the L2's size"))
+                })?;
+                clear(zeros, blocks * block_bytes, stream)?;
+                *self.zeros.insert(zeros)
+            }
+        };
+        let launch = one_thread(0, vec![zeros.to_le_bytes().into()]);
+        let (grid, block) = ([blocks as u32, 1, 1], [BLOCK, 1, 1]);
+        self.read.launch(&Launch { grid, block, ..launch }, stream)
     }
 
     pub fn close_gate(&mut self, stream: CUstream, timeout: Duration) -> Result<()> {
@@ -125,7 +151,7 @@ impl Instruments {
     pub fn warm_up(&self, stream: CUstream) -> Result<()> {
         let mut recent = VecDeque::with_capacity(STEADY_PROBES);
         for _ in 0..MOST_WARMING_PROBES {
-            self.flush_l2(stream)?;
+            self.overwrite_l2(stream)?;
             self.probe_clock(stream, WARMING_PROBE)?;
             synchronize()?;
             let rate = self.probed_clock_hz().unwrap_or_default();
@@ -140,6 +166,11 @@ impl Instruments {
         }
         Ok(())
     }
+}
+
+fn clear(address: Address, bytes: u64, stream: CUstream) -> Result<()> {
+    // SAFETY: the range is that of an allocation that lasts as long as the context.
+    unsafe { result::memset_d8_async(address, 0, bytes as usize, stream) }.during("flush L2")
 }
 
 fn nanoseconds(time: Duration) -> Vec<u8> {

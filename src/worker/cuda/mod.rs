@@ -23,6 +23,7 @@ use crate::device::driver::{self, Driver, During};
 use crate::device::protocol::{Address, Command, KernelId, LoadedKernel, StreamId, Transfer, Work};
 use crate::device::{Properties, Telemetry, TensorMapSpec};
 use crate::model::element::ElementType;
+use crate::model::options::Flush;
 use crate::model::{Error, Result, c_streams};
 
 type ElapsedTime = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
@@ -246,8 +247,12 @@ impl Backend for Cuda {
         self.wait_for_event(into, self.join_event)
     }
 
-    fn flush_l2(&mut self, stream: StreamId) -> Result<()> {
-        self.instruments.flush_l2(self.streams[stream])
+    fn flush_l2(&mut self, stream: StreamId, flush: Flush) -> Result<()> {
+        match flush {
+            Flush::Off => Ok(()),
+            Flush::Dirty => self.instruments.overwrite_l2(self.streams[stream]),
+            Flush::Clean => self.instruments.read_through_l2(self.streams[stream]),
+        }
     }
 
     fn close_gate(&mut self, stream: StreamId, timeout: Duration) -> Result<()> {

@@ -56,7 +56,11 @@ double lasts_cached_read(Context& context, Launch launch) {
   const Range& data = launch.ranges[0];
   const bool hit = context.in_l2 == data.address;
   context.in_l2 = data.size <= context.device->l2 ? data.address : 0;
-  return streaming(hit ? data.size / 3 : data.size);
+  if (hit) return streaming(data.size / 3);
+  constexpr double WRITE_BACK = 0.07;  // Reports put it at 4 to 11% of a kernel that only reads.
+  const u64 written_back = context.l2_is_dirty ? std::min(data.size, context.device->l2) : 0;
+  context.l2_is_dirty &= data.size < context.device->l2;
+  return streaming(data.size + WRITE_BACK * written_back);
 }
 
 void compute_copy(Context&, Launch launch, const Data& data) {
@@ -128,6 +132,7 @@ const Act MISBEHAVE = {"misbehave", {4, 8},
 const Act OTHERS[] = {
     {"moonwarp_clock", {8, 8}, [](Launch l) { return Ranges{writes(l, 0, 16)}; }, compute_clock,
      [](Context&, Launch l) { return EMPTY_KERNEL + l.argument<u64>(1); }},
+    {"moonwarp_read", {8}, [](Launch l) { return Ranges{reads(l, 0, 16 * threads(l))}; }, nullptr, lasts_cached_read},
     {"moonwarp_empty", {}, nullptr, nullptr, lasts_empty},
     {"moonwarp_buffer", {sizeof(harness::Job)}, buffer_touches, compute_buffer, lasts_traffic},
     {"selftest_spin", {8}, nullptr, nullptr, lasts_argument},

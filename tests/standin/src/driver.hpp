@@ -55,6 +55,7 @@ struct Context {
   Nanoseconds busy = 0, idle_at = 0;
   u64 clock_probes = 0;
   CUdeviceptr in_l2 = 0;
+  bool l2_is_dirty = false;
 };
 
 struct Allocation {

@@ -64,7 +64,10 @@ Nanoseconds perform(Context& context, const Operation& operation) {
   const u64 bytes = operation.ranges[0].size;
   context.fault = operation.fault;
   if (!operation.fault) change_memory(context, operation);
-  if (operation.kind == Operation::MEMSET && bytes >= context.device->l2) context.in_l2 = 0;
+  if (operation.kind == Operation::MEMSET && bytes >= context.device->l2) {
+    context.in_l2 = 0;
+    context.l2_is_dirty = true;
+  }
   switch (operation.kind) {
     case Operation::KERNEL: return kernel_duration(context, operation);
     case Operation::MEMSET: return COPY_LATENCY + bytes / (0.9 * PEAK_BYTES_PER_NS);
