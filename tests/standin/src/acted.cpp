@@ -133,6 +133,8 @@ const Act OTHERS[] = {
     {"moonwarp_clock", {8, 8}, [](Launch l) { return Ranges{writes(l, 0, 16)}; }, compute_clock,
      [](Context&, Launch l) { return EMPTY_KERNEL + l.argument<u64>(1); }},
     {"moonwarp_read", {8}, [](Launch l) { return Ranges{reads(l, 0, 16 * threads(l))}; }, nullptr, lasts_cached_read},
+    {"moonwarp_spin", {8}, nullptr, nullptr,
+     [](Context&, Launch l) { return EMPTY_KERNEL + l.argument<u64>(0) * 1e6 / SM_CLOCK_KHZ; }},
     {"moonwarp_empty", {}, nullptr, nullptr, lasts_empty},
     {"moonwarp_buffer", {sizeof(harness::Job)}, buffer_touches, compute_buffer, lasts_traffic},
     {"selftest_spin", {8}, nullptr, nullptr, lasts_argument},
@@ -160,8 +162,6 @@ const Act OTHERS[] = {
      nullptr},
 };
 
-bool is_harness(const Function& function) { return function.name.rfind("moonwarp_", 0) == 0; }
-
 // A cubin does not say which parameters are pointers, but no number looks like a device address.
 // A kernel that is not acted counts as reading the first byte behind each.
 void check_pointers(const Stream& stream, Launch launch) {
@@ -180,6 +180,8 @@ volatile unsigned& gate_flag(Launch gate, int index) {
 }
 
 }  // namespace
+
+bool is_harness(const Function& function) { return function.name.rfind("moonwarp_", 0) == 0; }
 
 const Act* find_act(const std::string& name, const KernelInfo& info) {
   std::vector<unsigned> sizes;
@@ -232,9 +234,9 @@ void compute_kernel(Context& context, const Operation& launch, const Data& data)
 
 Nanoseconds kernel_duration(Context& context, const Operation& launch) {
   const Function& function = *launch.function;
-  if (function.set_duration) return perturb(context, *function.set_duration);
+  if (function.set_duration) return perturb(context, launch, *function.set_duration);
   const bool modelled = function.act && function.act->duration;
-  return perturb(context, modelled ? function.act->duration(context, launch) : DEFAULT_KERNEL);
+  return perturb(context, launch, modelled ? function.act->duration(context, launch) : DEFAULT_KERNEL);
 }
 
 }  // namespace standin

@@ -1,6 +1,4 @@
-// Virtual time, the SM clock and noise.
-#include <unistd.h>
-
+// Virtual time and the SM clock.
 #include <chrono>
 #include <thread>
 
@@ -10,14 +8,6 @@ namespace standin {
 namespace {
 
 Nanoseconds virtual_host_time = 0;
-
-double process_factor() {
-  static const double factor = [] {
-    std::mt19937_64 random(settings().seed << 32 ^ getpid());
-    return 1 + settings().process_noise * std::normal_distribution<>()(random);
-  }();
-  return factor;
-}
 
 }  // namespace
 
@@ -55,15 +45,6 @@ double clock_share(const Context& context) {
   const bool throttled = context.clock_probes >= device.throttle_after &&
                          context.clock_probes - device.throttle_after < device.throttle_probes;
   return throttled ? warm * device.throttle : warm;
-}
-
-Nanoseconds perturb(const Context& context, double duration) {
-  static std::normal_distribution<> normal;
-  const Device& device = *context.device;
-  duration *= device.scale * process_factor();
-  if (device.noise) duration *= 1 + device.noise * normal(driver.random);
-  if (device.slow_with_clock) duration /= clock_share(context);
-  return std::max(duration, 0.0) + 0.5;
 }
 
 }  // namespace standin

@@ -43,6 +43,15 @@ struct Stream;
 struct Capture;
 struct Act;
 
+// What the noise of the user's next kernel depends on.
+struct History {
+  CUfunction kernel = nullptr;
+  std::vector<char> arguments;
+  u64 series = 0, launches = 0;  // How many series have begun, and the launches before this in the last.
+  double wander = 0, shifted_level = 1;
+  Nanoseconds shift_begins = 0, shift_ends = 0;
+};
+
 struct Context {
   const Device* device;
   int references = 0;
@@ -56,6 +65,7 @@ struct Context {
   u64 clock_probes = 0;
   CUdeviceptr in_l2 = 0;
   bool l2_is_dirty = false;
+  History history = {};
 };
 
 struct Allocation {
@@ -107,7 +117,7 @@ struct Function {
 struct Mark {
   Order order;
   size_t slot;
-  bool reached = false;
+  bool reached = false, after_replay = false;
   Nanoseconds time = 0;
 };
 
@@ -118,7 +128,7 @@ struct Operation {
   Kind kind;
   Nanoseconds submitted = 0;
   Ranges ranges = {};  // A copy's target, then its source.
-  bool pageable = false;
+  bool pageable = false, in_graph = false;
   unsigned char value = 0;
   std::shared_ptr<Mark> mark;
   CUfunction handle = nullptr;
@@ -142,6 +152,7 @@ struct Stream {
   Order order;
   std::deque<Operation> queue;
   Nanoseconds ready = 0;
+  bool after_replay = false;  // Its last work was a kernel with a recorded duration.
   std::optional<Nanoseconds> held_since;  // In real time, while a gate or a hang is at the front.
   int calls_behind_gate = 0;
   std::shared_ptr<Capture> capture;
@@ -249,7 +260,11 @@ void pass_time_until(Nanoseconds time);
 void sleep_unlocked(Nanoseconds span);
 Nanoseconds random_phase(const Device& device);
 double clock_share(const Context& context);
-Nanoseconds perturb(const Context& context, double duration);
+
+// noise.cpp
+Nanoseconds perturb(Context& context, const Operation& launch, double duration);
+bool is_replayed(const Device& device, const Operation& operation);
+Nanoseconds stray(const Device& device);
 
 // queue.cpp
 StreamRef new_stream(Context& context);
@@ -285,6 +300,7 @@ int max_shared_per_block(const Device& device);
 // acted.cpp
 const Act* find_act(const std::string& name, const KernelInfo& info);
 void plan_kernel(const Stream& stream, Operation& launch);
+bool is_harness(const Function& function);
 bool is_gate(const Operation& operation);
 bool still_holds(const Operation& operation, Nanoseconds real_wait);
 void expire_gate(const Operation& gate);

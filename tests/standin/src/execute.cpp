@@ -84,6 +84,7 @@ void execute(Stream& stream, Operation& operation) {
   if (operation.kind == Operation::EVENT) {
     operation.mark->reached = true;
     operation.mark->time = start;
+    operation.mark->after_replay = stream.after_replay;
   }
   if (context.fault) return;
   Nanoseconds end = start;
@@ -92,12 +93,16 @@ void execute(Stream& stream, Operation& operation) {
   } else if (operation.kind != Operation::EVENT && operation.kind != Operation::GRAPH) {
     end += perform(context, operation);
     context.busy += end - start;
+    stream.after_replay = is_replayed(*context.device, operation);
   }
   if (is_gate(operation)) end = std::max(end, host_time()) + random_phase(*context.device);
+  const bool is_kernel = operation.kind == Operation::KERNEL;
+  if (const Nanoseconds tick = context.device->tick; tick && context.device->ends_on_tick) {
+    if (is_kernel && !operation.in_graph) end = (end + tick - 1) / tick * tick;
+  }
   stream.ready = end;
   context.idle_at = std::max(context.idle_at, end);
   if (!settings().trace) return;
-  const bool is_kernel = operation.kind == Operation::KERNEL;
   trace(context, stream.id, KIND_NAMES[operation.kind], is_kernel ? operation.function->name : "",
         is_kernel ? 0 : operation.ranges[0].size, start, end);
 }

@@ -82,6 +82,7 @@ void replay(const Executable& graph, const StreamRef& origin) {
 
 void capture_operation(Stream& stream, Operation operation) {
   Capture& capture = valid_capture(stream);
+  operation.in_graph = true;
   capture.steps.push_back({stream.lane, std::move(operation)});
   capture.orders[stream.lane].set(stream.lane, capture.steps.size());
 }

@@ -68,6 +68,12 @@ double own_clock_share(const Device& device) {
   return share ? share(device.index) : 0;
 }
 
+// Where the throttling comes and goes, so do its reasons.
+u64 throttle_reasons(const Device& device) {
+  const bool is_lasting = device.throttle_after == 0 && device.throttle_probes == FOR_EVER;
+  return is_lasting || own_clock_share(device) < 1 ? device.throttle_reasons : 0;
+}
+
 unsigned megahertz(nvmlClockType_t type, double share) {
   return type == NVML_CLOCK_MEM ? MEMORY_CLOCK_KHZ / 1000 : SM_CLOCK_KHZ / 1000 * share + 0.5;
 }
@@ -150,7 +156,18 @@ nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t, nvmlClockType_t type, unsig
 }
 
 nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned* milliwatts) {
-  return answer(__func__, milliwatts, 1000 * device_of(device).power_watts);
+  return answer(__func__, milliwatts, 1000 * device_of(device).mean_power_watts);
+}
+
+nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldValue_t* fields) {
+  return call(__func__, [&] {
+    for (nvmlFieldValue_t* field = fields; field != fields + count; field++) {
+      field->nvmlReturn = field->fieldId == NVML_FI_DEV_POWER_INSTANT ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
+      field->valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
+      field->value.uiVal = 1000 * device_of(device).power_watts;
+    }
+    return NVML_SUCCESS;
+  });
 }
 
 nvmlReturn_t nvmlDeviceGetPowerManagementLimit(nvmlDevice_t device, unsigned* milliwatts) {
@@ -166,11 +183,11 @@ nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensor
 }
 
 nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device, unsigned long long* reasons) {
-  return answer(__func__, reasons, device_of(device).throttle_reasons);
+  return answer(__func__, reasons, throttle_reasons(device_of(device)));
 }
 
 nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device, unsigned long long* reasons) {
-  return answer(__func__, reasons, device_of(device).throttle_reasons);
+  return answer(__func__, reasons, throttle_reasons(device_of(device)));
 }
 
 nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t, unsigned link, nvmlEnableState_t* state) {

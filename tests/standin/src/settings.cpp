@@ -1,6 +1,7 @@
 #include "settings.hpp"
 
 #include <cstdlib>
+#include <fstream>
 #include <set>
 #include <sstream>
 
@@ -20,6 +21,11 @@ constexpr struct {
     {BYTES, "", 1}, {BYTES, "KiB", 1 << 10}, {BYTES, "MiB", 1 << 20}, {BYTES, "GiB", 1 << 30},
 };
 
+// README.md says how each was fitted to the launch times of real GPUs.
+constexpr const char* REALISTIC =
+    "tick=1024ns off_tick=0.15 noise=0.003 correlation=0.7 spikes=0.02 spike=0.015 first=1.06 "
+    "shift=0.12 shift_every=600ms shift_lasts=100ms";
+
 // A mistyped setting must not leave a test passing on the defaults.
 [[noreturn]] void reject_setting(const std::string& word) {
   log_violation("STANDIN", "cannot use the setting " + word);
@@ -38,15 +44,7 @@ double quantity(const std::string& value, Units units) {
 
 class Words {
  public:
-  explicit Words(const char* line) {
-    std::istringstream stream(line ? line : "");
-    for (std::string word; stream >> word;) {
-      const size_t equals = word.find('=');
-      if (equals == word.npos) reject_setting(word);
-      words.emplace_back(word.substr(0, equals), word.substr(equals + 1));
-      unread.insert(words.back().first);
-    }
-  }
+  explicit Words(const char* line) { add(line ? line : ""); }
 
   std::vector<std::string> all(const std::string& key) {
     std::vector<std::string> values;
@@ -80,6 +78,20 @@ class Words {
   }
 
  private:
+  void add(const char* line) {
+    std::istringstream stream(line);
+    for (std::string word; stream >> word;) {
+      const size_t equals = word.find('=');
+      if (equals == word.npos) reject_setting(word);
+      if (word == "preset=realistic") {
+        add(REALISTIC);
+        continue;
+      }
+      words.emplace_back(word.substr(0, equals), word.substr(equals + 1));
+      unread.insert(words.back().first);
+    }
+  }
+
   std::vector<std::pair<std::string, std::string>> words;
   std::set<std::string> unread;
 };
@@ -91,6 +103,19 @@ void identify(Device& device) {
     device.uuid += text(i == 4 || i == 6 || i == 8 || i == 10 ? "-%02x" : "%02x", device.uuid_bytes[i]);
   }
   device.pci_id = text("0000:%02X:00.0", 0x10 + device.index);
+}
+
+std::vector<std::vector<Nanoseconds>> read_series(const std::string& path) {
+  std::vector<std::vector<Nanoseconds>> all;
+  std::ifstream file(path);
+  bool begins = true;
+  for (std::string line; std::getline(file, line); begins = line.empty()) {
+    if (line.empty()) continue;
+    if (begins) all.emplace_back();
+    all.back().push_back(quantity(line, PLAIN));
+  }
+  if (all.empty() && !path.empty()) reject_setting("replay=" + path);
+  return all;
 }
 
 Device read_device(Words& words, int index) {
@@ -110,8 +135,19 @@ Device read_device(Words& words, int index) {
   device.integrated = number("integrated", "0");
   device.kernels = words.kernels(index);
   device.noise = number("noise", "0");
+  device.correlation = number("correlation", "0");
+  if (device.correlation >= 1) reject_setting("correlation, which is below 1");
+  device.spikes = number("spikes", "0");
+  device.spike = number("spike", "0.015");
+  device.first = number("first", "1");
+  device.shift = number("shift", "0");
+  device.shift_every = number("shift_every", "600ms", TIME);
+  device.shift_lasts = number("shift_lasts", "100ms", TIME);
+  device.replay = read_series(words.get("replay", "", index));
   device.scale = number("scale", "1");
   device.tick = number("tick", "0ns", TIME) + 0.5;
+  device.off_tick = number("off_tick", "0");
+  device.ends_on_tick = number("ends_on_tick", "0");
   device.clock_ramp = number("clock_ramp", "0ns", TIME);
   device.throttle = number("throttle", "1");
   device.throttle_after = number("throttle_after", "0");
@@ -121,6 +157,7 @@ Device read_device(Words& words, int index) {
   device.slow_with_clock = number("slow_with_clock", "0");
   device.other_process = number("other_process", "0");
   device.power_watts = number("power", "150");
+  device.mean_power_watts = number("mean_power", "90");
   device.power_limit_watts = number("power_limit", "700");
   device.temperature = number("temperature", "40");
   return device;

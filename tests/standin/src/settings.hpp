@@ -25,12 +25,16 @@ struct Device {
   int memory_clock_khz, bus_bits;
   bool integrated;
   std::map<std::string, Nanoseconds> kernels;
-  double noise, scale;
+  double scale, noise, correlation, spikes, spike, first, shift;
+  Nanoseconds shift_every, shift_lasts;
+  std::vector<std::vector<Nanoseconds>> replay;
   Nanoseconds tick, clock_ramp;
+  double off_tick;
+  bool ends_on_tick;
   double throttle;
   u64 throttle_after, throttle_probes, throttle_reasons;
   bool slow_with_clock;
-  unsigned other_process, power_watts, power_limit_watts, temperature;
+  unsigned other_process, power_watts, mean_power_watts, power_limit_watts, temperature;
 };
 
 struct InjectedFailure {

@@ -14,7 +14,7 @@ const Event& uncaptured_event(CUevent handle) {
 }
 
 // The host must have seen the event finish; that it happens to have finished is not enough.
-Nanoseconds event_time(CUevent handle) {
+const Mark& finished_mark(CUevent handle) {
   const Event& event = uncaptured_event(handle);
   if (!event.timing) violate(CUDA_ERROR_INVALID_HANDLE, "the event has timing disabled");
   if (!event.mark) violate(CUDA_ERROR_INVALID_HANDLE, "the event was never recorded");
@@ -22,14 +22,20 @@ Nanoseconds event_time(CUevent handle) {
   if (mark.order.at(mark.slot) > current->seen_by_host.at(mark.slot)) {
     violate(CUDA_ERROR_NOT_READY, "the event is read before any wait or query showed it complete");
   }
-  const Nanoseconds tick = current->device->tick;
-  return tick ? mark.time / tick * tick : mark.time;
+  return mark;
+}
+
+// A recorded duration has been through a timer already.
+Nanoseconds reading(const Device& device, const Mark& from, const Mark& to) {
+  if (!device.tick || to.after_replay) return to.time - from.time;
+  const Nanoseconds on_grid = (to.time / device.tick - from.time / device.tick) * device.tick;
+  return on_grid > 0 ? std::max(on_grid + stray(device), 0ll) : on_grid;
 }
 
 CUresult elapsed_time(const char* function, float* milliseconds, CUevent start, CUevent end) {
   return call(function, [&] {
-    const Nanoseconds from = event_time(start);
-    required(milliseconds) = (event_time(end) - from) / 1e6;
+    const Mark& from = finished_mark(start);
+    required(milliseconds) = reading(*current->device, from, finished_mark(end)) / 1e6;
   });
 }
 
