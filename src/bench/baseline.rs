@@ -7,7 +7,7 @@ use crate::model::axis::AxisValue;
 use crate::model::space::Point;
 use crate::model::stats;
 use crate::results::wording::counted;
-use crate::results::{Row, Speedup, Status, Times};
+use crate::results::{Measured, Row, Speedup, Status};
 
 /// The states that `where` keeps, grouped as they are compared.
 pub struct Coverage<'a> {
@@ -50,11 +50,12 @@ impl<'a> Coverage<'a> {
 /// `moving` are that axis and those zipped with it.
 pub fn add_speedups(rows: &mut [Row], (axis, value): (&str, &AxisValue), moving: &[String]) {
     let time = |row: &Row| {
-        row.cold().filter(|cold| row.status == Status::Ok && cold.centre() > 0.0).cloned()
+        let is_timed = |it: &Measured| row.status == Status::Ok && it.cold.centre() > 0.0;
+        row.measured.as_deref().filter(|measured| is_timed(measured)).cloned()
     };
     let others = |row: &Row| row.point.text_without(moving);
     let is_baseline = |row: &Row| row.point.get(axis).ok() == Some(value);
-    let baselines: HashMap<String, Times> = rows
+    let baselines: HashMap<String, Measured> = rows
         .iter()
         .filter(|row| is_baseline(row))
         .filter_map(|row| Some((others(row), time(row)?)))
@@ -69,22 +70,33 @@ pub fn add_speedups(rows: &mut [Row], (axis, value): (&str, &AxisValue), moving:
 }
 
 /// Rounds are paired, so that what slows a whole round cancels out.
-pub fn speedup(baseline: &Times, other: &Times) -> Speedup {
-    let logs: Vec<f64> =
-        baseline.rounds.iter().zip(&other.rounds).map(|(base, own)| (base / own).ln()).collect();
+pub fn speedup(baseline: &Measured, other: &Measured) -> Speedup {
+    let sides = [&baseline.cold, &other.cold];
+    let rounds = sides[0].rounds.iter().zip(&sides[1].rounds);
+    let logs: Vec<f64> = rounds.map(|(base, own)| (base / own).ln()).collect();
     if logs.len() < 2 || !logs.iter().all(|log| log.is_finite()) {
-        let ratio = baseline.centre() / other.centre();
-        let both = baseline
-            .known_interval()
-            .zip(other.known_interval())
-            .filter(|(_, [low, _])| *low > 0.0);
-        let interval =
-            both.map(|([base_low, base_high], [low, high])| [base_low / high, base_high / low]);
-        return Speedup { ratio, interval };
+        return speedup_without_rounds(baseline, other);
     }
-    let (centre, margin) = (stats::mean(&logs), stats::margin_of_mean(&logs));
+    let (centre, [low, high]) = stats::across_rounds(&logs);
+    // The timer errs alike in every round.
+    let unresolved: f64 = sides.iter().map(|side| side.resolution / side.centre()).sum();
     Speedup {
         ratio: centre.exp(),
-        interval: Some([(centre - margin).exp(), (centre + margin).exp()]),
+        interval: Some([low - unresolved, high + unresolved].map(f64::exp)),
     }
+}
+
+fn speedup_without_rounds(baseline: &Measured, other: &Measured) -> Speedup {
+    let ratio = baseline.cold.centre() / other.cold.centre();
+    let may_hide_a_shift = [baseline, other].iter().any(|side| {
+        side.timer.is_some() && stats::may_hide_a_shift(side.cold.mean * side.cold.samples as f64)
+    });
+    // Either side may be the one that is off.
+    let shift = if may_hide_a_shift { stats::hidden_shift(0.05 / 2.0).exp() } else { 1.0 };
+    let both = baseline.cold.known_interval().zip(other.cold.known_interval());
+    let interval =
+        both.filter(|(_, [low, _])| *low > 0.0).map(|([base_low, base_high], [low, high])| {
+            [(base_low / high).min(ratio / shift), (base_high / low).max(ratio * shift)]
+        });
+    Speedup { ratio, interval }
 }

@@ -4,6 +4,7 @@ use super::sampling::Source;
 use crate::device::Device;
 use crate::device::protocol::{Command, GROUP_TIME, Sample, SamplePlan, Step};
 use crate::model::options::{Flush, Settings};
+use crate::model::stats::Timer;
 use crate::model::{Result, interrupt, seconds};
 use crate::results::Note;
 
@@ -19,6 +20,8 @@ pub struct DeviceSource<'a> {
     /// Runs the user's function, with the marks of its spans.
     body: &'a mut dyn FnMut() -> Result<()>,
     sync: bool,
+    /// For one launch.
+    pub timer: Timer,
     /// What the last sample cost, which sizes the next group.
     host_seconds: f64,
     slowest_clock_hz: f64,
@@ -44,6 +47,7 @@ impl<'a> DeviceSource<'a> {
             plan,
             body,
             sync,
+            timer: Timer::default(),
             host_seconds: 0.0,
             slowest_clock_hz: threshold * device.properties().clock_rate as f64,
             rest_seconds: settings.throttle_recovery_delay,
@@ -88,7 +92,7 @@ impl<'a> DeviceSource<'a> {
 
     /// With no gate, as a kernel's first launch may have to wait for the device.
     pub fn run_ungated(&mut self, flush_l2: Flush) -> Result<Sample> {
-        let plan = SamplePlan { gate: None, probe_clock: false, flush_l2, ..self.plan.clone() };
+        let plan = SamplePlan { gate: None, watch: false, flush_l2, ..self.plan.clone() };
         Ok(self.run(&plan, 1)?[0])
     }
 }
@@ -96,6 +100,10 @@ impl<'a> DeviceSource<'a> {
 impl Source for DeviceSource<'_> {
     fn warm_up(&mut self) -> Result<Sample> {
         self.run_ungated(self.plan.flush_l2)
+    }
+
+    fn timer(&self) -> Timer {
+        self.timer.for_launches(self.commands.len())
     }
 
     fn take(&mut self, wanted: usize) -> Result<Vec<Sample>> {

@@ -91,8 +91,12 @@ impl State {
         };
         let mut row = self.row()?;
         if let Some(measured) = &measured {
-            if measured.stop == Stop::Timeout {
-                row.note(Note::TimedOut);
+            let is_gpu = measured.timer.is_some();
+            match measured.stop {
+                Stop::Timeout => row.note(Note::TimedOut),
+                Stop::Resolution => row.note(Note::Unresolved),
+                Stop::MaxTime if is_gpu => row.note(Note::Unsteady),
+                Stop::MaxTime | Stop::Converged | Stop::RunOnce => {}
             }
             let judged_by_mean =
                 measured.cold.by_mean && matches!(settings.criterion, Criterion::Precision { .. });
@@ -147,7 +151,7 @@ impl State {
             _ if settings.run_once => Some(Series::once(source.warm_up()?)),
             _ => self.warm_up_and_sample(&mut source, settings)?,
         };
-        Ok(series.map(|series| cold_only(&series, settings)))
+        Ok(series.map(|series| series.measured(settings)))
     }
 
     fn measure_on(
@@ -164,7 +168,7 @@ impl State {
             restore: self.restore_transfers()?,
             flush_l2: settings.flush_l2,
             gate: gate.filter(|_| !options.sync),
-            probe_clock: is_gpu,
+            watch: is_gpu,
         };
         let mut body = || self.call_with_timer(launcher, options.timer).map(drop);
         let mut source = DeviceSource::new(device, plan.clone(), &mut body, options.sync, settings);
@@ -173,8 +177,9 @@ impl State {
             return Ok(None);
         }
 
-        let floor =
+        let calibration =
             (is_gpu && !settings.run_once).then(|| warm::ensure_warm(device, gate)).transpose()?;
+        source.timer = calibration.unwrap_or_default().timer;
         let series = match once.filter(|_| settings.run_once) {
             Some(sample) => Series::once(sample),
             None => {
@@ -190,25 +195,26 @@ impl State {
         };
         let clocks: Vec<f64> = series.samples.iter().filter_map(|sample| sample.clock_hz).collect();
         let mut measured = Measured {
-            host: Some(series.times(|sample| sample.host_seconds, settings)),
+            host: Some(series.host_times(settings)),
             mean_clock_hz: (!clocks.is_empty()).then(|| stats::mean(&clocks)),
             raw_clocks_hz: clocks.iter().map(|&clock| clock as f32).collect(),
-            floor,
+            floor: calibration.map(|it| it.floor),
+            timer: calibration.map(|it| it.timer),
             flush_l2: is_gpu.then_some(settings.flush_l2),
             telemetry: device.telemetry()?,
-            ..cold_only(&series, settings)
+            ..series.measured(settings)
         };
 
         if self.can_repeat(options, settings) && !source.commands.is_empty() {
-            let (stream, commands) = (plan.stream, source.commands);
+            let (stream, timer, commands) = (plan.stream, source.timer(), source.commands);
             let plan = BatchPlan { stream, gate, commands, repeats: 1, as_graph: false };
             if settings.batched && options.batched != Some(false) {
                 measured.batch =
-                    Some(hot::measure(device, plan.clone(), &measured.cold, settings)?);
+                    Some(hot::measure(device, plan.clone(), &measured.cold, timer, settings)?);
             }
             if settings.graph {
                 let plan = BatchPlan { as_graph: true, ..plan };
-                measured.graph = Some(hot::measure(device, plan, &measured.cold, settings)?);
+                measured.graph = Some(hot::measure(device, plan, &measured.cold, timer, settings)?);
             }
         }
         warm::note_use(device);
@@ -228,7 +234,8 @@ impl State {
         if is_ungated {
             row.note(Note::NoGate);
         }
-        if launches && measured.floor.is_some_and(|floor| measured.cold.median < NEAR_FLOOR * floor)
+        if launches
+            && measured.floor.is_some_and(|floor| measured.cold.centre() < NEAR_FLOOR * floor)
         {
             row.note(Note::NearFloor);
         }
@@ -287,10 +294,6 @@ fn gate_timeout(settings: &Settings) -> Option<Duration> {
         Some(settings.blocking_kernel_timeout).filter(|limit| (0.0..LONGEST_GATE).contains(limit));
     (!settings.disable_blocking_kernel && !warm::launches_wait())
         .then(|| seconds::duration(limit.unwrap_or(LONGEST_GATE)))
-}
-
-fn cold_only(series: &Series, settings: &Settings) -> Measured {
-    Measured::new(series.times(|sample| sample.device_seconds, settings), series.stop)
 }
 
 struct HostSource<F>(F);

@@ -6,6 +6,7 @@ use crate::device::Device;
 use crate::device::protocol::BatchPlan;
 use crate::model::criterion::Criterion;
 use crate::model::options::Settings;
+use crate::model::stats::Timer;
 use crate::model::{Result, seconds};
 use crate::results::Times;
 
@@ -17,6 +18,7 @@ pub fn measure(
     device: &Device,
     mut plan: BatchPlan,
     cold: &Times,
+    timer: Timer,
     settings: &Settings,
 ) -> Result<Times> {
     let least_launches = match settings.criterion {
@@ -26,7 +28,7 @@ pub fn measure(
     let start = Instant::now();
     let (mut each, mut launches, mut total) = (Vec::new(), 0, 0.0);
     // The first guesses. A batch is usually faster, and later ones are sized by its own times.
-    let (mut device_each, mut wall_each) = (cold.median, cold.median);
+    let (mut device_each, mut wall_each) = (cold.centre(), cold.centre());
     loop {
         let time_left = (settings.timeout - start.elapsed().as_secs_f64()).max(0.0);
         let missing = (least_launches.saturating_sub(launches) as f64)
@@ -50,7 +52,10 @@ pub fn measure(
             && launches >= least_launches
             && total >= settings.batch_target_time;
         if is_enough || walltime > settings.timeout {
-            let times = Times::of(&each, walltime, f64::INFINITY);
+            // A batch's launches share one reading. Only outside a graph can each end late.
+            let bias = if plan.as_graph { timer.bias / batch.repeats as f64 } else { timer.bias };
+            let timer = Timer { step: timer.step / batch.repeats as f64, bias };
+            let times = Times::of(&each, walltime, timer, f64::INFINITY);
             return Ok(Times { samples: launches, mean: total / launches as f64, ..times });
         }
     }

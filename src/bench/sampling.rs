@@ -5,8 +5,9 @@ use std::time::Instant;
 use super::stopping;
 use crate::device::protocol::Sample;
 use crate::model::options::Settings;
+use crate::model::stats::Timer;
 use crate::model::{Result, interrupt};
-use crate::results::{Stop, Times};
+use crate::results::{Measured, Stop, Times};
 
 /// Where samples come from: a device, or the host's clock.
 pub trait Source {
@@ -14,25 +15,39 @@ pub trait Source {
     fn take(&mut self, wanted: usize) -> Result<Vec<Sample>>;
     /// One run whose time is not kept.
     fn warm_up(&mut self) -> Result<Sample>;
+    /// What is known of the clock behind the samples, once there has been a run.
+    fn timer(&self) -> Timer {
+        Timer::default()
+    }
 }
 
 pub struct Series {
     pub samples: Vec<Sample>,
-    pub walltime: f64,
-    pub stop: Stop,
+    /// How many came before those, and were dropped as warm-up.
+    unsettled: usize,
+    timer: Timer,
+    walltime: f64,
+    stop: Stop,
 }
 
 impl Series {
     pub fn once(sample: Sample) -> Self {
-        Self { samples: vec![sample], walltime: sample.host_seconds, stop: Stop::RunOnce }
+        let (timer, walltime) = (Timer::default(), sample.host_seconds);
+        Self { samples: vec![sample], unsettled: 0, timer, walltime, stop: Stop::RunOnce }
     }
 
-    pub fn times(&self, clock: fn(&Sample) -> f64, settings: &Settings) -> Times {
-        Times::of(
-            &self.samples.iter().map(clock).collect::<Vec<_>>(),
-            self.walltime,
-            settings.criterion.max_error(),
-        )
+    pub fn measured(&self, settings: &Settings) -> Measured {
+        let cold = self.times(|sample| sample.device_seconds, self.timer, settings);
+        Measured { unsettled_samples: self.unsettled, ..Measured::new(cold, self.stop) }
+    }
+
+    pub fn host_times(&self, settings: &Settings) -> Times {
+        self.times(|sample| sample.host_seconds, Timer::default(), settings)
+    }
+
+    fn times(&self, clock: fn(&Sample) -> f64, timer: Timer, settings: &Settings) -> Times {
+        let seconds: Vec<f64> = self.samples.iter().map(clock).collect();
+        Times::of(&seconds, self.walltime, timer, settings.criterion.max_error())
     }
 }
 
@@ -51,8 +66,9 @@ pub fn warm_up(source: &mut dyn Source, settings: &Settings) -> Result<f64> {
 }
 
 pub fn sample(source: &mut dyn Source, settings: &Settings) -> Result<Series> {
-    let mut rule = stopping::rule_for(&settings.criterion)?;
-    let (start, least) = (Instant::now(), settings.min_samples as usize);
+    let (least, timer) = (settings.min_samples as usize, source.timer());
+    let mut rule = stopping::rule_for(&settings.criterion, least, timer)?;
+    let start = Instant::now();
     let (mut samples, mut seconds, mut total) = (Vec::new(), Vec::new(), 0.0);
     loop {
         let wanted = least.saturating_sub(samples.len()).max(rule.wanted(samples.len()));
@@ -66,12 +82,13 @@ pub fn sample(source: &mut dyn Source, settings: &Settings) -> Result<Series> {
             if seconds.len() >= least
                 && let Some(stop) = rule.verdict(&seconds, walltime.max(total))?
             {
-                return Ok(Series { samples, walltime, stop });
+                let unsettled = samples.drain(..rule.unsettled()).count();
+                return Ok(Series { samples, unsettled, timer, walltime, stop });
             }
         }
         interrupt::check()?;
         if walltime.max(total) > settings.timeout && !samples.is_empty() {
-            return Ok(Series { samples, walltime, stop: Stop::Timeout });
+            return Ok(Series { samples, unsettled: 0, timer, walltime, stop: Stop::Timeout });
         }
     }
 }

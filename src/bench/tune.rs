@@ -4,7 +4,7 @@ use super::baseline;
 use crate::model::grouping::grouped;
 use crate::model::space::Point;
 use crate::model::stats;
-use crate::results::{Rank, Row, Status, Times};
+use crate::results::{Measured, Rank, Row, Status, Times};
 
 /// What a candidate gets in each pass of a race.
 pub const SCREEN_SAMPLES: u64 = 8;
@@ -12,6 +12,8 @@ pub const SCREEN_SAMPLES: u64 = 8;
 const CLEARLY: f64 = 3.0;
 /// One pass cannot show how much a time moves between visits, so this much is assumed.
 const ASSUMED_DRIFT: f64 = 0.015;
+/// Or one pass may lie on a passing level, so it puts out only those this many times as slow.
+const HOPELESS: f64 = 1.5;
 /// So few are better told apart by full measurements.
 const FEW_ENOUGH: usize = 3;
 const MOST_PASSES: usize = 20;
@@ -110,16 +112,23 @@ impl Race {
             };
             (stats::mean(&runner.logs), variance / passes)
         };
-        let Some((lead, lead_variance)) =
-            self.runners.iter().map(estimate).min_by(|a, b| a.0.total_cmp(&b.0))
+        let Some(leader) =
+            self.runners.iter().min_by(|a, b| estimate(a).0.total_cmp(&estimate(b).0))
         else {
             return Vec::new();
         };
-        let is_out = |(mean, variance): (f64, f64)| {
+        let (lead, lead_variance) = estimate(leader);
+        // A runner must also be behind this in most passes, so that no one pass decides. Of the
+        // leader's first two it is the slower.
+        let usual_lead = stats::quantile(&stats::sorted(&leader.logs), 0.5);
+        let least_gap = if self.passes == 1 { HOPELESS.ln() } else { 0.0 };
+        let is_out = |runner: &Runner| {
+            let (mean, variance) = estimate(runner);
             mean - lead > CLEARLY * (variance + lead_variance).sqrt()
+                && 2 * runner.logs.iter().filter(|log| *log - usual_lead > least_gap).count()
+                    > self.passes
         };
-        let verdicts: Vec<bool> =
-            self.runners.iter().map(|runner| is_out(estimate(runner))).collect();
+        let verdicts: Vec<bool> = self.runners.iter().map(is_out).collect();
         let mut verdicts = verdicts.into_iter();
         let out: Vec<_> = (self.runners.extract_if(.., |_| verdicts.next() == Some(true)))
             .map(|runner| (runner.index, (stats::mean(&runner.logs) - lead).exp_m1()))
@@ -131,17 +140,18 @@ impl Race {
 
 /// Marks the group's fastest finalist, and those that the rounds cannot tell from it.
 pub fn rank(rows: &mut [Option<Row>], group: &[usize]) {
-    let time =
-        |index: usize| rows[index].as_ref().filter(|row| row.status == Status::Ok)?.cold().cloned();
-    let finalists: Vec<(usize, Times)> =
+    let time = |index: usize| {
+        rows[index].as_ref().filter(|row| row.status == Status::Ok)?.measured.clone()
+    };
+    let finalists: Vec<(usize, Box<Measured>)> =
         group.iter().filter_map(|&index| Some((index, time(index)?))).collect();
     let Some((winner, best)) =
-        finalists.iter().min_by(|a, b| a.1.centre().total_cmp(&b.1.centre()))
+        finalists.iter().min_by(|a, b| a.1.cold.centre().total_cmp(&b.1.cold.centre()))
     else {
         return;
     };
-    for (index, times) in &finalists {
-        let ties = baseline::speedup(best, times).interval.is_none_or(|[_, high]| high >= 1.0);
+    for (index, measured) in &finalists {
+        let ties = baseline::speedup(best, measured).interval.is_none_or(|[_, high]| high >= 1.0);
         if let Some(row) = &mut rows[*index] {
             row.rank = if index == winner { Some(Rank::Best) } else { ties.then_some(Rank::Tie) };
         }
@@ -156,7 +166,7 @@ mod tests {
 
     use super::*;
     use crate::bench::stopping::samples_under_precision;
-    use crate::results::Measured;
+    use crate::model::stats::Timer;
 
     const TIME: f64 = 100e-6;
     const BATCH_TIME: f64 = 0.02;
@@ -178,7 +188,7 @@ mod tests {
         // Each visit also runs the kernel to check its answer and to warm it.
         let mut times_of = |samples: Vec<f64>, batch_time: f64| {
             spent += samples.iter().sum::<f64>() + 2.0 * samples[0] + batch_time;
-            Times::of(&samples, 0.0, 0.005)
+            Times::of(&samples, 0.0, Timer::default(), 0.005)
         };
         while !race.is_over() {
             race.finish_pass(|index| {
@@ -192,7 +202,10 @@ mod tests {
         for index in race.runners() {
             let round = |_| Row {
                 measured: Some(Box::new(Measured::new(
-                    times_of(samples_under_precision(visit(times[index], random)), BATCH_TIME),
+                    times_of(
+                        samples_under_precision(visit(times[index], random), Timer::default()),
+                        BATCH_TIME,
+                    ),
                     crate::results::Stop::Converged,
                 ))),
                 ..Row::default()
@@ -202,6 +215,18 @@ mod tests {
         rank(&mut rows, &race.runners().collect::<Vec<_>>());
         let found = rows[999].as_ref().is_some_and(|row| row.rank == Some(Rank::Best));
         (found, spent / times.iter().map(|time| 100.0 * time + BATCH_TIME).sum::<f64>())
+    }
+
+    #[test]
+    fn one_pass_on_another_level_puts_no_contender_out() {
+        let pass = |race: &mut Race, times: [f64; 5]| {
+            let reading = |index: usize| Some(Reading { log: times[index].ln(), variance: 0.0 });
+            Vec::from_iter(race.finish_pass(reading).into_iter().map(|(index, _)| index))
+        };
+        // The first is the fastest, but is slowed once. The second is once too fast.
+        let mut race = Race::new(&[0, 1, 2, 3, 4]);
+        assert_eq!(pass(&mut race, [1.25, 0.9, 1.02, 1.02, 2.0]), [4]);
+        assert!(!pass(&mut race, [1.0, 1.02, 1.02, 1.02, 2.0]).contains(&0));
     }
 
     #[test]

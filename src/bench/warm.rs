@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use crate::device::protocol::SamplePlan;
+use crate::device::protocol::{Calibration, SamplePlan};
 use crate::device::{Device, DeviceId};
 use crate::model::Result;
 use crate::model::options::Flush;
@@ -14,27 +14,30 @@ use crate::model::options::Flush;
 const COOLS_AFTER: Duration = Duration::from_secs(1);
 
 struct Warm {
-    floor: f64,
+    calibration: Calibration,
     last_used: Instant,
     is_same_worker: Box<dyn Fn() -> bool>,
 }
 
 thread_local!(static WARM: RefCell<HashMap<DeviceId, Warm>> = RefCell::default());
 
-/// Runs the GPU until its clock is steady, unless it is warm. Returns the time of an empty kernel.
-pub fn ensure_warm(device: &Device, gate: Option<Duration>) -> Result<f64> {
+/// Runs the GPU until its clock is steady and calibrates it, unless it is warm.
+pub fn ensure_warm(device: &Device, gate: Option<Duration>) -> Result<Calibration> {
     let is_warm = |warm: &&Warm| (warm.is_same_worker)() && warm.last_used.elapsed() < COOLS_AFTER;
-    if let Some(floor) =
-        WARM.with_borrow(|all| all.get(&device.id()).filter(is_warm).map(|warm| warm.floor))
+    if let Some(calibration) =
+        WARM.with_borrow(|all| all.get(&device.id()).filter(is_warm).map(|warm| warm.calibration))
     {
-        return Ok(floor);
+        return Ok(calibration);
     }
-    let floor =
+    let calibration =
         device.warm_up(&SamplePlan { flush_l2: Flush::Dirty, gate, ..SamplePlan::default() })?;
-    let warm =
-        Warm { floor, last_used: Instant::now(), is_same_worker: Box::new(device.watch_worker()?) };
+    let warm = Warm {
+        calibration,
+        last_used: Instant::now(),
+        is_same_worker: Box::new(device.watch_worker()?),
+    };
     WARM.with_borrow_mut(|all| all.insert(device.id(), warm));
-    Ok(floor)
+    Ok(calibration)
 }
 
 pub fn note_use(device: &Device) {

@@ -15,6 +15,7 @@ use crate::compile::CompiledKernel;
 use crate::model::Error;
 use crate::model::element::ElementType;
 use crate::model::options::Flush;
+use crate::model::stats::Timer;
 
 pub type Address = u64;
 /// Counts the kernels that one worker has loaded, from 0.
@@ -53,7 +54,7 @@ pub enum Request {
     Join,
     /// `()`: the host waits too.
     Synchronize,
-    /// `f64`: the time of an empty kernel, read once the clock is steady.
+    /// `Calibration`, taken once the clock is steady.
     WarmUp(SamplePlan),
     /// The steps of a sample up to a wait in it. The next `Sample` finishes it.
     PartOfSample(SamplePlan, Vec<Step>),
@@ -61,7 +62,7 @@ pub enum Request {
     Sample(SamplePlan, Vec<Vec<Step>>),
     /// `Batch`
     Batch(BatchPlan),
-    /// `Option<Telemetry>`
+    /// `Option<Telemetry>`, of the samples since the last warm-up run.
     Telemetry,
     /// Starts or stops a profiler's capture.
     Profile(bool),
@@ -125,6 +126,20 @@ pub struct LoadedKernel {
     pub registers: Option<u32>,
 }
 
+impl Launch {
+    pub fn one_thread(kernel: KernelId, arguments: Vec<Vec<u8>>) -> Self {
+        Self {
+            kernel,
+            grid: [1; 3],
+            block: [1; 3],
+            shared_bytes: 0,
+            cluster: None,
+            cooperative: false,
+            arguments,
+        }
+    }
+}
+
 /// A sample is the sum of its spans, each from a `Start` to a `Stop`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Step {
@@ -141,7 +156,15 @@ pub struct SamplePlan {
     pub flush_l2: Flush,
     /// The gate's own timeout, or `None` for no gate.
     pub gate: Option<Duration>,
-    pub probe_clock: bool,
+    /// Whether to read the SM clock and NVML along with the samples.
+    pub watch: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Calibration {
+    /// The time of an empty kernel.
+    pub floor: f64,
+    pub timer: Timer,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]

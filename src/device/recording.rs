@@ -4,7 +4,9 @@
 use std::time::Duration;
 
 use super::handle::Device;
-use super::protocol::{Batch, BatchPlan, Command, GROUP_TIME, Request, Sample, SamplePlan, Step};
+use super::protocol::{
+    Batch, BatchPlan, Calibration, Command, GROUP_TIME, Request, Sample, SamplePlan, Step,
+};
 use super::scope;
 use super::telemetry::Telemetry;
 use crate::model::Result;
@@ -93,8 +95,8 @@ impl Device {
         self.ask(&Request::Batch(plan.clone()))
     }
 
-    /// Runs a GPU until its clock is steady, and returns the time of an empty kernel.
-    pub fn warm_up(&self, plan: &SamplePlan) -> Result<f64> {
+    /// Runs a GPU until its clock is steady, and then measures its timer.
+    pub fn warm_up(&self, plan: &SamplePlan) -> Result<Calibration> {
         self.ask(&Request::WarmUp(plan.clone()))
     }
 

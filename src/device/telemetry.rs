@@ -5,6 +5,9 @@ use std::sync::OnceLock;
 use nvml_wrapper::Nvml;
 use nvml_wrapper::bitmasks::device::ThrottleReasons;
 use nvml_wrapper::enum_wrappers::device::{Clock, TemperatureSensor};
+use nvml_wrapper::enums::device::SampleValue;
+use nvml_wrapper::structs::device::FieldId;
+use nvml_wrapper::sys_exports::field_id::NVML_FI_DEV_POWER_INSTANT;
 use serde::{Deserialize, Serialize};
 
 use super::contexts;
@@ -40,7 +43,7 @@ impl Telemetry {
         Some(Self {
             sm_clock_hz: hz(Clock::SM),
             memory_clock_hz: hz(Clock::Memory),
-            power_watts: device.power_usage().ok().map(|milliwatts| f64::from(milliwatts) / 1e3),
+            power_watts: present_watts(&device),
             temperature_celsius: device.temperature(TemperatureSensor::Gpu).ok(),
             throttle_reasons: (reasons - ThrottleReasons::GPU_IDLE)
                 .iter_names()
@@ -48,5 +51,33 @@ impl Telemetry {
                 .collect(),
             other_processes: processes.saturating_sub(1),
         })
+    }
+
+    /// The lower clocks, the greater power and heat, and every disturbance that either saw.
+    pub fn worst(mut self, other: Self) -> Self {
+        let either =
+            |a: Option<f64>, b, pick: fn(f64, f64) -> f64| a.into_iter().chain(b).reduce(pick);
+        self.throttle_reasons.extend(other.throttle_reasons);
+        self.throttle_reasons.sort();
+        self.throttle_reasons.dedup();
+        Self {
+            sm_clock_hz: either(self.sm_clock_hz, other.sm_clock_hz, f64::min),
+            memory_clock_hz: either(self.memory_clock_hz, other.memory_clock_hz, f64::min),
+            power_watts: either(self.power_watts, other.power_watts, f64::max),
+            temperature_celsius: self.temperature_celsius.max(other.temperature_celsius),
+            throttle_reasons: self.throttle_reasons,
+            other_processes: self.other_processes.max(other.other_processes),
+        }
+    }
+}
+
+/// `power_usage` would be a mean over the last second, which is mostly other states' work.
+fn present_watts(device: &nvml_wrapper::Device<'_>) -> Option<f64> {
+    let field = device.field_values_for(&[FieldId(NVML_FI_DEV_POWER_INSTANT)]).ok()?.pop()?;
+    match field.ok()?.value.ok()? {
+        SampleValue::U32(milliwatts) => Some(f64::from(milliwatts) / 1e3),
+        SampleValue::U64(milliwatts) => Some(milliwatts as f64 / 1e3),
+        SampleValue::I64(milliwatts) => Some(milliwatts as f64 / 1e3),
+        SampleValue::F64(milliwatts) => Some(milliwatts / 1e3),
     }
 }

@@ -117,9 +117,11 @@ pub fn device_heading(device: Option<&Properties>, rows: &[Row]) -> String {
     let Some(device) = device else { return "CPU only".into() };
     let floor = rows.iter().find_map(|row| row.measured.as_ref()?.floor);
     let floor = floor.map(|floor| format!(", empty kernel {}", units::duration(floor)));
+    let step = rows.iter().find_map(|row| row.measured.as_ref()?.timer).filter(|it| it.step > 0.0);
+    let step = step.map(|timer| format!(", timer step {}", units::duration(timer.step)));
     let places = rows.iter().filter_map(|row| row.measured_on.as_deref());
     let label = super::merge_file::MeasuredOn::label(places).unwrap_or(device.id().to_string());
-    format!("{label} {}{}", device.name, floor.unwrap_or_default())
+    format!("{label} {}{}{}", device.name, floor.unwrap_or_default(), step.unwrap_or_default())
 }
 
 /// One sentence for each kind of note among `rows`.

@@ -12,6 +12,8 @@ pub enum Note {
     NearFloor,
     AbovePeak,
     CoarseTimer,
+    Unresolved,
+    Unsteady,
     TimedOut,
     NoGate,
     GateOpenedEarly,
@@ -35,6 +37,8 @@ impl Note {
             Self::NearFloor => "floor",
             Self::AbovePeak => "above-peak",
             Self::CoarseTimer => "mean",
+            Self::Unresolved => "step",
+            Self::Unsteady => "unsteady",
             Self::TimedOut => "timeout",
             Self::NoGate => "ungated",
             Self::GateOpenedEarly => "gate-early",
@@ -62,7 +66,16 @@ impl Note {
                  the data stays in L2"
             }
             Self::CoarseTimer => {
-                "the timer's tick is coarser than max-error, so the interval is of the mean, not the median"
+                "the timer's step is coarser than max-error, so Median and its interval are of the \
+                 mean of the readings, without outliers"
+            }
+            Self::Unresolved => {
+                "the readings do not show where the time lies within a step of the timer, and more \
+                 samples would not; use a larger problem, or judge by the --graph time"
+            }
+            Self::Unsteady => {
+                "the time moved too much to be known within max-error by max-time; raise \
+                 --max-time, or use --rounds"
             }
             Self::TimedOut => {
                 "sampling hit the timeout before its criterion was met; raise --timeout"

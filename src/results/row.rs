@@ -11,6 +11,7 @@ use crate::device::{DeviceId, Properties, Telemetry};
 use crate::model::axis::{Axis, AxisValue};
 use crate::model::options::{Flush, Settings};
 use crate::model::space::Point;
+use crate::model::stats::{self, Timer};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -39,6 +40,8 @@ impl Status {
 #[serde(rename_all = "snake_case")]
 pub enum Stop {
     Converged,
+    /// More samples would not narrow the interval, as the timer sets its width.
+    Resolution,
     MaxTime,
     Timeout,
     RunOnce,
@@ -149,12 +152,16 @@ pub struct Measured {
     pub batch: Option<Times>,
     pub graph: Option<Times>,
     pub stop: Stop,
+    /// The first samples, which were off the level of the rest and so count as warm-up.
+    #[serde(default)]
+    pub unsettled_samples: usize,
     pub mean_clock_hz: Option<f64>,
     /// One for each of `cold.raw`, on a GPU.
     pub raw_clocks_hz: Vec<f32>,
     /// The time of an empty kernel.
     pub floor: Option<f64>,
     /// On a GPU.
+    pub timer: Option<Timer>,
     pub flush_l2: Option<Flush>,
     pub telemetry: Option<Telemetry>,
 }
@@ -167,9 +174,11 @@ impl Measured {
             batch: None,
             graph: None,
             stop,
+            unsettled_samples: 0,
             mean_clock_hz: None,
             raw_clocks_hz: Vec::new(),
             floor: None,
+            timer: None,
             flush_l2: None,
             telemetry: None,
         }
@@ -244,14 +253,19 @@ impl Row {
                 .map(|round| round.stop)
                 .find(|stop| *stop != Stop::Converged)
                 .unwrap_or(last.stop),
-            mean_clock_hz: (!clocks.is_empty()).then(|| crate::model::stats::mean(&clocks)),
+            mean_clock_hz: (!clocks.is_empty()).then(|| stats::mean(&clocks)),
             raw_clocks_hz: measured
                 .iter()
                 .flat_map(|round| round.raw_clocks_hz.iter().copied())
                 .collect(),
             floor: last.floor,
+            timer: last.timer,
+            unsettled_samples: measured.iter().map(|round| round.unsettled_samples).sum(),
             flush_l2: last.flush_l2,
-            telemetry: last.telemetry.clone(),
+            telemetry: measured
+                .iter()
+                .filter_map(|round| round.telemetry.clone())
+                .reduce(Telemetry::worst),
         };
         let mut row = Self { measured: Some(Box::new(all)), ..rounds.pop()? };
         rounds.iter().flat_map(|round| &round.notes).for_each(|note| row.note(*note));

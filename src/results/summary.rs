@@ -97,6 +97,8 @@ impl List {
     }
 
     fn add_times(&mut self, prefix: &str, times: &Times, [mean, noise, median]: [Column; 3]) {
+        // NVBench's tools expect the middle reading. A table shows the time that Error is about.
+        let middle = if self.with_hidden { times.median } else { times.centre() };
         let mut add = |name, column, hint, value| self.add(&[prefix, name], column, hint, value);
         add("min", None, Hint::Duration, times.min);
         add("max", None, Hint::Duration, times.max);
@@ -104,7 +106,7 @@ impl List {
         add("stdev/absolute", None, Hint::Duration, times.stdev.unwrap_or(f64::INFINITY));
         add("stdev/relative", noise, Hint::Percentage, times.noise().unwrap_or(f64::INFINITY));
         add("q1", None, Hint::Duration, times.q1);
-        add("median", median, Hint::Duration, times.median);
+        add("median", median, Hint::Duration, middle);
         add("q3", None, Hint::Duration, times.q3);
         add("iqr/absolute", None, Hint::Duration, times.q3 - times.q1);
         if times.stdev.is_some() && times.median > 0.0 {

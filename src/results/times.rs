@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::stats::{self, Estimate};
+use crate::model::stats::{self, Estimate, Timer};
 
 /// As in NVBench, fewer samples give no noise figure.
 const FEWEST_FOR_NOISE: usize = 5;
@@ -24,6 +24,12 @@ pub struct Times {
     /// 95%, around `centre`. It comes from the variation between rounds where there are several.
     pub interval: [f64; 2],
     pub by_mean: bool,
+    /// Format 1 may lack it. Use `centre()`.
+    #[serde(default)]
+    pub centre: Option<f64>,
+    /// How far the timer leaves `centre` in doubt, however many samples and rounds there are.
+    #[serde(default)]
+    pub resolution: f64,
     /// The centre of each round, when there are several.
     pub rounds: Vec<f64>,
     /// From the 0th percentile to the 100th, in steps of 5.
@@ -33,10 +39,10 @@ pub struct Times {
 }
 
 impl Times {
-    /// `seconds` must not be empty.
-    pub fn of(seconds: &[f64], walltime: f64, max_error: f64) -> Self {
+    /// `seconds` are in the order taken, and there must be some.
+    pub fn of(seconds: &[f64], walltime: f64, timer: Timer, max_error: f64) -> Self {
         let sorted = stats::sorted(seconds);
-        let estimate = Estimate::of(&sorted, max_error);
+        let estimate = Estimate::of(seconds, timer, max_error);
         let at = |share| stats::quantile(&sorted, share);
         Self {
             samples: seconds.len() as u64,
@@ -50,6 +56,8 @@ impl Times {
             max: at(1.0),
             interval: estimate.interval,
             by_mean: estimate.by_mean,
+            centre: Some(estimate.centre),
+            resolution: estimate.resolution,
             rounds: Vec::new(),
             quantiles: (0..=SHARES).map(|share| at(share as f64 / SHARES as f64) as f32).collect(),
             raw: seconds.iter().map(|&time| time as f32).collect(),
@@ -63,24 +71,31 @@ impl Times {
         }
         let seconds: Vec<f64> =
             rounds.iter().flat_map(|round| &round.raw).map(|&time| time.into()).collect();
-        let mut pooled = Self::of(&seconds, rounds.iter().map(|round| round.walltime).sum(), 1.0);
-        pooled.samples = rounds.iter().map(|round| round.samples).sum();
-        pooled.by_mean = rounds.iter().any(|round| round.by_mean);
-        pooled.rounds = rounds
-            .iter()
-            .map(|round| if pooled.by_mean { round.mean } else { round.median })
-            .collect();
-        // Rounds that agree by chance, or by a coarse timer, must not claim more than their samples do.
-        let within = rounds.iter().map(|round| round.margin().powi(2)).sum::<f64>().sqrt()
-            / rounds.len() as f64;
-        let margin = stats::margin_of_mean(&pooled.rounds).max(within);
-        pooled.interval = [(pooled.centre() - margin).max(0.0), pooled.centre() + margin];
-        Some(pooled)
+        let walltime = rounds.iter().map(|round| round.walltime).sum();
+        let centres: Vec<f64> = rounds.iter().map(|round| round.centre()).collect();
+        // Each round counts alike: an unsteady one has the most samples.
+        let (centre, [low, high]) = stats::across_rounds(&centres);
+        let resolution = rounds.iter().map(|round| round.resolution).fold(f64::INFINITY, f64::min);
+        // Rounds that agree by chance must not claim more than their samples do.
+        let margins = stats::sorted(&Vec::from_iter(rounds.iter().map(|round| round.margin())));
+        let within = stats::quantile(&margins, 0.5) / (rounds.len() as f64).sqrt();
+        Some(Self {
+            samples: rounds.iter().map(|round| round.samples).sum(),
+            interval: [
+                (low - resolution).min(centre - within).max(0.0),
+                (high + resolution).max(centre + within),
+            ],
+            by_mean: rounds.iter().any(|round| round.by_mean),
+            centre: Some(centre),
+            resolution,
+            rounds: centres,
+            ..Self::of(&seconds, walltime, Timer::default(), 1.0)
+        })
     }
 
-    /// The median, or the mean where the timer is too coarse for one.
+    /// The best estimate of the median time. `median` is only the middle reading.
     pub fn centre(&self) -> f64 {
-        if self.by_mean { self.mean } else { self.median }
+        self.centre.unwrap_or(if self.by_mean { self.mean } else { self.median })
     }
 
     /// One sample says nothing about its own error.

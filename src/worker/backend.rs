@@ -12,6 +12,13 @@ use crate::model::{Error, Result};
 /// Counts a back end's timing events, from 0.
 pub type EventId = usize;
 
+/// The kernels of `timing.cu` that calibrate a device.
+pub struct KnownKernels {
+    pub empty: KernelId,
+    /// Lasts for its argument's number of cycles.
+    pub spin: KernelId,
+}
+
 /// The methods with a default do what a device needs whose work is over when `run` returns.
 pub trait Backend {
     fn allocate(&mut self, bytes: u64) -> Result<Address>;
@@ -99,8 +106,8 @@ pub trait Backend {
         None
     }
 
-    /// Keeps the device busy until its clock is steady, and returns a launch of an empty kernel.
-    fn warm_up(&mut self, _: StreamId) -> Result<Option<Command>> {
+    /// Keeps the device busy until its clock is steady. A device with no such clock gives `None`.
+    fn warm_up(&mut self, _: StreamId) -> Result<Option<KnownKernels>> {
         Ok(None)
     }
 

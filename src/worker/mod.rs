@@ -2,6 +2,7 @@
 
 mod backend;
 mod batch;
+mod calibration;
 mod cpu;
 mod cuda;
 mod emulator;

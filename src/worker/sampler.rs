@@ -1,21 +1,25 @@
 //! Cold samples. In order: restore; the commands before the first start; flush L2; close the gate;
 //! start event; launches; stop event; open the gate.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::backend::{Backend, EventId};
 use super::fork::Fork;
+use crate::device::Telemetry;
 use crate::device::protocol::{Command, GROUP_TIME, Sample, SamplePlan, Step, Work};
 use crate::model::Result;
 
 /// A full queue would block the host, which could then never open the gate.
 pub const MOST_GATED_COMMANDS: usize = 32;
-const FLOOR_SAMPLES: usize = 21;
+/// NVML's figures change no faster than this.
+const TELEMETRY_PERIOD: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub struct Sampler {
     /// A sample with a wait in it, of which the rest is still to come.
     unfinished: Option<Running>,
+    /// The worst that NVML has said during these samples, and when it was last asked.
+    telemetry: Option<(Option<Telemetry>, Instant)>,
 }
 
 impl Sampler {
@@ -46,7 +50,12 @@ impl Sampler {
     ) -> Result<Vec<Sample>> {
         let start = Instant::now();
         let mut samples = Vec::with_capacity(group.len());
+        self.telemetry.take_if(|_| !plan.watch);
         for steps in group {
+            // Half way, the GPU has been under this kernel's load and is still to be.
+            if plan.watch && samples.len() == group.len() / 2 && self.unfinished.is_none() {
+                self.read_telemetry(backend);
+            }
             self.run_part(backend, plan, steps)?;
             let sample = self.unfinished.take().expect("run_part leaves it there");
             samples.push(sample.finish(backend, plan).inspect_err(|_| backend.open_gate())?);
@@ -57,13 +66,18 @@ impl Sampler {
         Ok(samples)
     }
 
-    /// Warms the device, and returns the median sample of an empty kernel.
-    pub fn warm_up(&mut self, backend: &mut dyn Backend, plan: &SamplePlan) -> Result<f64> {
-        let Some(empty) = backend.warm_up(plan.stream)? else { return Ok(0.0) };
-        let group = vec![vec![Step::Start, Step::Run(empty), Step::Stop]; FLOOR_SAMPLES];
-        let mut samples = self.run_group(backend, plan, &group)?;
-        samples.sort_by(|a, b| a.device_seconds.total_cmp(&b.device_seconds));
-        Ok(samples[samples.len() / 2].device_seconds)
+    fn read_telemetry(&mut self, backend: &dyn Backend) {
+        if self.telemetry.as_ref().is_some_and(|(_, read)| read.elapsed() < TELEMETRY_PERIOD) {
+            return;
+        }
+        let before = self.telemetry.take().and_then(|(telemetry, _)| telemetry);
+        let worst = before.into_iter().chain(backend.telemetry()).reduce(Telemetry::worst);
+        self.telemetry = Some((worst, Instant::now()));
+    }
+
+    pub fn take_telemetry(&mut self, backend: &dyn Backend) -> Option<Telemetry> {
+        self.read_telemetry(backend);
+        self.telemetry.take()?.0
     }
 }
 
@@ -141,7 +155,7 @@ impl Running {
     fn finish(mut self, backend: &mut dyn Backend, plan: &SamplePlan) -> Result<Sample> {
         self.fork.join(backend)?;
         backend.open_gate();
-        if plan.probe_clock {
+        if plan.watch {
             backend.probe_clock(plan.stream)?;
         }
         backend.synchronize()?;
@@ -152,7 +166,7 @@ impl Running {
         Ok(Sample {
             device_seconds: spans.sum::<Result<f64>>()?,
             host_seconds,
-            clock_hz: backend.probed_clock_hz().filter(|_| plan.probe_clock),
+            clock_hz: backend.probed_clock_hz().filter(|_| plan.watch),
             gate_opened_early: self.gate_opened_early,
         })
     }

@@ -8,6 +8,7 @@ use serde_bytes::ByteBuf;
 
 use super::backend::Backend;
 use super::batch;
+use super::calibration;
 use super::cpu::Cpu;
 use super::cuda::Cuda;
 use super::sampler::Sampler;
@@ -92,13 +93,13 @@ impl Server {
                 done(backend.prepare(&command).and_then(|()| backend.run(&command)))
             }
             Request::Join | Request::Synchronize => done(backend.synchronize()),
-            Request::WarmUp(plan) => done(self.sampler.warm_up(backend, &plan)),
+            Request::WarmUp(plan) => done(calibration::run(backend, &plan)),
             Request::PartOfSample(plan, steps) => {
                 done(self.sampler.run_part(backend, &plan, &steps))
             }
             Request::Sample(plan, group) => done(self.sampler.run_group(backend, &plan, &group)),
             Request::Batch(plan) => done(batch::run(backend, &plan)),
-            Request::Telemetry => done(Ok(backend.telemetry())),
+            Request::Telemetry => done(Ok(self.sampler.take_telemetry(backend))),
             Request::Profile(on) => done(backend.set_profiling(on)),
         }
     }

@@ -16,6 +16,7 @@ mod keeper;
 mod launch;
 mod plans;
 mod pty;
+mod real_timers;
 mod repeated_runs;
 mod repl;
 mod repl_terminal;

@@ -9,6 +9,7 @@ use self::precision::Precision;
 use self::stdrel::Stdrel;
 use crate::model::Result;
 use crate::model::criterion::{Criterion, Judge};
+use crate::model::stats::Timer;
 use crate::results::Stop;
 
 /// Each method is given all the samples so far.
@@ -23,12 +24,21 @@ pub trait StoppingRule {
     fn wanted(&self, taken: usize) -> usize {
         (taken / 8).max(4)
     }
+
+    /// After a verdict to stop: how many of the first samples it took for warm-up.
+    fn unsettled(&self) -> usize {
+        0
+    }
 }
 
-pub fn rule_for(criterion: &Criterion) -> Result<Box<dyn StoppingRule>> {
+pub fn rule_for(
+    criterion: &Criterion,
+    min_samples: usize,
+    timer: Timer,
+) -> Result<Box<dyn StoppingRule>> {
     Ok(match *criterion {
         Criterion::Precision { max_error, max_time } => {
-            Box::new(Precision::new(max_error, max_time))
+            Box::new(Precision::new(max_error, max_time, min_samples, timer))
         }
         Criterion::Stdrel { min_time, max_noise } => Box::new(Stdrel::new(min_time, max_noise)),
         Criterion::Entropy { max_angle, min_r2 } => Box::new(Entropy::new(max_angle, min_r2)),
@@ -71,15 +81,15 @@ fn samples_taken(
         elapsed += seconds;
         rule.add(&samples);
         if samples.len() >= 10 && rule.verdict(&samples, elapsed).unwrap().is_some() {
-            return Some(samples);
+            return Some(samples.split_off(rule.unsettled()));
         }
     }
     None
 }
 
 #[cfg(test)]
-pub fn samples_under_precision(series: impl Iterator<Item = f64>) -> Vec<f64> {
-    samples_taken(Precision::new(0.005, 1.0), series).unwrap()
+pub fn samples_under_precision(series: impl Iterator<Item = f64>, timer: Timer) -> Vec<f64> {
+    samples_taken(Precision::new(0.005, 1.0, 10, timer), series).unwrap()
 }
 
 #[cfg(test)]

@@ -1,22 +1,57 @@
-//! `precision`: stop when the 95% interval is within `max-error` of the time.
+//! `precision`: stop when the level has settled and its 95% interval is within `max-error`.
 
-use super::{StoppingRule, converged_if};
+use super::StoppingRule;
 use crate::model::Result;
-use crate::model::stats::{self, Estimate};
+use crate::model::stats::{self, Estimate, Timer};
 use crate::results::Stop;
 
 /// Each look is a chance to stop on a lucky interval, so looks grow this much apart.
 const GROWTH: f64 = 1.15;
+/// Fewer samples cannot show that they depend on each other, or that their level is moving.
+const FEWEST_TO_TRUST: usize = 20;
+/// So many readings on one step of the timer show that no more will leave it.
+const ENOUGH_ON_ONE_STEP: usize = 256;
 
 pub struct Precision {
     max_error: f64,
     max_time: f64,
+    min_samples: usize,
+    timer: Timer,
     next_look: usize,
+    unsettled: usize,
 }
 
 impl Precision {
-    pub fn new(max_error: f64, max_time: f64) -> Self {
-        Self { max_error, max_time, next_look: 0 }
+    pub fn new(max_error: f64, max_time: f64, min_samples: usize, timer: Timer) -> Self {
+        Self { max_error, max_time, min_samples, timer, next_look: FEWEST_TO_TRUST, unsettled: 0 }
+    }
+
+    /// Whether a sample lies off the level of `others`, by more than their noise and `max-error`.
+    fn is_off(&self, others: &[f64]) -> impl Fn(&f64) -> bool + use<> {
+        let usual = stats::usual_range(others, self.timer.step);
+        let (median, max_error) = (stats::quantile(&stats::sorted(others), 0.5), self.max_error);
+        move |sample| !usual.contains(sample) && (sample - median).abs() > max_error * median
+    }
+
+    /// The samples before the level was reached. It must have lasted twice as long as they did.
+    fn count_unsettled(&self, samples: &[f64]) -> usize {
+        let (start, rest) = samples.split_at(samples.len() / 3);
+        let is_off = self.is_off(rest);
+        let first_settled = samples[..=start.len()].iter().position(|sample| !is_off(sample));
+        first_settled.unwrap_or(0).min(samples.len().saturating_sub(self.min_samples))
+    }
+
+    fn judge(&self, settled: &[f64]) -> Option<Stop> {
+        let estimate = Estimate::of(settled, self.timer, self.max_error);
+        let wanted = self.max_error * estimate.centre;
+        // No number of samples brings an interval within a share of nothing.
+        if estimate.is_within(self.max_error) || estimate.centre == 0.0 {
+            return Some(Stop::Converged);
+        }
+        let is_sure = self.timer.bias > 0.0 || settled.len() >= ENOUGH_ON_ONE_STEP;
+        let is_limited = is_sure && estimate.resolution > wanted / 2.0;
+        (is_limited && estimate.sampling_margin <= wanted.max(estimate.resolution / 2.0))
+            .then_some(Stop::Resolution)
     }
 }
 
@@ -30,67 +65,97 @@ impl StoppingRule for Precision {
             return Ok(None);
         }
         self.next_look = ((samples.len() as f64 * GROWTH) as usize).max(samples.len() + 4);
-        let estimate = Estimate::of(&stats::sorted(samples), self.max_error);
-        // No number of samples brings an interval within a share of nothing.
-        let verdict = converged_if(estimate.is_within(self.max_error) || estimate.centre == 0.0)?;
-        Ok(verdict.or(is_late.then_some(Stop::MaxTime)))
+        self.unsettled = self.count_unsettled(samples);
+        let settled = &samples[self.unsettled..];
+        if is_late {
+            return Ok(self.judge(settled).or(Some(Stop::MaxTime)));
+        }
+        // A last sample that is off may be the first of a new level.
+        let may_be_moving = settled.last().is_some_and(self.is_off(settled));
+        Ok(self.judge(settled).filter(|_| settled.len() >= FEWEST_TO_TRUST && !may_be_moving))
     }
 
     fn wanted(&self, taken: usize) -> usize {
         self.next_look.saturating_sub(taken).max(1)
     }
+
+    fn unsettled(&self) -> usize {
+        self.unsettled
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::iter::{repeat, repeat_n};
+
     use rand::rngs::StdRng;
     use rand::{RngExt, SeedableRng};
-    use rand_distr::{Distribution, LogNormal, Normal};
+    use rand_distr::{Exp1, StandardNormal};
 
     use super::super::{samples_under_precision, stops_after};
     use super::*;
 
-    fn default_rule() -> Precision {
-        Precision::new(0.005, 1.0)
+    const COARSE: Timer = Timer { step: 1.024e-6, bias: 0.0 };
+
+    fn rule(timer: Timer) -> Precision {
+        Precision::new(0.005, 1.0, 10, timer)
     }
 
     #[test]
-    fn stops_when_the_order_statistics_are_close() {
-        // With 10 samples the interval runs from the 2nd to the 9th, and the median is the 6th.
-        let ladder = |step: f64| (0..10).map(move |rank| 1e-3 * (1.0 + step * f64::from(rank - 5)));
-        assert_eq!(stops_after(default_rule(), ladder(0.0012)), Some(10));
-        assert_eq!(stops_after(default_rule(), ladder(0.0013)), None);
+    fn a_steady_kernel_takes_twenty_samples_unless_they_are_long() {
+        assert_eq!(stops_after(rule(COARSE), repeat(1.024e-3)), Some(20));
+        assert_eq!(rule(COARSE).verdict(&[0.1; 10], 1.0).unwrap(), Some(Stop::Converged));
+        assert_eq!(rule(COARSE).verdict(&[0.2; 5], 1.0).unwrap(), Some(Stop::MaxTime));
     }
 
     #[test]
-    fn equal_readings_of_a_short_kernel_do_not_stop_it_early() {
-        // 2.1 * sqrt(2) * 1.024 / sqrt(n (n - 1)) <= 0.005 * 5.12 from n = 120; looks are at 111 and 127.
-        assert_eq!(stops_after(default_rule(), std::iter::repeat(5.12e-6)), Some(127));
+    fn samples_before_the_level_settles_are_warm_up() {
+        for early in [1, 3, 12] {
+            let series = repeat_n(0.9e-3, early).chain(repeat(1e-3));
+            let kept = samples_under_precision(series, COARSE);
+            assert!(kept.len() >= 20 && kept.iter().all(|time| *time == 1e-3), "{early}");
+        }
     }
 
     #[test]
-    fn a_handful_of_samples_is_never_precise() {
-        let stops = |count| default_rule().verdict(&vec![1e-3; count], 0.0).unwrap();
-        assert_eq!((stops(1), stops(5), stops(6)), (None, None, Some(Stop::Converged)));
+    fn a_level_that_has_just_moved_is_not_passed() {
+        for moved_at in 10..20 {
+            let series = repeat_n(1e-3, moved_at).chain(repeat(1.1e-3));
+            assert_eq!(samples_under_precision(series, COARSE)[0], 1.1e-3, "{moved_at}");
+        }
+    }
+
+    #[test]
+    fn stops_when_only_the_timer_keeps_the_interval_wide() {
+        let verdict = |timer, count| rule(timer).verdict(&vec![5.12e-6; count], 0.0).unwrap();
+        assert_eq!((verdict(COARSE, 200), verdict(COARSE, 256)), (None, Some(Stop::Resolution)));
+        assert_eq!(verdict(Timer { bias: COARSE.step, ..COARSE }, 20), Some(Stop::Resolution));
     }
 
     #[test]
     fn gives_up_at_max_time() {
-        assert_eq!(stops_after(default_rule(), [0.015625, 0.046875].into_iter().cycle()), Some(32));
+        assert_eq!(stops_after(rule(COARSE), [0.015625, 0.046875].into_iter().cycle()), Some(32));
     }
 
-    /// The share of runs whose final interval holds `truth`.
-    fn coverage(truth: f64, tick: f64, times: impl Distribution<f64>) -> f64 {
-        const RUNS: usize = 1000;
+    /// The share of runs whose final interval holds a true time of `least` to 1.2 times that.
+    fn coverage(least: f64, step: f64, noise: f64, correlation: f64) -> f64 {
+        const RUNS: usize = 300;
         let mut random = StdRng::seed_from_u64(1);
-        let mut reading = || {
-            let time = times.sample(&mut random);
-            // The start event falls anywhere within a tick.
-            if tick > 0.0 { (time / tick + random.random::<f64>()).floor() * tick } else { time }
-        };
+        let timer = Timer { step, bias: 0.0 };
         let covers = |_: &usize| {
-            let samples = samples_under_precision(std::iter::repeat_with(&mut reading));
-            let [low, high] = Estimate::of(&stats::sorted(&samples), 0.005).interval;
+            let truth = least * random.random_range(1.0..1.2);
+            let mut wander: f64 = random.sample(StandardNormal);
+            let reading = || {
+                let fresh: f64 = random.sample(StandardNormal);
+                wander = correlation * wander + (1.0 - correlation.powi(2)).sqrt() * fresh;
+                let spike = f64::from(random.random_bool(0.02)) * random.sample::<f64, _>(Exp1);
+                let time = truth * (1.0 + noise * wander + 0.015 * spike);
+                let stray = f64::from(random.random_bool(0.15) && step > 1e-7) * -64e-9;
+                // The start event falls anywhere within a step.
+                (time / step + random.random::<f64>()).floor() * step + stray
+            };
+            let samples = samples_under_precision(std::iter::repeat_with(reading), timer);
+            let [low, high] = Estimate::of(&samples, timer, 0.005).interval;
             (low..=high).contains(&truth)
         };
         (0..RUNS).filter(covers).count() as f64 / RUNS as f64
@@ -98,20 +163,15 @@ mod tests {
 
     #[test]
     fn the_interval_covers_the_true_time() {
-        let short = |tick, noise| coverage(5e-6, tick, Normal::new(5e-6, 5e-6 * noise).unwrap());
         let cases = [
-            ("normal", coverage(1e-4, 0.0, Normal::new(1e-4, 2e-6).unwrap())),
-            ("quiet normal", coverage(1e-4, 0.0, Normal::new(1e-4, 5e-7).unwrap())),
-            ("lognormal", coverage(1e-4, 0.0, LogNormal::new(1e-4f64.ln(), 0.04).unwrap())),
-            ("32 ns ticks", short(32e-9, 0.02)),
-            ("0.5 us ticks", short(0.5e-6, 0.02)),
-            ("1.024 us ticks", short(1.024e-6, 0.02)),
-            (
-                "32 ns ticks just fine enough",
-                coverage(7e-6, 32e-9, Normal::new(7e-6, 7e-8).unwrap()),
-            ),
+            coverage(12e-6, 1.024e-6, 0.003, 0.7),
+            coverage(40e-6, 2.048e-6, 0.003, 0.7),
+            coverage(150e-6, 1.024e-6, 0.003, 0.7),
+            coverage(1e-3, 1.024e-6, 0.0056, 0.7),
+            coverage(5e-6, 32e-9, 0.003, 0.7),
+            coverage(100e-6, 32e-9, 0.02, 0.0),
         ];
         println!("{cases:?}");
-        assert!(cases.iter().all(|(_, coverage)| *coverage >= 0.93), "{cases:?}");
+        assert!(cases.iter().all(|coverage| *coverage >= 0.93), "{cases:?}");
     }
 }

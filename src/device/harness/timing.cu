@@ -35,6 +35,13 @@ extern "C" __global__ void moonwarp_clock(volatile u64* cycles_then_ns, u64 span
   cycles_then_ns[1] = end - start;
 }
 
+// Counts cycles, not ticks of a timer, so it can end anywhere between two of those.
+extern "C" __global__ void moonwarp_spin(u64 cycles) {
+  const long long start = clock64();
+  while (u64(clock64() - start) < cycles) {
+  }
+}
+
 // Fills the L2 cache with lines that need no writing back. The store never happens; it only keeps
 // the compiler from dropping the load.
 extern "C" __global__ void moonwarp_read(uint4* zeros) {

@@ -29,7 +29,7 @@ function bench.register(...) end
 ---@class Times
 ---@field samples integer The samples that were kept, or the launches of a batch or graph.
 ---@field mean number The mean time.
----@field median number The median time.
+---@field median number The median time, read between the steps of a coarse timer.
 ---@field min number The shortest.
 ---@field max number The longest.
 ---@field noise? number The standard deviation, as a share of the mean. Nil with fewer than 5 samples.
@@ -48,7 +48,7 @@ function bench.register(...) end
 ---@field batch? Times A launch's time when run back to back, with a warm cache.
 ---@field graph? Times A launch's time when replayed from a CUDA graph.
 ---@field floor? number The time of an empty kernel, measured in the same way.
----@field stop_reason? "converged"|"max_time"|"timeout"|"run_once" Why sampling stopped.
+---@field stop_reason? "converged"|"resolution"|"max_time"|"timeout"|"run_once" Why sampling stopped.
 ---@field notes string[] The labels of the warnings on this row, such as "throttled".
 ---@field summaries table<string, number|string> The rates, and the columns that the benchmark added, by name.
 ---@field speedup? number The baseline's time over this state's.

@@ -82,7 +82,7 @@ fn row_table(lua: &Lua, result: &BenchmarkResult, row: &Row) -> mlua::Result<Tab
 fn times_table(lua: &Lua, times: &Times) -> mlua::Result<Table> {
     let table = lua.create_table_from([
         ("mean", times.mean),
-        ("median", times.median),
+        ("median", times.centre()),
         ("min", times.min),
         ("max", times.max),
     ])?;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use statrs::function::gamma::digamma;
 
-use crate::model::stats;
+use crate::model::stats::{self, Timer};
 use crate::results::read::{TimeKind, Timing};
 
 /// The chance that any time at all of an unchanged program is called faster or slower.
@@ -91,6 +91,7 @@ pub fn judge(pairs: &[Pair], threshold: f64) -> Vec<Judgement> {
         })
     });
     let narrowing = narrowing(pairs);
+    let shift_chance = shift_chance(pairs);
     let mut critical_values = HashMap::new();
     let judge = |pair: &Pair| {
         let [before, after] = [0, 1].map(|side| {
@@ -108,7 +109,8 @@ pub fn judge(pairs: &[Pair], threshold: f64) -> Vec<Judgement> {
             *critical_values.entry((degrees * 10.0) as u32).or_insert_with_key(|tenths| {
                 stats::student_t(FALSE_ALARM_RATE / pairs.len() as f64, f64::from(*tenths) / 10.0)
             });
-        let (logs, margin) = (pair.logs(), critical * variance.sqrt());
+        let margin = (critical * variance.sqrt()).max(pair.hidden_shift(shift_chance));
+        let (logs, margin) = (pair.logs(), margin + pair.unresolved());
         let change = logs[1] - logs[0];
         let other = pair.change_in_fastest().unwrap_or(change);
         let interval = [change.min(other) - margin, change.max(other) + margin].map(f64::exp);
@@ -133,14 +135,41 @@ fn round_logs(timing: &Timing) -> Vec<f64> {
 }
 
 impl Pair<'_> {
-    /// A median is never set against a mean.
+    /// A median is never set against a plain mean.
     fn logs(&self) -> [f64; 2] {
-        let by_mean = self.timings.iter().any(|timing| timing.by_mean);
+        let is_plain_mean = |timing: &Timing| timing.by_mean && timing.centre.is_none();
+        let needs_means = self.timings.into_iter().any(is_plain_mean);
         self.timings.map(|timing| match timing.rounds.len() {
-            _ if timing.by_mean != by_mean => log(timing.mean),
+            _ if needs_means && !is_plain_mean(timing) => log(timing.mean),
             0 | 1 => log(timing.centre()),
             _ => stats::mean(&round_logs(timing)),
         })
+    }
+
+    /// What the timers leave in doubt. They err alike in every round, so rounds do not show it.
+    fn unresolved(&self) -> f64 {
+        let share = |timing: &Timing| {
+            let guessed = if timing.by_mean { 0.0 } else { Timer::behind(timing.centre()).step };
+            timing.resolution.unwrap_or(guessed / 2.0) / timing.centre().max(1e-12)
+        };
+        self.timings.into_iter().map(share).sum()
+    }
+
+    /// How many sides are one round on a GPU, too short to have seen a level shift come and go.
+    fn exposed_sides(&self) -> usize {
+        let is_exposed = |timing: &&Timing| {
+            let is_short = |samples| stats::may_hide_a_shift(timing.mean * samples);
+            !self.on_host && timing.rounds.len() < 2 && timing.samples.is_some_and(is_short)
+        };
+        self.timings.into_iter().filter(is_exposed).count()
+    }
+
+    /// How far such a shift moves the change, with probability `chance`.
+    fn hidden_shift(&self, chance: f64) -> f64 {
+        match self.exposed_sides() {
+            0 => 0.0,
+            sides => stats::hidden_shift(chance / sides as f64),
+        }
     }
 
     /// Other work on a machine only adds time, and spares some samples. A change in the program
@@ -161,8 +190,28 @@ impl Pair<'_> {
             _ => timing.noise.unwrap_or(0.0),
         };
         let drift = least.max(scatter / 2.0) * narrowing;
-        drift.powi(2) + scatter.powi(2) / timing.samples.unwrap_or(1.0).max(1.0)
+        let sampling = match timing.interval {
+            // Unlike the scatter, it allows for samples that depend on each other.
+            Some([low, high]) => {
+                let margin = (high - low) / 2.0 - timing.resolution.unwrap_or(0.0);
+                margin / 2.0 / timing.centre().max(1e-12)
+            }
+            None => scatter / timing.samples.unwrap_or(1.0).max(1.0).sqrt(),
+        };
+        drift.powi(2) + sampling.powi(2)
     }
+}
+
+/// The chance of a hidden level shift that each time may run, by Simes's rule: a shift can explain
+/// a large change in one of many times, but not a smaller one in many of them.
+fn shift_chance(pairs: &[Pair]) -> f64 {
+    let change = |pair: &Pair| (pair.logs()[1] - pair.logs()[0]).abs() - pair.unresolved();
+    let mut changes: Vec<(f64, &Pair)> = pairs.iter().map(|pair| (change(pair), pair)).collect();
+    changes.retain(|(_, pair)| pair.exposed_sides() > 0);
+    changes.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let chance = |rank: usize| FALSE_ALARM_RATE * (rank + 1) as f64 / pairs.len() as f64;
+    let is_beyond = |rank: &usize| changes[*rank].0 > changes[*rank].1.hidden_shift(chance(*rank));
+    chance((0..changes.len()).rfind(is_beyond).unwrap_or(0))
 }
 
 /// What to multiply the assumed drift by. Real changes can only leave it wider, never wider than
@@ -248,6 +297,8 @@ mod tests {
                     min: None,
                     quartiles: None,
                     by_mean: true,
+                    centre: None,
+                    resolution: None,
                     interval: None,
                     rounds: if self.rounds > 1 { rounds } else { Vec::new() },
                     quantiles: Vec::new(),
@@ -309,7 +360,8 @@ mod tests {
     fn one_round_shows_only_large_changes() {
         let simulation = Simulation { states: 100, rounds: 1, drifts: &[0.005] };
         assert!(simulation.false_alarms() <= 0.05);
-        assert!(simulation.share(1.1, |verdicts| verdicts[0] == Verdict::Slower) >= 0.95);
+        assert_eq!(simulation.share(1.15, |verdicts| verdicts[0] == Verdict::Undecided), 1.0);
+        assert!(simulation.share(1.6, |verdicts| verdicts[0] == Verdict::Slower) >= 0.95);
     }
 
     #[test]

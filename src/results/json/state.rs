@@ -116,7 +116,14 @@ fn own_keys(row: &Row, device: Option<&Properties>) -> Value {
         // Through text, so that a 32-bit float keeps its short form.
         let quantiles: Vec<f64> =
             times.quantiles.iter().filter_map(|time| time.to_string().parse().ok()).collect();
-        json!({ "interval": times.interval, "by_mean": times.by_mean, "rounds": times.rounds, "quantiles": quantiles })
+        json!({
+            "centre": times.centre(),
+            "interval": times.interval,
+            "resolution": times.resolution,
+            "by_mean": times.by_mean,
+            "rounds": times.rounds,
+            "quantiles": quantiles,
+        })
     };
     let measured = row.measured.as_deref();
     let place = row.measured_on.as_deref();
@@ -135,6 +142,8 @@ fn own_keys(row: &Row, device: Option<&Properties>) -> Value {
         "batch": measured.and_then(|measured| measured.batch.as_ref()).map(times),
         "graph": measured.and_then(|measured| measured.graph.as_ref()).map(times),
         "empty_kernel_time": measured.and_then(|measured| measured.floor),
+        "unsettled_samples": measured.map(|measured| measured.unsettled_samples),
+        "timer": measured.and_then(|measured| measured.timer),
         "flush_l2": measured.and_then(|measured| measured.flush_l2),
         "telemetry": measured.and_then(|measured| measured.telemetry.as_ref()),
     });

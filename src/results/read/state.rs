@@ -58,6 +58,10 @@ pub struct Timing {
     pub quartiles: Option<[f64; 3]>,
     /// The timer was too coarse for a median, or the file has none.
     pub by_mean: bool,
+    /// moonwarp's estimate of the median time. Use `centre()`.
+    pub centre: Option<f64>,
+    /// How far the timer leaves the centre in doubt, if the file says.
+    pub resolution: Option<f64>,
     /// 95%, around `centre`.
     pub interval: Option<[f64; 2]>,
     /// The centre of each round, when there are several.
@@ -69,7 +73,8 @@ pub struct Timing {
 
 impl Timing {
     pub fn centre(&self) -> f64 {
-        self.quartiles.filter(|_| !self.by_mean).map_or(self.mean, |[_, median, _]| median)
+        let median = self.quartiles.filter(|_| !self.by_mean).map(|[_, median, _]| median);
+        self.centre.or(median).unwrap_or(self.mean)
     }
 }
 
@@ -174,6 +179,8 @@ enum MaybeNote {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct OwnTimes {
+    centre: Option<f64>,
+    resolution: Option<f64>,
     interval: Option<[f64; 2]>,
     by_mean: bool,
     rounds: Vec<f64>,
@@ -240,6 +247,8 @@ impl Written {
             min,
             quartiles,
             by_mean: own.by_mean || quartiles.is_none(),
+            centre: own.centre,
+            resolution: own.resolution,
             interval: own.interval,
             rounds: own.rounds,
             quantiles,

@@ -65,18 +65,6 @@ pub struct Function {
     was_launched: Cell<bool>,
 }
 
-pub fn one_thread(kernel: KernelId, arguments: Vec<Vec<u8>>) -> Launch {
-    Launch {
-        kernel,
-        grid: [1; 3],
-        block: [1; 3],
-        shared_bytes: 0,
-        cluster: None,
-        cooperative: false,
-        arguments,
-    }
-}
-
 impl Function {
     fn get(&self, attribute: Attribute) -> Result<u32> {
         // SAFETY: the function is ours.

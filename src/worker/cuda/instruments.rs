@@ -8,7 +8,7 @@ use std::time::Duration;
 use cudarc::driver::result;
 use cudarc::driver::sys::{self, CUstream};
 
-use super::function::{Function, Module, one_thread};
+use super::function::{Function, Module};
 use super::{allocate, synchronize};
 use crate::device::driver::During;
 use crate::device::protocol::{Address, Launch};
@@ -105,7 +105,7 @@ impl Instruments {
                 *self.zeros.insert(zeros)
             }
         };
-        let launch = one_thread(0, vec![zeros.to_le_bytes().into()]);
+        let launch = Launch::one_thread(0, vec![zeros.to_le_bytes().into()]);
         let (grid, block) = ([blocks as u32, 1, 1], [BLOCK, 1, 1]);
         self.read.launch(&Launch { grid, block, ..launch }, stream)
     }
@@ -118,7 +118,7 @@ impl Instruments {
             self.flag(offset_of!(Flags, expired)),
             nanoseconds(timeout),
         ];
-        self.gate.launch(&one_thread(0, arguments), stream)
+        self.gate.launch(&Launch::one_thread(0, arguments), stream)
     }
 
     pub fn open_gate(&self) {
@@ -138,7 +138,7 @@ impl Instruments {
 
     pub fn probe_clock(&self, stream: CUstream, span: Duration) -> Result<()> {
         let arguments = vec![self.flag(offset_of!(Flags, cycles)), nanoseconds(span)];
-        self.clock.launch(&one_thread(0, arguments), stream)
+        self.clock.launch(&Launch::one_thread(0, arguments), stream)
     }
 
     pub fn probed_clock_hz(&self) -> Option<f64> {

@@ -17,19 +17,21 @@ use cudarc::driver::sys::{self, CUevent, CUevent_flags, CUevent_wait_flags, CUre
 
 use self::function::{Function, Module};
 use self::instruments::Instruments;
-use super::backend::{Backend, EventId, Graphs};
+use super::backend::{Backend, EventId, Graphs, KnownKernels};
 use crate::compile::CompiledKernel;
 use crate::device::driver::{self, Driver, During};
-use crate::device::protocol::{Address, Command, KernelId, LoadedKernel, StreamId, Transfer, Work};
-use crate::device::{Properties, Telemetry, TensorMapSpec};
+use crate::device::protocol::{
+    Address, Command, KernelId, Launch, LoadedKernel, StreamId, Transfer, Work,
+};
+use crate::device::{Properties, Telemetry, TensorMapSpec, nvml};
 use crate::model::element::ElementType;
 use crate::model::options::Flush;
 use crate::model::{Error, Result, c_streams};
 
 type ElapsedTime = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
 
-/// Where `open` puts the empty kernel.
-const EMPTY_KERNEL: KernelId = 0;
+/// Where `open` puts them.
+const KNOWN_KERNELS: KnownKernels = KnownKernels { empty: 0, spin: 1 };
 
 pub struct Cuda {
     properties: Properties,
@@ -70,7 +72,7 @@ impl Cuda {
         Ok(Self {
             device,
             streams: vec![stream],
-            functions: vec![module.function("moonwarp_empty")?],
+            functions: vec![module.function("moonwarp_empty")?, module.function("moonwarp_spin")?],
             timing_events: Vec::new(),
             fork_event: ordering_event()?,
             join_event: ordering_event()?,
@@ -275,12 +277,18 @@ impl Backend for Cuda {
         self.instruments.probed_clock_hz()
     }
 
-    fn warm_up(&mut self, stream: StreamId) -> Result<Option<Command>> {
-        let empty =
-            Command { stream, work: Work::Launch(function::one_thread(EMPTY_KERNEL, Vec::new())) };
-        self.run(&empty)?;
+    fn warm_up(&mut self, stream: StreamId) -> Result<Option<KnownKernels>> {
+        // Starting NVML among the samples would leave the GPU idle for long enough to cool.
+        nvml();
+        // Older drivers load a kernel at its first launch, which must not be behind a gate.
+        let KnownKernels { empty, spin } = KNOWN_KERNELS;
+        for launch in
+            [Launch::one_thread(empty, vec![]), Launch::one_thread(spin, vec![vec![0; 8]])]
+        {
+            self.run(&Command { stream, work: Work::Launch(launch) })?;
+        }
         self.instruments.warm_up(self.streams[stream])?;
-        Ok(Some(empty))
+        Ok(Some(KNOWN_KERNELS))
     }
 
     fn telemetry(&self) -> Option<Telemetry> {
