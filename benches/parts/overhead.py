@@ -50,7 +50,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
         return seconds, peak_kib / 1024
 
     each = statistics.median(sweep(1000)[0] / 1000 for _ in range(3))
-    yield Figure("a checked state with 10 cold samples and a batch", each * 1e3, "ms", at_most=1)
+    yield Figure("a checked state with 20 cold samples and a batch", each * 1e3, "ms", at_most=1)
     many = ("--target-samples", "200000", "--timeout", "1h", "--no-batch")
     each = statistics.median(sweep(1, *many)[0] / 200_000 for _ in range(3))
     yield Figure("a cold sample", each * 1e6, "us", at_most=30)
