@@ -186,7 +186,6 @@ const Act* find_act(const std::string& name, const KernelInfo& info) {
   for (const Act& act : OTHERS) {
     if (matches(act)) return &act;
   }
-  if (name.rfind("moonwarp_", 0) == 0) log_violation(driver.function, "acted.cpp does not know this " + name);
   return nullptr;
 }
 
@@ -195,6 +194,9 @@ void plan_kernel(const Stream& stream, Operation& launch) {
   launch.function = functions.get(launch.handle).get();
   check_pointers(stream, launch);
   const Act* act = launch.function->act;
+  if (!act && is_harness(*launch.function)) {
+    log_violation(driver.function, "acted.cpp does not know this " + launch.function->name);
+  }
   if (act && act->touches) launch.ranges = act->touches(launch);
   for (Range& range : launch.ranges) {
     if (!range.size || locate(range)) continue;
