@@ -34,6 +34,7 @@ class Cubin {
     if (header.e_machine != EM_CUDA) return {};
     Image image;
     image.sm = sm();
+    if (is_specific()) image.suffix = 'a';
     const Elf64_Shdr symbols = section(".symtab");
     for (unsigned i = 0; i < symbols.sh_size / sizeof(Elf64_Sym); i++) {
       const auto symbol = read_at<Elf64_Sym>(bytes + symbols.sh_offset + i * sizeof(Elf64_Sym));
@@ -53,6 +54,13 @@ class Cubin {
   Elf64_Ehdr header;
 
   int sm() const { return (header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0)) & 0xff; }
+
+  // CUDA 12 sets a flag, and CUDA 13 the first record of .nv.compat.
+  bool is_specific() const {
+    const Elf64_Shdr compat = section(".nv.compat");
+    if (compat.sh_size >= 3 && std::memcmp(bytes + compat.sh_offset, "\2\11\1", 3) == 0) return true;
+    return header.e_flags & (header.e_ident[EI_ABIVERSION] >= 8 ? 0x8 : 0x800);
+  }
 
   Elf64_Shdr section(unsigned index) const {
     return read_at<Elf64_Shdr>(bytes + header.e_shoff + index * header.e_shentsize);
@@ -133,8 +141,10 @@ KernelInfo read_ptx_entry(const std::string& head) {
 std::optional<Image> read_ptx(const char* source) {
   Image image;
   const char *version = std::strstr(source, ".version"), *target = std::strstr(source, ".target");
-  if (!version || std::sscanf(version, ".version %d", &image.ptx_major) != 1) return {};
-  if (!target || std::sscanf(target, ".target sm_%d", &image.sm) != 1) return {};
+  int major, minor;
+  if (!version || std::sscanf(version, ".version %d.%d", &major, &minor) != 2) return {};
+  image.ptx_version = 100 * major + minor;
+  if (!target || std::sscanf(target, ".target sm_%d%c", &image.sm, &image.suffix) < 1) return {};
   for (const char* at = source; (at = std::strstr(at, ".entry "));) {
     at += std::strlen(".entry ");
     image.kernels.push_back(read_ptx_entry({at, std::strcspn(at, "{")}));

@@ -36,7 +36,8 @@ struct GlobalInfo {
 
 struct Image {
   int sm = 0;
-  int ptx_major = 0;  // 0 for a cubin.
+  char suffix = 0;      // 'a' or 'f', as in sm_100a.
+  int ptx_version = 0;  // 808 for 8.8, and 0 for a cubin.
   std::vector<KernelInfo> kernels;
   std::vector<GlobalInfo> globals;
 };

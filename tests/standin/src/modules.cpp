@@ -11,13 +11,20 @@ struct Module {
 };
 Handles<CUmodule, Module> modules("module");
 
+// CUDA 12.2 reads PTX 8.2, and 13.1 reads 9.1. But 12.6 kept 8.5, so 12.7 to 12.9 are one behind.
+int newest_ptx_version() {
+  const int major = settings().driver / 1000, minor = settings().driver % 1000 / 10;
+  return 100 * (major - 4) + minor - (major == 12 && minor >= 6);
+}
+
 void check_target(const Image& image) {
   const int sm = current->device->sm;
-  if (image.ptx_major > settings().driver / 1000 - 4) {  // CUDA 13 reads PTX 9, and CUDA 12 reads PTX 8.
+  if (image.ptx_version > newest_ptx_version()) {
     refuse(CUDA_ERROR_UNSUPPORTED_PTX_VERSION, "the PTX is newer than the driver");
   }
-  if (image.sm > sm || (!image.ptx_major && image.sm / 10 != sm / 10)) {
-    refuse(image.ptx_major ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_NO_BINARY_FOR_GPU,
+  const bool needs_family = !image.ptx_version || image.suffix == 'f';
+  if (image.sm > sm || (needs_family && image.sm / 10 != sm / 10) || (image.suffix == 'a' && image.sm != sm)) {
+    refuse(image.ptx_version ? CUDA_ERROR_INVALID_PTX : CUDA_ERROR_NO_BINARY_FOR_GPU,
            text("the image is for sm_%d and the device is sm_%d", image.sm, sm));
   }
 }
