@@ -86,7 +86,7 @@ fn default_target() -> Result<Target> {
         notice!("compiling for {}; --arch chooses another", device.properties().name);
         return device.target();
     }
-    if let Err(missing) = compile::tools(None).nvrtc {
+    if let Err(missing) = compile::tools::nvrtc(None) {
         notice!("compiling for cpu, which tells nothing of registers: {missing}");
         return Ok(Target::Cpu);
     }

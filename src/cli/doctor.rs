@@ -1,17 +1,23 @@
 //! `moonwarp doctor`
 
-use crate::device::{self, driver};
+use crate::compile::{Target, tools};
+use crate::device::{self, Properties, driver};
 use crate::model::{Result, exit};
-use crate::{compile, results};
+use crate::results;
 
-/// Fails if kernels cannot run on the default device.
+/// Fails if kernels cannot run on every GPU, or with no GPU on the cpu device.
 pub fn main() -> Result<u8> {
     let inventory = device::inventory();
     let gpus = inventory.as_ref().map_or(&[][..], |inventory| &inventory.gpus);
     let version = inventory.as_ref().ok().and_then(|inventory| inventory.driver_version);
-    let tools = compile::tools(version);
-    let can_run = inventory.is_ok()
-        && if gpus.is_empty() { tools.host_compiler.is_ok() } else { tools.nvrtc.is_ok() };
+    let for_gpus = |part, tool| findings(gpus, version, tool).into_iter().map(move |it| (part, it));
+    let nvrtc = Vec::from_iter(for_gpus("NVRTC", tools::nvrtc));
+    let host_compiler = tools::host_compiler();
+    let has_compilers = match gpus.is_empty() {
+        true => host_compiler.is_ok(),
+        false => nvrtc.iter().all(|(_, finding)| finding.is_ok()),
+    };
+    let can_run = inventory.is_ok() && has_compilers;
 
     let driver = inventory.clone().and_then(|inventory| match version {
         Some(version) if !gpus.is_empty() => Ok(format!("CUDA {}", driver::version_text(version))),
@@ -24,15 +30,14 @@ pub fn main() -> Result<u8> {
         Device,
         "it comes with the driver; without it, results have no power or throttle reasons"
     ));
-    let gpus = gpus.iter().map(|gpu| ("GPU", Ok(results::markdown::describe(gpu))));
-    let findings = [("CUDA driver", driver)].into_iter().chain(gpus).chain([
-        ("NVML", nvml),
-        ("NVRTC", tools.nvrtc),
-        ("CUDA headers", tools.cuda_headers),
-        ("nvcc (optional)", tools.nvcc),
-        ("C++ compiler", tools.host_compiler),
-        ("Kernel cache", tools.cache),
-    ]);
+    let findings = [("CUDA driver", driver)]
+        .into_iter()
+        .chain(gpus.iter().map(|gpu| ("GPU", Ok(results::markdown::describe(gpu)))))
+        .chain([("NVML", nvml)])
+        .chain(nvrtc)
+        .chain(for_gpus("CUDA headers", tools::cuda_headers))
+        .chain(for_gpus("nvcc (optional)", tools::nvcc))
+        .chain([("C++ compiler", host_compiler), ("Kernel cache", tools::cache())]);
     results::print(|out| {
         for (part, finding) in findings {
             let (verdict, text) =
@@ -42,4 +47,32 @@ pub fn main() -> Result<u8> {
         Ok(())
     })?;
     Ok(if can_run { exit::SUCCESS } else { exit::FAILURE })
+}
+
+/// GPUs of different ages may need different toolkits. Then each finding names its GPUs.
+fn findings(
+    gpus: &[Properties],
+    driver_version: Option<u32>,
+    tool: fn(Option<Target>) -> Result<String>,
+) -> Vec<Result<String>> {
+    let mut groups: Vec<(Result<String, String>, Vec<String>)> = Vec::new();
+    for gpu in gpus {
+        let target = Target::Cuda { major: gpu.major, minor: gpu.minor, driver_version };
+        let (finding, id) = (tool(Some(target)).map_err(|it| it.message), gpu.id().to_string());
+        match groups.iter_mut().find(|(known, _)| *known == finding) {
+            Some((_, ids)) => ids.push(id),
+            None => groups.push((finding, vec![id])),
+        }
+    }
+    if groups.is_empty() {
+        return vec![tool(None)];
+    }
+    let differ = groups.len() > 1;
+    let named = groups.into_iter().map(|(finding, ids)| {
+        let prefix = if differ { format!("for {}: ", ids.join(", ")) } else { String::new() };
+        finding
+            .map(|text| format!("{prefix}{text}"))
+            .map_err(|why| error!(Compile, "{prefix}{why}"))
+    });
+    named.collect()
 }

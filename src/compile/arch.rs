@@ -5,7 +5,10 @@ use std::fmt::{self, Display};
 use super::Target;
 use crate::model::Result;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// Thor before CUDA 13. Despite its number, it shares no instructions with sm_100 and sm_103.
+const OLD_THOR: u32 = 101;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Arch {
     /// 90 for sm_90.
     pub number: u32,
@@ -32,12 +35,13 @@ impl Arch {
     }
 
     /// What to compile for: `requested` if the device can run it, by default the device's own.
+    /// From Hopper on, only the `a` target has all of a GPU's instructions.
     pub fn choose(requested: Option<&str>, target: Target) -> Result<Self> {
         match requested {
             Some(text) => Self::parse(text)?.fitted_to(target),
             None => {
                 let number = number_of(target);
-                Ok(Self { number, suffix: (number == 90).then_some('a'), as_ptx: false })
+                Ok(Self { number, suffix: (number >= 90).then_some('a'), as_ptx: false })
             }
         }
     }
@@ -45,7 +49,7 @@ impl Arch {
     /// A cubin loads within its major version only, and PTX on anything later.
     pub fn fitted_to(self, target: Target) -> Result<Self> {
         let device = number_of(target);
-        let same_family = device / 10 == self.number / 10;
+        let same_family = are_one_family(device, self.number);
         let runs = match self.suffix {
             Some('a') => device == self.number,
             Some(_) => same_family && device >= self.number,
@@ -56,6 +60,18 @@ impl Arch {
         }
         Ok(Self { as_ptx: self.as_ptx || !same_family, ..self })
     }
+
+    /// For a GPU that is newer than the compiler: the PTX of the newest of `known` that it runs.
+    pub fn older(self, known: &[u32], has_family_targets: bool) -> Option<Self> {
+        let earlier = known.iter().copied().filter(|&it| it < self.number && it != OLD_THOR);
+        let number = earlier.max()?;
+        let is_family = has_family_targets && number >= 100 && are_one_family(number, self.number);
+        Some(Self { number, suffix: is_family.then_some('f'), as_ptx: true })
+    }
+}
+
+fn are_one_family(a: u32, b: u32) -> bool {
+    a == b || a / 10 == b / 10 && a != OLD_THOR && b != OLD_THOR
 }
 
 fn number_of(target: Target) -> u32 {

@@ -62,6 +62,7 @@ pub fn load(job: &Job, image: &[u8], work: &Path) -> Result<CompiledKernel> {
         digest: job.digest.to_hex().to_string(),
         compiler: format!("a .{format} file"),
         arch: module.arch.to_string(),
+        compiler_predates_gpu: false,
         parameters: entry.typed_parameters(),
         variables: cubin::by_source_name(module.variables.iter().map(String::as_str)),
         max_threads: entry.max_threads,
@@ -82,10 +83,10 @@ impl Module {
 
     fn of_cubin(image: &[u8]) -> Option<Self> {
         let elf = cubin::parse(image).ok()?;
-        let number = cubin::architecture(&elf, image)?;
+        let arch = cubin::architecture(&elf, image)?;
         let entry = |symbol: &str| Entry { symbol: symbol.into(), ..Entry::default() };
         Some(Self {
-            arch: Arch { number, suffix: None, as_ptx: false },
+            arch,
             entries: cubin::kernels(&elf).into_iter().map(entry).collect(),
             variables: cubin::variables(&elf).into_iter().map(String::from).collect(),
         })

@@ -6,6 +6,7 @@ use std::fmt;
 use object::{FileFlags, Object, ObjectSection, ObjectSymbol, SymbolKind};
 
 use super::Resources;
+use super::arch::Arch;
 use crate::model::{Error, Result};
 
 // The attributes in `.nv.info` sections, by the names that `cuobjdump -elf` prints.
@@ -49,13 +50,19 @@ pub fn by_source_name<'a>(symbols: impl IntoIterator<Item = &'a str>) -> BTreeMa
     users.map(|symbol| (demangle(symbol), symbol.into())).collect()
 }
 
-/// 90 for sm_90, or none if this is not a GPU's ELF file.
-pub fn architecture(elf: &object::File<'_>, bytes: &[u8]) -> Option<u32> {
+/// None if this is not a GPU's ELF file.
+pub fn architecture(elf: &object::File<'_>, bytes: &[u8]) -> Option<Arch> {
     const EM_CUDA: [u8; 2] = [190, 0];
+    /// The first record of `.nv.compat`, by which CUDA 13 marks an `a` target. CUDA 12 sets a flag.
+    const SPECIFIC: [u8; 3] = [2, 9, 1];
     let FileFlags::Elf { abi_version, e_flags, .. } = elf.flags() else { return None };
-    let flags = e_flags.0;
-    (bytes.get(18..20)? == EM_CUDA)
-        .then_some(if abi_version >= 8 { flags >> 8 } else { flags } & 0xff)
+    let (shift, specific_flag) = if abi_version >= 8 { (8, 0x8) } else { (0, 0x800) };
+    let compat = elf.section_by_name(".nv.compat").and_then(|section| section.data().ok());
+    let is_specific =
+        e_flags.0 & specific_flag != 0 || compat.is_some_and(|it| it.starts_with(&SPECIFIC));
+    let number = (e_flags.0 >> shift) & 0xff;
+    let arch = Arch { number, suffix: is_specific.then_some('a'), as_ptx: false };
+    (bytes.get(18..20)? == EM_CUDA).then_some(arch)
 }
 
 /// Only a kernel has a constant bank 0, which holds its parameters.

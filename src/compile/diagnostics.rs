@@ -118,8 +118,9 @@ pub fn explain(unit: &Unit<'_>, log: &str) -> Error {
     {
         return error!(
             Compile,
-            "{name} in {file} does not fit this GPU: {}",
-            demangle_all(error.text)
+            "{name} in {file} does not fit this GPU: {}{}",
+            demangle_all(error.text),
+            arch_advice(unit, error.text).unwrap_or_default()
         )
         .unfit();
     }
@@ -135,6 +136,13 @@ pub fn explain(unit: &Unit<'_>, log: &str) -> Error {
     };
     lines.extend(errors.iter().filter(is_users).find_map(|error| advice(unit, error.text)));
     error!(Compile, "{name} in {file} does not compile:\n{}", lines.join("\n"))
+}
+
+/// The GPU may well have an instruction that the `arch` asked for leaves out.
+fn arch_advice(unit: &Unit<'_>, error: &str) -> Option<String> {
+    let arch = unit.job.arch().ok().filter(|arch| arch.number >= 90 && arch.suffix != Some('a'))?;
+    let is_about_target = error.contains(".target") || error.contains("architecture");
+    is_about_target.then(|| format!("; only sm_{}a has all of its GPU's instructions", arch.number))
 }
 
 /// The message's lines, with `file(3)` as `file:3`, which editors and terminals follow.
@@ -157,15 +165,9 @@ fn is_missing_header(error: &str) -> bool {
 fn advice(unit: &Unit<'_>, error: &str) -> Option<String> {
     let name = error.split(['"', '\'']).nth(1).or(error.split(':').next())?;
     if is_missing_header(error) {
-        let driver_version = unit.job.driver_version();
         let is_cudas = unit.job.target != Target::Cpu
             && ["cu", "coop", "mma", "crt/", "nv/"].iter().any(|start| name.starts_with(start));
-        let headers = is_cudas.then(|| {
-            toolkit::describe_headers(
-                toolkit::nvrtc(driver_version).ok().as_deref(),
-                driver_version,
-            )
-        });
+        let headers = unit.job.need().ok().filter(|_| is_cudas).map(toolkit::describe_headers);
         return Some(match headers {
             Some(Err(missing)) => missing.message,
             _ => format!("add the folder that holds {name} to `include`"),

@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
+use super::arch::Arch;
 use super::options::Options;
+use super::release::{Need, Release};
 use super::sources::{Sources, Stamp};
 use super::{CompiledKernel, CudaCompiler, KernelSpec, Target};
 use super::{binary, cache, host, nvcc, nvrtc, toolkit};
@@ -30,16 +32,18 @@ impl Job {
         let options = Options::of(spec)?;
         let sources = Sources::current(spec, &options)?;
         let name = spec.name.as_deref().map(|name| name.trim().to_owned());
-        let tool = match (target, spec.compiler) {
+        let nvcc = |need| {
+            let path = toolkit::nvcc(need).ok()?.path;
+            Some(hash(&(Stamp::of(&path), path)))
+        };
+        let nvrtc = |need| toolkit::nvrtc(need).ok().map(|found| found.identity);
+        let tool = match (target, Need::of(target, options.arch.as_deref()), spec.compiler) {
             _ if sources.image.is_some() => None,
-            (Target::Cpu, _) => host::find().ok().map(|found| found.identity),
-            (Target::Cuda { driver_version, .. }, Some(CudaCompiler::Nvcc)) => {
-                let nvcc = toolkit::nvcc(driver_version).ok();
-                Some(hash(&nvcc.map(|path| (Stamp::of(&path), path))))
-            }
-            (Target::Cuda { driver_version, .. }, _) => {
-                toolkit::nvrtc(driver_version).ok().map(|found| found.identity)
-            }
+            (Target::Cpu, ..) => host::find().ok().map(|found| found.identity),
+            (_, Err(_), _) => None,
+            (_, Ok(need), Some(CudaCompiler::Nvcc)) => nvcc(need),
+            (_, Ok(need), Some(CudaCompiler::Nvrtc)) => nvrtc(need),
+            (_, Ok(need), None) => nvrtc(need).or_else(|| nvcc(need)),
         };
         // The driver matters only through the compiler, so `check` fills the cache for a run.
         let device = match target {
@@ -65,11 +69,25 @@ impl Job {
         cache::store(&self.digest, kernel?)
     }
 
-    pub fn driver_version(&self) -> Option<u32> {
-        match self.target {
-            Target::Cpu => None,
-            Target::Cuda { driver_version, .. } => driver_version,
+    pub fn need(&self) -> Result<Need> {
+        Need::of(self.target, self.options.arch.as_deref())
+    }
+
+    pub fn arch(&self) -> Result<Arch> {
+        Arch::choose(self.options.arch.as_deref(), self.target)
+    }
+
+    /// What to compile for, with the compiler of this `name` that lists `known`.
+    pub fn arch_among(&self, known: &[u32], name: &str, version: Option<Release>) -> Result<Arch> {
+        let wanted = self.arch()?;
+        if known.contains(&wanted.number) {
+            return Ok(wanted);
         }
+        let older = wanted.older(known, version >= Some(Release::FIRST_WITH_FAMILIES));
+        older.filter(|_| self.options.arch.is_none()).ok_or_else(|| {
+            let known: Vec<_> = known.iter().map(|number| format!("sm_{number}")).collect();
+            error!(Compile, "{name} cannot compile for {wanted}; it knows {}", known.join(", "))
+        })
     }
 
     fn compile_for_gpu(&self, work: &Path) -> Result<CompiledKernel> {
@@ -77,15 +95,12 @@ impl Job {
             Some(CudaCompiler::Nvrtc) => nvrtc::compile(self, work),
             Some(CudaCompiler::Nvcc) => nvcc::compile(self, work),
             None => nvrtc::compile(self, work).or_else(|error| {
-                let driver_version = self.driver_version();
-                if error.kind != Kind::Compile
-                    || error.unfit
-                    || toolkit::nvcc(driver_version).is_err()
-                {
+                let need = self.need()?;
+                if error.kind != Kind::Compile || error.unfit || toolkit::nvcc(need).is_err() {
                     return Err(error);
                 }
                 // nvcc's complaints may be about host code, so NVRTC's are the ones to show.
-                let has_nvrtc = toolkit::nvrtc(driver_version).is_ok();
+                let has_nvrtc = toolkit::nvrtc(need).is_ok();
                 nvcc::compile(self, work).map_err(|later| if has_nvrtc { error } else { later })
             }),
         }

@@ -93,6 +93,8 @@ pub struct CompiledKernel {
     pub compiler: String,
     /// Such as "sm_90a", or "cpu".
     pub arch: String,
+    /// The compiler does not know the GPU, so `arch` is an earlier one's.
+    pub compiler_predates_gpu: bool,
     pub parameters: Vec<Parameter>,
     /// The symbol in `image` of each `__constant__` or `__device__` variable, by the user's name.
     pub variables: BTreeMap<String, String>,

@@ -8,6 +8,7 @@ use regex::Regex;
 
 use super::arch::Arch;
 use super::job::Job;
+use super::toolkit::Nvcc;
 use super::unit::{Treatment, Unit};
 use super::{CompiledKernel, cache, cubin, diagnostics, signature, standins, toolkit};
 use crate::child;
@@ -17,24 +18,27 @@ use crate::model::Result;
 /// a device variable would tell as much, but would change the code of the whole module.
 const NAMER: &str = "moonwarp_name";
 
-/// Such as "nvcc 13.0".
-fn name(nvcc: &Path) -> Result<String> {
-    let mut command = Command::new(nvcc);
-    command.arg("--version");
-    let text = String::from_utf8_lossy(&child::output(command)?.stdout).into_owned();
-    let version = text.split_once("release ").and_then(|(_, rest)| rest.split(',').next());
-    Ok(format!("nvcc {}", version.unwrap_or("of an unknown version")))
-}
-
-pub fn describe(driver_version: Option<u32>) -> Result<String> {
-    let nvcc = toolkit::nvcc(driver_version)?;
-    Ok(format!("{} ({})", name(&nvcc)?, nvcc.display()))
+/// Such as 90 for sm_90.
+fn architectures(nvcc: &Nvcc) -> Result<Vec<u32>> {
+    let mut command = Command::new(&nvcc.path);
+    command.arg("--list-gpu-code");
+    let output = child::output(command)?;
+    let listed = String::from_utf8_lossy(&output.stdout);
+    let known = Vec::from_iter(
+        listed.split_whitespace().filter_map(|it| Some(Arch::parse(it).ok()?.number)),
+    );
+    if known.is_empty() {
+        let said = String::from_utf8_lossy(&output.stderr);
+        bail!(Compile, "{} did not list its architectures: {}", nvcc.path.display(), said.trim());
+    }
+    Ok(known)
 }
 
 pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
-    let arch = Arch::choose(job.options.arch.as_deref(), job.target)?;
+    let need = job.need()?;
     let mut unit = Unit::new(job, work, Treatment::Untouched)?;
-    let nvcc = toolkit::nvcc(job.driver_version())?;
+    let nvcc = toolkit::nvcc(need)?;
+    let arch = job.arch_among(&architectures(&nvcc)?, &nvcc.name(), nvcc.version)?;
     let address = &unit.choice.address;
     let after = signature::probe(address, "__device__")
         + &format!(
@@ -46,7 +50,7 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
     let mut make = |format: &str| -> Result<_> {
         let image = work.join("image").with_extension(format);
         let log = unit.build(|unit| {
-            let mut command = command(unit, &nvcc, arch)?;
+            let mut command = command(unit, &nvcc.path, arch)?;
             command.arg(format!("--{format}")).arg("-o").arg(&image).arg(&source);
             diagnostics::run(command, work)
         })?;
@@ -65,8 +69,9 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
         )
     })?;
     Ok(CompiledKernel {
-        compiler: name(&nvcc)?,
+        compiler: nvcc.name(),
         arch: arch.to_string(),
+        compiler_predates_gpu: arch != job.arch()?,
         variables: cubin::by_source_name(cubin::variables(&elf)),
         max_threads: cubin::max_threads(&elf, &symbol),
         resources: diagnostics::resources(&log, &symbol),

@@ -1,29 +1,31 @@
-//! Finding NVRTC, CUDA's headers and nvcc, without loading or starting any of them.
+//! Finding the NVRTC, headers and nvcc that suit a GPU and its driver. NVRTC is not loaded here.
 
 use std::collections::HashMap;
 use std::env;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use super::job::hash;
+use super::release::{self, Fit, Need, Release};
 use super::sources::Stamp;
+use crate::child;
 use crate::model::Result;
 
 const EXPLICIT: &str = "MOONWARP_CUDA_HOME";
-const NEWEST_MAJOR: u32 = 13;
 
 pub struct Nvrtc {
     pub library: PathBuf,
     /// NVRTC 13.0 does not find this by itself.
     pub builtins: Option<PathBuf>,
-    pub version: (u32, u32),
+    pub version: Release,
     pub include: Vec<PathBuf>,
     pub identity: blake3::Hash,
 }
 
 impl Nvrtc {
     pub fn name(&self) -> String {
-        format!("NVRTC {}.{}", self.version.0, self.version.1)
+        format!("NVRTC {}", self.version)
     }
 
     pub fn has_header(&self, name: &str) -> bool {
@@ -31,97 +33,108 @@ impl Nvrtc {
     }
 }
 
-/// The first NVRTC whose cubins the driver can load.
-pub fn nvrtc(driver_version: Option<u32>) -> Result<Arc<Nvrtc>> {
-    type Found = HashMap<Option<u32>, Result<Arc<Nvrtc>>>;
-    static FOUND: LazyLock<Mutex<Found>> = LazyLock::new(Mutex::default);
-    let mut found = FOUND.lock().unwrap();
-    let driver = major(driver_version);
-    found.entry(driver).or_insert_with(|| find_nvrtc(driver).map(Arc::new)).clone()
+#[derive(Clone)]
+pub struct Nvcc {
+    pub path: PathBuf,
+    pub version: Option<Release>,
 }
 
-fn major(driver_version: Option<u32>) -> Option<u32> {
-    driver_version.map(|version| version / 1000)
-}
-
-fn find_nvrtc(driver: Option<u32>) -> Result<Nvrtc> {
-    let mut too_new = None;
-    for found in homes().flat_map(|home| nvrtc_in(&home)) {
-        if driver.is_none_or(|driver| found.version.0 <= driver) {
-            return Ok(found);
-        }
-        too_new.get_or_insert(found);
+impl Nvcc {
+    /// Its folder does not tell its version, since wheels of different releases share one.
+    fn at(path: PathBuf) -> Self {
+        static VERSIONS: LazyLock<Mutex<HashMap<PathBuf, Release>>> = LazyLock::new(Mutex::default);
+        let mut versions = VERSIONS.lock().unwrap();
+        let version = versions.get(&path).copied().or_else(|| {
+            let mut command = Command::new(&path);
+            command.arg("--version");
+            let text = String::from_utf8(child::output(command).ok()?.stdout).ok()?;
+            let (major, minor) =
+                text.split_once("release ")?.1.split_once(',')?.0.split_once('.')?;
+            Some(Release(major.parse().ok()?, minor.parse().ok()?))
+        });
+        versions.extend(version.map(|version| (path.clone(), version)));
+        Self { path, version }
     }
-    let problem = match (too_new, driver, variable(EXPLICIT)) {
-        (Some(found), Some(driver), _) => format!(
-            "{} ({}) is newer than the driver, which runs CUDA {driver}",
-            found.name(),
-            found.library.display()
-        ),
-        (_, _, Some(home)) => {
-            format!("{EXPLICIT}={} has no libnvrtc in lib or lib64", home.display())
-        }
-        _ => "NVRTC, which compiles kernels for a GPU, was not found".into(),
-    };
-    let unset = variable(EXPLICIT).map_or(String::new(), |_| format!("unset {EXPLICIT} and "));
-    bail!(Compile, "{problem}; {unset}install it with: {}", install_command(driver))
-}
 
-fn install_command(driver: Option<u32>) -> String {
-    match driver.unwrap_or(NEWEST_MAJOR).min(NEWEST_MAJOR) {
-        major @ 13.. => {
-            let wheels = ["nvrtc", "runtime", "cccl", "crt"];
-            let wheels = wheels.map(|wheel| format!("'nvidia-cuda-{wheel}=={major}.*'"));
-            format!("pip install {}", wheels.join(" "))
-        }
-        major => {
-            let wheels = ["nvrtc", "runtime", "cccl", "nvcc"];
-            let wheels = wheels.map(|wheel| format!("nvidia-cuda-{wheel}-cu{major}"));
-            format!("pip install {}", wheels.join(" "))
-        }
+    pub fn name(&self) -> String {
+        self.version.map_or("nvcc of an unknown version".into(), |it| format!("nvcc {it}"))
     }
 }
 
-pub fn describe_headers(nvrtc: Option<&Nvrtc>, driver_version: Option<u32>) -> Result<String> {
-    let needed = ["cuda_fp16.h", "crt/mma.h", "cuda/std/type_traits"];
-    let missing =
-        needed.into_iter().find(|name| !nvrtc.is_some_and(|nvrtc| nvrtc.has_header(name)));
-    match (nvrtc, missing) {
-        (Some(nvrtc), None) => Ok(nvrtc.include[0].display().to_string()),
-        _ => bail!(
-            Compile,
-            "CUDA's headers ({}) were not found beside NVRTC; install them with: {}",
-            missing.unwrap_or_default(),
-            install_command(nvrtc.map(|nvrtc| nvrtc.version.0).or(major(driver_version)))
-        ),
+/// The first that suits, or else the first that only predates the GPU. Failing that, the first of
+/// all and what is wrong with it.
+fn best<T>(
+    found: impl Iterator<Item = T>,
+    fit: impl Fn(&T) -> Fit,
+) -> Result<T, Option<(T, String)>> {
+    let (mut older, mut unusable) = (None, None);
+    for compiler in found {
+        match fit(&compiler) {
+            Fit::Suits => return Ok(compiler),
+            Fit::PredatesGpu => older = older.or(Some(compiler)),
+            Fit::Unusable(why) => unusable = unusable.or(Some((compiler, why))),
+        }
     }
+    older.ok_or(unusable)
 }
 
-/// The first nvcc that is not known to be newer than the driver.
-pub fn nvcc(driver_version: Option<u32>) -> Result<PathBuf> {
-    static ALL: LazyLock<Vec<(PathBuf, Option<u32>)>> = LazyLock::new(|| {
-        let homes = homes().filter(|home| home.join("bin/nvcc").is_file());
-        homes.map(|home| (home.join("bin/nvcc"), runtime_major(&home))).collect()
-    });
-    let driver = major(driver_version);
-    let fits =
-        |version: Option<u32>| version.zip(driver).is_none_or(|(ours, driver)| ours <= driver);
-    ALL.iter().find(|(_, version)| fits(*version)).map(|(path, _)| path.clone()).ok_or_else(|| {
-        let place = variable(EXPLICIT)
-            .map_or(String::new(), |home| format!(" in {EXPLICIT}={}", home.display()));
-        let command = match driver.unwrap_or(NEWEST_MAJOR) {
-            13.. => "pip install 'nvidia-cuda-nvcc==13.*'".into(),
-            major => format!("conda install -c conda-forge cuda-nvcc cuda-version={major}"),
+pub fn nvrtc(need: Need) -> Result<Arc<Nvrtc>> {
+    static FOUND: LazyLock<Mutex<HashMap<Need, Result<Arc<Nvrtc>>>>> =
+        LazyLock::new(Mutex::default);
+    FOUND.lock().unwrap().entry(need).or_insert_with(|| find_nvrtc(need).map(Arc::new)).clone()
+}
+
+fn find_nvrtc(need: Need) -> Result<Nvrtc> {
+    let found = homes().flat_map(|home| nvrtc_in(&home));
+    best(found, |nvrtc| need.fit(nvrtc.version)).map_err(|unusable| {
+        let problem = match (unusable, variable(EXPLICIT)) {
+            (Some((nvrtc, why)), _) => {
+                format!("{} ({}) {why}", nvrtc.name(), nvrtc.library.display())
+            }
+            (_, Some(home)) => {
+                format!("{EXPLICIT}={} has no libnvrtc in lib or lib64", home.display())
+            }
+            _ => "NVRTC, which compiles kernels for a GPU, was not found".into(),
         };
-        error!(
-            Compile,
-            "no nvcc that suits the driver was found{place}; install it with: {command}"
-        )
+        error!(Compile, "{problem}; {}", how_to_install(&need.nvrtc_install_command()))
     })
 }
 
-fn runtime_major(home: &Path) -> Option<u32> {
-    library_folders(home).find_map(|folder| Some(versions(&folder, "libcudart").first()?.0.0))
+pub fn nvcc(need: Need) -> Result<Nvcc> {
+    static ALL: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+        homes().map(|home| home.join("bin/nvcc")).filter(|path| path.is_file()).collect()
+    });
+    let fit = |nvcc: &Nvcc| nvcc.version.map_or(Fit::Suits, |version| need.fit(version));
+    best(ALL.iter().cloned().map(Nvcc::at), fit).map_err(|unusable| {
+        let problem = match (unusable, variable(EXPLICIT)) {
+            (Some((nvcc, why)), _) => format!("{} ({}) {why}", nvcc.name(), nvcc.path.display()),
+            (_, Some(home)) => format!("{EXPLICIT}={} has no bin/nvcc", home.display()),
+            _ => "nvcc was not found".into(),
+        };
+        error!(Compile, "{problem}; {}", how_to_install(&need.nvcc_install_command()))
+    })
+}
+
+pub fn how_to_install(command: &str) -> String {
+    let unset = variable(EXPLICIT).map_or(String::new(), |_| format!("unset {EXPLICIT} and "));
+    format!("{unset}install one that suits with: {command}")
+}
+
+pub fn describe_headers(need: Need) -> Result<String> {
+    let nvrtc = nvrtc(need).ok();
+    let is_found = |name: &str| nvrtc.as_ref().is_some_and(|nvrtc| nvrtc.has_header(name));
+    let needed = ["cuda_fp16.h", "crt/mma.h", "cuda/std/type_traits"];
+    let missing = needed.into_iter().find(|name| !is_found(name));
+    let command = match (&nvrtc, missing) {
+        (Some(nvrtc), None) => return Ok(nvrtc.include[0].display().to_string()),
+        (Some(nvrtc), _) => release::wheels_install_command(nvrtc.version.0, None),
+        (None, _) => need.nvrtc_install_command(),
+    };
+    bail!(
+        Compile,
+        "CUDA's headers ({}) were not found beside NVRTC; install them with: {command}",
+        missing.unwrap_or_default()
+    )
 }
 
 fn variable(name: &str) -> Option<PathBuf> {
@@ -184,12 +197,12 @@ fn library_folders(home: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 /// Each `library.so.MAJOR[.MINOR…]` in `folder`, newest first.
-fn versions(folder: &Path, library: &str) -> Vec<((u32, u32), PathBuf)> {
+fn versions(folder: &Path, library: &str) -> Vec<(Release, PathBuf)> {
     let prefix = format!("{library}.so.");
     let version = |entry: std::fs::DirEntry| {
         let name = entry.file_name();
         let mut numbers = name.to_str()?.strip_prefix(&prefix)?.split('.').map(str::parse);
-        let version = (numbers.next()?.ok()?, numbers.next().unwrap_or(Ok(0)).ok()?);
+        let version = Release(numbers.next()?.ok()?, numbers.next().unwrap_or(Ok(0)).ok()?);
         entry.path().is_file().then(|| (version, entry.path()))
     };
     let mut found: Vec<_> =

@@ -169,6 +169,7 @@ impl<'a> Unit<'a> {
             digest: self.job.digest.to_hex().to_string(),
             compiler: String::new(),
             arch: String::new(),
+            compiler_predates_gpu: false,
             parameters,
             variables: BTreeMap::new(),
             max_threads: None,

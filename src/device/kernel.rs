@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use super::argument::Argument;
 use super::buffer::Buffer;
@@ -73,6 +73,7 @@ impl Kernel {
 
     pub fn loaded_on(&self, device: &Device) -> Result<(Arc<CompiledKernel>, LoadedKernel)> {
         let compiled = self.compiled_for(device)?;
+        warn_of_an_old_compiler(&compiled, device);
         let mut loaded = device.load(&compiled)?;
         loaded.max_threads = loaded.max_threads.min(compiled.max_threads.unwrap_or(u32::MAX));
         Ok((compiled, loaded))
@@ -132,6 +133,20 @@ impl Kernel {
         self.constants.borrow_mut().entry(name.into()).or_default().insert(device.id(), life);
         let work = Work::Copy(Transfer { to, from, bytes });
         device.run_in_order(Command { stream: Stream::default_on(device).id()?, work }, bytes)
+    }
+}
+
+/// Headers fall back on slower code in silence, so the times would mislead.
+fn warn_of_an_old_compiler(kernel: &CompiledKernel, device: &Device) {
+    static WARNED: Once = Once::new();
+    if kernel.compiler_predates_gpu {
+        let CompiledKernel { compiler, arch, .. } = kernel;
+        WARNED.call_once(|| {
+            notice!(
+                "{compiler} is older than {device}, so kernels are compiled for {arch} and may \
+                 be slower than they could be; install a newer CUDA"
+            );
+        });
     }
 }
 

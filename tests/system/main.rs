@@ -5,10 +5,12 @@ mod clang;
 mod cluster;
 mod install;
 mod nvbench;
+mod older_cuda;
 mod outside_files;
 mod pytorch;
 mod slurm_jobs;
 mod slurm_sweeps;
+mod standin;
 mod stress;
 #[path = "../cli/support.rs"]
 mod support;

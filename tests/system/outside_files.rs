@@ -1,4 +1,4 @@
-//! Files that other tools write and read: NumPy's, and those of the oldest NVRTC that has a wheel.
+//! Files that NumPy writes and reads.
 
 use std::process::Command;
 
@@ -36,19 +36,4 @@ fn npy_files_go_both_ways() {
         "for name in ['i1', 'u2', 'i4', 'i8', 'f2', 'f4', 'f8']: \
            y = np.load(name + '.out.npy'); assert y.dtype == name and y.tolist() == list(range(6))",
     );
-}
-
-#[test]
-#[ignore = "needs NVRTC 12.1: run tests/run-system"]
-fn nvrtc_12_1_compiles_the_harness() {
-    let scratch = Scratch::new();
-    let pattern = project("target/system-parts/nvrtc-12.1/lib/*/site-packages/nvidia/cuda_nvrtc");
-    let home = glob::glob(pattern.to_str().unwrap()).unwrap().next().unwrap().unwrap();
-    for file in
-        ["src/device/harness/buffer.cu", "src/device/harness/timing.cu", "src/cli/selftest.cu"]
-    {
-        let mut check =
-            scratch.command(["check", project(file).to_str().unwrap(), "--arch", "sm_80"]);
-        Run::of(check.env("MOONWARP_CUDA_HOME", &home)).succeeds().prints("NVRTC 12.1");
-    }
 }

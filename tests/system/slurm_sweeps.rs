@@ -8,7 +8,8 @@ use nix::unistd::Pid;
 use serde_json::Value;
 
 use crate::cluster::Cluster;
-use crate::support::{Run, eventually, project};
+use crate::standin;
+use crate::support::{Run, eventually};
 
 /// Each state adds a line to `visits`. While the file `hold` exists, N=12 waits in its shard.
 const SWEEP: &str = r#"
@@ -145,8 +146,6 @@ fn a_second_submission_leaves_a_running_sweeps_folder_alone() {
 #[ignore = "needs Slurm: run tests/run-system"]
 fn the_nodes_gpus_decide_the_states_of_a_spec_that_asks_for_its_device() {
     let cluster = Cluster::start();
-    let driver = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("standin");
-    Run::of(Command::new(project("tests/standin/build")).arg(&driver)).succeeds();
     let spec = r#"[[bench]]
         source = "__global__ void k() {}"
         where = "(N > 1) == (device.kind == 'gpu')"
@@ -156,7 +155,7 @@ fn the_nodes_gpus_decide_the_states_of_a_spec_that_asks_for_its_device() {
     // Here CUDA_VISIBLE_DEVICES hides every GPU, and on the nodes Slurm sets it.
     let flags = "spec.toml --slurm --shards 3 -d gpu --run-once --json R.json";
     let mut command = cluster.moonwarp(flags, &[]);
-    command.env("LD_LIBRARY_PATH", driver).env("STANDIN", "devices=2 identical=1");
+    command.env("LD_LIBRARY_PATH", standin::libraries()).env("STANDIN", "devices=2 identical=1");
     Run::of(&mut command).succeeds().warns("in 3 shards");
     let names = states(&cluster, "R.json").into_iter().map(|state| state["name"].clone());
     assert_eq!(Vec::from_iter(names), ["Device=0 N=2", "Device=0 N=3", "Device=0 N=4"]);

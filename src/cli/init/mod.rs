@@ -84,7 +84,7 @@ fn guesses(file: &Path) -> Result<Vec<Guess>> {
     let text = definition::without_comments(&fs::read(file).unwrap_or_default());
     let target = match compile::arch_of_compiled_file(&whole)? {
         Some(arch) => Target::for_arch(&arch)?,
-        None if compile::tools(None).nvrtc.is_ok() => Target::for_arch(DEFAULT_ARCH)?,
+        None if compile::tools::nvrtc(None).is_ok() => Target::for_arch(DEFAULT_ARCH)?,
         None => Target::Cpu,
     };
     let started = names.iter().map(|kernel| {

@@ -11,6 +11,7 @@ pub use process::{ROLE, release, serve};
 
 use super::arch::Arch;
 use super::job::Job;
+use super::release::Release;
 use super::toolkit::{self, Nvrtc};
 use super::unit::{Treatment, Unit};
 use super::{CompiledKernel, cache, cubin, diagnostics, signature, standins};
@@ -20,13 +21,13 @@ use crate::model::Result;
 const BEFORE: &str = "#include <moonwarp_nvrtc.h>\n#include <moonwarp_signature.h>\n";
 
 pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
-    let mut arch = Arch::choose(job.options.arch.as_deref(), job.target)?;
+    let mut arch = job.arch()?;
     let mut unit = Unit::new(job, work, Treatment::ForNvrtc)?;
-    let nvrtc = toolkit::nvrtc(job.driver_version())?;
+    let nvrtc = toolkit::nvrtc(job.need()?)?;
     let (product, log) = unit.build(|unit| {
         let mut response = ask(unit, &nvrtc, arch)?;
         if !response.architectures.contains(&arch.number) {
-            arch = older_arch(job, arch, &nvrtc, &response.architectures)?;
+            arch = job.arch_among(&response.architectures, &nvrtc.name(), Some(nvrtc.version))?;
             response = ask(unit, &nvrtc, arch)?;
         }
         Ok(match response.product {
@@ -45,31 +46,13 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
     Ok(CompiledKernel {
         compiler: nvrtc.name(),
         arch: arch.to_string(),
+        compiler_predates_gpu: arch != job.arch()?,
         variables: unit.variables.iter().cloned().zip(symbols).collect(),
         max_threads: cubin::max_threads(&elf, &symbol),
         resources: diagnostics::resources(&log, &symbol),
         symbol,
         ..unit.kernel(signature::read(&elf)?, work.join(name))
     })
-}
-
-/// A GPU that is newer than NVRTC still runs the PTX of the newest that NVRTC knows.
-fn older_arch(job: &Job, wanted: Arch, nvrtc: &Nvrtc, known: &[u32]) -> Result<Arch> {
-    let older = known.iter().copied().filter(|number| *number < wanted.number).max();
-    match older {
-        Some(number) if job.options.arch.is_none() => {
-            Ok(Arch { number, suffix: None, as_ptx: true })
-        }
-        _ => {
-            let known: Vec<_> = known.iter().map(|number| format!("sm_{number}")).collect();
-            bail!(
-                Compile,
-                "{} cannot compile for {wanted}; it knows {}",
-                nvrtc.name(),
-                known.join(", ")
-            )
-        }
-    }
 }
 
 fn options(unit: &Unit<'_>, nvrtc: &Nvrtc, arch: Arch) -> Result<Vec<OsString>> {
@@ -88,7 +71,7 @@ fn options(unit: &Unit<'_>, nvrtc: &Nvrtc, arch: Arch) -> Result<Vec<OsString>> 
         // Its `assert` is built in, ahead of any source.
         options.push("-DNDEBUG".into());
     }
-    if nvrtc.version >= (12, 9) {
+    if nvrtc.version >= Release(12, 9) {
         // Its own cache would start the driver, and lose the log.
         options.push("--no-cache".into());
     }
@@ -133,6 +116,6 @@ fn ask(unit: &Unit<'_>, nvrtc: &Nvrtc, arch: Arch) -> Result<Response> {
         options: options(unit, nvrtc, arch)?,
         addresses: [unit.choice.address.clone()].into_iter().chain(variables).collect(),
     };
-    let can_precompile = nvrtc.version >= (12, 8) && !unit.library_headers.is_empty();
+    let can_precompile = nvrtc.version >= Release(12, 8) && !unit.library_headers.is_empty();
     process::ask(&request, can_precompile.then_some(&head))
 }

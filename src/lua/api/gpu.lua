@@ -122,7 +122,7 @@ function gpu.buffer(type, count, options) end
 ---@field include? string|string[] Folders to search for headers, relative to the script.
 ---@field flags? string|string[] More flags for the compiler, as nvcc spells them.
 ---@field prelude? string C++ text to put before the file.
----@field arch? string Such as "sm_80". The default is the device's own, and "sm_90a" on Hopper.
+---@field arch? string Such as "sm_80". The default is the device's own, such as "sm_90a" or "sm_100a".
 ---@field compiler? "nvrtc"|"nvcc" The compiler for a GPU.
 
 ---Reads a kernel's source now, and compiles it in the background. Its first use waits, and raises

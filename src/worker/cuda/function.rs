@@ -28,7 +28,15 @@ impl Module {
             .map_err(|cause| Error::io(format!("read {}", path.display()), cause))?;
         image.push(0);
         // SAFETY: the image is a whole cubin, or PTX with the NUL that ends it.
-        unsafe { module::load_data(image.as_ptr().cast()) }.during("load it").map(Self)
+        let loaded = unsafe { module::load_data(image.as_ptr().cast()) };
+        if loaded.is_err_and(|error| error.0 == sys::CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION) {
+            bail!(
+                Device,
+                "its PTX is newer than the driver reads (CUDA_ERROR_UNSUPPORTED_PTX_VERSION); \
+                 compile it with the CUDA that `moonwarp doctor` shows for the driver, or to a cubin"
+            );
+        }
+        loaded.during("load it").map(Self)
     }
 
     pub fn function(self, symbol: &str) -> Result<Function> {
