@@ -64,6 +64,7 @@ pub fn load(job: &Job, image: &[u8], work: &Path) -> Result<CompiledKernel> {
         arch: module.arch.to_string(),
         compiler_predates_gpu: false,
         parameters: entry.typed_parameters(),
+        tensor_map_alignment: None,
         variables: cubin::by_source_name(module.variables.iter().map(String::as_str)),
         max_threads: entry.max_threads,
         resources: entry.resources,

@@ -96,6 +96,8 @@ pub struct CompiledKernel {
     /// The compiler does not know the GPU, so `arch` is an earlier one's.
     pub compiler_predates_gpu: bool,
     pub parameters: Vec<Parameter>,
+    /// Of `CUtensorMap`, if the source has that type. It differs between CUDA's releases.
+    pub tensor_map_alignment: Option<usize>,
     /// The symbol in `image` of each `__constant__` or `__device__` variable, by the user's name.
     pub variables: BTreeMap<String, String>,
     /// The block size that `__launch_bounds__` allows.

@@ -19,16 +19,29 @@ pub fn probe(address: &str, storage: &str) -> String {
     )
 }
 
-pub fn read(elf: &object::File<'_>) -> Result<Vec<Parameter>> {
-    let bytes = || {
+pub struct Signature {
+    pub parameters: Vec<Parameter>,
+    pub tensor_map_alignment: Option<usize>,
+}
+
+pub fn read(elf: &object::File<'_>) -> Result<Signature> {
+    let records = || {
         let symbol = elf.symbol_by_name(SYMBOL)?;
         let section = elf.section_by_index(symbol.section_index()?).ok()?;
-        section.data_range(symbol.address(), symbol.size()).ok()?
+        section
+            .data_range(symbol.address(), symbol.size())
+            .ok()??
+            .as_chunks::<RECORD_BYTES>()
+            .0
+            .split_last()
     };
-    let bytes =
-        bytes().ok_or_else(|| error!(Compile, "the compiler left out the kernel's signature"))?;
-    let (records, _) = bytes.as_chunks::<RECORD_BYTES>();
-    Ok(records[..records.len().saturating_sub(1)].iter().map(parameter).collect())
+    let (&[a, b, c, d, ..], parameters) =
+        records().ok_or_else(|| error!(Compile, "the compiler left out the kernel's signature"))?;
+    let alignment = u32::from_le_bytes([a, b, c, d]) as usize;
+    Ok(Signature {
+        parameters: parameters.iter().map(parameter).collect(),
+        tensor_map_alignment: (alignment > 0).then_some(alignment),
+    })
 }
 
 fn parameter(record: &[u8; RECORD_BYTES]) -> Parameter {

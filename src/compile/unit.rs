@@ -9,6 +9,7 @@ use super::choice::Choice;
 use super::job::Job;
 use super::options::Options;
 use super::prepare::{Declaration, Inclusion, Outline, Role, Selection, lexer};
+use super::signature::Signature;
 use super::sources::{MAIN, PRELUDE, SourceFile, Sources};
 use super::standins::{self, Library};
 use super::{CompiledKernel, Parameter, cache, cpu, diagnostics};
@@ -160,7 +161,8 @@ impl<'a> Unit<'a> {
     }
 
     /// The part of the result that every compiler shares.
-    pub fn kernel(&self, mut parameters: Vec<Parameter>, image: PathBuf) -> CompiledKernel {
+    pub fn kernel(&self, signature: Signature, image: PathBuf) -> CompiledKernel {
+        let Signature { mut parameters, tensor_map_alignment } = signature;
         self.name_parameters(&mut parameters);
         CompiledKernel {
             name: self.choice.name.clone(),
@@ -171,6 +173,7 @@ impl<'a> Unit<'a> {
             arch: String::new(),
             compiler_predates_gpu: false,
             parameters,
+            tensor_map_alignment,
             variables: BTreeMap::new(),
             max_threads: None,
             resources: None,

@@ -2,7 +2,8 @@
 
 use super::buffer::{Buffer, encode_all};
 use super::handle::Device;
-use crate::compile::{Parameter, ParameterKind};
+use super::structure::Structure;
+use crate::compile::{CompiledKernel, Parameter, ParameterKind};
 use crate::model::Result;
 use crate::model::element::{ElementType, Number};
 
@@ -14,67 +15,25 @@ pub enum Argument {
     Buffer(Buffer),
     /// The lanes of a vector such as `float4`.
     List(Vec<Number>),
-    /// `buffers` are those that `bytes` points into.
-    Struct {
-        bytes: Vec<u8>,
-        alignment: usize,
-        buffers: Vec<Buffer>,
-    },
+    Struct(Structure),
     /// A value of this type, which no parameter takes. The launch refuses it, by the parameter's name.
     Other(&'static str),
 }
 
-pub enum StructField {
-    /// One number, or an array.
-    Numbers(ElementType, Vec<Number>),
-    Bool(bool),
-    Pointer(Option<Buffer>),
-    /// An `Argument::Struct`.
-    Nested(Argument),
-}
-
-/// Lays the fields out as a C compiler does.
-pub fn pack_struct(fields: Vec<StructField>) -> Result<Argument> {
-    let (mut bytes, mut alignment, mut buffers) = (Vec::new(), 1, Vec::new());
-    for (position, field) in (1..).zip(fields) {
-        let (field_bytes, field_alignment, field_buffers) =
-            field.laid_out().map_err(|error| error.context(format!("field {position}")))?;
-        bytes.resize(bytes.len().next_multiple_of(field_alignment), 0);
-        bytes.extend(field_bytes);
-        alignment = field_alignment.max(alignment);
-        buffers.extend(field_buffers);
-    }
-    bytes.resize(bytes.len().max(1).next_multiple_of(alignment), 0);
-    Ok(Argument::Struct { bytes, alignment, buffers })
-}
-
-impl StructField {
-    fn laid_out(self) -> Result<(Vec<u8>, usize, Vec<Buffer>)> {
-        Ok(match self {
-            Self::Numbers(element, values) => {
-                (encode_all(element, &values)?, element.size(), vec![])
-            }
-            Self::Bool(value) => (vec![value.into()], 1, vec![]),
-            Self::Pointer(None) => (vec![0; 8], 8, vec![]),
-            Self::Pointer(Some(buffer)) => {
-                (buffer.address()?.to_le_bytes().into(), 8, vec![buffer])
-            }
-            Self::Nested(Argument::Struct { bytes, alignment, buffers }) => {
-                (bytes, alignment, buffers)
-            }
-            Self::Nested(other) => bail!(Type, "expected a struct, got {}", other.describe()),
-        })
-    }
-}
-
 impl Argument {
-    pub fn encode(&self, parameter: &Parameter, device: &Device) -> Result<Vec<u8>> {
+    pub fn encode(
+        &self,
+        parameter: &Parameter,
+        kernel: &CompiledKernel,
+        device: &Device,
+    ) -> Result<Vec<u8>> {
         use ParameterKind as Wanted;
         let size = parameter.size;
         let scalar = |element: ElementType, number| {
             let mut bytes = Vec::new();
             element.encode(number, &mut bytes).map(|()| bytes)
         };
+        let mismatch = || error!(Type, "it takes {}, not {}", describe(parameter), self.describe());
         match (parameter.kind, self) {
             (Wanted::Bool, Self::Bool(value)) => Ok(vec![(*value).into()]),
             (Wanted::Bool, Self::Number(number)) if matches!(number.as_whole(), Some(0 | 1)) => {
@@ -105,28 +64,18 @@ impl Argument {
             (Wanted::Untyped { may_be_float }, Self::Number(number)) => {
                 scalar(guess_type(*number, size, may_be_float)?, *number)
             }
-            (_, Self::Struct { bytes, buffers, .. }) if self.fills(parameter) => {
-                buffers.iter().try_for_each(|buffer| buffer.check_usable_on(device))?;
-                Ok(bytes.iter().copied().chain(std::iter::repeat(0)).take(size).collect())
+            (Wanted::Struct, Self::Struct(fields)) => {
+                let bytes = fields.bytes_for(size, kernel.tensor_map_alignment)?;
+                fields.check_usable_on(device)?;
+                bytes.ok_or_else(mismatch)
             }
-            _ => bail!(Type, "it takes {}, not {}", describe(parameter), self.describe()),
-        }
-    }
-
-    /// A struct may fall short of the parameter by the tail padding that `alignas` adds.
-    fn fills(&self, parameter: &Parameter) -> bool {
-        let Self::Struct { bytes, .. } = self else { return false };
-        match parameter.kind {
-            ParameterKind::Struct => {
-                let is_padded_to =
-                    |alignment| bytes.len().next_multiple_of(alignment) == parameter.size;
-                is_padded_to(1)
-                    || (bytes.len() > 8 && [16, 32, 64, 128].into_iter().any(is_padded_to))
+            (Wanted::Vector { .. } | Wanted::Untyped { .. }, Self::Struct(fields))
+                if fields.size() == size =>
+            {
+                fields.check_usable_on(device)?;
+                fields.bytes_for(size, None)?.ok_or_else(mismatch)
             }
-            ParameterKind::Vector { .. } | ParameterKind::Untyped { .. } => {
-                bytes.len() == parameter.size
-            }
-            _ => false,
+            _ => Err(mismatch()),
         }
     }
 
@@ -137,7 +86,7 @@ impl Argument {
             Self::Number(number) => format!("the number {number}"),
             Self::Buffer(buffer) => format!("a buffer of {}", buffer.element()),
             Self::List(values) => format!("a list of {}", values.len()),
-            Self::Struct { bytes, .. } => format!("a struct of {} bytes", bytes.len()),
+            Self::Struct(fields) => fields.describe(),
             Self::Other(type_name) => format!("a {type_name}"),
         }
     }

@@ -168,7 +168,7 @@ fn encode_arguments(
         .map(|(position, (argument, parameter))| {
             let in_place =
                 |error: Error| error.context(format!("argument {} ({parameter})", position + 1));
-            argument.encode(parameter, device).map_err(in_place)
+            argument.encode(parameter, kernel, device).map_err(in_place)
         })
         .collect()
 }

@@ -7,6 +7,7 @@ use serde_bytes::ByteBuf;
 use super::argument::Argument;
 use super::buffer::Buffer;
 use super::protocol::Request;
+use super::structure::Structure;
 use crate::model::Result;
 
 /// Dimensions are listed innermost first. Sizes named `_bytes` are 0 for "none".
@@ -50,11 +51,7 @@ impl TensorMapSpec {
         }
         let request = Request::EncodeTensorMap(buffer.address()?, buffer.element(), Box::new(self));
         let bytes: ByteBuf = device.ask(&request)?;
-        Ok(Argument::Struct {
-            bytes: bytes.into_vec(),
-            alignment: 64,
-            buffers: vec![buffer.clone()],
-        })
+        Ok(Argument::Struct(Structure::of_tensor_map(bytes.into_vec(), buffer.clone())))
     }
 
     fn alignment(&self) -> u64 {

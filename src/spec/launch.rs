@@ -139,7 +139,7 @@ impl LaunchPlan {
         self.place.blaming(|| self.config.check_for_any_device(kernel))?;
         let device = device::current()?;
         self.each_argument(kernel, |argument, parameter| {
-            argument.make(|_| None)?.encode(parameter, &device).map(drop)
+            argument.make(|_| None)?.encode(parameter, kernel, &device).map(drop)
         })
     }
 

@@ -95,3 +95,23 @@ fn a_cubin_of_cuda_12_tells_that_it_is_for_one_gpu() {
         scratch.run(["check", "k.cubin"]).succeeds().prints(&format!("| {arch} "));
     }
 }
+
+#[test]
+#[ignore = "needs NVRTC 12.1: run tests/run-system"]
+fn a_tensor_map_in_a_struct_follows_cuda_12s_header() {
+    let scratch = Scratch::new();
+    let run = |member: &str| {
+        let script = format!(
+            "local k = gpu.kernel {{ source = [[#include <cuda.h>
+                struct Params {{ int n; {member}; }};
+                __global__ void k(const __grid_constant__ Params params) {{}}]] }}
+            local map = gpu.tensor_map {{ buffer = gpu.buffer('f32', 64), dims = 64, box = 16 }}
+            k:launch({{ grid = 1, block = 1 }}, gpu.struct {{ {{ 'i32', 1 }}, map }}) gpu.synchronize()"
+        );
+        let mut command = with_cuda_12_alone(&scratch, "trace=1", &["-e", &script]);
+        Run::of(command.env("STANDIN_LOG", scratch.write("log", "")))
+    };
+    run("CUtensorMap map").succeeds();
+    assert!(scratch.read("log").contains("kind=tensor_map name=k bytes=64 "));
+    run("alignas(128) CUtensorMap map").exits(1).warns("aligned to 64 or 128 bytes");
+}

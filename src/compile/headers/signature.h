@@ -7,6 +7,8 @@ struct __nv_bfloat16;
 struct __nv_bfloat162;
 #endif
 
+struct CUtensorMap_st;
+
 namespace moonwarp_signature {
 
 // `code` is 0 for a class, 1 for bool, 2 for signed, 3 for unsigned, 4 for floating point.
@@ -98,22 +100,30 @@ constexpr Parameter describe() {
   return parameter;
 }
 
-// One more entry than there are parameters, as an array cannot be empty.
+// 0 for a type that the source does not define.
+template <class T, unsigned = sizeof(T)>
+constexpr unsigned alignment(T*) {
+  return alignof(T);
+}
+constexpr unsigned alignment(const void*) { return 0; }
+
+// The `size` of one more entry, after the parameters, is the alignment of a tensor map. Its `code`
+// is 1, since a list of nothing but zeros would take no room in the compiler's output.
 template <class... Types>
 struct List {
   Parameter parameters[sizeof...(Types) + 1];
 };
 
-template <class Kernel>
+template <class Kernel, class Map = CUtensorMap_st>
 struct moonwarp_of;
-template <class... Types>
-struct moonwarp_of<void (*)(Types...)> {
+template <class Map, class... Types>
+struct moonwarp_of<void (*)(Types...), Map> {
   typedef List<Types...> moonwarp_type;
   static constexpr moonwarp_type moonwarp_list() {
-    return {{describe<Types>()..., describe<int>()}};
+    return {{describe<Types>()..., {moonwarp_signature::alignment((Map*)nullptr), 1, 0, 0, 0, {}}}};
   }
 };
-template <class... Types>
-struct moonwarp_of<void (*)(Types...) noexcept> : moonwarp_of<void (*)(Types...)> {};
+template <class Map, class... Types>
+struct moonwarp_of<void (*)(Types...) noexcept, Map> : moonwarp_of<void (*)(Types...), Map> {};
 
 }  // namespace moonwarp_signature

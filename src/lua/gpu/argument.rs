@@ -49,7 +49,7 @@ impl FromLua for StructField {
 
 pub fn new_struct(_: &Lua, List(fields): List<StructField>) -> mlua::Result<Struct> {
     match pack_struct(fields)? {
-        Argument::Struct { bytes, .. } if bytes.len() > MOST_STRUCT_BYTES => {
+        Argument::Struct(packed) if packed.size() > MOST_STRUCT_BYTES => {
             bail!(Value, "a struct has at most 1 MiB; pass so much in a buffer")
         }
         packed => Ok(Struct(packed)),

@@ -1,5 +1,6 @@
 // Kernel launches: their limits and their arguments.
 #include "driver.hpp"
+#include "tensor_map.hpp"
 
 namespace standin {
 namespace {
@@ -101,6 +102,17 @@ void read_attributes(const CUlaunchConfig& config, Shape& shape) {
   }
 }
 
+// Each one's offset in its parameter goes in the place of a size.
+void trace_tensor_maps(const Function& function, const std::vector<char>& arguments) {
+  if (!settings().trace) return;
+  for (const Parameter& parameter : function.info.parameters) {
+    const std::string_view bytes(&arguments[parameter.offset], parameter.size);
+    for (size_t at = 0; (at = bytes.find(TENSOR_MAP_MARK, at)) != bytes.npos; at++) {
+      trace_call(*current, "tensor_map", function.name, at);
+    }
+  }
+}
+
 void grow_stack(const Function& function) {
   if (function.info.local_bytes <= current->stack_bytes) return;
   forbid_behind_gate(*current, ("growing the stack for " + function.name).c_str());
@@ -116,6 +128,7 @@ void launch(CUfunction handle, const Shape& shape, CUstream stream_handle, void*
   operation.grid = shape.grid;
   operation.block = shape.block;
   operation.arguments = read_arguments(function.info, pointers, extra);
+  trace_tensor_maps(function, operation.arguments);
   load(function);
   grow_stack(function);
   pass_time_until(host_time() + settings().launch_cost);

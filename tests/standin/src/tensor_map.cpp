@@ -1,4 +1,6 @@
 // The limits that cuda.h lists for a tiled tensor map. The packed 4- and 6-bit types are left out.
+#include "tensor_map.hpp"
+
 #include "driver.hpp"
 
 namespace standin {
@@ -46,6 +48,6 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
     tensor_rule(!wide || swizzle == CU_TENSOR_MAP_SWIZZLE_32B, "a 32-byte interleave needs a 32-byte swizzle");
     tensor_rule(!fill || type >= CU_TENSOR_MAP_DATA_TYPE_FLOAT16, "only floats can be filled with NaN");
     std::memset(map, 0, sizeof *map);
-    std::memcpy(map, &address, sizeof address);
+    std::memcpy(map, TENSOR_MAP_MARK.data(), TENSOR_MAP_MARK.size());
   });
 }
