@@ -100,10 +100,10 @@ pub fn describe(device: &Properties) -> String {
         return format!("{}: {name}, {processors} cores, {memory}", device.id());
     }
     format!(
-        "{}: {name}, sm_{major}{minor}, {processors} SMs at {}, {memory} at {}, L2 {}",
+        "{}: {name}, sm_{major}{minor}, {processors} SMs at {}, {memory}{}, L2 {}",
         device.id(),
         units::frequency(device.clock_rate as f64),
-        units::byte_rate(device.peak_bandwidth as f64),
+        units::at_peak(device.peak_bandwidth as f64),
         units::bytes(device.l2_cache_size as f64)
     )
 }

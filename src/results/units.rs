@@ -18,6 +18,11 @@ pub fn byte_rate(rate: f64) -> String {
     scaled(rate, 1e3, &[" B/s", " KB/s", " MB/s", " GB/s", " TB/s", " PB/s"])
 }
 
+/// What follows the size of a device's memory. A peak of 0 is not known.
+pub fn at_peak(bandwidth: f64) -> String {
+    if bandwidth > 0.0 { format!(" at {}", byte_rate(bandwidth)) } else { String::new() }
+}
+
 pub fn bytes(bytes: f64) -> String {
     scaled(bytes, 1024.0, &[" B", " KiB", " MiB", " GiB"])
 }

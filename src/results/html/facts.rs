@@ -81,11 +81,11 @@ fn describe(device: &Device) -> String {
         return name;
     }
     format!(
-        "{name}, sm_{}, {} SMs at {}, {memory} at {}, L2 {}",
+        "{name}, sm_{}, {} SMs at {}, {memory}{}, L2 {}",
         device.sm_version / 10,
         device.number_of_sms,
         units::frequency(device.sm_default_clock_rate),
-        units::byte_rate(device.peak_bandwidth),
+        units::at_peak(device.peak_bandwidth),
         units::bytes(device.l2_cache_size)
     )
 }
