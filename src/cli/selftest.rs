@@ -10,8 +10,8 @@ use crate::model::options::Setting;
 use crate::model::{Result, exit, interrupt};
 use crate::results::{self, Measured, Row, Status, markdown, units};
 
-/// The longest step of a GPU's timer.
-const CLOCK_STEP: f64 = 1.024e-6;
+/// The longest step of a GPU's timer, which is Blackwell's.
+const CLOCK_STEP: f64 = 2.048e-6;
 /// Every GPU's plain copy reaches more of its peak than this.
 const LEAST_SHARE_OF_PEAK: f64 = 0.5;
 const BLOCK: u64 = 256;
@@ -30,27 +30,34 @@ pub struct Args {
     device: Vec<String>,
 }
 
-/// Whether it passed, and the figures.
-type Finding = Result<(bool, String)>;
+enum Verdict {
+    Pass,
+    Fail,
+    Skip,
+}
+
+/// With the figures, or the reason to skip.
+type Finding = Result<(Verdict, String)>;
 type Check = fn(&Device) -> Finding;
 
-const GPU_CHECKS: [(&str, Check); 6] = [
-    ("10 us spin", |_| spin(10e-6)),
-    ("100 us spin", |_| spin(100e-6)),
-    ("1 ms spin", |_| spin(1e-3)),
-    ("10 ms spin", |_| spin(10e-3)),
-    ("copy bandwidth", copy_bandwidth),
-    ("cold and warm read", cold_and_warm),
-];
-
-const CHECKS: [(&str, Check); 4] = [
+const CHECKS: [(&str, Check); 10] = [
+    ("10 us spin", |device| on_gpu(device, || spin(10e-6))),
+    ("100 us spin", |device| on_gpu(device, || spin(100e-6))),
+    ("1 ms spin", |device| on_gpu(device, || spin(1e-3))),
+    ("10 ms spin", |device| on_gpu(device, || spin(10e-3))),
+    ("copy bandwidth", |device| on_gpu(device, || copy_bandwidth(device))),
+    ("cold and warm read", |device| on_gpu(device, || cold_and_warm(device))),
     ("right answer", |_| {
-        store(0, 7).map(|row| (row.status == Status::Ok && row.checked == 1, outcome(&row)))
+        let row = store(0, 7)?;
+        passes_if(row.status == Status::Ok && row.checked == 1, outcome(&row))
     }),
-    ("wrong answer", |_| store(0, 8).map(|row| (fails_with(&row, "wrong answer"), outcome(&row)))),
-    ("illegal address", |_| recovers(&store(1 << 40, 7)?, "illegal")),
-    ("overlong kernel", |_| {
-        recovers(&spin_for(5.0, &[("launch_timeout", Setting::Number(0.5))])?, "timed out")
+    ("wrong answer", |_| {
+        let row = store(0, 8)?;
+        passes_if(fails_with(&row, "wrong answer"), outcome(&row))
+    }),
+    ("illegal address", |device| recovers(device, || store(1 << 40, 7), "illegal")),
+    ("overlong kernel", |device| {
+        recovers(device, || spin_for(5.0, &[("launch_timeout", Setting::Number(0.5))]), "timed out")
     }),
 ];
 
@@ -59,21 +66,28 @@ pub fn main(args: &Args) -> Result<u8> {
     for device in select_devices(&args.device)? {
         results::print(|out| writeln!(out, "{}", markdown::describe(device.properties())))?;
         device::choose(Some(device.clone()));
-        let gpu_checks = GPU_CHECKS.iter().map(|check| (check, device.id().is_gpu()));
-        for ((name, check), applies) in gpu_checks.chain(CHECKS.iter().map(|check| (check, true))) {
-            let finding =
-                applies.then(|| check(&device).unwrap_or_else(|error| (false, error.message)));
+        for (name, check) in CHECKS {
+            let (verdict, figures) =
+                check(&device).unwrap_or_else(|error| (Verdict::Fail, error.message));
             interrupt::check()?;
-            let (verdict, figures) = match finding {
-                None => ("skip", "needs a GPU".into()),
-                Some((true, figures)) => ("pass", figures),
-                Some((false, figures)) => ("FAIL", figures),
+            all_passed &= !matches!(verdict, Verdict::Fail);
+            let verdict = match verdict {
+                Verdict::Pass => "pass",
+                Verdict::Fail => "FAIL",
+                Verdict::Skip => "skip",
             };
-            all_passed &= verdict != "FAIL";
             results::print(|out| writeln!(out, "  {verdict}  {name:<20}{figures}"))?;
         }
     }
     Ok(if all_passed { exit::SUCCESS } else { exit::FAILURE })
+}
+
+fn passes_if(holds: bool, figures: String) -> Finding {
+    Ok((if holds { Verdict::Pass } else { Verdict::Fail }, figures))
+}
+
+fn on_gpu(device: &Device, check: impl FnOnce() -> Finding) -> Finding {
+    if device.id().is_gpu() { check() } else { Ok((Verdict::Skip, "needs a GPU".into())) }
 }
 
 /// Measures one launch, whose thread count and arguments `set_up` gives.
@@ -127,10 +141,10 @@ fn spin(seconds: f64) -> Finding {
     // A spin can end only on a step, and the floor is a median of readings in whole steps.
     let allowed = 0.01 * seconds + floor + 2.0 * CLOCK_STEP;
     let [read_text, allowed_text, floor] = [read, allowed, floor].map(units::duration);
-    Ok((
+    passes_if(
         (read - seconds).abs() <= allowed,
         format!("read {read_text}; may be off by {allowed_text} (empty kernel {floor})"),
-    ))
+    )
 }
 
 fn copy_bandwidth(device: &Device) -> Finding {
@@ -140,9 +154,14 @@ fn copy_bandwidth(device: &Device) -> Finding {
     };
     let bandwidth =
         (2 * 16 * vectors) as f64 / timed(measure("selftest_copy", &[], set_up)?)?.cold.centre();
-    let share = bandwidth / device.properties().peak_bandwidth as f64;
+    let peak = device.properties().peak_bandwidth;
+    if peak == 0 {
+        let figures = format!("{}; this GPU's peak is not known", units::byte_rate(bandwidth));
+        return Ok((Verdict::Skip, figures));
+    }
+    let share = bandwidth / peak as f64;
     let figures = format!("{}, {} of the peak", units::byte_rate(bandwidth), units::percent(share));
-    Ok(((LEAST_SHARE_OF_PEAK..=1.0).contains(&share), figures))
+    passes_if((LEAST_SHARE_OF_PEAK..=1.0).contains(&share), figures)
 }
 
 fn cold_and_warm(device: &Device) -> Finding {
@@ -158,7 +177,7 @@ fn cold_and_warm(device: &Device) -> Finding {
     let (cold, warm) = (read(true)?, read(false)?);
     let figures =
         format!("cold {}, warm {}", units::duration(cold.centre()), units::duration(warm.centre()));
-    Ok((cold.interval[0] > warm.interval[1], figures))
+    passes_if(cold.interval[0] > warm.interval[1], figures)
 }
 
 /// Stores `value` at `index` of a buffer of one element, which is expected to hold 7.
@@ -178,8 +197,13 @@ fn fails_with(row: &Row, words: &str) -> bool {
     row.status == Status::Failed && row.measured.is_none() && outcome(row).contains(words)
 }
 
-fn recovers(fault: &Row, words: &str) -> Finding {
+fn recovers(device: &Device, misbehave: impl FnOnce() -> Result<Row>, words: &str) -> Finding {
+    // A fault reaches all clients of the GPU, and killing one with work in flight may hang them.
+    if device.id().is_gpu() && device::is_shared_through_mps(device.id().index)? {
+        return Ok((Verdict::Skip, "under MPS it could harm the GPU's other clients".into()));
+    }
+    let fault = &misbehave()?;
     let next = store(0, 7)?;
     let figures = format!("{}; the next state: {}", outcome(fault), next.status.name());
-    Ok((fails_with(fault, words) && next.status == Status::Ok, figures))
+    passes_if(fails_with(fault, words) && next.status == Status::Ok, figures)
 }

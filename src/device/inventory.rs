@@ -1,6 +1,7 @@
 //! Which devices this machine has.
 
 use std::ffi::CStr;
+use std::path::Path;
 use std::sync::OnceLock;
 
 use cudarc::driver::result::device;
@@ -56,6 +57,7 @@ fn gpu_properties(index: usize) -> Result<Properties> {
     };
     let memory_clock_rate = u64::from(get(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?) * 1000;
     let memory_bus_width = get(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?;
+    let is_integrated = get(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
     Ok(Properties {
         name: device::get_name(gpu).during(action)?,
         kind: DeviceKind::Gpu,
@@ -90,14 +92,42 @@ fn gpu_properties(index: usize) -> Result<Properties> {
         clock_rate: u64::from(get(CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?) * 1000,
         memory_clock_rate,
         memory_bus_width,
-        // Two transfers a cycle.
-        peak_bandwidth: 2 * memory_clock_rate * u64::from(memory_bus_width) / 8,
+        peak_bandwidth: transfer_rate(memory_clock_rate, is_integrated)
+            * u64::from(memory_bus_width)
+            / 8,
         ecc_enabled: get(CU_DEVICE_ATTRIBUTE_ECC_ENABLED)? != 0,
-        is_integrated: get(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0,
+        is_integrated,
         is_multi_gpu_board: get(CU_DEVICE_ATTRIBUTE_MULTI_GPU_BOARD)? != 0,
         uuid: uuid_text(device::get_uuid(gpu).during(action)?),
         pci_bus_id: pci_bus_id(gpu, action)?,
     })
+}
+
+/// Transfers a second on each line of the memory's bus, or 0 if the driver's figure does not tell.
+fn transfer_rate(memory_clock_rate: u64, is_integrated: bool) -> u64 {
+    /// No LPDDR has so fast a clock, so a figure like a GB10's 8533 MHz is the data rate.
+    const BEYOND_ANY_LPDDR_CLOCK: u64 = 8_000_000_000;
+    match (is_integrated, memory_clock_rate) {
+        (false, _) => 2 * memory_clock_rate,
+        (true, BEYOND_ANY_LPDDR_CLOCK..) => memory_clock_rate,
+        // A Jetson gives a clock of its GPU, and often a wrong width too.
+        (true, _) => 0,
+    }
+}
+
+/// Whether this GPU's contexts would be clients of MPS, and so share their fate with others.
+pub fn is_shared_through_mps(index: usize) -> Result<bool> {
+    const FIRST_DRIVER_THAT_TELLS: u32 = 12_030;
+    if inventory()?.driver_version < Some(FIRST_DRIVER_THAT_TELLS) {
+        let folder =
+            std::env::var_os("CUDA_MPS_PIPE_DIRECTORY").unwrap_or("/tmp/nvidia-mps".into());
+        return Ok(Path::new(&folder).join("control").exists());
+    }
+    let action = &format!("ask whether gpu:{index} is under MPS");
+    let gpu = device::get(index as i32).during(action)?;
+    // SAFETY: `gpu` came from the driver.
+    let enabled = unsafe { device::get_attribute(gpu, Attribute::CU_DEVICE_ATTRIBUTE_MPS_ENABLED) };
+    Ok(enabled.during(action)? != 0)
 }
 
 fn uuid_text(uuid: sys::CUuuid) -> String {

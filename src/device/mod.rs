@@ -31,7 +31,7 @@ pub use buffer::Buffer;
 pub use check::{Fingerprint, Reference, Tolerance};
 pub use fill::Fill;
 pub use handle::Device;
-pub use inventory::{has_looked_for_gpus, inventory};
+pub use inventory::{has_looked_for_gpus, inventory, is_shared_through_mps};
 pub use kernel::Kernel;
 pub use launch_config::LaunchConfig;
 pub use link::{WORKER_ROLE, serve_workers_in_process};

@@ -115,3 +115,13 @@ fn a_tensor_map_in_a_struct_follows_cuda_12s_header() {
     assert!(scratch.read("log").contains("kind=tensor_map name=k bytes=64 "));
     run("alignas(128) CUtensorMap map").exits(1).warns("aligned to 64 or 128 bytes");
 }
+
+#[test]
+#[ignore = "needs NVRTC 12.1: run tests/run-system"]
+fn selftest_finds_mps_by_its_pipe_where_the_driver_cannot_tell() {
+    let scratch = Scratch::new();
+    scratch.write("pipes/control", "");
+    let mut selftest = with_cuda_12_alone(&scratch, "driver=12020 memory=256MiB", &["selftest"]);
+    let run = Run::of(selftest.env("CUDA_MPS_PIPE_DIRECTORY", scratch.path("pipes"))).succeeds();
+    run.prints("skip  illegal address").prints("skip  overlong kernel");
+}

@@ -1,7 +1,7 @@
 //! Sweeps on a real Slurm. Its GPUs are fakes with no driver, so the shards measure on `cpu`
 //! unless they are given the stand-in.
 
-use std::process::{Child, Command};
+use std::process::Child;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;

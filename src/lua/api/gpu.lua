@@ -58,7 +58,7 @@ function gpu.set_device(which) end
 ---@field clock_rate integer The multiprocessors' rated clock, in Hz.
 ---@field memory_clock_rate integer The memory's rated clock, in Hz.
 ---@field memory_bus_width integer The memory bus's width, in bits.
----@field peak_bandwidth integer The memory's peak rate, in bytes a second.
+---@field peak_bandwidth integer The memory's peak rate, in bytes a second, or 0 if it is not known, as on a Jetson.
 ---@field ecc_enabled boolean Whether error correction is on.
 ---@field is_integrated boolean Whether it shares the host's memory.
 ---@field is_multi_gpu_board boolean Whether its board carries other GPUs.

@@ -8,12 +8,14 @@
 namespace standin {
 namespace {
 
-// An index, or the start of exactly one UUID.
+// An index, whatever follows its digits, or the start of exactly one UUID.
 const Device* named_device(const std::string& name) {
+  char* end;
+  const long index = std::strtol(name.c_str(), &end, 10);
   const Device* match = nullptr;
   for (const Device& device : settings().devices) {
     const bool by_uuid = name.rfind("GPU-", 0) == 0 && device.uuid.rfind(name, 0) == 0;
-    if (!by_uuid && name != std::to_string(device.index)) continue;
+    if (!by_uuid && (end == name.c_str() || index != device.index)) continue;
     if (match) return nullptr;
     match = &device;
   }
@@ -72,6 +74,9 @@ int attribute_of(const Device& device, CUdevice_attribute attribute) {
     ATTRIBUTE(MEMORY_CLOCK_RATE): return device.memory_clock_khz;
     ATTRIBUTE(GLOBAL_MEMORY_BUS_WIDTH): return device.bus_bits;
     ATTRIBUTE(INTEGRATED): return device.integrated;
+    ATTRIBUTE(MPS_ENABLED):
+      if (settings().driver < 12030) violate(CUDA_ERROR_INVALID_VALUE, "no such attribute before CUDA 12.3");
+      return variable_is("STANDIN_MPS", "1");
     ATTRIBUTE(L2_CACHE_SIZE): return device.l2;
     ATTRIBUTE(COMPUTE_CAPABILITY_MAJOR): return device.sm / 10;
     ATTRIBUTE(COMPUTE_CAPABILITY_MINOR): return device.sm % 10;
