@@ -40,6 +40,9 @@ pub fn start() -> Result<Driver> {
                 "this GPU cannot use the forward-compatibility libcuda; take its folder out of \
                  LD_LIBRARY_PATH"
             }
+            CUresult::CUDA_ERROR_INVALID_DEVICE => {
+                "check that CUDA_VISIBLE_DEVICES names no GPU twice"
+            }
             CUresult::CUDA_ERROR_SYSTEM_NOT_READY => "check that nvidia-fabricmanager is running",
             _ => "see whether nvidia-smi works",
         };
@@ -62,6 +65,19 @@ pub fn start() -> Result<Driver> {
         );
     }
     Ok(Driver::Ready { version })
+}
+
+/// How many GPUs CUDA_VISIBLE_DEVICES leaves, if a driver of any version starts and tells.
+pub fn count_visible_gpus() -> Option<usize> {
+    // SAFETY: loading libcuda runs only its own initialisers.
+    if !unsafe { sys::is_culib_present() } {
+        return None;
+    }
+    match result::init().map_err(|error| error.0) {
+        Ok(()) => result::device::get_count().ok()?.try_into().ok(),
+        Err(CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_INVALID_DEVICE) => Some(0),
+        Err(_) => None,
+    }
 }
 
 pub fn why_no_device() -> String {

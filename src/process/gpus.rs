@@ -1,9 +1,10 @@
 //! Which GPUs a plan may share out, and which of them each worker uses.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::job::{Job, Plan, Workers};
-use crate::device;
+use crate::device::{self, driver};
 use crate::model::Result;
 
 pub const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
@@ -30,28 +31,58 @@ pub fn claim(job: &Job, visible: usize) -> usize {
     })
 }
 
-/// The driver is slow to start, so it is asked only when nothing else tells.
+/// The driver is slow to start, so it is asked only if a job is given GPUs.
 pub fn visible_if_needed(plan: &Plan) -> Result<Vec<Gpu>> {
-    let entries = match inherited() {
-        Some(entries) => entries,
-        None if plan.jobs.iter().all(|job| claim(job, 1) == 0) => Vec::new(),
+    let entries = match listed() {
+        _ if plan.jobs.iter().all(|job| claim(job, 1) == 0) => Vec::new(),
+        Some(entries) => existing(entries, plan),
         None => (0..device::inventory()?.gpus.len()).map(|index| index.to_string()).collect(),
     };
     Ok(entries.into_iter().enumerate().map(|(index, entry)| Gpu { index, entry }).collect())
 }
 
-/// CUDA ignores an invalid entry, such as -1, and all that follow it. Slurm writes `NoDevFiles`.
+/// The inherited list, as far as it looks valid with no driver to ask.
 pub fn inherited() -> Option<Vec<String>> {
-    let list = std::env::var_os(VISIBLE)?.to_string_lossy().into_owned();
-    let is_valid =
-        |entry: &&str| !entry.is_empty() && !entry.starts_with('-') && *entry != "NoDevFiles";
-    let mut entries = Vec::new();
-    for entry in list.split(',').map(str::trim).take_while(is_valid).map(String::from) {
-        if !entries.contains(&entry) {
-            entries.push(entry);
+    listed().map(plausible)
+}
+
+fn listed() -> Option<Vec<String>> {
+    let list = std::env::var_os(VISIBLE)?;
+    Some(list.to_string_lossy().split(',').map(|entry| entry.trim().into()).collect())
+}
+
+/// CUDA takes the entries up to the first that is no GPU, so its count says where that is.
+fn existing(mut entries: Vec<String>, plan: &Plan) -> Vec<String> {
+    // A process sees only one MIG instance of a GPU, though each works when it is given alone.
+    let needs_all_at_once = |job: &Job| job.workers == Workers::PerGpu && !job.isolate_gpus;
+    let hands_out_instances = entries.iter().any(|entry| entry.starts_with("MIG-"))
+        && !plan.jobs.iter().any(needs_all_at_once);
+    match (!hands_out_instances).then(driver::count_visible_gpus).flatten() {
+        Some(count) => {
+            entries.truncate(count);
+            entries
         }
+        None => plausible(entries),
     }
-    Some(entries)
+}
+
+/// CUDA stops at an entry such as -1 or Slurm's `NoDevFiles`, and takes none if one is repeated.
+fn plausible(entries: Vec<String>) -> Vec<String> {
+    let is_valid =
+        |entry: &String| !entry.is_empty() && !entry.starts_with('-') && entry != "NoDevFiles";
+    let valid = Vec::from_iter(entries.into_iter().take_while(is_valid));
+    if HashSet::<&String>::from_iter(&valid).len() < valid.len() { Vec::new() } else { valid }
+}
+
+/// Why a plan has only `visible` GPUs.
+pub fn describe_visible(visible: usize) -> String {
+    let Some(list) = std::env::var_os(VISIBLE) else {
+        return format!("this machine has {visible}");
+    };
+    let has_more = listed().is_some_and(|all| all.iter().skip(visible).any(|it| !it.is_empty()));
+    let rule =
+        "; CUDA stops at the first entry that is no GPU here, and takes none if one is repeated";
+    format!("{VISIBLE}={list:?} names {visible}{}", if has_more { rule } else { "" })
 }
 
 /// A worker's places among a run's `gpus`: an equal share, or one in turn if there are too few.

@@ -105,10 +105,7 @@ impl<'a> Schedule<'a> {
         }
         let plural = if needed == 1 { "" } else { "s" };
         let servers = if needed > claim { ", counting those that servers hold" } else { "" };
-        let seen = match std::env::var_os(gpus::VISIBLE) {
-            Some(list) => format!("{}={list:?} names {visible}", gpus::VISIBLE),
-            None => format!("this machine has {visible}"),
-        };
+        let seen = gpus::describe_visible(visible);
         Err(job.blame(error!(Value, "it needs {needed} GPU{plural}{servers}, but {seen}")))
     }
 

@@ -114,6 +114,38 @@ fn gpus_come_from_the_inherited_list() {
     assert_eq!(with("--gpus 1").stdout, "[0] 6 0 0\n");
     assert_eq!(with("").stdout, "[0] 6,GPU-ab,-1,2 0 0\n");
     with("--gpus 3").exits(2).warns("needs 3 GPUs").warns("names 2");
+    let repeated = Run::of(launch(&scratch, "-n gpu", script).env("CUDA_VISIBLE_DEVICES", "0,1,0"));
+    repeated.exits(2).warns("takes none if one is repeated");
+}
+
+/// The counts are those of PyTorch's `device_count`, which torchrun goes by.
+#[test]
+#[ignore = "needs NVRTC: run tests/run"]
+fn the_driver_tells_where_the_inherited_list_ends() {
+    let scratch = Scratch::new();
+    let with = |settings, list, flags: &str| {
+        let script = ["--", "sh", "-c", "echo $WORLD_SIZE $CUDA_VISIBLE_DEVICES"];
+        let args = ["launch"].into_iter().chain(flags.split(' ')).chain(script);
+        Run::of(Standin::new(&scratch, settings).command(args).env("CUDA_VISIBLE_DEVICES", list))
+    };
+    for (list, seen) in [
+        ("0,1,2,3", "2 0,1"),
+        ("1, 5, 0", "1 1"),
+        ("0,two,1", "1 0"),
+        ("+1,-0", "2 +1,-0"),
+        ("GPU-a1,GPU-a0112233,GPU-ff", "2 GPU-a1,GPU-a0112233"),
+        ("GPU-a1,GPU-a,GPU-a0", "1 GPU-a1"),
+    ] {
+        with("devices=2", list, "-n gpu").succeeds().prints(&format!("[0] {seen}\n"));
+    }
+    for list in ["2", "all", "0,1,0", "GPU-a0,GPU-a011"] {
+        with("devices=2", list, "-n gpu").exits(2).warns("names 0; CUDA stops at the first");
+    }
+    with("devices=2", "0,1,2,3", "--gpus 3").exits(2).warns("needs 3 GPUs").warns("names 2");
+    with("driver=11080", "0,1", "-n gpu").succeeds().prints("[0] 1 0\n");
+    // The workers may find another driver than the one that does not start here.
+    with("init_error=34", "0,1", "-n gpu").succeeds().prints("[0] 2 0,1\n");
+    with("", "MIG-a,MIG-b", "-n gpu --isolate-gpus").succeeds().prints("[1] 2 MIG-b\n");
 }
 
 #[test]

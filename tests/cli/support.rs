@@ -1,9 +1,10 @@
 //! Running the binary in a scratch folder, and judging what it printed.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
@@ -12,6 +13,18 @@ use tempfile::TempDir;
 pub fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
+
+/// Empty files stand before a real driver, which would refuse the GPUs that tests make up.
+static PATH_WITH_NO_DRIVER: LazyLock<OsString> = LazyLock::new(|| {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("no-driver");
+    std::fs::create_dir_all(&folder).unwrap();
+    for name in ["libcuda.so", "libcuda.so.1"] {
+        std::fs::write(folder.join(name), "").unwrap();
+    }
+    let inherited = std::env::var_os("LD_LIBRARY_PATH");
+    let rest = inherited.iter().flat_map(std::env::split_paths);
+    std::env::join_paths([folder].into_iter().chain(rest)).unwrap()
+});
 
 /// A working directory that is removed after the test.
 pub struct Scratch(TempDir);
@@ -41,7 +54,7 @@ impl Scratch {
         let mut command = Command::new(env!("CARGO_BIN_EXE_moonwarp"));
         command.args(args).current_dir(self.0.path());
         command.env("MOONWARP_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
-        command.env("CUDA_VISIBLE_DEVICES", "");
+        command.env("CUDA_VISIBLE_DEVICES", "").env("LD_LIBRARY_PATH", &*PATH_WITH_NO_DRIVER);
         heed_signals(&mut command);
         // All stand-in GPUs have the same UUIDs, and tests must not wait for each other.
         command.env("MOONWARP_LOCK_DIR", self.path(".locks"));
