@@ -137,6 +137,7 @@ impl Run<'_> {
         if self.workers() > 1 {
             set_unless_inherited(env, "OMP_NUM_THREADS", "1");
         }
+        env.extend(super::slurm::restored_limits());
         // With this, no rank would host PyTorch's store, and all would time out.
         env.insert("TORCHELASTIC_USE_AGENT_STORE".into(), None);
         shared

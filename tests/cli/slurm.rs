@@ -46,8 +46,9 @@ fn a_plan_becomes_batch_scripts_in_the_order_of_its_dependencies() {
 #SBATCH --account=lab
 #SBATCH --dependency=afterok:JOB1
 #SBATCH --kill-on-invalid-dep=yes
-exec srun --nodes=2 "#;
+for name in SLURM_CPUS_PER_TASK "#;
     assert_eq!(&train[..expected.len()], expected);
+    assert!(train.contains("\ndone\nexec srun --nodes=2 "), "{train}");
     assert!(train.contains(r" '--env=NOTE=a b' -- python train.py 'it'\''s'"), "{train}");
     assert!(!scratch.path("moonwarp-slurm").exists());
 }
@@ -176,7 +177,7 @@ fn a_specs_options_may_use_its_axes() {
         slurm = { mem = "{{ size * 8 }}G", exclusive = true, requeue = false }"#;
     scratch.write("plan.toml", spec);
     let scripts = run(&scratch, "plan.toml --slurm --dry-run", &[]).succeeds();
-    let scripts = scripts.prints("--mem=8G\n#SBATCH --exclusive\nexec").prints("--mem=16G\n");
+    let scripts = scripts.prints("--mem=8G\n#SBATCH --exclusive\nfor ").prints("--mem=16G\n");
     scripts.prints(" --at size 2 -- true\n");
     scratch.write("plan.toml", spec.replace("mem", "nodes"));
     run(&scratch, "plan.toml", &[]).exits(2).warns("plan.toml:4").warns("use the job's 'nodes'");

@@ -1,6 +1,7 @@
 //! A real Slurm cluster for each test. `slurm-cluster`, beside this file, describes it.
 
 use std::fs::File;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use crate::support::{Run, Scratch, eventually, heed_signals, project};
@@ -10,17 +11,34 @@ pub const MOONWARP: &str = env!("CARGO_BIN_EXE_moonwarp");
 pub struct Cluster {
     namespace: Child,
     state: Scratch,
+    /// The root folder of the Debian whose Slurm runs, if that is not this one.
+    system: Option<PathBuf>,
     /// The working directory of clients, and so of jobs.
     pub work: Scratch,
 }
 
 impl Cluster {
+    /// With the Slurm that is installed.
     pub fn start() -> Self {
+        Self::start_in(None)
+    }
+
+    pub fn start_with_slurm_24_11() -> Self {
+        Self::start_in(Some(project("target/system-parts/slurm-24.11")))
+    }
+
+    fn start_in(system: Option<PathBuf>) -> Self {
         let state = Scratch::new();
         let log = File::create(state.path("log")).unwrap();
         let mut command = Command::new(project("tests/system/slurm-cluster"));
-        command.arg(state.path("")).stdin(Stdio::null()).stdout(Stdio::null()).stderr(log);
-        let mut cluster = Self { namespace: command.spawn().unwrap(), state, work: Scratch::new() };
+        command
+            .arg(state.path(""))
+            .args(&system)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(log);
+        let mut cluster =
+            Self { namespace: command.spawn().unwrap(), state, system, work: Scratch::new() };
         eventually("the nodes are idle", || {
             let has_ended = cluster.namespace.try_wait().unwrap().is_some();
             assert!(!has_ended, "Slurm did not start:\n{}", cluster.state.read("log"));
@@ -32,7 +50,12 @@ impl Cluster {
     /// A program on the login node, with the variables that the binary has in other tests.
     pub fn command(&self, words: &[&str]) -> Command {
         let mut command = Command::new("nsenter");
-        command.args(["--net", "--target", &self.namespace.id().to_string()]).args(words);
+        command.args(["--net", "--target", &self.namespace.id().to_string()]);
+        if let Some(system) = &self.system {
+            let with_its_usr = r#"mount --bind "$0/usr" /usr; exec "$@""#;
+            command.args(["unshare", "--mount", "sh", "-ec", with_its_usr]).arg(system);
+        }
+        command.args(words);
         heed_signals(&mut command);
         let usual = self.work.command([""; 0]);
         command.envs(usual.get_envs().filter_map(|(name, value)| Some((name, value?))));

@@ -261,3 +261,31 @@ with socket.create_server(('', 20031)): sys.exit(subprocess.call(sys.argv[1:]))"
     let words = ["python3", "-c", holder, "srun", "-N2", MOONWARP, "launch", "echo", "ran"];
     cluster.run(&words).succeeds().prints("[0] ran").prints("[1] ran");
 }
+
+#[test]
+#[ignore = "needs Slurm: run tests/run-system"]
+fn a_nodes_workers_get_all_of_the_jobs_cpus_there() {
+    let (recent, installed) = (Cluster::start_with_slurm_24_11(), Cluster::start());
+    recent.run(&["srun", "--version"]).succeeds().prints("24.11");
+    for cluster in [&recent, &installed] {
+        let report = "echo $SLURM_CPUS_ON_NODE of $SLURM_JOB_CPUS_PER_NODE, $SLURM_CPUS_PER_TASK";
+        cluster.work.write("report.sh", report);
+        let script = format!("{MOONWARP} launch -- /bin/sh report.sh");
+        let mut cases = vec![
+            ("--ntasks-per-node=4 --cpus-per-task=2", "8 of 8(x2), 2\n"),
+            ("--exclusive --gres=gpu:2 --cpus-per-gpu=1", "8 of 8(x2),\n"),
+        ];
+        if std::ptr::eq(cluster, &recent) {
+            cases.push(("--ntasks-per-node=2 --tres-per-task=cpu=3", "6 of 6(x2), 3\n"));
+        }
+        for (options, seen) in cases {
+            let sbatch = ["sbatch", "--wait", "-N2", "--output=log", "--wrap", &script];
+            cluster.run(&Vec::from_iter(sbatch.into_iter().chain(options.split(' ')))).succeeds();
+            let log = cluster.work.read("log");
+            assert_eq!(log.matches(seen).count(), 2, "{options}:\n{log}");
+        }
+        let submitted =
+            Run::of(&mut shell(cluster, &format!("{TWO_BY_TWO} --sbatch exclusive"), report));
+        submitted.succeeds().prints("[0] 8 of 8(x2), 2\n").prints("[3] 8 of 8(x2), 2\n");
+    }
+}

@@ -1,11 +1,9 @@
 //! Where this process stands in a Slurm allocation, by Slurm's variables.
 
-use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
-use std::process::Command;
 
-use super::meeting;
 use super::script::own_path;
+use super::{meeting, srun};
 use crate::model::{Error, Result};
 
 /// From here on, step ids stand for the batch script and for salloc's shell.
@@ -70,20 +68,11 @@ impl Allocation {
 
     /// Becomes an srun that runs this same command line on each node. It returns only on failure.
     pub fn start_on_each(nodes: usize) -> Result<u8> {
-        let words = srun(nodes);
-        let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).arg(own_path()?).args(std::env::args_os().skip(1));
+        let mut command = srun::command(nodes);
+        command.arg(own_path()?).args(std::env::args_os().skip(1));
         command.env(meeting::TOKEN, meeting::new_token()?);
         Err(Error::io("start srun; --nnodes 1 runs the job on this node alone", command.exec()))
     }
-}
-
-/// One task on each node, which may use all of the job's CPUs there.
-pub(super) fn srun(nodes: usize) -> Vec<OsString> {
-    let words = format!(
-        "srun --nodes={nodes} --ntasks={nodes} --ntasks-per-node=1 --whole --kill-on-bad-exit=0"
-    );
-    words.split(' ').map(Into::into).collect()
 }
 
 /// `r[3-4]n[07,09],m1` begins with `r3n07`. Asking scontrol from every node would be slower.

@@ -8,6 +8,7 @@ mod meeting;
 mod node;
 mod queue;
 mod script;
+mod srun;
 mod submit;
 
 pub use allocation::Allocation;
@@ -15,6 +16,7 @@ pub use launch::use_commands_in;
 pub use node::run_node;
 pub use queue::{JobState, Queue, States, new_folder, still_queued};
 pub use script::{Batch, own_path, quote};
+pub(super) use srun::restored_limits;
 pub(super) use submit::submit;
 
 use nix::sys::signal::{SigSet, SigmaskHow};

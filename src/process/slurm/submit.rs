@@ -8,6 +8,7 @@ use super::dependencies::{self, Dependencies};
 use super::launch::{self, Launch};
 use super::queue::{JobState, Queue, States, new_folder};
 use super::script::{Batch, own_path};
+use super::srun;
 use crate::model::sharing::SlurmFlags;
 use crate::model::{Error, Result, exit};
 use crate::process::outcome::run_name;
@@ -91,10 +92,10 @@ fn check(job: &Job) -> Result<()> {
 
 fn batch(job: &Job, name: &str, launch: &Launch<'_>, stem: &Path) -> Result<Batch> {
     let workers = launch::workers(job)?;
-    let mut words = super::allocation::srun(job.nodes);
+    let mut words = srun::words(job.nodes);
     words.extend([own_path()?, OsString::from("launch")]);
     words.extend(launch.words(&stem.with_extension("json"), &stem.with_extension("commands"))?);
-    let mut batch = Batch::new(name, Batch::exec(&words));
+    let mut batch = Batch::new(name, srun::script_preamble() + &Batch::exec(&words));
     batch.set("nodes", job.nodes);
     batch.set("ntasks-per-node", 1);
     batch.set("cpus-per-task", workers);
