@@ -1,5 +1,6 @@
 //! Whole-program tests: each drives the real binary.
 
+mod architectures;
 mod cleanup;
 mod compare;
 mod compile;
@@ -22,6 +23,7 @@ mod report;
 mod result_files;
 mod results;
 mod scripts;
+mod selftest;
 mod shards;
 mod slurm;
 mod spec;
@@ -32,5 +34,6 @@ mod spread;
 mod standin;
 mod support;
 mod survival;
+mod tensor_maps;
 mod terminal;
 mod tuning;
