@@ -9,7 +9,7 @@ use super::release::{Need, Release};
 use super::sources::{Sources, Stamp};
 use super::{CompiledKernel, CudaCompiler, KernelSpec, Target};
 use super::{binary, cache, host, nvcc, nvrtc, toolkit};
-use crate::model::{Kind, Result};
+use crate::model::{Error, Kind, Result};
 
 pub struct Job {
     pub sources: Arc<Sources>,
@@ -88,6 +88,16 @@ impl Job {
             let known: Vec<_> = known.iter().map(|number| format!("sm_{number}")).collect();
             error!(Compile, "{name} cannot compile for {wanted}; it knows {}", known.join(", "))
         })
+    }
+
+    /// A kernel that does not fit `arch`, the nearest that the compiler knows, may well fit the GPU.
+    pub fn blame_old_compiler(&self, mut error: Error, name: &str, arch: Arch) -> Error {
+        if error.unfit && self.arch().is_ok_and(|wanted| wanted != arch) {
+            error.message += &format!(
+                "; {name} is older than the GPU and compiled for {arch}, so try a newer CUDA"
+            );
+        }
+        error
     }
 
     fn compile_for_gpu(&self, work: &Path) -> Result<CompiledKernel> {

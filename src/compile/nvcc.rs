@@ -56,7 +56,8 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
         })?;
         Ok((image, log))
     };
-    let (cubin_path, log) = make("cubin")?;
+    let (cubin_path, log) =
+        make("cubin").map_err(|error| job.blame_old_compiler(error, &nvcc.name(), arch))?;
     let image = if arch.as_ptx { make("ptx")?.0 } else { cubin_path.clone() };
     let bytes = cache::read(&cubin_path)?;
     let elf = cubin::parse(&bytes)?;

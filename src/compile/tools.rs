@@ -1,4 +1,4 @@
-//! What `moonwarp doctor` shows of the compilers: a description, or an error that says how to get it.
+//! What `moonwarp doctor` shows of each tool: a description, or an error that says how to get it.
 
 use std::path::Path;
 

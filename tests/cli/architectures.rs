@@ -62,6 +62,8 @@ fn a_gpu_that_is_newer_than_the_compiler_gets_the_nearest_ptx() {
             let run = launch(&scratch, gpu, file, compiler).succeeds();
             run.prints(&format!("{arch}\n")).warns("13.0 is older than gpu:0");
         }
+        let run = launch(&scratch, "sm=130", "family.cu", compiler).exits(1);
+        run.warns("13.0 is older than the GPU and compiled for sm_121");
         let run = launch(&scratch, "sm=107", "plain.cu", &format!("{compiler}, arch = 'sm_107'"));
         run.exits(1).warns("cannot compile for sm_107; it knows sm_75");
     }

@@ -24,7 +24,7 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
     let mut arch = job.arch()?;
     let mut unit = Unit::new(job, work, Treatment::ForNvrtc)?;
     let nvrtc = toolkit::nvrtc(job.need()?)?;
-    let (product, log) = unit.build(|unit| {
+    let built = unit.build(|unit| {
         let mut response = ask(unit, &nvrtc, arch)?;
         if !response.architectures.contains(&arch.number) {
             arch = job.arch_among(&response.architectures, &nvrtc.name(), Some(nvrtc.version))?;
@@ -34,7 +34,9 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
             Some(product) => Ok((product, response.log)),
             None => Err(response.log),
         })
-    })?;
+    });
+    let (product, log) =
+        built.map_err(|error| job.blame_old_compiler(error, &nvrtc.name(), arch))?;
     let (name, image) = match arch.as_ptx {
         true => ("image.ptx", product.ptx.as_bytes()),
         false => ("image.cubin", &product.cubin[..]),
