@@ -1,5 +1,6 @@
 //! Whole-program tests: each drives the real binary.
 
+mod architectures;
 mod cleanup;
 mod compare;
 mod compile;
@@ -24,6 +25,7 @@ mod report;
 mod result_files;
 mod results;
 mod scripts;
+mod selftest;
 mod shards;
 mod slurm;
 mod spec;
@@ -34,5 +36,6 @@ mod spread;
 mod standin;
 mod support;
 mod survival;
+mod tensor_maps;
 mod terminal;
 mod tuning;

@@ -58,7 +58,7 @@ function gpu.set_device(which) end
 ---@field clock_rate integer The multiprocessors' rated clock, in Hz.
 ---@field memory_clock_rate integer The memory's rated clock, in Hz.
 ---@field memory_bus_width integer The memory bus's width, in bits.
----@field peak_bandwidth integer The memory's peak rate, in bytes a second.
+---@field peak_bandwidth integer The memory's peak rate, in bytes a second, or 0 if it is not known, as on a Jetson.
 ---@field ecc_enabled boolean Whether error correction is on.
 ---@field is_integrated boolean Whether it shares the host's memory.
 ---@field is_multi_gpu_board boolean Whether its board carries other GPUs.
@@ -122,7 +122,7 @@ function gpu.buffer(type, count, options) end
 ---@field include? string|string[] Folders to search for headers, relative to the script.
 ---@field flags? string|string[] More flags for the compiler, as nvcc spells them.
 ---@field prelude? string C++ text to put before the file.
----@field arch? string Such as "sm_80". The default is the device's own, and "sm_90a" on Hopper.
+---@field arch? string Such as "sm_80". The default is the device's own, such as "sm_90a" or "sm_100a".
 ---@field compiler? "nvrtc"|"nvcc" The compiler for a GPU.
 
 ---Reads a kernel's source now, and compiles it in the background. Its first use waits, and raises
