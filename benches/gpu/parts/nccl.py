@@ -6,7 +6,7 @@ from pathlib import Path
 from gpu.findings import Verdict
 from gpu.workspace import Workspace
 
-PROGRAM = Path(__file__).with_name("nccl_worker.py")
+PROGRAM = Path(__file__).parent.parent / "peers/all_reduce.py"
 ENVIRONMENT = ["--env", "NCCL_DEBUG=INFO", "--env", "NCCL_SOCKET_IFNAME=lo"]
 
 
