@@ -10,6 +10,7 @@ mod cpu;
 mod cuda;
 mod docs;
 mod flush;
+mod gpu_script;
 mod help;
 mod host;
 mod init;

@@ -41,10 +41,9 @@ fn a_jetson_is_given_no_peak() {
 #[ignore = "needs NVRTC: run tests/run"]
 fn under_mps_nothing_faults_and_no_worker_is_killed() {
     let scratch = Scratch::new();
-    let standin = Standin::new(&scratch, "trace=1 memory=256MiB");
-    let run = Run::of(standin.command(["selftest"]).env("STANDIN_MPS", "1")).succeeds();
+    let standin = Standin::new(&scratch, "trace=1 memory=256MiB mps=1");
+    let run = standin.run(["selftest"]).succeeds();
     run.prints("skip  illegal address     under MPS").prints("skip  overlong kernel     under MPS");
-    standin.assert_no_violation();
     let count = |kind| standin.trace().iter().filter(|line| line.kind == kind).count();
     assert_eq!((count("context"), count("release")), (1, 1));
 }

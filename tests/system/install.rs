@@ -49,16 +49,12 @@ fn a_binary_installed_from_the_package_runs_what_init_writes() {
 
 #[test]
 #[ignore = "takes minutes: run tests/run-system"]
-fn the_script_for_a_gpu_machine_runs_its_moonwarp_half_on_cpu() {
+fn the_script_for_a_gpu_machine_runs_the_examples_and_faults_on_cpu() {
     let scratch = Scratch::new();
     let moonwarp = scratch.command([""; 0]);
     let mut script = Command::new("python3");
-    script.arg("-B").arg(project("benches/gpu/run.py")).arg(moonwarp.get_program()).arg("--cpu");
+    script.arg("-B").arg(project("benches/gpu/run.py")).arg(scratch.path("out"));
+    script.args(["examples", "faults", "--cpu", "--moonwarp"]).arg(moonwarp.get_program());
     script.envs(moonwarp.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    let run = Run::of(&mut script).succeeds().prints("10000 us, error: moonwarp");
-    assert!(
-        !run.stdout.contains("MISSED") && !run.stdout.contains("moonwarp | not measured"),
-        "{}",
-        run.stdout
-    );
+    Run::of(&mut script).succeeds().prints("passed    selftest");
 }

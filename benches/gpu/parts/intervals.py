@@ -26,12 +26,11 @@ class Trial:
     half_width: float
 
 
-def judged(states: Sequence[State], reference: Sequence[float]) -> list[Trial]:
-    median, mean = statistics.median(reference), statistics.fmean(reference)
+def judged(states: Sequence[State], references: Sequence[State]) -> list[Trial]:
+    truth = statistics.fmean(reference.own("cold")["centre"] for reference in references)
 
     def trial(state: State) -> Trial:
-        truth = mean if state.own("cold")["by_mean"] else median
-        low, high = (seconds * 1e6 / truth for seconds in state.own("cold")["interval"])
+        low, high = (seconds / truth for seconds in state.own("cold")["interval"])
         # Raw samples are 32-bit floats.
         holds = low - 1e-6 <= 1 <= high + 1e-6
         return Trial(holds, state.keys["stop_reason"] == "converged", (high - low) / 2)
@@ -68,7 +67,7 @@ def run(work: Workspace) -> None:
             levels[name] = f"{before.median:.3f} us before the trials, {after.median:.3f} us after"
             for rounds in ROUNDS:
                 alike = [state for state in between if state.benchmark.startswith(rounds)]
-                trials = judged(alike, before.samples + after.samples)
+                trials = judged(alike, [before, after])
                 groups[f"{rounds}, {name}"] = trials
                 groups[rounds] += trials
     rows = [report(work, name, trials) for name, trials in groups.items() if trials]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gpu.findings import Verdict
 from gpu.scripts import run_script
+from gpu.states import State
 from gpu.workloads import Workload, spin
 from gpu.workspace import Workspace
 
@@ -35,7 +36,7 @@ def mean_near_median(samples: Sequence[float], reach: float) -> float:
     return statistics.fmean(sample for sample in samples if abs(sample - median) <= reach)
 
 
-def staircase(work: Workspace, name: str, workloads: Sequence[Workload]) -> list[float]:
+def staircase(work: Workspace, name: str, workloads: Sequence[Workload]) -> list[State]:
     """The means lie on a line if the timer is fine or its phase random, and else on stairs."""
     flags = ["--target-samples", SAMPLES, "--no-batch"]
     _, states = run_script(work, name, "measure.lua", flags, workloads=workloads)
@@ -47,7 +48,7 @@ def staircase(work: Workspace, name: str, workloads: Sequence[Workload]) -> list
     rows = zip((each.name for each in workloads), (each.median for each in states), means, gaps)
     work.table(name, ["Workload", "Median (us)", "Mean (us)", "From the line (us)"], rows)
     work.record(name, Verdict.MEASURED, f"means within {max(map(abs, gaps)):.3f} us of a line")
-    return [sample for state in states for sample in state.samples]
+    return states
 
 
 def run(work: Workspace) -> None:
@@ -56,10 +57,16 @@ def run(work: Workspace) -> None:
         file = str(Path(__file__).parent.parent / "kernels/timer.cu")
         counts = [round(span * work.card.clock_rate / 1e9) for span in NANOSECONDS]
         spins = [Workload(f"spin-{count}cycles", file, "spin", [count]) for count in counts]
-        readings = [round(sample * 1e3) for sample in staircase(work, "cycle-staircase", spins)]
+        states = staircase(work, "cycle-staircase", spins)
+        readings = [round(sample * 1e3) for state in states for sample in state.samples]
         step = step_of(readings)
         work.at_most("the timer's step", step / 1e3, work.card.tick_us, "us")
         strays = 1 - share_on_grid(readings, step)
         work.record("readings off its grid", Verdict.MEASURED, f"{strays:.1%}")
+        found = states[0].own("timer")
+        gap = abs(round(found["step"] * 1e9) - step)
+        work.at_most("moonwarp's own reading of the step, off by", gap, 32, "ns")
+        ends = "yes" if found["bias"] else "no"
+        work.record("moonwarp sees kernels end on the grid", Verdict.MEASURED, ends)
     with work.attempt("timer-staircase"):
         staircase(work, "timer-staircase", [spin(span) for span in NANOSECONDS])

@@ -76,7 +76,7 @@ int attribute_of(const Device& device, CUdevice_attribute attribute) {
     ATTRIBUTE(INTEGRATED): return device.integrated;
     ATTRIBUTE(MPS_ENABLED):
       if (settings().driver < 12030) violate(CUDA_ERROR_INVALID_VALUE, "no such attribute before CUDA 12.3");
-      return variable_is("STANDIN_MPS", "1");
+      return settings().mps;
     ATTRIBUTE(L2_CACHE_SIZE): return device.l2;
     ATTRIBUTE(COMPUTE_CAPABILITY_MAJOR): return device.sm / 10;
     ATTRIBUTE(COMPUTE_CAPABILITY_MINOR): return device.sm % 10;

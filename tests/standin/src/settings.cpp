@@ -191,6 +191,7 @@ Settings read_settings() {
   all.nvml = number("nvml", "1");
   all.nvml_reversed = number("nvml_reversed", "0");
   all.wide_records = number("wide_records", "0");
+  all.mps = number("mps", "0");
   all.nvlink = number("nvlink", "0");
   all.peer = number("peer", "0") || all.nvlink;
   words.all("elapsed_v2");  // Whoever sets LD_LIBRARY_PATH acts on this one.

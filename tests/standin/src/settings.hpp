@@ -51,7 +51,7 @@ struct Settings {
   u64 seed;
   double process_noise;
   Nanoseconds launch_cost;
-  bool realtime, trace, nvml, nvml_reversed, peer, nvlink;
+  bool realtime, trace, nvml, nvml_reversed, peer, nvlink, mps;
 };
 
 const Settings& settings();
