@@ -64,8 +64,8 @@ pub fn load(job: &Job, image: &[u8], work: &Path) -> Result<CompiledKernel> {
         arch: module.arch.to_string(),
         compiler_predates_gpu: false,
         parameters: entry.typed_parameters(),
-        tensor_map_alignment: None,
         variables: cubin::by_source_name(module.variables.iter().map(String::as_str)),
+        variable_types: Default::default(),
         max_threads: entry.max_threads,
         resources: entry.resources,
     })
@@ -171,7 +171,7 @@ fn parameter((size, kind): (usize, ParameterKind)) -> Parameter {
         ParameterKind::Scalar(element) => element.name().into(),
         _ => format!("{size} bytes"),
     };
-    Parameter { name: None, type_name, size, kind }
+    Parameter { name: None, type_name, size, kind, layout: None }
 }
 
 fn cubin_entry(elf: &object::File<'_>, symbol: &str, arch: Arch) -> Entry {
@@ -258,7 +258,12 @@ impl Entry {
         let typed = |(type_name, untyped): (String, &Parameter)| {
             // A name alone does not tell an enum from a class.
             let kind = signature::kind_by_name(&type_name);
-            let kind = if kind == ParameterKind::Struct { untyped.kind } else { kind };
+            let kind = match kind {
+                ParameterKind::Struct => untyped.kind,
+                // The user's own type may have the name of one of CUDA's.
+                ParameterKind::Vector { element, lanes } if lanes * element.size() != untyped.size => untyped.kind,
+                known => known,
+            };
             Parameter { type_name, kind, ..untyped.clone() }
         };
         types.into_iter().zip(&self.parameters).map(typed).collect()

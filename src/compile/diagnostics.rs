@@ -90,12 +90,13 @@ fn errors(log: &str) -> Vec<Message<'_>> {
     errors
 }
 
+pub fn is_only_about_generated_text(log: &str) -> bool {
+    errors(log).iter().all(Message::is_in_generated_text)
+}
+
 /// The words that errors in moonwarp's own text quote, if there are no other errors.
 pub fn names_rejected_in_generated_text(log: &str) -> HashSet<&str> {
-    let errors = errors(log);
-    if !errors.iter().all(Message::is_in_generated_text) {
-        return HashSet::new();
-    }
+    let errors = if is_only_about_generated_text(log) { errors(log) } else { Vec::new() };
     let quoted = errors.iter().flat_map(|error| error.text.split(['"', '\'']).skip(1).step_by(2));
     quoted.flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_')).collect()
 }

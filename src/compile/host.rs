@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use object::{Object, ObjectSymbol};
 
 use super::job::{Job, hash};
+use super::layout::{self, DebugSections};
 use super::sources::Stamp;
 use super::unit::{Treatment, Unit};
 use super::{CompiledKernel, cache, cpu, diagnostics, signature, standins};
@@ -94,7 +95,7 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
         let address = &unit.choice.address;
         let storage = "__attribute__((used, visibility(\"default\")))";
         let variables: Vec<_> = unit.variables.iter().cloned().collect();
-        let after = signature::probe(address, storage) + &cpu::exports(address, &variables);
+        let after = signature::probe(unit, storage) + &cpu::exports(address, &variables);
         let source = unit.write("unit.cpp", &unit.head(BEFORE), &after)?;
         let mut command = compiler.command();
         command.args(cpu::FLAGS).args(own_flags).arg(format!("-std=c++{}", job.options.standard));
@@ -108,6 +109,13 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
     let bytes = cache::read(&image)?;
     let elf = object::File::parse(&bytes[..])
         .map_err(|cause| Error::io("read the compiler's output", cause))?;
+    let signature = layout::complete(signature::read(&elf, &unit)?, &unit, |after| {
+        let mut command = compiler.command();
+        command.args(cpu::FLAGS).args(own_flags).arg("-I").arg(&headers);
+        // By default clang leaves out the members of a class that nothing here constructs.
+        command.args(name.starts_with("clang").then_some("-fstandalone-debug"));
+        debug_sections(command, &unit, after, work)
+    })?;
     let mut definitions = unit.outline.kernels().filter(|(each, _)| unit.choice.is(each));
     let all_have_bounds = definitions.all(|(_, kernel)| kernel.launch_bounds.is_some());
     let variables = unit.variables.iter().cloned().zip((0..).map(cpu::variable_symbol));
@@ -117,8 +125,25 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
         arch: "cpu".into(),
         variables: variables.collect(),
         max_threads: max_threads(&elf).filter(|_| all_have_bounds),
-        ..unit.kernel(signature::read(&elf)?, image)
+        ..unit.kernel(signature, image)
     })
+}
+
+fn debug_sections(
+    mut command: Command,
+    unit: &Unit<'_>,
+    after: &str,
+    work: &Path,
+) -> Result<Option<DebugSections>> {
+    let library = work.join("layouts.so");
+    command.arg(format!("-std=c++{}", unit.job.options.standard));
+    command.args(["-w", "-gdwarf-4", "-gz=none", "-nostdlib", "-o"]).arg(&library);
+    for folder in unit.include_folders() {
+        command.arg("-idirafter").arg(folder);
+    }
+    command.arg(unit.write("layouts.cpp", &unit.head(BEFORE), after)?);
+    let bytes = diagnostics::run(command, work)?.ok().map(|_| cache::read(&library)).transpose()?;
+    Ok(bytes.and_then(|bytes| DebugSections::of_elf(&bytes)))
 }
 
 /// From the name of the symbol that `headers/bounds.h` makes. Overloads may disagree.

@@ -1,12 +1,15 @@
 //! What goes into a compilation, and what comes out.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::layout::{Layout, Shape};
 use crate::model::element::ElementType;
 use crate::model::{Error, suggest};
 
@@ -96,10 +99,10 @@ pub struct CompiledKernel {
     /// The compiler does not know the GPU, so `arch` is an earlier one's.
     pub compiler_predates_gpu: bool,
     pub parameters: Vec<Parameter>,
-    /// Of `CUtensorMap`, if the source has that type. It differs between CUDA's releases.
-    pub tensor_map_alignment: Option<usize>,
     /// The symbol in `image` of each `__constant__` or `__device__` variable, by the user's name.
     pub variables: BTreeMap<String, String>,
+    /// One element of each variable, or all of one that is no array. A compiled file tells none.
+    pub variable_types: BTreeMap<String, Parameter>,
     /// The block size that `__launch_bounds__` allows.
     pub max_threads: Option<u32>,
     /// Known for a GPU only.
@@ -122,6 +125,26 @@ pub struct Parameter {
     pub type_name: String,
     pub size: usize,
     pub kind: ParameterKind,
+    /// Of a struct, if the compiler told it.
+    pub layout: Option<Arc<Layout>>,
+}
+
+impl Parameter {
+    /// Whatever its kind. There is none where only its size is known.
+    pub fn known_layout(&self) -> Option<Cow<'_, Layout>> {
+        let scalar = |shape| Layout { size: self.size, shape };
+        Some(Cow::Owned(match self.kind {
+            ParameterKind::Bool => scalar(Shape::Bool),
+            ParameterKind::Scalar(element) => Layout::number(element),
+            ParameterKind::Pointer { element, .. } => scalar(Shape::Pointer(element)),
+            ParameterKind::Vector { element, lanes } => {
+                Layout { size: self.size, ..Layout::vector(&self.type_name, element, lanes) }
+            }
+            ParameterKind::Struct | ParameterKind::Untyped { .. } => {
+                return self.layout.as_deref().map(Cow::Borrowed);
+            }
+        }))
+    }
 }
 
 /// As it is declared.

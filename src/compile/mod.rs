@@ -8,6 +8,7 @@ mod cubin;
 mod diagnostics;
 mod host;
 mod kernel;
+pub mod layout;
 mod nvcc;
 pub mod nvrtc;
 mod options;

@@ -8,6 +8,7 @@ use regex::Regex;
 
 use super::arch::Arch;
 use super::job::Job;
+use super::layout::{self, DebugSections};
 use super::toolkit::Nvcc;
 use super::unit::{Treatment, Unit};
 use super::{CompiledKernel, cache, cubin, diagnostics, signature, standins, toolkit};
@@ -39,19 +40,11 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
     let mut unit = Unit::new(job, work, Treatment::Untouched)?;
     let nvcc = toolkit::nvcc(need)?;
     let arch = job.arch_among(&architectures(&nvcc)?, &nvcc.name(), nvcc.version)?;
-    let address = &unit.choice.address;
-    let after = signature::probe(address, "__device__")
-        + &format!(
-            "auto moonwarp_instance = {address};\n\
-             template <auto> __global__ void {NAMER}() {{}}\n\
-             template __global__ void {NAMER}<{address}>();\n"
-        );
-    let source = unit.write("unit.cu", &unit.head("#include <moonwarp_signature.h>\n"), &after)?;
     let mut make = |format: &str| -> Result<_> {
         let image = work.join("image").with_extension(format);
         let log = unit.build(|unit| {
-            let mut command = command(unit, &nvcc.path, arch)?;
-            command.arg(format!("--{format}")).arg("-o").arg(&image).arg(&source);
+            let mut command = command(unit, &nvcc.path, arch, &job.options.flags, &probes(unit))?;
+            command.arg(format!("--{format}")).arg("-o").arg(&image);
             diagnostics::run(command, work)
         })?;
         Ok((image, log))
@@ -69,6 +62,14 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
             job.sources.name()
         )
     })?;
+    let signature = layout::complete(signature::read(&elf, &unit)?, &unit, |after| {
+        let flags = job.options.flags.iter().filter(|flag| !layout::hides_types(flag));
+        let mut command = command(&unit, &nvcc.path, arch, &Vec::from_iter(flags.cloned()), after)?;
+        let ptx = work.join("layouts.ptx");
+        command.args(["--device-debug", "-w", "--ptx", "-o"]).arg(&ptx);
+        let text = diagnostics::run(command, work)?.ok().map(|_| cache::read(&ptx)).transpose()?;
+        Ok(text.map(|text| DebugSections::of_ptx(&String::from_utf8_lossy(&text))))
+    })?;
     Ok(CompiledKernel {
         compiler: nvcc.name(),
         arch: arch.to_string(),
@@ -77,19 +78,31 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
         max_threads: cubin::max_threads(&elf, &symbol),
         resources: diagnostics::resources(&log, &symbol),
         symbol,
-        ..unit.kernel(signature::read(&elf)?, image)
+        ..unit.kernel(signature, image)
     })
 }
 
-fn command(unit: &Unit<'_>, nvcc: &Path, arch: Arch) -> Result<Command> {
+fn probes(unit: &Unit<'_>) -> String {
+    let address = &unit.choice.address;
+    signature::probe(unit, "__device__")
+        + &format!(
+            "auto moonwarp_instance = {address};\n\
+             template <auto> __global__ void {NAMER}() {{}}\n\
+             template __global__ void {NAMER}<{address}>();\n"
+        )
+}
+
+/// Compiles the user's files with `after` behind them.
+fn command(unit: &Unit<'_>, nvcc: &Path, arch: Arch, flags: &[String], after: &str) -> Result<Command> {
     let options = &unit.job.options;
     let mut command = Command::new(nvcc);
     command.arg(format!("-arch={arch}")).arg(format!("-std=c++{}", options.standard));
-    command.args(["-Xptxas=-v", "--expt-relaxed-constexpr"]).args(&options.flags);
+    command.args(["-Xptxas=-v", "--expt-relaxed-constexpr"]).args(flags);
     command.arg("-I").arg(cache::header_folder(&standins::SHARED_HEADERS)?);
     for folder in unit.include_folders() {
         command.arg("-I").arg(folder);
     }
+    command.arg(unit.write("unit.cu", &unit.head("#include <moonwarp_signature.h>\n"), after)?);
     Ok(command)
 }
 

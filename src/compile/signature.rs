@@ -1,7 +1,10 @@
-//! A kernel's parameters, as the compiler itself describes them through `headers/signature.h`.
+//! A kernel's parameters and variables, as the compiler describes them through `headers/signature.h`.
+
+use std::collections::BTreeMap;
 
 use object::{Object, ObjectSection, ObjectSymbol};
 
+use super::unit::Unit;
 use super::{Parameter, ParameterKind};
 use crate::model::Result;
 use crate::model::element::ElementType;
@@ -9,38 +12,48 @@ use crate::model::element::ElementType;
 pub const SYMBOL: &str = "moonwarp_parameters";
 const RECORD_BYTES: usize = 256;
 
-/// The text that defines [`SYMBOL`], with `storage` before it, for the kernel at `address`.
-pub fn probe(address: &str, storage: &str) -> String {
+/// The text that defines [`SYMBOL`], with `storage` before it.
+pub fn probe(unit: &Unit<'_>, storage: &str) -> String {
+    let address = &unit.choice.address;
+    let variables = unit.variables.iter().map(|name| format!(",\n{}", element_type(name)));
+    let variables = String::from_iter(variables);
     // The user's macros are in force here, so every name is one that they will not have defined.
     format!(
-        "typedef moonwarp_signature::moonwarp_of<decltype({address})> moonwarp_kernel;\n\
+        "typedef moonwarp_signature::moonwarp_of<decltype({address}){variables}> moonwarp_kernel;\n\
          extern \"C\" {{ {storage} moonwarp_kernel::moonwarp_type {SYMBOL} = \
          moonwarp_kernel::moonwarp_list(); }}\n"
     )
 }
 
-pub struct Signature {
-    pub parameters: Vec<Parameter>,
-    pub tensor_map_alignment: Option<usize>,
+/// In C++, the type of one parameter of the kernel at `address`.
+pub fn parameter_type(address: &str, index: usize) -> String {
+    format!("moonwarp_signature::moonwarp_parameter<{index}, decltype({address})>::moonwarp_type")
 }
 
-pub fn read(elf: &object::File<'_>) -> Result<Signature> {
+/// In C++, the type of a variable's elements.
+pub fn element_type(variable: &str) -> String {
+    format!("moonwarp_signature::moonwarp_element<decltype(&{variable})>::moonwarp_type")
+}
+
+pub struct Signature {
+    pub parameters: Vec<Parameter>,
+    /// One element of each variable.
+    pub variables: BTreeMap<String, Parameter>,
+}
+
+pub fn read(elf: &object::File<'_>, unit: &Unit<'_>) -> Result<Signature> {
     let records = || {
         let symbol = elf.symbol_by_name(SYMBOL)?;
         let section = elf.section_by_index(symbol.section_index()?).ok()?;
-        section
-            .data_range(symbol.address(), symbol.size())
-            .ok()??
-            .as_chunks::<RECORD_BYTES>()
-            .0
-            .split_last()
+        let data = section.data_range(symbol.address(), symbol.size()).ok()??;
+        let (_, records) = data.as_chunks::<RECORD_BYTES>().0.split_last()?;
+        records.split_at_checked(records.len().checked_sub(unit.variables.len())?)
     };
-    let (&[a, b, c, d, ..], parameters) =
+    let (parameters, variables) =
         records().ok_or_else(|| error!(Compile, "the compiler left out the kernel's signature"))?;
-    let alignment = u32::from_le_bytes([a, b, c, d]) as usize;
     Ok(Signature {
         parameters: parameters.iter().map(parameter).collect(),
-        tensor_map_alignment: (alignment > 0).then_some(alignment),
+        variables: unit.variables.iter().cloned().zip(variables.iter().map(parameter)).collect(),
     })
 }
 
@@ -58,7 +71,8 @@ fn parameter(record: &[u8; RECORD_BYTES]) -> Parameter {
         (1, 0) => ParameterKind::Bool,
         _ => kind(&type_name, number, (indirection > 0).then_some(indirection == 2)),
     };
-    Parameter { name: None, type_name, size: u32::from_le_bytes([a, b, c, d]) as usize, kind }
+    let size = u32::from_le_bytes([a, b, c, d]) as usize;
+    Parameter { name: None, type_name, size, kind, layout: None }
 }
 
 /// For a type as a demangled symbol spells it, such as `float const*`.
@@ -93,14 +107,18 @@ fn kind(type_name: &str, number: Option<ElementType>, pointer: Option<bool>) -> 
     let bare = bare_name(type_name);
     match (pointer, number.map(|element| (element, 1)).or_else(|| cuda_type(&bare))) {
         (Some(is_const), lanes) => {
-            let is_bytes = matches!(bare.as_str(), "char" | "unsigned char");
-            let element = lanes.map(|(element, _)| element).filter(|_| !is_bytes);
+            let element = lanes.map(|(element, _)| element).filter(|_| !is_byte(&bare));
             ParameterKind::Pointer { element, is_const }
         }
         (None, Some((element, 1))) => ParameterKind::Scalar(element),
         (None, Some((element, lanes))) => ParameterKind::Vector { element, lanes },
         (None, None) => ParameterKind::Struct,
     }
+}
+
+/// A pointer to such a type may point to anything.
+pub fn is_byte(type_name: &str) -> bool {
+    matches!(type_name, "char" | "unsigned char")
 }
 
 /// Without qualifiers or one level of pointer.
@@ -110,7 +128,7 @@ fn bare_name(type_name: &str) -> String {
 }
 
 /// The element and lanes of CUDA's own classes, such as `__half` and `float4`.
-fn cuda_type(name: &str) -> Option<(ElementType, usize)> {
+pub fn cuda_type(name: &str) -> Option<(ElementType, usize)> {
     use ElementType::*;
     const VECTORS: [(&str, ElementType); 12] = [
         ("char", I8),

@@ -42,6 +42,7 @@ pub struct Unit<'a> {
     pub outline: Outline,
     pub choice: Choice,
     work: &'a Path,
+    is_untouched: bool,
     /// The large headers that the device code needs, as lines of C++.
     pub library_headers: String,
     /// Lines that take back the macros whose names the file declares for itself.
@@ -96,21 +97,22 @@ impl<'a> Unit<'a> {
             };
             cache::write(&copy_path(work, index), line_directive(&file.name) + &text + "\n\n")?;
         }
-        let (mut library_headers, mut undefines, mut variables) = Default::default();
+        let (mut library_headers, mut undefines) = Default::default();
         if let Some(library) = treatment.library() {
             library_headers = headers_to_read_first(job, &outline, &selection, library);
             let declared = selection.declarations().flat_map(|each| &each.names);
             let declared = declared.filter(|name| standins::is_given_macro(name));
             undefines = declared.map(|name| format!("#undef {name}\n")).collect();
-            let all = selection.declarations().filter(|each| each.role == Role::DeviceVariable);
-            variables = all
-                .filter(|each| !each.is_template)
-                // NVRTC defines such a variable itself, and the host's linker would miss it.
-                .filter(|each| !(each.is_only_declared && treatment == Treatment::ForCpu))
-                .flat_map(Declaration::qualified_names)
-                .collect();
         }
-        Ok(Self { job, outline, choice, work, library_headers, undefines, variables })
+        let all = selection.declarations().filter(|each| each.role == Role::DeviceVariable);
+        let variables = all
+            .filter(|each| !each.is_template)
+            // NVRTC defines such a variable itself, and the host's linker would miss it.
+            .filter(|each| !(each.is_only_declared && treatment == Treatment::ForCpu))
+            .flat_map(Declaration::qualified_names)
+            .collect();
+        let is_untouched = treatment == Treatment::Untouched;
+        Ok(Self { job, outline, choice, work, is_untouched, library_headers, undefines, variables })
     }
 
     /// The start of the file to compile, which many kernels share.
@@ -152,8 +154,13 @@ impl<'a> Unit<'a> {
                 Err(log) => log,
             };
             let named = diagnostics::names_rejected_in_generated_text(&log);
+            let is_our_fault = diagnostics::is_only_about_generated_text(&log);
             let count = self.variables.len();
             self.variables.retain(|name| !named.contains(name.rsplit("::").next().unwrap_or(name)));
+            // nvcc's own output lists the variables, so there only their types are lost.
+            if self.variables.len() == count && self.is_untouched && is_our_fault {
+                self.variables.clear();
+            }
             if self.variables.len() == count {
                 return Err(diagnostics::explain(self, &log));
             }
@@ -162,7 +169,7 @@ impl<'a> Unit<'a> {
 
     /// The part of the result that every compiler shares.
     pub fn kernel(&self, signature: Signature, image: PathBuf) -> CompiledKernel {
-        let Signature { mut parameters, tensor_map_alignment } = signature;
+        let Signature { mut parameters, variables } = signature;
         self.name_parameters(&mut parameters);
         CompiledKernel {
             name: self.choice.name.clone(),
@@ -173,8 +180,8 @@ impl<'a> Unit<'a> {
             arch: String::new(),
             compiler_predates_gpu: false,
             parameters,
-            tensor_map_alignment,
             variables: BTreeMap::new(),
+            variable_types: variables,
             max_threads: None,
             resources: None,
         }

@@ -1,82 +1,97 @@
 //! Turning what a script passes into the bytes that a kernel's parameter takes.
 
-use super::buffer::{Buffer, encode_all};
+use std::rc::Rc;
+
+use super::buffer::Buffer;
 use super::handle::Device;
+use super::packer::Packer;
 use super::structure::Structure;
-use crate::compile::{CompiledKernel, Parameter, ParameterKind};
-use crate::model::Result;
+use crate::compile::{Parameter, ParameterKind};
 use crate::model::element::{ElementType, Number};
+use crate::model::{Error, Result, unsigned};
 
 #[derive(Clone)]
 pub enum Argument {
     Null,
     Bool(bool),
     Number(Number),
+    /// An integer from Lua, which has no unsigned ones: for a `u64` it is the 64 bits.
+    LuaInteger(i64),
+    /// The digits of a `u64`.
+    Text(Rc<str>),
     Buffer(Buffer),
-    /// The lanes of a vector such as `float4`.
-    List(Vec<Number>),
+    /// A buffer that is not made yet, for a check that launches nothing.
+    PlannedBuffer(Option<ElementType>),
+    /// The lanes of a vector such as `float4`, or the elements of an array.
+    List(Rc<[Argument]>),
+    /// A struct by its members' names.
+    Members(Rc<[(String, Argument)]>),
+    /// A struct as a list of typed fields, or a tensor map.
     Struct(Structure),
     /// A value of this type, which no parameter takes. The launch refuses it, by the parameter's name.
     Other(&'static str),
 }
 
 impl Argument {
-    pub fn encode(
-        &self,
-        parameter: &Parameter,
-        kernel: &CompiledKernel,
-        device: &Device,
-    ) -> Result<Vec<u8>> {
-        use ParameterKind as Wanted;
-        let size = parameter.size;
-        let scalar = |element: ElementType, number| {
-            let mut bytes = Vec::new();
-            element.encode(number, &mut bytes).map(|()| bytes)
-        };
-        let mismatch = || error!(Type, "it takes {}, not {}", describe(parameter), self.describe());
-        match (parameter.kind, self) {
-            (Wanted::Bool, Self::Bool(value)) => Ok(vec![(*value).into()]),
-            (Wanted::Bool, Self::Number(number)) if matches!(number.as_whole(), Some(0 | 1)) => {
-                scalar(ElementType::U8, *number)
+    pub fn encode(&self, parameter: &Parameter, device: &Device) -> Result<Vec<u8>> {
+        let mut packer = Packer::new(parameter.size, device);
+        match (parameter.known_layout(), parameter.kind, self) {
+            (Some(layout), ..) => packer.put(self, &layout, 0)?,
+            (None, _, Self::Struct(fields)) => fields.put_unchecked(parameter, &mut packer)?,
+            (None, _, Self::Members(_)) => bail!(
+                Type,
+                "its members' names are not known, as in a .ptx or .cubin file; list its fields in \
+                 order, as in gpu.struct {{ {{ \"f32\", 1.5 }}, {{ \"ptr\", buffer }} }}"
+            ),
+            (None, ParameterKind::Untyped { may_be_float }, _) => {
+                self.put_untyped(parameter.size, may_be_float, &mut packer)?
             }
-            (Wanted::Scalar(element), Self::Number(number)) => scalar(element, *number),
-            (Wanted::Pointer { element: Some(element), .. }, Self::Buffer(buffer))
-                if element != buffer.element() =>
-            {
-                bail!(
-                    Type,
-                    "it takes a buffer of {element}, and this one holds {}",
-                    buffer.element()
-                )
+            (None, ..) => {
+                return Err(self.mismatch(format!("a gpu.struct of {} bytes", parameter.size)));
             }
-            (Wanted::Pointer { .. } | Wanted::Untyped { .. }, Self::Buffer(buffer))
-                if size == 8 =>
-            {
-                Ok(buffer.address_on(device)?.to_le_bytes().into())
-            }
-            (Wanted::Pointer { .. } | Wanted::Untyped { .. }, Self::Null) if size == 8 => {
-                Ok(vec![0; 8])
-            }
-            (Wanted::Vector { element, lanes }, Self::List(values)) if values.len() == lanes => {
-                encode_all(element, values)
-            }
-            (Wanted::Untyped { .. }, Self::Bool(value)) if size == 1 => Ok(vec![(*value).into()]),
-            (Wanted::Untyped { may_be_float }, Self::Number(number)) => {
-                scalar(guess_type(*number, size, may_be_float)?, *number)
-            }
-            (Wanted::Struct, Self::Struct(fields)) => {
-                let bytes = fields.bytes_for(size, kernel.tensor_map_alignment)?;
-                fields.check_usable_on(device)?;
-                bytes.ok_or_else(mismatch)
-            }
-            (Wanted::Vector { .. } | Wanted::Untyped { .. }, Self::Struct(fields))
-                if fields.size() == size =>
-            {
-                fields.check_usable_on(device)?;
-                fields.bytes_for(size, None)?.ok_or_else(mismatch)
-            }
-            _ => Err(mismatch()),
         }
+        Ok(packer.into_bytes())
+    }
+
+    /// Where the file does not tell a parameter's type, the value's own does: `2.0` is a float.
+    fn put_untyped(&self, size: usize, may_be_float: bool, packer: &mut Packer<'_>) -> Result<()> {
+        let letter = match self {
+            Self::Buffer(_) | Self::PlannedBuffer(_) | Self::Null if size == 8 => {
+                return packer.put_pointer(self, None, 0);
+            }
+            Self::Bool(value) if size == 1 => return packer.put_bytes(&[(*value).into()], 0),
+            Self::Number(Number::Float(_)) if may_be_float => 'f',
+            Self::Number(number) if number.as_f64() < 0.0 => 'i',
+            Self::LuaInteger(..0) => 'i',
+            Self::Number(_) | Self::LuaInteger(_) => 'u',
+            Self::Text(_) if size == 8 => 'u',
+            _ => return Err(self.mismatch(format!("a value of {size} bytes"))),
+        };
+        let guess = format!("{letter}{}", 8 * size).parse();
+        let guess = guess.map_err(|_| error!(Type, "it takes {size} bytes; pass them with gpu.struct"))?;
+        packer.put_number(self.number(guess)?, guess, 0)
+    }
+
+    /// Its value, where an `element` is wanted.
+    pub fn number(&self, element: ElementType) -> Result<Number> {
+        match (self, element) {
+            (Self::Number(number), _) => Ok(*number),
+            (Self::LuaInteger(bits), ElementType::U64) => match unsigned::doubt(*bits) {
+                Some(doubt) => bail!(Type, "{bits} does not fit in u64; {doubt}"),
+                None => Ok(unsigned::from_bits(*bits)),
+            },
+            (Self::LuaInteger(value), _) => Ok(Number::Int((*value).into())),
+            (Self::Text(digits), ElementType::U64) => unsigned::parse(digits),
+            _ => Err(self.mismatch("a number")),
+        }
+    }
+
+    pub(super) fn is_zero(&self) -> bool {
+        matches!(self, Self::LuaInteger(0) | Self::Number(Number::Int(0)))
+    }
+
+    pub(super) fn mismatch(&self, wanted: impl std::fmt::Display) -> Error {
+        error!(Type, "it takes {wanted}, not {}", self.describe())
     }
 
     pub fn describe(&self) -> String {
@@ -84,32 +99,17 @@ impl Argument {
             Self::Null => "nil".into(),
             Self::Bool(value) => value.to_string(),
             Self::Number(number) => format!("the number {number}"),
+            Self::LuaInteger(number) => format!("the number {number}"),
+            Self::Text(_) => "a string".into(),
             Self::Buffer(buffer) => format!("a buffer of {}", buffer.element()),
+            Self::PlannedBuffer(_) => "a buffer".into(),
             Self::List(values) => format!("a list of {}", values.len()),
+            Self::Members(members) => {
+                let names = Vec::from_iter(members.iter().map(|(name, _)| name.as_str()));
+                format!("a struct with {}", names.join(", "))
+            }
             Self::Struct(fields) => fields.describe(),
             Self::Other(type_name) => format!("a {type_name}"),
         }
-    }
-}
-
-/// Where the file does not tell a parameter's type, the number's own does: `2.0` is a float.
-fn guess_type(number: Number, size: usize, may_be_float: bool) -> Result<ElementType> {
-    let letter = match number {
-        Number::Float(_) if may_be_float => 'f',
-        _ if number.as_f64() < 0.0 => 'i',
-        _ => 'u',
-    };
-    let guess = format!("{letter}{}", 8 * size).parse();
-    guess.map_err(|_| error!(Type, "it takes {size} bytes; pass them with gpu.struct"))
-}
-
-fn describe(parameter: &Parameter) -> String {
-    match parameter.kind {
-        ParameterKind::Bool => "true or false".into(),
-        ParameterKind::Scalar(_) => "a number".into(),
-        ParameterKind::Pointer { .. } => "a buffer, or nil for a null pointer".into(),
-        ParameterKind::Vector { lanes, .. } => format!("a list of {lanes} numbers"),
-        ParameterKind::Struct => format!("a gpu.struct of {} bytes", parameter.size),
-        ParameterKind::Untyped { .. } => format!("a value of {} bytes", parameter.size),
     }
 }

@@ -99,7 +99,8 @@ impl Buffer {
 fn range(element: ElementType, min: Option<Number>, max: Option<Number>) -> Result<[u64; 2]> {
     let [least, most] = if element.is_float() { [-1, 1] } else { [0, 100] }.map(Number::Int);
     let (min, max) = (min.unwrap_or(least), max.unwrap_or(most));
-    if !(min.as_f64() <= max.as_f64() && min.as_f64().is_finite() && max.as_f64().is_finite()) {
+    let is_ordered = min.compare(max).is_some_and(|order| order.is_le());
+    if !(is_ordered && min.as_f64().is_finite() && max.as_f64().is_finite()) {
         bail!(
             Value,
             "min is {min} and max is {max} (by default {least} and {most}); give finite numbers, \

@@ -13,8 +13,10 @@ use super::launch_config::LaunchConfig;
 use super::name::DeviceId;
 use super::protocol::{Address, Command, Launch, LoadedKernel, Request, Transfer, Work};
 use super::stream::Stream;
+use super::variable::Variable;
 use super::{registry, scope};
 use crate::compile::{self, Compilation, CompiledKernel, KernelSpec, Origin, Target};
+use crate::model::element::ElementType;
 use crate::model::{Error, Kind, Result, suggest};
 
 type Holders = BTreeMap<DeviceId, Rc<Life>>;
@@ -112,10 +114,10 @@ impl Kernel {
         Ok(())
     }
 
-    /// Copies `values` to the start of a `__constant__` or `__device__` variable.
-    pub fn set_constant(&self, name: &str, values: &Buffer) -> Result<()> {
+    /// Puts `value` at the start of a `__constant__` or `__device__` variable. Of a buffer, the
+    /// contents are copied.
+    pub fn set_constant(&self, name: &str, value: &Argument) -> Result<()> {
         let device = &registry::current()?;
-        let from = values.address_on(device)?;
         let (compiled, loaded) = self.loaded_on(device)?;
         let Some(symbol) = compiled.variables.get(name) else {
             let unknown =
@@ -124,7 +126,19 @@ impl Kernel {
         };
         let (to, size): (Address, u64) =
             device.ask(&Request::Variable(loaded.id, symbol.clone()))?;
-        let bytes = values.bytes();
+        let variable = Variable::of(&compiled, name, Some(size as usize));
+        let values = match value {
+            Argument::Buffer(values) => {
+                values.check_usable_on(device)?;
+                variable.check_buffer(values).map(|()| values.clone())
+            }
+            _ => variable.encode(value, device).and_then(|bytes| {
+                let staged = Buffer::allocate(device, ElementType::U8, bytes.len() as u64)?;
+                staged.write_bytes(bytes).map(|()| staged)
+            }),
+        };
+        let values = values.map_err(|error| error.context(format!("'{name}'")))?;
+        let (from, bytes) = (values.address_on(device)?, values.bytes());
         if bytes > size {
             bail!(Value, "'{name}' has {size} bytes, and these values take {bytes}");
         }
@@ -168,7 +182,7 @@ fn encode_arguments(
         .map(|(position, (argument, parameter))| {
             let in_place =
                 |error: Error| error.context(format!("argument {} ({parameter})", position + 1));
-            argument.encode(parameter, kernel, device).map_err(in_place)
+            argument.encode(parameter, device).map_err(in_place)
         })
         .collect()
 }

@@ -1,140 +1,341 @@
-//! Arguments that are passed by value as structs, laid out as a C compiler does.
+//! Structs that are given as a list of typed fields, and how those meet the real members.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::sync::Mutex;
 
 use super::argument::Argument;
 use super::buffer::{Buffer, encode_all};
-use super::handle::Device;
-use crate::model::Result;
+use super::packer::Packer;
+use crate::compile::Parameter;
+use crate::compile::layout::{Layout, MAX_STRUCT_BYTES, Scalar, Shape, TENSOR_MAP_BYTES};
 use crate::model::element::{ElementType, Number};
+use crate::model::{Error, Result};
 
-/// Of `CUtensorMap`, in the headers of CUDA 12 and of CUDA 13.
-const NARROW_MAP_ALIGNMENT: usize = 64;
-const WIDE_MAP_ALIGNMENT: usize = 128;
+/// What the hardware needs, and CUDA 12's header asks for. CUDA 13's asks for twice as much.
+const MAP_ALIGNMENT: usize = 64;
 
 pub enum StructField {
     /// One number, or an array.
     Numbers(ElementType, Vec<Number>),
     Bool(bool),
-    Pointer(Option<Buffer>),
+    /// A buffer or null.
+    Pointer(Argument),
     /// An `Argument::Struct`.
     Nested(Argument),
 }
 
-/// A struct is made before its kernel is known, and so before its tensor maps' alignment is.
+/// One value among the fields. An array is as many as it has elements.
+#[derive(Clone)]
+enum Value {
+    Number(ElementType, Number),
+    Bool(bool),
+    Pointer(Argument),
+    TensorMap(Rc<[u8]>, Buffer),
+}
+
+/// A quantity as C has it if every field is aligned as little as it can be, and as much as it
+/// commonly is: an array of two or four numbers as a vector, and a tensor map to 128 bytes.
+type BothWays = [usize; 2];
+
+#[derive(Clone)]
+struct Item {
+    value: Value,
+    /// Of its field in the outermost list, from 1.
+    position: usize,
+    offsets: BothWays,
+}
+
+/// A struct is made before its kernel is known.
 #[derive(Clone)]
 pub struct Structure {
-    narrow: Layout,
-    /// The same as `narrow`, unless there is a tensor map.
-    wide: Layout,
-    /// Those that it points into.
-    buffers: Vec<Buffer>,
-}
-
-#[derive(Clone)]
-struct Layout {
-    bytes: Vec<u8>,
-    alignment: usize,
-}
-
-impl Layout {
-    fn of_members<'a>(members: impl Iterator<Item = &'a Self>) -> Self {
-        let (mut bytes, mut alignment) = (Vec::new(), 1);
-        for member in members {
-            bytes.resize(bytes.len().next_multiple_of(member.alignment), 0);
-            bytes.extend(&member.bytes);
-            alignment = member.alignment.max(alignment);
-        }
-        bytes.resize(bytes.len().max(1).next_multiple_of(alignment), 0);
-        Self { bytes, alignment }
-    }
-
-    /// It may fall short of `size` by the tail padding that `alignas` adds.
-    fn padded_to(&self, size: usize) -> Option<Vec<u8>> {
-        let length = self.bytes.len();
-        let reaches = |alignment| length.next_multiple_of(alignment) == size;
-        let fits = length == size || length > 8 && [16, 32, 64, 128].into_iter().any(reaches);
-        fits.then(|| self.bytes.iter().copied().chain(std::iter::repeat(0)).take(size).collect())
-    }
+    items: Rc<[Item]>,
+    sizes: BothWays,
+    alignments: BothWays,
 }
 
 pub fn pack_struct(fields: Vec<StructField>) -> Result<Argument> {
-    let member = |(position, field)| {
-        Structure::of_field(field).map_err(|error| error.context(format!("field {position}")))
-    };
-    let members = (1..).zip(fields).map(member).collect::<Result<Vec<_>>>()?;
-    Ok(Argument::Struct(Structure {
-        narrow: Layout::of_members(members.iter().map(|member| &member.narrow)),
-        wide: Layout::of_members(members.iter().map(|member| &member.wide)),
-        buffers: members.into_iter().flat_map(|member| member.buffers).collect(),
-    }))
+    let (mut items, mut sizes, mut alignments) = (Vec::new(), [0usize; 2], [1; 2]);
+    for (position, field) in (1..).zip(fields) {
+        let field =
+            Structure::of_field(field).map_err(|error| error.context(format!("field {position}")))?;
+        let starts = [0, 1].map(|way| sizes[way].next_multiple_of(field.alignments[way]));
+        sizes = [0, 1].map(|way| starts[way] + field.sizes[way]);
+        alignments = [0, 1].map(|way| alignments[way].max(field.alignments[way]));
+        if sizes[0] > MAX_STRUCT_BYTES {
+            bail!(Value, "a struct has at most 1 MiB; pass so much in a buffer");
+        }
+        items.extend(field.items.iter().map(|item| {
+            let offsets = [0, 1].map(|way| starts[way] + item.offsets[way]);
+            Item { value: item.value.clone(), position, offsets }
+        }));
+    }
+    let sizes = [0, 1].map(|way| sizes[way].max(1).next_multiple_of(alignments[way]));
+    Ok(Argument::Struct(Structure { items: items.into(), sizes, alignments }))
 }
+
+impl Value {
+    fn size(&self) -> usize {
+        match self {
+            Self::Number(element, _) => element.size(),
+            Self::Bool(_) => 1,
+            Self::Pointer(_) => 8,
+            Self::TensorMap(..) => TENSOR_MAP_BYTES,
+        }
+    }
+
+    fn type_name(&self) -> &'static str {
+        match self {
+            Self::Number(element, _) => element.name(),
+            Self::Bool(_) => "bool",
+            Self::Pointer(_) => "ptr",
+            Self::TensorMap(..) => "a tensor map",
+        }
+    }
+
+    fn as_byte(&self) -> Option<i128> {
+        if let Self::Number(ElementType::U8, number) = self { number.as_whole() } else { None }
+    }
+
+    /// Whether it is of the type of `member`. An integer's sign may differ, if the value fits.
+    fn suits(&self, member: &Layout) -> bool {
+        match (self, &member.shape) {
+            (Self::Number(given, _), Shape::Number(wanted)) => given.is_like(*wanted),
+            (Self::Number(given, _), Shape::Bool) => given.is_like(ElementType::U8),
+            (Self::Number(given, _), Shape::BitField { .. }) => !given.is_float(),
+            (Self::Number(given, number), Shape::Pointer(_)) => {
+                given.is_like(ElementType::U64) && number.as_whole() == Some(0)
+            }
+            (Self::Bool(_), Shape::Number(wanted)) => wanted.is_like(ElementType::U8),
+            (Self::Bool(_), Shape::Bool | Shape::BitField { .. }) => true,
+            // The second is a `CUdeviceptr` or a `uintptr_t`.
+            (Self::Pointer(_), Shape::Pointer(_) | Shape::Number(ElementType::U64)) => true,
+            _ => false,
+        }
+    }
+
+    /// As a member that it `suits`, or else as it is.
+    fn put(&self, member: Option<&Layout>, packer: &mut Packer<'_>, at: usize) -> Result<()> {
+        match (self, member.map(|layout| (layout, &layout.shape))) {
+            (Self::Pointer(to), Some((_, Shape::Pointer(element)))) => {
+                packer.put_pointer(to, *element, at)
+            }
+            (Self::Pointer(to), _) => packer.put_pointer(to, None, at),
+            (Self::Number(element, number), None | Some((_, Shape::Pointer(_)))) => {
+                packer.put_number(*number, *element, at)
+            }
+            (Self::Number(_, number), Some((layout, _))) => {
+                packer.put(&Argument::Number(*number), layout, at)
+            }
+            (Self::Bool(value), Some((layout, Shape::BitField { .. }))) => {
+                packer.put(&Argument::Bool(*value), layout, at)
+            }
+            (Self::Bool(value), _) => packer.put_bytes(&[(*value).into()], at),
+            (Self::TensorMap(bytes, buffer), _) => {
+                buffer.check_usable_on(packer.device())?;
+                if !at.is_multiple_of(MAP_ALIGNMENT) {
+                    bail!(
+                        Type,
+                        "a tensor map must be aligned to {MAP_ALIGNMENT} bytes, and this one would \
+                         lie at offset {at}; declare it as a CUtensorMap"
+                    );
+                }
+                packer.put_bytes(bytes, at)
+            }
+        }
+    }
+}
+
+/// How many of these scalars a tensor map takes up. A descriptor of any type is plain integers.
+fn descriptor_length(scalars: &[Scalar<'_>]) -> Option<usize> {
+    let (start, mut size) = (scalars.first()?.offset, 0);
+    for (count, scalar) in (1..).zip(scalars) {
+        let is_integer = matches!(scalar.layout.shape, Shape::Number(it) if !it.is_float());
+        if !is_integer || scalar.offset != start + size {
+            break;
+        }
+        size += scalar.layout.size;
+        if size == TENSOR_MAP_BYTES {
+            return Some(count);
+        }
+    }
+    None
+}
+
+/// Where each item goes, and the member that it is given to, if it is no raw byte or tensor map.
+type Places<'a> = Vec<(usize, Option<Scalar<'a>>)>;
 
 impl Structure {
     pub fn of_tensor_map(bytes: Vec<u8>, buffer: Buffer) -> Self {
-        Self {
-            narrow: Layout { bytes: bytes.clone(), alignment: NARROW_MAP_ALIGNMENT },
-            wide: Layout { bytes, alignment: WIDE_MAP_ALIGNMENT },
-            buffers: vec![buffer],
-        }
+        let map = Value::TensorMap(bytes.into(), buffer);
+        Self::of_values(vec![map], [MAP_ALIGNMENT, 2 * MAP_ALIGNMENT])
+    }
+
+    fn of_values(values: Vec<Value>, alignments: BothWays) -> Self {
+        let size = values.iter().map(Value::size).sum();
+        let item = |(index, value): (usize, Value)| {
+            Item { position: 1, offsets: [index * value.size(); 2], value }
+        };
+        let items = values.into_iter().enumerate().map(item).collect();
+        Self { items, sizes: [size; 2], alignments }
     }
 
     fn of_field(field: StructField) -> Result<Self> {
-        let (bytes, alignment, buffer) = match field {
-            StructField::Numbers(element, values) => {
-                (encode_all(element, &values)?, element.size(), None)
+        Ok(match field {
+            StructField::Numbers(element, numbers) => {
+                let size = encode_all(element, &numbers)?.len();
+                let as_vector = if matches!(numbers.len(), 2 | 4) { size.min(16) } else { 1 };
+                let values = numbers.into_iter().map(|number| Value::Number(element, number));
+                Self::of_values(values.collect(), [element.size(), element.size().max(as_vector)])
             }
-            StructField::Bool(value) => (vec![value.into()], 1, None),
-            StructField::Pointer(buffer) => {
-                let address = buffer.as_ref().map_or(Ok(0), Buffer::address)?;
-                (address.to_le_bytes().into(), 8, buffer)
+            StructField::Bool(value) => Self::of_values(vec![Value::Bool(value)], [1; 2]),
+            StructField::Pointer(to) => Self::of_values(vec![Value::Pointer(to)], [8; 2]),
+            StructField::Nested(Argument::Struct(nested)) => nested,
+            StructField::Nested(Argument::Members(_)) => {
+                bail!(Type, "a struct by name cannot be a field in a list; name the outer one's too")
             }
-            StructField::Nested(Argument::Struct(nested)) => return Ok(nested),
             StructField::Nested(other) => {
                 bail!(Type, "expected a struct, got {}", other.describe())
             }
-        };
-        let layout = Layout { bytes, alignment };
-        Ok(Self { narrow: layout.clone(), wide: layout, buffers: Vec::from_iter(buffer) })
+        })
     }
 
-    /// In bytes, with any tensor maps at their smaller alignment.
-    pub fn size(&self) -> usize {
-        self.narrow.bytes.len()
+    fn is_tensor_map(&self) -> bool {
+        matches!(&*self.items, [Item { value: Value::TensorMap(..), .. }])
     }
 
-    pub fn check_usable_on(&self, device: &Device) -> Result<()> {
-        self.buffers.iter().try_for_each(|buffer| buffer.check_usable_on(device))
+    fn is_raw(&self) -> bool {
+        self.items.iter().all(|item| item.value.as_byte().is_some())
     }
 
     pub fn describe(&self) -> String {
-        match (self.size(), self.wide.bytes.len()) {
-            (narrow, wide) if narrow == wide => format!("a struct of {narrow} bytes"),
-            (narrow, wide) => format!(
-                "a struct of {narrow} bytes, or {wide} where tensor maps are aligned to \
-                 {WIDE_MAP_ALIGNMENT}"
-            ),
+        match self.is_tensor_map() {
+            true => "a tensor map".into(),
+            false => format!("a struct of {} bytes", self.sizes[0]),
         }
     }
 
-    /// The bytes for a parameter of `size`, or none if it has another size. `map_alignment` is that
-    /// of the kernel's `CUtensorMap`, if the compiler told it.
-    pub fn bytes_for(&self, size: usize, map_alignment: Option<usize>) -> Result<Option<Vec<u8>>> {
-        // A map that was aligned further would have made the parameter larger.
-        if self.size() == size {
-            return Ok(Some(self.narrow.bytes.clone()));
+    /// Gives each field to its member, wherever the compiler put that.
+    pub(super) fn put_checked(&self, layout: &Layout, packer: &mut Packer<'_>, at: usize) -> Result<()> {
+        let scalars = layout.scalars();
+        let places = self.in_order(layout, &scalars).or_else(|error| {
+            let written_out = (0..2).find_map(|way| self.as_written(way, layout, &scalars));
+            written_out.ok_or(error)
+        })?;
+        self.items.iter().zip(places).try_for_each(|(item, (offset, member))| {
+            let put = item.value.put(member.map(|it| it.layout), packer, at + offset);
+            put.map_err(|error| match member {
+                Some(member) => error.context(format!("member '{}'", layout.path_to(&member))),
+                None => error,
+            })
+        })
+    }
+
+    /// The first value goes to the first member, and so on.
+    fn in_order<'a>(&self, layout: &Layout, mut scalars: &[Scalar<'a>]) -> Result<Places<'a>> {
+        let refuse = |fault: String| -> Error {
+            match layout.shape {
+                Shape::Record { .. } => {
+                    error!(Type, "{fault}; the members of {layout} are {}", layout.listing())
+                }
+                _ => error!(Type, "{fault}; it takes {layout}"),
+            }
+        };
+        let mut places = Vec::new();
+        for Item { value, position, .. } in &*self.items {
+            let Some(next) = scalars.first() else {
+                return Err(refuse(format!("field {position} has no member left to go to")));
+            };
+            let path = || layout.path_to(next);
+            let (length, member) = match value {
+                _ if next.union.is_some() => {
+                    return Err(refuse(format!("'{}' is in a union, so give members by name", path())));
+                }
+                Value::TensorMap(..) => (descriptor_length(scalars), None),
+                _ => (value.suits(next.layout).then_some(1), Some(*next)),
+            };
+            let Some(length) = length else {
+                let (given, wanted) = (value.type_name(), next.layout);
+                return Err(refuse(format!("field {position} is {given}, but '{}' is {wanted}", path())));
+            };
+            places.push((next.offset, member));
+            scalars = &scalars[length..];
         }
-        let wide = self.wide.padded_to(size);
-        if map_alignment == Some(WIDE_MAP_ALIGNMENT) {
-            return Ok(wide);
+        match scalars.first() {
+            Some(next) => Err(refuse(format!("the fields end before '{}'", layout.path_to(next)))),
+            None => Ok(places),
         }
-        // `alignas(128)` on a map moves it, and on the struct does not. The size is the same.
-        if wide != self.narrow.padded_to(size) {
-            bail!(
+    }
+
+    /// For fields with their padding written out: a `u8` may stand for any byte, and every other
+    /// value must lie on a member of its type.
+    fn as_written<'a>(&self, way: usize, layout: &Layout, scalars: &[Scalar<'a>]) -> Option<Places<'a>> {
+        let bytes_of = |scalar: &Scalar<'_>| scalar.offset..scalar.offset + scalar.layout.size;
+        let mut by_offset = scalars.to_vec();
+        by_offset.sort_by_key(|scalar| scalar.offset);
+        let (mut is_data, mut is_given) = (vec![false; layout.size], vec![false; layout.size]);
+        scalars.iter().for_each(|scalar| is_data[bytes_of(scalar)].fill(true));
+        let (is_raw, mut places) = (self.is_raw(), Vec::new());
+        for Item { value, offsets, .. } in &*self.items {
+            let offset = offsets[way];
+            is_given.get_mut(offset..offset + value.size())?.fill(true);
+            let from = &by_offset[by_offset.partition_point(|scalar| scalar.offset < offset)..];
+            let mut here = from.iter().take_while(|scalar| scalar.offset == offset);
+            let member = match (value, value.as_byte()) {
+                // Anything but 0 in the padding is a value that has missed its member.
+                (_, Some(byte)) => (is_raw || byte == 0 || is_data[offset]).then_some(None)?,
+                (Value::TensorMap(..), _) => here.next().and(descriptor_length(from)).map(|_| None)?,
+                _ => Some(*here.find(|scalar| {
+                    !matches!(scalar.layout.shape, Shape::BitField { .. }) && value.suits(scalar.layout)
+                })?),
+            };
+            places.push((offset, member));
+        }
+        let has_value = |scalar: &Scalar<'_>| match scalar.union {
+            Some(start) => is_given[start],
+            None => !is_given[bytes_of(scalar)].contains(&false),
+        };
+        scalars.iter().all(has_value).then_some(places)
+    }
+
+    /// Lays the fields out as C does, for a parameter of which only the size is known.
+    pub(super) fn put_unchecked(&self, parameter: &Parameter, packer: &mut Packer<'_>) -> Result<()> {
+        let size = parameter.size;
+        // `alignas` on the struct adds padding to its end.
+        let reaches = |length: usize| {
+            let is_padded_to = |alignment| length.next_multiple_of(alignment) == size;
+            length == size || length > 8 && [16, 32, 64, 128].into_iter().any(is_padded_to)
+        };
+        let moved = self.items.iter().find(|item| item.offsets[0] != item.offsets[1]);
+        match (self.sizes.map(reaches), moved) {
+            ([_, true], Some(Item { position, offsets: [least, most], .. })) => bail!(
                 Type,
-                "its size does not tell whether its tensor maps are aligned to \
-                 {NARROW_MAP_ALIGNMENT} or {WIDE_MAP_ALIGNMENT} bytes; write out all of the \
-                 struct's padding as \"u8\" arrays, so that the fields make up its {size} bytes"
-            );
+                "its members are not known, and its size does not tell whether field {position} \
+                 lies at offset {least} or {most}; write out all of the struct's padding as \"u8\" \
+                 arrays, so that the fields make up its {size} bytes"
+            ),
+            ([false, false], _) => {
+                bail!(Type, "it takes a gpu.struct of {size} bytes, not {}", self.describe())
+            }
+            _ => {}
         }
-        Ok(wide)
+        if self.items.len() > 1 && !self.is_raw() {
+            warn_of_unknown_members(parameter);
+        }
+        self.items.iter().try_for_each(|item| item.value.put(None, packer, item.offsets[0]))
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.sizes[0]
+    }
+}
+
+fn warn_of_unknown_members(parameter: &Parameter) {
+    static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if WARNED.lock().unwrap().insert(parameter.to_string()) {
+        notice!(
+            "the members of a struct ({parameter}) are not known, as in a .ptx or .cubin file, so \
+             its fields are laid out as C does and only their size is checked"
+        );
     }
 }

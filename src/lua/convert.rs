@@ -61,7 +61,12 @@ pub struct Count(pub u64);
 
 impl FromLua for Count {
     fn from_lua(value: Value, lua: &Lua) -> mlua::Result<Self> {
-        let number = Number::from_lua(value, lua)?;
+        Self::of(Number::from_lua(value, lua)?)
+    }
+}
+
+impl Count {
+    pub fn of(number: Number) -> mlua::Result<Self> {
         match number.as_whole().map(u64::try_from) {
             Some(Ok(count)) => Ok(Self(count)),
             Some(Err(_)) => bail!(Value, "{number} is not a count, which is from 0 to 2^64 - 1"),
@@ -178,8 +183,20 @@ impl Fields {
 
     pub fn get<T: FromLua>(&self, key: &str) -> mlua::Result<Option<T>> {
         let Some(table) = &self.table else { return Ok(None) };
-        let in_key = |error| Error::from(error).context(format!("{}: '{key}'", self.owner)).into();
-        table.raw_get(key).map_err(in_key)
+        table.raw_get(key).map_err(|error| self.in_key(key, error))
+    }
+
+    /// As `get`, where the value's type alone does not say how to read it.
+    pub fn get_with<T>(
+        &self,
+        key: &str,
+        read: impl FnOnce(Value) -> mlua::Result<T>,
+    ) -> mlua::Result<Option<T>> {
+        self.get(key)?.map(read).transpose().map_err(|error| self.in_key(key, error))
+    }
+
+    fn in_key(&self, key: &str, error: mlua::Error) -> mlua::Error {
+        Error::from(error).context(format!("{}: '{key}'", self.owner)).into()
     }
 
     pub fn require<T: FromLua>(&self, key: &str) -> mlua::Result<T> {

@@ -11,6 +11,7 @@ use mlua::{
 use regex::Regex;
 
 use super::convert::{Count, expected, to_lua};
+use super::exact::{self, INFIX, Infix};
 use super::tokens::KEYWORDS;
 use crate::device::{self, DeviceKind};
 use crate::model::element::{ElementType, Number};
@@ -69,14 +70,18 @@ impl Expression {
             bail!(Value, "an expression has at most {MAX_LENGTH} bytes; write a Lua script");
         }
         let lua = SANDBOX.with(Lua::clone);
-        let (mut locals, mut names) = (String::new(), Vec::new());
+        let (mut locals, mut names) = (String::new(), vec![Name::BuiltIn(Infix::default().into_lua(&lua)?)]);
         loop {
             // After one `global` declaration, Lua's compiler reports each name that has none.
-            let code =
-                format!("global <const> _NONE; local _ALL{locals} = nil, ...; return {text}");
-            let chunk = lua.load(code).set_name("=").set_environment(lua.create_table()?);
-            let message = match chunk.into_function() {
-                Ok(function) => return Ok(Self { function, names }),
+            let load = |text: &str| {
+                let head = format!("global <const> _NONE; local {INFIX}{locals} = ...");
+                let chunk = lua.load(format!("{head}; return {text}")).set_name("=");
+                chunk.set_environment(lua.create_table()?).into_function()
+            };
+            let message = match load(text) {
+                Ok(_) => {
+                    return Ok(Self { function: load(&exact::rewrite(text)?).map_err(plain)?, names });
+                }
                 Err(error) => plain(error).message,
             };
             let name = message.strip_prefix("variable '").and_then(|m| m.split_once("' not decl"));
@@ -112,7 +117,10 @@ fn sandbox() -> mlua::Result<Lua> {
     let (globals, math) = (lua.globals(), lua.globals().get::<Table>("math")?);
     // A state is worked out more than once, and must come out the same.
     ["random", "randomseed"].into_iter().try_for_each(|name| math.raw_remove(name))?;
-    let cdiv = |_: &Lua, (a, b): (Count, Count)| Ok(super::gpu::cdiv(a.0, b.0)?);
+    let cdiv = |lua: &Lua, (a, b): (mlua::Value, mlua::Value)| {
+        let count = |value| Ok::<_, mlua::Error>(Count::of(exact::operand(value)?)?.0);
+        exact::to_lua(lua, super::gpu::cdiv(count(&a)?, count(&b)?)?)
+    };
     globals.set("cdiv", lua.create_function(cdiv)?)?;
     globals.set("sizeof", lua.create_function(|_, element: ElementType| Ok(element.size()))?)?;
     let triggers = HookTriggers::new().every_nth_instruction(STEPS_PER_CHECK);
@@ -178,7 +186,8 @@ impl Library {
 impl UserData for Library {
     fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
         methods.add_meta_method(MetaMethod::Index, |lua, library, key: String| {
-            Ok(field(&library.table(lua)?, &key)?)
+            let field = field(&library.table(lua)?, &key)?;
+            if let Self::Math = library { exact::of_math(lua, &key, field) } else { Ok(field) }
         });
     }
 }
@@ -225,7 +234,7 @@ impl IntoLua for Value {
     fn into_lua(self, lua: &Lua) -> mlua::Result<mlua::Value> {
         match self {
             Self::Bool(value) => value.into_lua(lua),
-            Self::Number(number) => number.into_lua(lua),
+            Self::Number(number) => exact::to_lua(lua, number),
             Self::Text(text) => (*text).into_lua(lua),
             Self::Buffer(buffer) => buffer.into_lua(lua),
         }
@@ -233,10 +242,12 @@ impl IntoLua for Value {
 }
 
 impl FromLua for Value {
-    fn from_lua(value: mlua::Value, lua: &Lua) -> mlua::Result<Self> {
+    fn from_lua(value: mlua::Value, _: &Lua) -> mlua::Result<Self> {
+        if let Some(number) = exact::number(&value) {
+            return Ok(Self::Number(number));
+        }
         Ok(match &value {
             mlua::Value::Boolean(value) => Self::Bool(*value),
-            mlua::Value::Integer(_) | mlua::Value::Number(_) => Self::Number(lua.unpack(value)?),
             mlua::Value::String(text) => Self::Text((*text.to_str()?).into()),
             mlua::Value::UserData(object) if object.is::<BufferName>() => {
                 Self::Buffer(*object.borrow()?)

@@ -1,7 +1,9 @@
 //! The element types of buffers and of scalar arguments.
 
+use std::cmp::Ordering;
 use std::fmt::{self, Display};
 use std::str::FromStr;
+use std::sync::Once;
 
 use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
@@ -33,6 +35,9 @@ pub enum Number {
 }
 
 impl Number {
+    /// From this size on, not every whole number is a float.
+    pub const FLOATS_ROUND_FROM: u128 = 1 << 53;
+
     pub fn as_f64(self) -> f64 {
         match self {
             Self::Int(value) => value as f64,
@@ -46,6 +51,24 @@ impl Number {
             Self::Int(value) => Some(value),
             Self::Float(value) if value.fract() == 0.0 => Some(value as i128),
             Self::Float(_) => None,
+        }
+    }
+
+    /// As `as_whole`, but none for a float that has likely been rounded: one so large that it
+    /// cannot hold its last digits, and not as round as `2^63` or `1e18`.
+    pub fn as_exact(self) -> Option<i128> {
+        let is_round = |whole: i128| whole.trailing_zeros() >= 48 || whole % 10i128.pow(10) == 0;
+        self.as_whole().filter(|whole| !self.may_be_rounded() || is_round(*whole) && self.as_f64().abs() < 1e38)
+    }
+
+    fn may_be_rounded(self) -> bool {
+        matches!(self, Self::Float(value) if value.abs() >= Self::FLOATS_ROUND_FROM as f64)
+    }
+
+    pub fn compare(self, other: Self) -> Option<Ordering> {
+        match self.as_exact().zip(other.as_exact()) {
+            Some((this, other)) => Some(this.cmp(&other)),
+            None => self.as_f64().partial_cmp(&other.as_f64()),
         }
     }
 }
@@ -88,6 +111,11 @@ impl ElementType {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
     }
 
+    /// The same type, but perhaps for an integer's sign.
+    pub fn is_like(self, other: Self) -> bool {
+        self == other || !self.is_float() && !other.is_float() && self.size() == other.size()
+    }
+
     /// Appends `number` as one element. A value that would change beyond rounding is a `type` error.
     pub fn encode(self, number: Number, bytes: &mut Vec<u8>) -> Result<()> {
         let float = number.as_f64();
@@ -109,7 +137,26 @@ impl ElementType {
         if !fits {
             bail!(Type, "{number} does not fit in {self}");
         }
+        if !self.is_float() && number.may_be_rounded() {
+            self.check_last_digits(number)?;
+        }
         bytes.extend_from_slice(element);
+        Ok(())
+    }
+
+    /// `2^63 + 1` is the same float as `2^63`, so even a round one gets a warning.
+    fn check_last_digits(self, float: Number) -> Result<()> {
+        static WARNED: Once = Once::new();
+        let advice = match self {
+            Self::U64 => "write it in hexadecimal, with <<, or as a string of digits",
+            _ => "write it as an integer, or with <<",
+        };
+        let Some(whole) = float.as_exact() else {
+            bail!(Type, "{float} is a float, which has lost the last digits that {self} holds; {advice}");
+        };
+        WARNED.call_once(|| {
+            notice!("{float} is a float, so any last digits are lost and it is {whole}; {advice}")
+        });
         Ok(())
     }
 

@@ -20,6 +20,7 @@ pub mod space;
 pub mod stats;
 pub mod suggest;
 pub mod text;
+pub mod unsigned;
 
 pub use error::{Error, Kind, Result};
 

@@ -3,11 +3,10 @@
 use serde_json::{Value as Json, json};
 use toml::de::DeValue;
 
-use super::buffer::BufferPlan;
-use super::form::{At, Definitions, Form, Node};
+use super::form::{At, Definitions, Form, Named, Node};
 use super::formula::{self, Formula, Scope};
 use crate::compile::{Parameter, ParameterKind};
-use crate::device::{self, Buffer, StructField, pack_struct};
+use crate::device::{self, StructField, pack_struct};
 use crate::lua::expression::Value;
 use crate::model::Result;
 use crate::model::element::{ElementType, Number};
@@ -15,8 +14,10 @@ use crate::model::element::{ElementType, Number};
 pub enum Argument {
     Null,
     One(Formula),
-    Lanes(Vec<Formula>),
-    Struct(Vec<Field>),
+    /// A vector's lanes, or an array's elements.
+    List(Vec<Argument>),
+    Members(Named<Argument>),
+    Fields(Vec<Field>),
 }
 
 /// Such as `["f32", 1.5]`, `["i32", [1, 2]]` or `["ptr", "x"]`.
@@ -28,16 +29,21 @@ pub enum Field {
 
 table! {
     struct Struct {
-        /// The fields of a struct that is passed by value, such as [["f32", 1.5], ["ptr", "x"]]
-        r#struct: At<Vec<Field>>,
+        /// A struct that is passed by value: its members by name, as in { n = "N", x = "x" }, or its fields in order, as in [["i32", "N"], ["ptr", "x"]]
+        r#struct: At<Contents>,
     }
 }
+
+/// What the key `struct` holds.
+struct Contents(Argument);
 
 /// An argument in one state. A buffer is known by its position until it is made.
 pub enum ArgumentPlan {
     Ready(device::Argument),
-    Buffer(usize, Option<ElementType>),
-    Struct(Vec<FieldPlan>),
+    Buffer(usize),
+    List(Vec<ArgumentPlan>),
+    Members(Vec<(String, ArgumentPlan)>),
+    Fields(Vec<FieldPlan>),
 }
 
 pub enum FieldPlan {
@@ -51,20 +57,24 @@ fn numbers(formulas: &[Formula], scope: &Scope) -> Result<Vec<Number>> {
 }
 
 impl Argument {
-    pub fn plan(&self, scope: &Scope, buffers: &[BufferPlan]) -> Result<ArgumentPlan> {
+    pub fn plan(&self, scope: &Scope) -> Result<ArgumentPlan> {
         use ArgumentPlan::Ready;
         match self {
             Self::Null => Ok(Ready(device::Argument::Null)),
-            Self::Lanes(lanes) => Ok(Ready(device::Argument::List(numbers(lanes, scope)?))),
-            Self::Struct(fields) => (fields.iter().map(|field| field.plan(scope)))
+            Self::List(items) => {
+                items.iter().map(|item| item.plan(scope)).collect::<Result<_>>().map(ArgumentPlan::List)
+            }
+            Self::Members(members) => (members.0.iter())
+                .map(|(name, value)| Ok((name.value.clone(), value.plan(scope)?)))
                 .collect::<Result<_>>()
-                .map(ArgumentPlan::Struct),
+                .map(ArgumentPlan::Members),
+            Self::Fields(fields) => (fields.iter().map(|field| field.plan(scope)))
+                .collect::<Result<_>>()
+                .map(ArgumentPlan::Fields),
             Self::One(formula) => formula.map(scope, |value| match value {
                 Value::Bool(value) => Ok(Ready(device::Argument::Bool(value))),
                 Value::Number(number) => Ok(Ready(device::Argument::Number(number))),
-                Value::Buffer(name) => {
-                    Ok(ArgumentPlan::Buffer(name.position, buffers[name.position].element))
-                }
+                Value::Buffer(name) => Ok(ArgumentPlan::Buffer(name.position)),
                 Value::Text(_) => Err(formula::expected("a number or a buffer", &value)),
             }),
         }
@@ -83,60 +93,43 @@ impl Field {
 }
 
 impl ArgumentPlan {
-    /// Where `buffer` gives none for a position, the pointer is null.
-    pub fn make(&self, buffer: impl Fn(usize) -> Option<Buffer>) -> Result<device::Argument> {
+    /// `buffer` gives the argument for the buffer at a position.
+    pub fn make(&self, buffer: &dyn Fn(usize) -> device::Argument) -> Result<device::Argument> {
         let field = |plan: &FieldPlan| match plan {
             FieldPlan::Numbers(element, numbers) => StructField::Numbers(*element, numbers.clone()),
             FieldPlan::Bool(value) => StructField::Bool(*value),
-            FieldPlan::Pointer(to) => StructField::Pointer(to.and_then(&buffer)),
+            FieldPlan::Pointer(to) => StructField::Pointer(to.map_or(device::Argument::Null, buffer)),
         };
         match self {
             Self::Ready(argument) => Ok(argument.clone()),
-            Self::Buffer(position, _) => {
-                Ok(buffer(*position).map_or(device::Argument::Null, device::Argument::Buffer))
-            }
-            Self::Struct(fields) => pack_struct(fields.iter().map(field).collect()),
+            Self::Buffer(position) => Ok(buffer(*position)),
+            Self::List(items) => (items.iter().map(|item| item.make(buffer)))
+                .collect::<Result<_>>()
+                .map(device::Argument::List),
+            Self::Members(members) => (members.iter())
+                .map(|(name, value)| Ok((name.clone(), value.make(buffer)?)))
+                .collect::<Result<_>>()
+                .map(device::Argument::Members),
+            Self::Fields(fields) => pack_struct(fields.iter().map(field).collect()),
         }
     }
 
-    /// The common mistakes, in a spec's own terms. The launch itself checks the rest.
+    /// The common mistakes, in a spec's own terms. Encoding the argument finds the rest.
     pub fn check(&self, parameter: &Parameter) -> Result<()> {
-        use ParameterKind::{Bool, Pointer, Scalar, Untyped, Vector};
-        match (self, parameter.kind) {
-            (Self::Ready(device::Argument::Number(number)), Scalar(element)) => {
-                if !element.is_float() && number.as_whole().is_none() {
-                    return Err(formula::not_whole(*number));
-                }
-                element.round(*number).map(drop)
-            }
-            (Self::Buffer(_, Some(held)), Pointer { element: Some(wanted), .. })
-                if *held != wanted =>
+        use device::Argument::{Null, Number};
+        let (wanted, given) = match (parameter.kind, self) {
+            (ParameterKind::Scalar(element), Self::Ready(Number(number)))
+                if !element.is_float() && number.as_whole().is_none() =>
             {
-                bail!(Type, "it takes a buffer of {wanted}, and this one holds {held}")
+                return Err(formula::not_whole(*number));
             }
-            (Self::Buffer(..), Untyped { .. }) if parameter.size != 8 => self.refuse("a number"),
-            (Self::Ready(device::Argument::List(values)), Vector { lanes, .. })
-                if values.len() == lanes =>
-            {
-                Ok(())
+            (ParameterKind::Pointer { .. }, Self::Ready(given)) if !matches!(given, Null) => {
+                ("a buffer's name, or \"nil\"", given.describe())
             }
-            (Self::Buffer(..) | Self::Ready(device::Argument::Null), Pointer { .. })
-            | (Self::Ready(device::Argument::Bool(_) | device::Argument::Number(_)), Bool)
-            | (Self::Struct(_), ParameterKind::Struct | Vector { .. })
-            | (_, Untyped { .. }) => Ok(()),
-            (_, Scalar(_)) => self.refuse("a number"),
-            (_, Bool) => self.refuse("true or false"),
-            (_, Pointer { .. }) => self.refuse("a buffer's name, or \"nil\""),
-            (_, Vector { lanes, .. }) => self.refuse(&format!("a list of {lanes} numbers")),
-            (_, ParameterKind::Struct) => self.refuse("{ struct = [[\"f32\", 1.5], ...] }"),
-        }
-    }
-
-    fn refuse(&self, wanted: &str) -> Result<()> {
-        let given = match self {
-            Self::Ready(argument) => argument.describe(),
-            Self::Buffer(..) => "a buffer".into(),
-            Self::Struct(_) => "a struct".into(),
+            (ParameterKind::Struct, Self::Ready(given)) if parameter.layout.is_none() => {
+                ("{ struct = [[\"f32\", 1.5], ...] }", given.describe())
+            }
+            _ => return Ok(()),
         };
         bail!(Type, "it takes {wanted}, not {given}")
     }
@@ -150,14 +143,41 @@ impl Form for Argument {
     fn read(node: Node<'_>) -> Result<Self> {
         match node.value() {
             _ if is_null(node) => Ok(Self::Null),
-            DeValue::Array(_) => Vec::read(node).map(Self::Lanes),
-            DeValue::Table(_) => Ok(Self::Struct(Struct::read(node)?.r#struct.value)),
+            DeValue::Array(_) => Vec::read(node).map(Self::List),
+            // No member can have the name `struct`.
+            DeValue::Table(_) if node.get("struct").is_some() => {
+                Ok(Struct::read(node)?.r#struct.value.0)
+            }
+            DeValue::Table(_) => Named::read(node).map(Self::Members),
             _ => Formula::read(node).map(Self::One),
         }
     }
 
     fn schema(definitions: &mut Definitions) -> Json {
-        json!({ "anyOf": [Vec::<Formula>::schema(definitions), Struct::schema(definitions)] })
+        let any = json!({ "$ref": "#/definitions/Argument" });
+        let forms = json!({ "anyOf": [
+            Formula::schema(definitions),
+            { "type": "array", "items": any },
+            Struct::schema(definitions),
+            { "type": "object", "additionalProperties": any },
+        ] });
+        definitions.insert("Argument".into(), forms);
+        any
+    }
+}
+
+impl Form for Contents {
+    fn read(node: Node<'_>) -> Result<Self> {
+        Ok(Self(match node.value() {
+            DeValue::Table(_) => Argument::Members(Named::read(node)?),
+            _ => Argument::Fields(Vec::read(node)?),
+        }))
+    }
+
+    fn schema(definitions: &mut Definitions) -> Json {
+        let member = json!({ "$ref": "#/definitions/Argument" });
+        let by_name = json!({ "type": "object", "additionalProperties": member });
+        json!({ "anyOf": [by_name, Vec::<Field>::schema(definitions)] })
     }
 }
 

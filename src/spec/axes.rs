@@ -119,7 +119,7 @@ impl Form for Constant {
         Ok(Self(match number {
             Number::Float(value) => AxisValue::Float(value),
             Number::Int(whole) => AxisValue::Int(
-                whole.try_into().map_err(|_| error!(Value, "{whole} does not fit in 64 bits"))?,
+                whole.try_into().map_err(|_| error!(Value, "{whole} does not fit in an axis, whose integers are i64"))?,
             ),
         }))
     }

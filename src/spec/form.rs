@@ -89,7 +89,10 @@ impl<'a> Node<'a> {
             DeValue::Integer(digits) => {
                 i128::from_str_radix(digits.as_str(), digits.radix()).ok().map(Number::Int)
             }
-            DeValue::Float(digits) => digits.as_str().parse().ok().map(Number::Float),
+            DeValue::Float(digits) => {
+                let overflows = |value: &f64| value.is_infinite() && !digits.as_str().ends_with("inf");
+                digits.as_str().parse().ok().filter(|value| !overflows(value)).map(Number::Float)
+            }
             _ => None,
         }
     }
@@ -99,14 +102,14 @@ impl<'a> Node<'a> {
         let number = self.number()?;
         let digits = self.value().as_float();
         let has_exponent = digits.is_some_and(|digits| digits.as_str().contains(['e', 'E']));
-        let whole = number.as_whole().filter(|&whole| has_exponent && i64::try_from(whole).is_ok());
+        let whole = number.as_exact().filter(|&whole| has_exponent && i64::try_from(whole).is_ok());
         Some(whole.map_or(number, Number::Int))
     }
 
     pub fn expected(self, what: &str) -> Error {
         let got = match self.value() {
             DeValue::String(_) => "text",
-            DeValue::Integer(_) if self.number().is_none() => "a number that is too large",
+            DeValue::Integer(_) | DeValue::Float(_) if self.number().is_none() => "a number that is too large",
             DeValue::Integer(_) | DeValue::Float(_) => "a number",
             DeValue::Boolean(_) => "a boolean",
             DeValue::Datetime(_) => "a date or time; put it in quotes",

@@ -9,8 +9,9 @@ use super::formula::{Formula, Scope};
 use super::kernel::KernelKeys;
 use super::source::Place;
 use super::text::Text;
-use crate::compile::{CompiledKernel, KernelSpec, Parameter};
-use crate::device::{self, Buffer, Kernel, LaunchConfig};
+use crate::compile::{CompiledKernel, KernelSpec};
+use crate::device::{self, Buffer, Kernel, LaunchConfig, Variable};
+use crate::model::element::ElementType;
 use crate::model::{Error, Result, suggest};
 
 table! {
@@ -27,10 +28,10 @@ table! {
         cluster: Option<At<Vec<Formula>>>,
         /// Launch so that the whole grid can synchronize
         cooperative: bool,
-        /// Numbers, expressions and buffers' names. "nil" is a null pointer, and a list a vector
+        /// Numbers, expressions and buffers' names. "nil" is a null pointer, a list a vector, and { struct = { n = "N" } } a struct
         args: Option<At<Vec<At<Argument>>>>,
-        /// For each __constant__ or __device__ variable, the buffer to copy into it
-        constants: Named<Formula>,
+        /// For each __constant__ or __device__ variable, the buffer to copy into it, or its value as in `args`
+        constants: Named<Argument>,
         /// The launch belongs only to the states in which these conditions hold
         pub r#where: Vec<Formula>,
         ..compiling: KernelKeys,
@@ -42,8 +43,10 @@ pub struct LaunchPlan {
     pub kernel: At<KernelSpec>,
     config: LaunchConfig,
     arguments: At<Vec<At<ArgumentPlan>>>,
-    /// Each variable, and the position of its buffer.
-    constants: Vec<At<(String, usize)>>,
+    /// Each variable, and its value.
+    constants: Vec<At<(String, ArgumentPlan)>>,
+    /// The type and count of each of the state's buffers.
+    buffers: Vec<(Option<ElementType>, u64)>,
     pub place: Place,
 }
 
@@ -61,10 +64,10 @@ impl At<Launch> {
         let spec = || self.compiling.spec(around.compiling, around.defines.clone(), scope);
         let name = self.kernel.as_ref().map(|name| name.fill(scope)).transpose()?;
         let arguments = self.args.iter().flat_map(|args| args.iter()).map(|argument| {
-            Ok(At { value: argument.plan(scope, around.buffers)?, place: argument.place.clone() })
+            Ok(At { value: argument.plan(scope)?, place: argument.place.clone() })
         });
-        let constants = self.constants.0.iter().map(|(symbol, buffer)| {
-            let value = (symbol.value.clone(), buffer.buffer(scope)?.position);
+        let constants = self.constants.0.iter().map(|(symbol, value)| {
+            let value = (symbol.value.clone(), value.plan(scope)?);
             Ok(At { value, place: symbol.place.clone() })
         });
         Ok(LaunchPlan {
@@ -74,6 +77,7 @@ impl At<Launch> {
                 place: self.args.as_ref().map_or(&self.place, |args| &args.place).clone(),
             },
             constants: constants.collect::<Result<_>>()?,
+            buffers: around.buffers.iter().map(|buffer| (buffer.element, buffer.count)).collect(),
             kernel: At {
                 value: KernelSpec { name, ..self.place.blaming(spec)? },
                 place: self.kernel.as_ref().map_or(&self.place, |name| &name.place).clone(),
@@ -124,37 +128,35 @@ impl LaunchPlan {
                 "{name} takes {wanted} arguments ({signature}), and 'args' has {given}"
             )));
         }
-        self.each_argument(kernel, ArgumentPlan::check)?;
-        match self.constants.iter().find(|constant| !kernel.variables.contains_key(&constant.0)) {
-            Some(constant) => {
-                let known = kernel.variables.keys().map(String::as_str);
-                Err(constant.blame(suggest::unknown("variable", &constant.0, known)))
-            }
-            None => Ok(kernel),
+        let device = device::current()?;
+        let planned = |position: usize| device::Argument::PlannedBuffer(self.buffers[position].0);
+        for (number, (argument, parameter)) in (1..).zip(self.arguments.iter().zip(&kernel.parameters)) {
+            let encode = |()| argument.make(&planned)?.encode(parameter, &device);
+            argument.check(parameter).and_then(encode).map_err(|error| {
+                argument.blame(error.context(format!("{name}: argument {number} ({parameter})")))
+            })?;
         }
+        for At { value: (symbol, value), place } in &self.constants {
+            if !kernel.variables.contains_key(symbol) {
+                let known = kernel.variables.keys().map(String::as_str);
+                return Err(place.blame(suggest::unknown("variable", symbol, known)));
+            }
+            let variable = Variable::of(kernel, symbol, None);
+            let checked = match value {
+                ArgumentPlan::Buffer(position) => {
+                    let (element, count) = self.buffers[*position];
+                    element.map_or(Ok(()), |element| variable.check_copy(element, count))
+                }
+                _ => value.make(&planned).and_then(|value| variable.encode(&value, &device)).map(drop),
+            };
+            checked.map_err(|error| place.blame(error.context(format!("'{symbol}'"))))?;
+        }
+        Ok(kernel)
     }
 
     /// What only the launch itself would find, as far as it shows with no device.
     pub fn check_values(&self, kernel: &CompiledKernel) -> Result<()> {
-        self.place.blaming(|| self.config.check_for_any_device(kernel))?;
-        let device = device::current()?;
-        self.each_argument(kernel, |argument, parameter| {
-            argument.make(|_| None)?.encode(parameter, kernel, &device).map(drop)
-        })
-    }
-
-    fn each_argument(
-        &self,
-        kernel: &CompiledKernel,
-        check: impl Fn(&ArgumentPlan, &Parameter) -> Result<()>,
-    ) -> Result<()> {
-        let pairs = self.arguments.iter().zip(&kernel.parameters);
-        (1..).zip(pairs).try_for_each(|(number, (argument, parameter))| {
-            check(argument, parameter).map_err(|error| {
-                let which = format!("{}: argument {number} ({parameter})", kernel.name);
-                argument.blame(error.context(which))
-            })
-        })
+        self.place.blaming(|| self.config.check_for_any_device(kernel))
     }
 
     /// Sets the constants, and returns what launches the kernel.
@@ -164,10 +166,10 @@ impl LaunchPlan {
         buffers: &[Buffer],
     ) -> Result<impl Fn() -> Result<()> + use<'a>> {
         self.check(kernel.compiled_for(&device::current()?).as_deref())?;
-        for At { value: (symbol, position), place } in &self.constants {
-            place.blaming(|| kernel.set_constant(symbol, &buffers[*position]))?;
+        let buffer = &|position: usize| device::Argument::Buffer(buffers[position].clone());
+        for At { value: (symbol, value), place } in &self.constants {
+            place.blaming(|| kernel.set_constant(symbol, &value.make(buffer)?))?;
         }
-        let buffer = |position: usize| Some(buffers[position].clone());
         let arguments = self.arguments.iter().map(|each| each.place.blaming(|| each.make(buffer)));
         let arguments = arguments.collect::<Result<Vec<_>>>()?;
         Ok(move || self.place.blaming(|| kernel.launch(&self.config, &arguments)))

@@ -1,7 +1,10 @@
 //! A launch that is likely to be safe: every size is N, and every buffer holds N to the power of
 //! the problem's dimensions. The expressions here read the same in a spec and in a script.
 
+use std::collections::HashSet;
+
 use super::definition::{Definition, is_like};
+use crate::compile::layout::{Layout, Shape};
 use crate::compile::{CompiledKernel, Parameter, ParameterKind};
 use crate::model::element::ElementType;
 
@@ -40,20 +43,24 @@ pub struct Buffer {
 pub enum Argument {
     Expression(String),
     Lanes(usize),
-    /// A struct of this many bytes.
+    /// A struct, by its members' names.
+    Members(Vec<(String, Argument)>),
+    /// A struct of this many bytes, whose members are not known.
     Zeros(usize),
 }
 
 impl Guess {
     pub fn new(kernel: &CompiledKernel, definition: &Definition, earlier: &[Self]) -> Self {
-        let rank = rank(kernel, definition);
+        // The sizes and buffers in a struct count as the kernel's own.
+        let flat = Vec::from_iter(kernel.parameters.iter().flat_map(flattened));
+        let rank = rank(&flat, definition);
         let base = kernel.name.split(['<', '(']).next().unwrap_or_default();
         let is_taken = earlier.iter().any(|other| other.name == base);
         let mut guess = Self {
             name: if is_taken { format!("{base}{}", earlier.len() + 1) } else { base.into() },
             kernel: definition.instance.clone(),
             signature: kernel.signature(),
-            exponents: exponents(kernel, definition, rank),
+            exponents: exponents(&flat, definition, rank),
             sweeps_block: false,
             elements: power(rank),
             buffers: Vec::new(),
@@ -63,7 +70,8 @@ impl Guess {
             arguments: Vec::new(),
         };
         guess.shape(definition, rank, kernel.max_threads.map(u64::from));
-        kernel.parameters.iter().for_each(|each| guess.add_argument(each, definition, rank));
+        let arguments = kernel.parameters.iter().map(|each| guess.argument(each, definition, rank));
+        guess.arguments = arguments.collect();
         guess
     }
 
@@ -95,7 +103,7 @@ impl Guess {
             .then(|| format!("16 * {}", self.block.join(" * ")));
     }
 
-    fn add_argument(&mut self, parameter: &Parameter, definition: &Definition, rank: usize) {
+    fn argument(&mut self, parameter: &Parameter, definition: &Definition, rank: usize) -> Argument {
         let plain = |text: &str| Argument::Expression(text.into());
         let name = name_of(parameter);
         let argument = match parameter.kind {
@@ -112,7 +120,19 @@ impl Guess {
             }
             ParameterKind::Scalar(_) | ParameterKind::Untyped { .. } => plain("1"),
             ParameterKind::Vector { lanes, .. } => Argument::Lanes(lanes),
-            ParameterKind::Struct => Argument::Zeros(parameter.size),
+            ParameterKind::Struct => match members(parameter) {
+                Some(members) => {
+                    let mut guess = |member: Parameter| {
+                        let value = match self.argument(&member, definition, rank) {
+                            Argument::Zeros(_) => plain("0"),
+                            value => value,
+                        };
+                        (member.name.unwrap_or_default(), value)
+                    };
+                    return Argument::Members(members.into_iter().map(&mut guess).collect());
+                }
+                None => Argument::Zeros(parameter.size),
+            },
         };
         if matches!(argument, Argument::Zeros(_)) || parameter.type_name.matches('*').count() > 1 {
             notice!(
@@ -120,7 +140,7 @@ impl Guess {
                 self.name
             );
         }
-        self.arguments.push(argument);
+        argument
     }
 
     fn add_buffer(&mut self, to: &Parameter, definition: &Definition, rank: usize) -> Argument {
@@ -132,9 +152,13 @@ impl Guess {
             name if TAKEN.split(' ').any(|taken| taken == name) => format!("{name}_"),
             name => name.into(),
         };
+        let is_taken = |name: &String| self.buffers.iter().any(|other| other.name == *name);
+        let name = if is_taken(&name) { format!("{name}_{}", self.buffers.len() + 1) } else { name };
         let is_bytes = is_like(&to.type_name, r"^[^*]*\b(char|bool|u?int8_t)\b[^*]*\*[^*]*$");
         let width = match element {
             None if !is_bytes => UNKNOWN_ELEMENT_BYTES,
+            // A member's type does not tell a `float*` from a `float4*`.
+            _ if to.layout.is_some() => 4,
             _ => (2..=4)
                 .find(|lanes| is_like(&to.type_name, &format!(r"([a-z]|bfloat16){lanes}\b")))
                 .unwrap_or(1),
@@ -166,6 +190,44 @@ fn name_of(parameter: &Parameter) -> &str {
     parameter.name.as_deref().unwrap_or_default()
 }
 
+/// A struct's members, as if they were parameters. Of a union there is only the first.
+fn members(parameter: &Parameter) -> Option<Vec<Parameter>> {
+    fn add(record: &Layout, all: &mut Vec<Parameter>) {
+        let Shape::Record { members, is_union, .. } = &record.shape else { return };
+        for member in members.iter().take(if *is_union { 1 } else { usize::MAX }) {
+            let kind = match member.layout.shape {
+                _ if member.is_inline => {
+                    add(&member.layout, all);
+                    continue;
+                }
+                Shape::Bool => ParameterKind::Bool,
+                Shape::Number(element) => ParameterKind::Scalar(element),
+                Shape::Pointer(element) => ParameterKind::Pointer { element, is_const: false },
+                _ => ParameterKind::Struct,
+            };
+            all.push(Parameter {
+                name: Some(member.name.clone()),
+                type_name: member.layout.to_string(),
+                size: member.layout.size,
+                kind,
+                layout: Some(member.layout.clone()),
+            });
+        }
+    }
+    let mut all = Vec::new();
+    add(parameter.layout.as_ref()?, &mut all);
+    // One that hides another cannot be given beside it.
+    let are_distinct = all.iter().map(name_of).collect::<HashSet<_>>().len() == all.len();
+    (!all.is_empty() && are_distinct).then_some(all)
+}
+
+fn flattened(parameter: &Parameter) -> Vec<Parameter> {
+    match members(parameter) {
+        Some(members) => members.iter().flat_map(flattened).collect(),
+        None => vec![parameter.clone()],
+    }
+}
+
 fn is_size(parameter: &Parameter) -> bool {
     let is_wide_integer =
         matches!(parameter.kind, ParameterKind::Scalar(it) if !it.is_float() && it.size() >= 4);
@@ -178,13 +240,13 @@ fn power(rank: usize) -> String {
 }
 
 /// Sizes that take a moment even on the `cpu` device.
-fn exponents(kernel: &CompiledKernel, definition: &Definition, rank: usize) -> [u32; 2] {
+fn exponents(parameters: &[Parameter], definition: &Definition, rank: usize) -> [u32; 2] {
     let is_looped_over = |size: &Parameter| {
         let size = regex::escape(name_of(size));
-        definition.has(&format!(r"<\s*{size}\s*;\s*(\w+\s*\+\+|\+\+)"))
+        definition.has(&format!(r"<\s*(\w+\.)*{size}\s*;\s*(\w+\s*\+\+|\+\+)"))
     };
     match rank {
-        1 if kernel.parameters.iter().filter(|each| is_size(each)).any(is_looped_over) => [10, 12],
+        1 if parameters.iter().filter(|each| is_size(each)).any(is_looped_over) => [10, 12],
         1 => [16, 20],
         2 => [8, 9],
         3 => [5, 6],
@@ -194,16 +256,16 @@ fn exponents(kernel: &CompiledKernel, definition: &Definition, rank: usize) -> [
 }
 
 /// How many sizes are multiplied to give the largest buffer's.
-fn rank(kernel: &CompiledKernel, definition: &Definition) -> usize {
-    let sizes = kernel.parameters.iter().filter(|parameter| is_size(parameter));
+fn rank(parameters: &[Parameter], definition: &Definition) -> usize {
+    let sizes = parameters.iter().filter(|parameter| is_size(parameter));
     let sizes: Vec<_> = sizes.map(name_of).collect();
     let is_factor = |name: &&str| {
         let name = regex::escape(name);
-        !name.is_empty() && definition.has(&format!(r"[\w)]\s*\*\s*{name}\b|\b{name}\s*\*"))
+        !name.is_empty() && definition.has(&format!(r"[\w)]\s*\*\s*(\w+\.)*{name}\b|\b{name}\s*\*"))
     };
     let is_matrix =
         |name: &&str| is_like(name, "^[mnk]$|row|col|^[wh][ab]$|^[ab]_?(width|height)$");
-    let has_leading = kernel.parameters.iter().any(|each| is_like(name_of(each), "^ld|pitch"));
+    let has_leading = parameters.iter().any(|each| is_like(name_of(each), "^ld|pitch"));
     let by_sizes = match sizes.len() {
         _ if !sizes.iter().any(is_factor) && !has_leading && definition.has(".") => 1,
         _ if sizes.len() > 1 && sizes.iter().all(is_matrix) && definition.dimensions() < 3 => 2,

@@ -1,6 +1,7 @@
 //! Guesses as a spec and as a script.
 
 use super::guess::{Argument, Buffer, Guess};
+use crate::lua::tokens::is_name;
 
 const CAUTION: &str =
     "The sizes and arguments are guesses from each kernel's signature: check them.";
@@ -25,24 +26,54 @@ pub fn spec(file: &str, guesses: &[Guess]) -> String {
     format!("# {CAUTION}\n{benchmarks}")
 }
 
+fn toml_value(text: &str) -> String {
+    let is_literal = text.parse::<f64>().is_ok_and(f64::is_finite) || text == "false";
+    if is_literal { text.into() } else { quoted(text) }
+}
+
+fn toml_argument(argument: &Argument) -> String {
+    match argument {
+        Argument::Expression(text) => toml_value(text),
+        Argument::Lanes(lanes) => format!("[{}]", repeated("1", *lanes)),
+        Argument::Members(members) => {
+            let member = |(name, value): &(String, _)| {
+                let is_bare = name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+                let key = if is_bare { name.clone() } else { quoted(name) };
+                format!("{key} = {}", toml_argument(value))
+            };
+            format!("{{ {} }}", list(members.iter().map(member)))
+        }
+        Argument::Zeros(bytes) => format!("{{ struct = [[\"u8\", [{}]]] }}", repeated("0", *bytes)),
+    }
+}
+
+fn lua_argument(argument: &Argument) -> String {
+    match argument {
+        Argument::Expression(text) => text.clone(),
+        Argument::Lanes(lanes) => format!("{{ {} }}", repeated("1", *lanes)),
+        Argument::Members(members) => {
+            let member = |(name, value): &(String, _)| {
+                let key = if is_name(name) { name.clone() } else { format!("[{}]", quoted(name)) };
+                format!("{key} = {}", lua_argument(value))
+            };
+            format!("gpu.struct {{ {} }}", list(members.iter().map(member)))
+        }
+        Argument::Zeros(bytes) => format!("gpu.struct {{ {{ \"u8\", {{ {} }} }} }}", repeated("0", *bytes)),
+    }
+}
+
 fn bench_table(file: &str, guess: &Guess) -> String {
-    let value =
-        |text: &String| match text.parse::<f64>().is_ok_and(f64::is_finite) || text == "false" {
-            true => text.clone(),
-            false => quoted(text),
-        };
     let sizes = |sizes: &[String]| match sizes {
-        [only] => value(only),
-        _ => format!("[{}]", list(sizes.iter().map(value))),
+        [only] => toml_value(only),
+        _ => format!("[{}]", list(sizes.iter().map(|size| toml_value(size)))),
     };
     let buffers = guess.buffers.iter().map(|Buffer { name, element, count, is_zeroed }| {
         let fill = if *is_zeroed { ", fill = 0" } else { "" };
         format!("{name} = {{ type = \"{element}\", count = \"{count}\"{fill} }}\n")
     });
     let arguments = guess.arguments.iter().map(|argument| match argument {
-        Argument::Expression(text) => value(text),
-        Argument::Lanes(lanes) => format!("[{}]", repeated("1", *lanes)),
-        Argument::Zeros(bytes) => format!("{{ struct = [[\"u8\", [{}]]] }}", repeated("0", *bytes)),
+        Argument::Members(_) => format!("{{ struct = {} }}", toml_argument(argument)),
+        _ => toml_argument(argument),
     });
     let Guess { elements, signature, exponents: [small, large], .. } = guess;
     format!(
@@ -91,13 +122,7 @@ fn registration(file: &str, guess: &Guess) -> String {
         let fill = if *is_zeroed { ", { fill = 0 }" } else { "" };
         format!("    local {name} = gpu.buffer(\"{element}\", {count}{fill})\n")
     });
-    let arguments = guess.arguments.iter().map(|argument| match argument {
-        Argument::Expression(text) => format!(", {text}"),
-        Argument::Lanes(lanes) => format!(", {{ {} }}", repeated("1", *lanes)),
-        Argument::Zeros(bytes) => {
-            format!(", gpu.struct {{ {{ \"u8\", {{ {} }} }} }}", repeated("0", *bytes))
-        }
-    });
+    let arguments = guess.arguments.iter().map(|argument| format!(", {}", lua_argument(argument)));
     let (block_axis, locals) = match guess.sweeps_block {
         true => (
             format!("  bench.axis.int64(\"Block\", {{ {BLOCKS} }}),\n"),

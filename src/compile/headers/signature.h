@@ -1,4 +1,4 @@
-// Has the compiler describe a kernel's parameters, in a constant that is read from its output.
+// Has the compiler describe a kernel's parameters and variables, in a constant that is read from its output.
 #if !defined(MOONWARP_CPU) && defined(__CUDACC_VER_MAJOR__) && __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ < 2
 #define MOONWARP_SPELLS_NAMES  // These cannot read __PRETTY_FUNCTION__ in a constant.
 struct __half;
@@ -6,8 +6,6 @@ struct __half2;
 struct __nv_bfloat16;
 struct __nv_bfloat162;
 #endif
-
-struct CUtensorMap_st;
 
 namespace moonwarp_signature {
 
@@ -100,30 +98,45 @@ constexpr Parameter describe() {
   return parameter;
 }
 
-// 0 for a type that the source does not define.
-template <class T, unsigned = sizeof(T)>
-constexpr unsigned alignment(T*) {
-  return alignof(T);
-}
-constexpr unsigned alignment(const void*) { return 0; }
+// From a variable's address, the type of its elements, or its own if it is no array.
+template <class T> struct Element { typedef T moonwarp_type; };
+template <class T, decltype(sizeof 0) N> struct Element<T[N]> : Element<T> {};
+template <class T> struct Element<T[]> : Element<T> {};
+template <class Address> struct moonwarp_element;
+template <class T> struct moonwarp_element<T*> : Element<T> {};
+template <class T> struct moonwarp_element<const T*> : Element<T> {};
+template <class T> struct moonwarp_element<volatile T*> : Element<T> {};
+template <class T> struct moonwarp_element<const volatile T*> : Element<T> {};
 
-// The `size` of one more entry, after the parameters, is the alignment of a tensor map. Its `code`
-// is 1, since a list of nothing but zeros would take no room in the compiler's output.
-template <class... Types>
+// From a kernel's address, the type of one parameter.
+template <int Index, class Kernel>
+struct moonwarp_parameter;
+template <int Index, class First, class... Rest>
+struct moonwarp_parameter<Index, void (*)(First, Rest...)> : moonwarp_parameter<Index - 1, void (*)(Rest...)> {};
+template <class First, class... Rest>
+struct moonwarp_parameter<0, void (*)(First, Rest...)> {
+  typedef First moonwarp_type;
+};
+template <int Index, class... Types>
+struct moonwarp_parameter<Index, void (*)(Types...) noexcept> : moonwarp_parameter<Index, void (*)(Types...)> {};
+
+// The parameters, the variables and one more entry, since a list of nothing but zeros would take
+// no room in the compiler's output.
+template <int Count>
 struct List {
-  Parameter parameters[sizeof...(Types) + 1];
+  Parameter parameters[Count + 1];
 };
 
-template <class Kernel, class Map = CUtensorMap_st>
+template <class Kernel, class... Variables>
 struct moonwarp_of;
-template <class Map, class... Types>
-struct moonwarp_of<void (*)(Types...), Map> {
-  typedef List<Types...> moonwarp_type;
+template <class... Types, class... Variables>
+struct moonwarp_of<void (*)(Types...), Variables...> {
+  typedef List<sizeof...(Types) + sizeof...(Variables)> moonwarp_type;
   static constexpr moonwarp_type moonwarp_list() {
-    return {{describe<Types>()..., {moonwarp_signature::alignment((Map*)nullptr), 1, 0, 0, 0, {}}}};
+    return {{describe<Types>()..., describe<Variables>()..., {1, 0, 0, 0, 0, {}}}};
   }
 };
-template <class Map, class... Types>
-struct moonwarp_of<void (*)(Types...) noexcept, Map> : moonwarp_of<void (*)(Types...), Map> {};
+template <class... Types, class... Variables>
+struct moonwarp_of<void (*)(Types...) noexcept, Variables...> : moonwarp_of<void (*)(Types...), Variables...> {};
 
 }  // namespace moonwarp_signature

@@ -11,6 +11,7 @@ pub use process::{ROLE, release, serve};
 
 use super::arch::Arch;
 use super::job::Job;
+use super::layout::{self, DebugSections};
 use super::release::Release;
 use super::toolkit::{self, Nvrtc};
 use super::unit::{Treatment, Unit};
@@ -43,6 +44,9 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
     };
     cache::write(&work.join(name), image)?;
     let elf = cubin::parse(&product.cubin)?;
+    let signature = layout::complete(signature::read(&elf, &unit)?, &unit, |after| {
+        debug_sections(&unit, &nvrtc, arch, after)
+    })?;
     let mut symbols = product.symbols.into_iter();
     let symbol = symbols.next().unwrap_or_default();
     Ok(CompiledKernel {
@@ -53,7 +57,7 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
         max_threads: cubin::max_threads(&elf, &symbol),
         resources: diagnostics::resources(&log, &symbol),
         symbol,
-        ..unit.kernel(signature::read(&elf)?, work.join(name))
+        ..unit.kernel(signature, work.join(name))
     })
 }
 
@@ -108,16 +112,42 @@ fn translate(flag: &str) -> Option<String> {
     }
 }
 
+fn head(unit: &Unit<'_>) -> String {
+    unit.head(BEFORE) + "#pragma nv_hdrstop\n"
+}
+
+fn request(unit: &Unit<'_>, nvrtc: &Nvrtc, arch: Arch, after: &str) -> Result<Request> {
+    Ok(Request {
+        libraries: nvrtc.builtins.iter().chain([&nvrtc.library]).map(Into::into).collect(),
+        source: cache::read(&unit.write("unit.cu", &head(unit), after)?)?,
+        options: options(unit, nvrtc, arch)?,
+        addresses: Vec::new(),
+    })
+}
+
 fn ask(unit: &Unit<'_>, nvrtc: &Nvrtc, arch: Arch) -> Result<Response> {
-    let head = unit.head(BEFORE) + "#pragma nv_hdrstop\n";
-    let after = signature::probe(&unit.choice.address, "__device__");
     let variables = unit.variables.iter().map(|name| format!("&{name}"));
     let request = Request {
-        libraries: nvrtc.builtins.iter().chain([&nvrtc.library]).map(Into::into).collect(),
-        source: cache::read(&unit.write("unit.cu", &head, &after)?)?,
-        options: options(unit, nvrtc, arch)?,
         addresses: [unit.choice.address.clone()].into_iter().chain(variables).collect(),
+        ..request(unit, nvrtc, arch, &signature::probe(unit, "__device__"))?
     };
     let can_precompile = nvrtc.version >= Release(12, 8) && !unit.library_headers.is_empty();
-    process::ask(&request, can_precompile.then_some(&head))
+    process::ask(&request, can_precompile.then_some(&head(unit)))
+}
+
+fn debug_sections(
+    unit: &Unit<'_>,
+    nvrtc: &Nvrtc,
+    arch: Arch,
+    after: &str,
+) -> Result<Option<DebugSections>> {
+    let mut request = request(unit, nvrtc, arch, after)?;
+    let is_wanted = |option: &OsString| {
+        let option = option.to_string_lossy();
+        !option.starts_with("--gpu-architecture") && !layout::hides_types(&option)
+    };
+    request.options.retain(is_wanted);
+    let virtual_arch = format!("--gpu-architecture={arch}").replace("sm_", "compute_");
+    request.options.extend([virtual_arch.into(), "--device-debug".into(), "-w".into()]);
+    Ok(process::ask(&request, None)?.product.map(|product| DebugSections::of_ptx(&product.ptx)))
 }

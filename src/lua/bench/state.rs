@@ -15,6 +15,7 @@ use crate::device::{Buffer, Tolerance};
 use crate::lua::axis::point_table;
 use crate::lua::convert::{Count, Fields, List, beside_script, expected, object};
 use crate::lua::error::RethrowingMethod;
+use crate::lua::gpu::numbers;
 use crate::lua::session::Session;
 use crate::model::axis::AxisValue;
 use crate::model::element::Number;
@@ -88,7 +89,8 @@ impl UserData for LuaState {
         });
         registry.add_method(
             "expect",
-            |_, state, (buffer, answer, options): (Buffer, Answer, Value)| {
+            |lua, state, (buffer, answer, options): (Buffer, Value, Value)| {
+                let answer = numbers::or_other(lua, buffer.element(), answer, Answer::Value, Answer::List)?;
                 let fields = Fields::new("expect", options, &["rtol", "atol"])?;
                 let tolerance =
                     |key| fields.get::<Number>(key).map(|number| number.map(Number::as_f64));

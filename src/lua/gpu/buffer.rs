@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use mlua::{FromLua, Lua, MetaMethod, Table, UserData, UserDataMethods, Value};
 
+use super::numbers::{self, Seed, Unsigned};
 use crate::device::{self, Buffer, FileStamp, Fill};
 use crate::lua::convert::{Count, Fields, List, beside_script, expected, object};
 use crate::lua::session::Session;
-use crate::model::element::{ElementType, Number};
+use crate::model::element::ElementType;
 use crate::model::{Error, Kind};
 
 const FILL_KEYS: [&str; 4] = ["fill", "min", "max", "seed"];
@@ -45,10 +46,19 @@ impl FromLua for Fill {
     }
 }
 
-fn fill_from(given: Option<Fill>, options: &Fields) -> mlua::Result<Fill> {
-    let fill = given.or(options.get("fill")?).unwrap_or_default();
-    let seed = options.get::<Count>("seed")?.map(|seed| seed.0);
-    Ok(fill.with(options.get("min")?, options.get("max")?, seed)?)
+/// `given` is nil where the fill is among the `options`, if anywhere.
+fn fill_from(lua: &Lua, element: ElementType, given: Value, options: &Fields) -> mlua::Result<Fill> {
+    let read = |value| numbers::or_other(lua, element, value, Fill::Value, Fill::List);
+    let fill = match given {
+        Value::Nil => options.get_with("fill", read)?.unwrap_or_default(),
+        given => read(given)?,
+    };
+    let bound = |key| match element {
+        ElementType::U64 => Ok(options.get(key)?.map(|Unsigned(number)| number)),
+        _ => options.get(key),
+    };
+    let seed = options.get("seed")?.map(|Seed(seed)| seed);
+    Ok(fill.with(bound("min")?, bound("max")?, seed)?)
 }
 
 pub fn new(lua: &Lua, (first, count, options): (Value, Value, Value)) -> mlua::Result<Buffer> {
@@ -66,7 +76,7 @@ pub fn new(lua: &Lua, (first, count, options): (Value, Value, Value)) -> mlua::R
     let element = lua.unpack(first)?;
     let Count(count) =
         lua.unpack(count).map_err(|error| Error::from(error).context("gpu.buffer: the count"))?;
-    let fill = fill_from(None, &Fields::new("gpu.buffer", options, &FILL_KEYS)?)?;
+    let fill = fill_from(lua, element, Value::Nil, &Fields::new("gpu.buffer", options, &FILL_KEYS)?)?;
     let buffer = allocating(lua, || Buffer::allocate(&device, element, count))?;
     buffer.fill(&fill)?;
     Ok(buffer)
@@ -103,24 +113,26 @@ impl UserData for Buffer {
     fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
         methods.add_method("type", |_, buffer, ()| Ok(buffer.element().name()));
         methods.add_method("device", |_, buffer, ()| Ok(buffer.device().clone()));
-        methods.add_method("sum", |_, buffer, ()| Ok(buffer.sum()?));
+        methods.add_method("sum", |lua, buffer, ()| numbers::to_lua(lua, buffer.sum()?));
         methods.add_method("read", |lua, buffer, (offset, count)| {
             let list = lua.create_table()?;
-            view(buffer, offset, count)?.read(|number| Ok(list.raw_push(number)?))?;
+            view(buffer, offset, count)?.read(|number| Ok(list.raw_push(numbers::to_lua(lua, number)?)?))?;
             Ok(list)
         });
         methods.add_method(
             "write",
-            |_, buffer, (List(values), offset): (List<Number>, Option<Count>)| {
+            |lua, buffer, (values, offset): (Value, Option<Count>)| {
+                let values = numbers::list(lua, buffer.element(), values)?;
                 Ok(buffer.write(&values, offset.map_or(0, |offset| offset.0))?)
             },
         );
         methods.add_method("fill", |lua, buffer, (first, options): (Value, Value)| {
             let (fill, options) = match first {
-                Value::Table(_) if !is_list(&first) => (None, first),
-                fill => (lua.unpack(fill)?, options),
+                Value::Table(_) if !is_list(&first) => (Value::Nil, first),
+                fill => (fill, options),
             };
-            Ok(buffer.fill(&fill_from(fill, &Fields::new("fill", options, &FILL_KEYS)?)?)?)
+            let options = Fields::new("fill", options, &FILL_KEYS)?;
+            Ok(buffer.fill(&fill_from(lua, buffer.element(), fill, &options)?)?)
         });
         methods.add_method("copy_from", |_, buffer, source: Buffer| Ok(buffer.copy_from(&source)?));
         methods.add_method("slice", |_, buffer, (offset, count)| view(buffer, Some(offset), count));

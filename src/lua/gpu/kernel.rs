@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use mlua::{FromLua, Lua, MetaMethod, Table, UserData, UserDataMethods, Value, Variadic};
 
+use super::numbers;
 use crate::compile::{KernelSpec, Origin};
 use crate::device::{self, Argument, Buffer, Kernel, LaunchConfig};
 use crate::lua::convert::{Count, Fields, Flag, List, beside_script, expected};
 use crate::lua::session::Session;
-use crate::model::element::Number;
 
 /// A macro's value.
 struct Definition(String);
@@ -115,15 +115,15 @@ fn set_constant(
     kernel: &Kernel,
     (name, second, list): (String, Value, Value),
 ) -> mlua::Result<()> {
-    let values = match second {
-        Value::UserData(_) => lua.unpack(second)?,
-        element => Buffer::from_list(
-            &device::current()?,
-            lua.unpack(element)?,
-            &lua.unpack::<List<Number>>(list)?.0,
-        )?,
+    let value = match second {
+        Value::String(_) if !list.is_nil() => {
+            let element = lua.unpack(second)?;
+            let values = numbers::list(lua, element, list)?;
+            Argument::Buffer(Buffer::from_list(&device::current()?, element, &values)?)
+        }
+        value => lua.unpack(value)?,
     };
-    Ok(kernel.set_constant(&name, &values)?)
+    Ok(kernel.set_constant(&name, &value)?)
 }
 
 impl UserData for Kernel {

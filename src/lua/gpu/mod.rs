@@ -4,6 +4,7 @@ mod argument;
 mod buffer;
 mod device;
 mod kernel;
+pub mod numbers;
 
 use mlua::{Function, Lua, Table, Value};
 
