@@ -1,8 +1,9 @@
 //! Cold samples from a device: recorded here, run in groups by its worker, and dropped when throttled.
 
+use super::calls::{self, Calls};
 use super::sampling::Source;
 use crate::device::Device;
-use crate::device::protocol::{Command, GROUP_TIME, Sample, SamplePlan, Step};
+use crate::device::protocol::{Command, GROUP_TIME, Sample, SamplePlan};
 use crate::model::options::{Flush, Settings};
 use crate::model::stats::Timer;
 use crate::model::{Result, interrupt, seconds};
@@ -17,9 +18,9 @@ const MOST_RESTS: u32 = 5;
 pub struct DeviceSource<'a> {
     device: &'a Device,
     plan: SamplePlan,
-    /// Runs the user's function, with the marks of its spans.
-    body: &'a mut dyn FnMut() -> Result<()>,
-    sync: bool,
+    pub calls: Calls<'a>,
+    /// Whether the function may wait, and so runs as it is called.
+    pub sync: bool,
     /// For one launch.
     pub timer: Timer,
     /// What the last sample cost, which sizes the next group.
@@ -28,7 +29,7 @@ pub struct DeviceSource<'a> {
     rest_seconds: f64,
     rests: u32,
     pub notes: Vec<Note>,
-    /// Of the last recording.
+    /// Of the last call that ran.
     pub commands: Vec<Command>,
 }
 
@@ -45,7 +46,7 @@ impl<'a> DeviceSource<'a> {
         Self {
             device,
             plan,
-            body,
+            calls: Calls::new(device, body),
             sync,
             timer: Timer::default(),
             host_seconds: 0.0,
@@ -57,37 +58,38 @@ impl<'a> DeviceSource<'a> {
         }
     }
 
-    fn note(&mut self, note: Note) {
+    pub fn note(&mut self, note: Note) {
         if !self.notes.contains(&note) {
             self.notes.push(note);
         }
     }
 
     fn run(&mut self, plan: &SamplePlan, count: usize) -> Result<Vec<Sample>> {
-        let (mut group, mut steps, mut waited) = (Vec::new(), 0, false);
+        let (mut group, mut steps) = (Vec::new(), 0);
         // A sample that waited has begun in the worker, so it must be finished before another.
         while group.len() < count
             && steps < MOST_STEPS_IN_A_GROUP
             && (group.is_empty() || !self.sync)
         {
-            let recorded = self.device.record(self.sync.then_some(plan), &mut *self.body)?;
-            (steps, waited) = (steps + recorded.steps.len(), recorded.waited);
-            group.push(recorded.steps);
+            let call = self.calls.next(self.sync.then_some(plan))?;
+            steps += call.len();
+            group.push(call);
         }
-        let last = group.last().into_iter().flatten();
-        self.commands = last
-            .filter_map(
-                |step| if let Step::Run(command) = step { Some(command.clone()) } else { None },
-            )
-            .collect();
-        if waited {
+        let samples = self.device.sample(plan, group.clone())?;
+        self.calls.put_back(group.drain(samples.len()..));
+        self.commands = calls::commands(&group[samples.len() - 1]).cloned().collect();
+        if self.calls.has_waited {
             self.note(Note::RoundTripsTimed);
         } else if self.commands.is_empty() {
             self.note(Note::NoLaunch);
         }
-        let samples = self.device.sample(plan, group)?;
         self.host_seconds = samples.last().map_or(0.0, |sample| sample.host_seconds);
         Ok(samples)
+    }
+
+    /// One run just as a sample's, whose time is not kept.
+    pub fn run_gated(&mut self) -> Result<Sample> {
+        Ok(self.run(&self.plan.clone(), 1)?[0])
     }
 
     /// With no gate, as a kernel's first launch may have to wait for the device.

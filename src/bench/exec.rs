@@ -1,19 +1,19 @@
-//! `state:exec`: checks the answer, then takes the cold, batch and graph measurements.
+//! `state:exec`: takes the cold, batch and graph measurements, and has their answers checked.
 
 use std::time::{Duration, Instant};
 
+use super::checker::Checker;
 use super::cold::DeviceSource;
-use super::expectation::Expectation;
 use super::sampling::{self, Series, Source};
 use super::state::{Depth, Phase, State};
 use super::timer::{SampleTimer, TimerAction};
 use super::{hot, tune, warm};
 use crate::compile;
 use crate::device::Device;
-use crate::device::protocol::{BatchPlan, Sample, SamplePlan};
+use crate::device::protocol::{BatchPlan, Calibration, Sample, SamplePlan};
 use crate::model::criterion::Criterion;
-use crate::model::options::{Flush, Settings};
-use crate::model::{Error, Result, seconds, stats};
+use crate::model::options::Settings;
+use crate::model::{Result, seconds, stats};
 use crate::results::{Measured, Note, Status, Stop, units};
 
 /// A gate with "no limit" still ends, so that a lost host cannot leave a GPU spinning.
@@ -172,55 +172,103 @@ impl State {
         };
         let mut body = || self.call_with_timer(launcher, options.timer).map(drop);
         let mut source = DeviceSource::new(device, plan.clone(), &mut body, options.sync, settings);
-        let once = self.run_checked(device, &mut source, settings)?;
-        if self.depth == Depth::VerifyOnly {
-            return Ok(None);
-        }
+        let expectations = self.expectations.borrow().clone().into_iter();
+        let outputs = expectations.map(|it| it.begin(&self.restored.borrow()));
+        let mut checker = Checker::new(device, outputs.collect::<Result<_>>()?, &mut source)?;
 
-        let calibration =
-            (is_gpu && !settings.run_once).then(|| warm::ensure_warm(device, gate)).transpose()?;
-        source.timer = calibration.unwrap_or_default().timer;
-        let series = match once.filter(|_| settings.run_once) {
-            Some(sample) => Series::once(sample),
-            None => {
-                // The cores that a compiler would take are the device.
-                if !is_gpu {
-                    compile::wait_until_idle()?;
-                }
-                let Some(series) = self.warm_up_and_sample(&mut source, settings)? else {
-                    return Ok(None);
+        let mut measured = if settings.run_once {
+            let series = Series::once(checker.only_run(&mut source, settings.flush_l2)?);
+            Some(measured_on(device, &series, None, settings)?)
+                .filter(|_| self.depth != Depth::VerifyOnly)
+        } else {
+            self.measure_cold(device, &mut source, &mut checker, settings)?
+        };
+        if let Some(measured) = &mut measured {
+            if self.can_repeat(options, settings) {
+                let batch = BatchPlan {
+                    stream: plan.stream,
+                    gate,
+                    calls: Vec::new(),
+                    repeats: 1,
+                    as_graph: false,
                 };
-                series
+                let kinds = [settings.batched && options.batched != Some(false), settings.graph];
+                self.measure_hot(batch, kinds, measured, &mut source, &mut checker, settings)?;
             }
-        };
-        let clocks: Vec<f64> = series.samples.iter().filter_map(|sample| sample.clock_hz).collect();
-        let mut measured = Measured {
-            host: Some(series.host_times(settings)),
-            mean_clock_hz: (!clocks.is_empty()).then(|| stats::mean(&clocks)),
-            raw_clocks_hz: clocks.iter().map(|&clock| clock as f32).collect(),
-            floor: calibration.map(|it| it.floor),
-            timer: calibration.map(|it| it.timer),
-            flush_l2: is_gpu.then_some(settings.flush_l2),
-            telemetry: device.telemetry()?,
-            ..series.measured(settings)
-        };
+            warm::note_use(device);
+            let is_ungated = is_gpu && (plan.gate.is_none() || settings.run_once);
+            self.note_doubts(source.notes, measured, is_ungated)?;
+        }
+        if device.take_misfit()? {
+            bail!(
+                Type,
+                "a copy in the exec function met values that do not fit in its target's type"
+            );
+        }
+        let mut row = self.row()?;
+        (row.checked, row.max_error) = (checker.elements(), checker.max_error);
+        Ok(measured)
+    }
 
-        if self.can_repeat(options, settings) && !source.commands.is_empty() {
-            let (stream, timer, commands) = (plan.stream, source.timer(), source.commands);
-            let plan = BatchPlan { stream, gate, commands, repeats: 1, as_graph: false };
-            if settings.batched && options.batched != Some(false) {
-                measured.batch =
-                    Some(hot::measure(device, plan.clone(), &measured.cold, timer, settings)?);
+    /// `None` if the state is only to be verified, or is skipped.
+    fn measure_cold(
+        &self,
+        device: &Device,
+        source: &mut DeviceSource,
+        checker: &mut Checker,
+        settings: &Settings,
+    ) -> Result<Option<Measured>> {
+        checker.first_runs(source)?;
+        if self.depth == Depth::VerifyOnly {
+            // With nothing to compare, a run still shows a crash.
+            return if checker.is_empty() { source.warm_up().map(|_| None) } else { Ok(None) };
+        }
+        let calibration = if device.id().is_gpu() {
+            Some(warm::ensure_warm(device, gate_timeout(settings))?)
+        } else {
+            // The cores that a compiler would take are the device.
+            compile::wait_until_idle().map(|()| None)?
+        };
+        source.timer = calibration.unwrap_or_default().timer;
+        let Some(series) = self.warm_up_and_sample(source, settings)? else { return Ok(None) };
+        let measured = measured_on(device, &series, calibration, settings)?;
+        checker.after_samples(source).map(|()| Some(measured))
+    }
+
+    /// `kinds` says whether a batch time is wanted, and a graph time.
+    fn measure_hot(
+        &self,
+        mut plan: BatchPlan,
+        kinds: [bool; 2],
+        measured: &mut Measured,
+        source: &mut DeviceSource,
+        checker: &mut Checker,
+        settings: &Settings,
+    ) -> Result<()> {
+        let (device, cold) = (self.needs_device("batch")?, &measured.cold);
+        if !kinds.contains(&true) {
+            return Ok(());
+        }
+        plan.calls = source.calls.mix()?;
+        // Of a long mix of long calls, the batches take as many as the cold samples did.
+        let affordable = (settings.batch_target_time / cold.centre()) as usize;
+        plan.calls.truncate(affordable.max(cold.samples as usize));
+        if plan.calls.iter().all(Vec::is_empty) {
+            return Ok(());
+        }
+        for (as_graph, times) in [(false, &mut measured.batch), (true, &mut measured.graph)] {
+            if !kinds[usize::from(as_graph)] {
+                continue;
             }
-            if settings.graph {
-                let plan = BatchPlan { as_graph: true, ..plan };
-                measured.graph = Some(hot::measure(device, plan, &measured.cold, timer, settings)?);
+            plan.as_graph = as_graph;
+            *times = Some(hot::measure(device, plan.clone(), cold, source.timer(), settings)?);
+            if self.restored.borrow().is_empty() {
+                checker.after_batches(&plan, cold.centre(), source)?;
+            } else if !checker.is_empty() {
+                source.note(Note::BatchUnchecked);
             }
         }
-        warm::note_use(device);
-        let is_ungated = is_gpu && (plan.gate.is_none() || settings.run_once);
-        self.note_doubts(source.notes, &measured, is_ungated)?;
-        Ok(Some(measured))
+        Ok(())
     }
 
     /// Puts on the row each reason to take its time with care.
@@ -245,39 +293,6 @@ impl State {
         Ok(())
     }
 
-    /// Poisons the outputs, runs once and compares, if there is a reason to. Under `run_once` that
-    /// run is also the sample, so that a profiler sees the kernel once.
-    fn run_checked(
-        &self,
-        device: &Device,
-        source: &mut DeviceSource<'_>,
-        settings: &Settings,
-    ) -> Result<Option<Sample>> {
-        let expectations = self.expectations.borrow().clone();
-        let fingerprints: Vec<_> =
-            expectations.iter().map(Expectation::poison).collect::<Result<_>>()?;
-        device.synchronize()?;
-        if expectations.is_empty() && !settings.run_once && self.depth != Depth::VerifyOnly {
-            return Ok(None);
-        }
-        let sample = if settings.run_once {
-            device.set_profiling(true)?;
-            let sample = source.run_ungated(settings.flush_l2)?;
-            device.set_profiling(false).map(|()| sample)?
-        } else {
-            source.run_ungated(Flush::Off)?
-        };
-        for (position, (expectation, before)) in (1..).zip(expectations.iter().zip(fingerprints)) {
-            let which = |error: Error| match expectations.len() {
-                1 => error,
-                count => error.context(format!("expect {position} of {count}")),
-            };
-            let checked = expectation.check(before).map_err(which)?;
-            self.row()?.checked += checked;
-        }
-        Ok(Some(sample))
-    }
-
     /// Whether the recording can run many times in a row, with nothing between.
     fn can_repeat(&self, options: ExecOptions, settings: &Settings) -> bool {
         let is_forced =
@@ -287,6 +302,25 @@ impl State {
             && !settings.run_once
             && (is_forced || self.restored.borrow().is_empty())
     }
+}
+
+fn measured_on(
+    device: &Device,
+    series: &Series,
+    calibration: Option<Calibration>,
+    settings: &Settings,
+) -> Result<Measured> {
+    let clocks: Vec<f64> = series.samples.iter().filter_map(|sample| sample.clock_hz).collect();
+    Ok(Measured {
+        host: Some(series.host_times(settings)),
+        mean_clock_hz: (!clocks.is_empty()).then(|| stats::mean(&clocks)),
+        raw_clocks_hz: clocks.iter().map(|&clock| clock as f32).collect(),
+        floor: calibration.map(|it| it.floor),
+        timer: calibration.map(|it| it.timer),
+        flush_l2: device.id().is_gpu().then_some(settings.flush_l2),
+        telemetry: device.telemetry()?,
+        ..series.measured(settings)
+    })
 }
 
 fn gate_timeout(settings: &Settings) -> Option<Duration> {

@@ -25,7 +25,7 @@ pub fn measure(
         Criterion::Precision { .. } => settings.min_samples,
         _ => settings.min_samples.max(cold.samples),
     };
-    let start = Instant::now();
+    let (start, calls) = (Instant::now(), plan.calls.len() as u64);
     let (mut each, mut launches, mut total) = (Vec::new(), 0, 0.0);
     // The first guesses. A batch is usually faster, and later ones are sized by its own times.
     let (mut device_each, mut wall_each) = (cold.centre(), cold.centre());
@@ -36,15 +36,17 @@ pub fn measure(
         let batches_left = BATCHES.saturating_sub(each.len()).max(1) as f64;
         // No smaller than the batches before, whose times it is to be compared with.
         let wanted = (missing / batches_left).max(launches as f64 / each.len().max(1) as f64);
-        plan.repeats =
-            wanted.min(time_left / wall_each).clamp(1.0, MOST_REPEATS).ceil().max(1.0) as u64;
+        let wanted = wanted.min(time_left / wall_each).clamp(1.0, MOST_REPEATS);
+        plan.repeats = (wanted / calls as f64).ceil().max(1.0) as u64;
 
         let batch_start = Instant::now();
-        let batch = device.batch(&plan, seconds::duration(plan.repeats as f64 * wall_each))?;
-        device_each = batch.device_seconds / batch.repeats as f64;
-        wall_each = device_each.max(batch_start.elapsed().as_secs_f64() / batch.repeats as f64);
+        let expected = seconds::duration((plan.repeats * calls) as f64 * wall_each);
+        let batch = device.batch(&plan, expected)?;
+        let count = (batch.repeats * calls) as f64;
+        device_each = batch.device_seconds / count;
+        wall_each = device_each.max(batch_start.elapsed().as_secs_f64() / count);
         each.push(device_each);
-        launches += batch.repeats;
+        launches += batch.repeats * calls;
         total += batch.device_seconds;
 
         let walltime = start.elapsed().as_secs_f64();
@@ -53,8 +55,8 @@ pub fn measure(
             && total >= settings.batch_target_time;
         if is_enough || walltime > settings.timeout {
             // A batch's launches share one reading. Only outside a graph can each end late.
-            let bias = if plan.as_graph { timer.bias / batch.repeats as f64 } else { timer.bias };
-            let timer = Timer { step: timer.step / batch.repeats as f64, bias };
+            let bias = if plan.as_graph { timer.bias / count } else { timer.bias };
+            let timer = Timer { step: timer.step / count, bias };
             let times = Times::of(&each, walltime, timer, f64::INFINITY);
             return Ok(Times { samples: launches, mean: total / launches as f64, ..times });
         }

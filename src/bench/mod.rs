@@ -2,8 +2,11 @@
 
 mod baseline;
 mod benchmark;
+mod calls;
+mod checker;
 mod cold;
 mod dealer;
+mod diagnosis;
 mod exec;
 mod expectation;
 mod hot;

@@ -8,7 +8,7 @@ use indicatif::HumanBytes;
 use serde_bytes::ByteBuf;
 
 use super::handle::{Device, Life};
-use super::harness::{Job, Operation};
+use super::harness::{Job, Operation, Scratch};
 use super::protocol::{Address, Command, Request, Transfer, Work};
 use super::scope;
 use super::stream::Stream;
@@ -31,6 +31,7 @@ impl Allocation {
     pub fn release(&self, how: &'static str) {
         if self.released.set(how).is_ok() {
             self.life.allocated_bytes.update(|bytes| bytes - self.bytes);
+            self.life.allocations.borrow_mut().remove(&self.address);
             self.life.to_free.borrow_mut().push(self.address);
         }
     }
@@ -67,6 +68,9 @@ impl Buffer {
                 what()
             );
         }
+        if life.scratch.get().is_none() {
+            let _ = life.scratch.set(Scratch::allocate(device)?);
+        }
         let address =
             device.ask(&Request::Allocate(bytes)).map_err(|error| match device.is_running() {
                 true => error.context(what()),
@@ -80,6 +84,7 @@ impl Buffer {
             bytes,
             released: OnceCell::new(),
         });
+        allocation.life.allocations.borrow_mut().insert(address, Rc::downgrade(&allocation));
         scope::adopt(&allocation);
         Ok(Self { allocation, element, offset: 0, count })
     }
@@ -88,6 +93,19 @@ impl Buffer {
         let buffer = Self::allocate(device, element, values.len() as u64)?;
         buffer.write(values, 0)?;
         Ok(buffer)
+    }
+
+    /// The bytes of the whole allocation that `address` lies in, if any.
+    pub fn around(device: &Device, address: Address) -> Option<Self> {
+        let life = device.life().ok()?;
+        let allocation = life.allocations.borrow().range(..=address).next_back()?.1.upgrade()?;
+        let whole =
+            Self { element: ElementType::U8, offset: 0, count: allocation.bytes, allocation };
+        whole.holds(address).then_some(whole)
+    }
+
+    pub fn holds(&self, address: Address) -> bool {
+        self.address().is_ok_and(|start| (start..start + self.bytes()).contains(&address))
     }
 
     pub fn device(&self) -> &Device {
@@ -216,10 +234,27 @@ impl Buffer {
             bail!(Usage, "cannot copy between buffers that share memory; go through a third");
         }
         if source.element != self.element {
-            return Job::on(self, Operation::Convert)?.reading(source)?.run();
+            return self.convert_from(source);
         }
         let stream = Stream::default_on(self.device()).id()?;
         self.device().run_in_order(Command { stream, work: Work::Copy(transfer) }, transfer.bytes)
+    }
+
+    /// Leaves the buffer as it is if a value does not fit. A sample cannot wait to find that out, so
+    /// there it is for `Device::take_misfit` to tell.
+    fn convert_from(&self, source: &Self) -> Result<()> {
+        let job = Job::on(self, Operation::Convert)?.reading(source)?;
+        if self.element == ElementType::F64 {
+            return job.run();
+        } else if self.device().is_recording() {
+            return job.watched()?.run();
+        }
+        job.dry().watched()?.run()?;
+        if self.device().take_misfit()? {
+            let (from, to) = (source.element, self.element);
+            bail!(Type, "some of the {from} values do not fit in {to}; convert to a wider type");
+        }
+        job.run()
     }
 
     /// The copy of `source`, which is as large, into this buffer.

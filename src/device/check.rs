@@ -1,15 +1,12 @@
 //! Comparing a buffer with the right answer, on the device.
 
+use std::fmt::{self, Display};
+
 use super::buffer::Buffer;
-use super::harness::{Job, Operation, Tally};
+use super::harness::{Job, MOST_GATHERED, Operation, Tally};
+use super::tolerance::{Limits, Survey, Tolerance};
 use crate::model::Result;
 use crate::model::element::{ElementType, Number};
-
-/// The default `atol` is at most this share of the largest reference value. Otherwise zeros would
-/// pass for small answers, such as a wide softmax's.
-const ATOL_SHARE: f64 = 0.01;
-/// `buffer.cu` poisons an integer by flipping these bits in each byte of the right value.
-const INTEGER_POISON: u8 = 0x5a;
 
 #[derive(Clone)]
 pub enum Reference {
@@ -17,43 +14,34 @@ pub enum Reference {
     Buffer(Buffer),
 }
 
-/// What a reference held before the kernel ran.
+/// A reference as it was before the kernel ran, and how near an answer must come to it.
+pub struct Truth {
+    pub(super) reference: Reference,
+    pub(super) limits: Limits,
+    checksum: u64,
+}
+
+pub enum Comparison {
+    /// With the worst error, as a share of what the tolerance allows.
+    Right(f64),
+    Wrong(Box<Difference>),
+}
+
+pub struct Difference {
+    tally: Tally,
+    limits: Limits,
+    element: ElementType,
+    pub got: Number,
+    want: Number,
+}
+
+/// What a buffer holds, in brief.
 #[derive(Clone, Copy)]
 pub struct Fingerprint {
     /// Changes, but for a freak chance, whenever the contents do.
-    checksum: u64,
-    largest: f64,
-}
-
-/// An element passes if |got - want| <= atol + rtol * |want|.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Tolerance {
-    pub rtol: Option<f64>,
-    pub atol: Option<f64>,
-}
-
-impl Tolerance {
-    pub fn check(self) -> Result<Self> {
-        match [self.rtol, self.atol]
-            .into_iter()
-            .flatten()
-            .find(|value| !(0.0..f64::INFINITY).contains(value))
-        {
-            Some(value) => bail!(Value, "a tolerance is a finite number from 0, not {value}"),
-            None => Ok(self),
-        }
-    }
-}
-
-/// `(rtol, atol)`. The f32 pair covers the rounding of a 4,096-term dot product in any order.
-fn default_tolerance(element: ElementType) -> (f64, f64) {
-    match element {
-        ElementType::F16 => (4e-3, 4e-3),
-        ElementType::Bf16 => (2e-2, 2e-2),
-        ElementType::F32 => (1e-4, 5e-4),
-        ElementType::F64 => (1e-10, 1e-10),
-        _ => (0.0, 0.0),
-    }
+    pub checksum: u64,
+    pub nans: u64,
+    pub first_nan: u64,
 }
 
 impl Reference {
@@ -73,7 +61,7 @@ impl Reference {
         }
     }
 
-    fn job<'a>(&self, target: &'a Buffer, operation: Operation) -> Result<Job<'a>> {
+    pub(super) fn job<'a>(&self, target: &'a Buffer, operation: Operation) -> Result<Job<'a>> {
         match self {
             Self::Value(number) => Job::on(target, operation)?.with_literal(*number),
             Self::Buffer(wanted) => Job::on(target, operation)?.reading(wanted),
@@ -88,105 +76,102 @@ impl Reference {
     }
 }
 
+impl Truth {
+    pub fn of(reference: &Reference, target: &Buffer, tolerance: Tolerance) -> Result<Self> {
+        let (sample, largest, checksum) = match reference {
+            Reference::Value(number) => (vec![number.as_f64()], number.as_f64().abs(), 0),
+            Reference::Buffer(wanted) => {
+                let (tally, sample) =
+                    Job::on(wanted, Operation::Sum)?.tally_and_gather(MOST_GATHERED)?;
+                (sample, tally.largest_finite, tally.checksum)
+            }
+        };
+        let largest = if largest.is_finite() { largest } else { 0.0 };
+        let survey = Survey { sample, count: target.count(), largest };
+        let limits = tolerance.limits(target.element(), &survey);
+        Ok(Self { reference: reference.clone(), limits, checksum })
+    }
+}
+
 impl Buffer {
-    /// Fills the buffer with values that cannot pass for `reference`.
-    pub fn poison(&self, reference: &Reference) -> Result<Fingerprint> {
-        let job = reference.job(self, Operation::Poison)?;
-        Ok(match reference {
-            Reference::Value(number) => {
-                job.run()?;
-                Fingerprint { checksum: 0, largest: number.as_f64().abs() }
-            }
-            Reference::Buffer(_) => {
-                let tally = job.tally()?;
-                Fingerprint { checksum: tally.integer_sum, largest: tally.largest_finite }
-            }
-        })
-    }
-
-    pub(super) fn differences(&self, reference: &Reference, rtol: f64, atol: f64) -> Result<Tally> {
+    pub fn compare(&self, truth: &Truth) -> Result<Comparison> {
+        let Truth { reference, limits, checksum } = truth;
         let mut job = reference.job(self, Operation::Compare)?;
-        (job.first, job.second) = (rtol.to_bits(), atol.to_bits());
-        job.tally()
-    }
-
-    /// A `value` error that describes the difference, if there is one.
-    pub fn compare(
-        &self,
-        reference: &Reference,
-        before: Fingerprint,
-        tolerance: Tolerance,
-    ) -> Result<()> {
-        let (default_rtol, default_atol) = default_tolerance(self.element());
-        let rtol = tolerance.rtol.unwrap_or(default_rtol);
-        let atol = tolerance.atol.unwrap_or(match before.largest {
-            0.0 => default_atol,
-            largest => default_atol.min(ATOL_SHARE * largest),
-        });
-        let tally = self.differences(reference, rtol, atol)?;
-        if tally.integer_sum != before.checksum {
+        (job.first, job.second) = (limits.rtol.to_bits(), limits.atol.to_bits());
+        let tally = job.tally()?;
+        if tally.checksum != *checksum {
             bail!(
                 Value,
-                "wrong answer: the kernel wrote to the reference; are its arguments swapped?"
+                "wrong answer: the kernel wrote to the reference; are its arguments swapped? If it \
+                 is an input too, expect a copy of it"
             );
         }
         if tally.wrong == 0 {
-            return Ok(());
+            return Ok(Comparison::Right(tally.largest_share));
         }
         let (got, want) = (self.at(tally.worst_index)?, reference.at(tally.worst_index)?);
-        bail!(
-            Value,
-            "wrong answer: {} of {} elements differ; the worst is at index {}: got {}, want {} \
-             (rtol {rtol:.1e}, atol {atol:.1e}); {}",
-            tally.wrong,
-            tally.visited,
-            tally.worst_index,
-            self.show(got),
-            self.show(want),
-            self.advice(&tally, got, want)
-        )
+        let (limits, element) = (*limits, self.element());
+        Ok(Comparison::Wrong(Box::new(Difference { tally, limits, element, got, want })))
     }
 
-    fn at(&self, index: u64) -> Result<Number> {
+    pub fn fingerprint(&self) -> Result<Fingerprint> {
+        let Tally { checksum, wrong, worst_index, .. } = Job::on(self, Operation::Sum)?.tally()?;
+        Ok(Fingerprint { checksum, nans: wrong, first_nan: worst_index })
+    }
+
+    pub fn at(&self, index: u64) -> Result<Number> {
         Ok(self.element().decode(&self.slice(index, Some(1))?.read_bytes()?))
+    }
+}
+
+impl Difference {
+    /// Of the worst element.
+    pub fn index(&self) -> u64 {
+        self.tally.worst_index
+    }
+
+    /// Whether a wider tolerance would be a fair cure.
+    pub fn advice(&self) -> String {
+        /// Rounding explains no error beyond this share of a value.
+        const MOST_ROUNDING: f64 = 0.1;
+        /// Two digits must not round the figure down to one that still fails.
+        const ROUND_UP: f64 = 1.05;
+        let Tally { largest_error, largest_relative_error, .. } = self.tally;
+        if self.want.as_f64().is_nan() {
+            return "the reference holds NaN, which nothing passes".into();
+        }
+        let cures =
+            [("atol", largest_error, self.limits.typical), ("rtol", largest_relative_error, 1.0)];
+        let cures: Vec<String> = (cures.into_iter())
+            .filter(|(_, error, scale)| self.element.is_float() && *error <= MOST_ROUNDING * scale)
+            .map(|(name, error, _)| format!("{name} = {:.1e}", error * ROUND_UP))
+            .collect();
+        match cures.is_empty() {
+            true => "that is more than rounding can explain".into(),
+            false => format!("if that is only rounding, {} would have passed", cures.join(" or ")),
+        }
     }
 
     /// Without the digits that only widening to a double adds.
     fn show(&self, number: Number) -> String {
         match number {
-            Number::Float(value) if self.element() != ElementType::F64 => {
+            Number::Float(value) if self.element != ElementType::F64 => {
                 format!("{:?}", value as f32)
             }
             other => other.to_string(),
         }
     }
+}
 
-    fn is_poison(&self, got: Number, want: Number) -> bool {
-        match (got, want.as_whole()) {
-            (Number::Float(got), _) => got.is_nan(),
-            (Number::Int(got), want) => {
-                let bytes =
-                    |value: i128| value.to_le_bytes().into_iter().take(self.element().size());
-                want.is_some_and(|want| bytes(got ^ want).all(|byte| byte == INTEGER_POISON))
-            }
-        }
-    }
-
-    fn advice(&self, tally: &Tally, got: Number, want: Number) -> String {
-        /// Two digits must not round the figure down to one that still fails.
-        const ROUND_UP: f64 = 1.05;
-        let (atol, rtol) =
-            (tally.largest_error * ROUND_UP, tally.largest_relative_error * ROUND_UP);
-        if self.is_poison(got, want) {
-            "outputs start out with this value, so the kernel may not have written it, or it reads \
-             it and needs state:restore (in a spec, restore = true)"
-                .into()
-        } else if !atol.is_finite() {
-            "no tolerance passes NaN or a wrong infinity".into()
-        } else if rtol.is_finite() {
-            format!("atol = {atol:.1e} or rtol = {rtol:.1e} would have passed")
-        } else {
-            format!("atol = {atol:.1e} would have passed")
-        }
+impl Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { tally: Tally { wrong, visited, worst_index, .. }, limits, .. } = self;
+        let (got, want) = (self.show(self.got), self.show(self.want));
+        write!(
+            f,
+            "{wrong} of {visited} elements differ; the worst is at index {worst_index}: got {got}, \
+             want {want} (rtol {:.1e}, atol {:.1e})",
+            limits.rtol, limits.atol
+        )
     }
 }

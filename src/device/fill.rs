@@ -40,10 +40,18 @@ impl Fill {
         }
     }
 
-    /// Refuses a `min` and `max` that no buffer of this type can be filled with.
+    /// Refuses random values that no buffer of this type can hold.
     pub fn check_range(&self, element: ElementType) -> Result<()> {
-        let Self::Random { min, max, .. } = self else { return Ok(()) };
-        range(element, *min, *max).map(drop)
+        match self {
+            Self::Random { min, max, .. } => range(element, *min, *max).map(drop),
+            Self::Normal { .. } if !element.is_float() && !element.is_signed_integer() => {
+                bail!(
+                    Type,
+                    "half of \"normal\" is negative, which {element} cannot hold; use \"random\""
+                )
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Refuses the settings that this fill would ignore.
@@ -60,6 +68,7 @@ impl Fill {
 
 impl Buffer {
     pub fn fill(&self, fill: &Fill) -> Result<()> {
+        fill.check_range(self.element())?;
         match fill {
             Fill::Value(number) => Job::on(self, Operation::Convert)?.with_literal(*number)?.run(),
             Fill::List(values) if values.len() as u64 == self.count() => self.write(values, 0),
@@ -70,7 +79,11 @@ impl Buffer {
                 self.count()
             ),
             Fill::Copy(source) => self.copy_from(source),
-            Fill::Iota => Job::on(self, Operation::Iota)?.run(),
+            Fill::Iota => {
+                let last = Number::Int(self.count().saturating_sub(1).into());
+                word(self.element(), last).map_err(|error| error.context("the end of \"iota\""))?;
+                Job::on(self, Operation::Iota)?.run()
+            }
             Fill::Normal { seed } => {
                 self.fill_randomly(Operation::Normal, *seed, [0.0, 1.0].map(f64::to_bits))
             }

@@ -1,14 +1,15 @@
 //! One device: starts its worker on first use, and another after a crash.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Display};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
+use super::buffer::Allocation;
 use super::inventory::inventory;
 use super::link::{self, Link, Loss};
 use super::name::DeviceId;
@@ -43,6 +44,10 @@ pub(super) struct Life {
     pub to_free: RefCell<Vec<Address>>,
     /// Set by `set_constant`: state that a new worker would not have.
     pub has_variables: Cell<bool>,
+    pub allocations: RefCell<BTreeMap<Address, Weak<Allocation>>>,
+    pub scratch: OnceCell<harness::Scratch>,
+    /// Whether `Device::take_misfit` has anything to look at.
+    pub may_have_misfit: Cell<bool>,
 }
 
 struct Session {

@@ -7,7 +7,6 @@ use std::path::Path;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 
 use super::buffer::Buffer;
-use super::check::Reference;
 use super::handle::Device;
 use super::scope;
 use crate::model::element::ElementType;
@@ -43,14 +42,10 @@ impl Buffer {
             }
             piece.write_bytes(bytes)?;
         }
-        let Some(element) = element.filter(|element| *element != stored) else { return Ok(loaded) };
-        let converted = loaded.converted(element)?;
-        // Dropping a fraction moves a value by less than 1. Wrapping around moves it by more.
-        let (source, below_one) = (Reference::Buffer(loaded), 1.0f64.next_down());
-        if !element.is_float() && converted.differences(&source, 0.0, below_one)?.wrong > 0 {
-            return Err(in_file(error!(Type, "some of its values do not fit in {element}")));
+        match element.filter(|element| *element != stored) {
+            Some(element) => loaded.converted(element).map_err(in_file),
+            None => Ok(loaded),
         }
-        Ok(converted)
     }
 
     /// NumPy has no bf16, so that is written as f32, which holds it exactly.

@@ -87,26 +87,26 @@ pub enum Reply<T, Text = String> {
 }
 
 /// Work that is queued on a stream, and so can be recorded.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Command {
     pub stream: StreamId,
     pub work: Work,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Work {
     Launch(Launch),
     Copy(Transfer),
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Transfer {
     pub to: Address,
     pub from: Address,
     pub bytes: u64,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
     pub kernel: KernelId,
     pub grid: [u32; 3],
@@ -126,6 +126,20 @@ pub struct LoadedKernel {
     pub registers: Option<u32>,
 }
 
+impl Command {
+    /// Each word that may be an address, with the position of its argument from 0.
+    pub fn words(&self) -> Vec<(usize, u64)> {
+        let launch = match &self.work {
+            Work::Copy(transfer) => return vec![(0, transfer.to), (1, transfer.from)],
+            Work::Launch(launch) => launch,
+        };
+        let arguments = launch.arguments.iter().map(|bytes| bytes.as_chunks().0).enumerate();
+        arguments
+            .flat_map(|(at, words)| words.iter().map(move |word| (at, u64::from_le_bytes(*word))))
+            .collect()
+    }
+}
+
 impl Launch {
     pub fn one_thread(kernel: KernelId, arguments: Vec<Vec<u8>>) -> Self {
         Self {
@@ -141,7 +155,7 @@ impl Launch {
 }
 
 /// A sample is the sum of its spans, each from a `Start` to a `Stop`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Step {
     Run(Command),
     Start,
@@ -180,8 +194,9 @@ pub struct Sample {
 pub struct BatchPlan {
     pub stream: StreamId,
     pub gate: Option<Duration>,
-    pub commands: Vec<Command>,
-    /// At least this many.
+    /// The commands of each call. One call ends, on all its streams, before the next begins.
+    pub calls: Vec<Vec<Command>>,
+    /// All the calls run at least this many times.
     pub repeats: u64,
     pub as_graph: bool,
 }

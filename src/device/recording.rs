@@ -47,6 +47,10 @@ impl Device {
         outcome.map(|()| Recorded { steps, waited })
     }
 
+    pub(super) fn is_recording(&self) -> bool {
+        self.0.recording.borrow().is_some()
+    }
+
     /// Starts or stops a span of the sample that is being recorded.
     pub fn mark(&self, step: Step) {
         if let Some(recording) = self.0.recording.borrow_mut().as_mut() {

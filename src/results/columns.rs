@@ -6,7 +6,7 @@ use super::note::Note;
 use super::row::{Rank, Row, Speedup, Status};
 use super::summary::{Priority, summaries};
 use super::units;
-use super::wording::at_point;
+use super::wording::{at_point, check_cell};
 use crate::device::Properties;
 use crate::model::space::Coordinate;
 
@@ -79,14 +79,15 @@ pub fn columns(
             };
             put(summary.tag.clone(), &name, *priority, cell);
         }
-        if row.measured.is_none() {
-            let checked = if row.checked > 0 {
-                format!("{} elements right", row.checked)
-            } else {
-                "ran, unchecked".into()
-            };
-            put("checked".into(), "Check", Priority::Essential, checked);
-        }
+        let check = check_cell(row.checked > 0, row.max_error);
+        let check = match (&row.measured, row.checked) {
+            // A CPU-only state has no buffers to check.
+            (Some(_), _) if device.is_none() => continue,
+            (Some(_), _) => check,
+            (None, 0) => format!("ran, {check}"),
+            (None, count) => format!("{count} elements right: {check}"),
+        };
+        put("checked".into(), "Check", Priority::Essential, check);
     }
     let remarks: Vec<String> = rows.iter().map(|row| remarks(row)).collect();
     if remarks.iter().any(|remark| !remark.is_empty()) {
@@ -143,6 +144,7 @@ pub fn verdict(row: &Row) -> String {
 pub fn winners(rows: &[Row]) -> impl Iterator<Item = String> {
     let best = rows.iter().filter(|row| row.rank == Some(Rank::Best));
     best.filter_map(|row| {
-        Some(format!("best [{}]: {}", row.point, units::duration(row.cold()?.centre())))
+        let doubt = if row.checked == 0 && row.device.is_some() { ", unchecked" } else { "" };
+        Some(format!("best [{}]: {}{doubt}", row.point, units::duration(row.cold()?.centre())))
     })
 }

@@ -56,6 +56,8 @@ fn fields(result: &BenchmarkResult, row: &Row, numbers: DeviceNumbers) -> Vec<Fi
         };
         fields.push(Field { key, heading, value: summary.value });
     }
+    fields.push(own("Checked", text(if row.checked > 0 { "Yes" } else { "No" })));
+    fields.push(own("Max Error", row.max_error.map_or(text(""), AxisValue::Float)));
     let remarks = super::columns::remarks(row);
     fields.extend((!remarks.is_empty()).then(|| own("Notes", text(&remarks))));
     fields

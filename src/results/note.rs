@@ -19,6 +19,7 @@ pub enum Note {
     GateOpenedEarly,
     RoundTripsTimed,
     NoLaunch,
+    BatchUnchecked,
 }
 
 impl Note {
@@ -44,6 +45,7 @@ impl Note {
             Self::GateOpenedEarly => "gate-early",
             Self::RoundTripsTimed => "round-trips",
             Self::NoLaunch => "no-launch",
+            Self::BatchUnchecked => "batch-unchecked",
         }
     }
 
@@ -89,6 +91,9 @@ impl Note {
             }
             Self::RoundTripsTimed => {
                 "the function waits for the device (sync = true), so round trips to the worker are in the time"
+            }
+            Self::BatchUnchecked => {
+                "a batch or a graph does not restore buffers, so its answer was not checked"
             }
             Self::NoLaunch => {
                 "the function launched nothing; to time host code, use bench.option.is_cpu_only()"

@@ -202,6 +202,8 @@ pub struct Row {
     pub measured: Option<Box<Measured>>,
     /// How many elements were compared with a reference.
     pub checked: u64,
+    /// The worst element's error in any checked run, as a share of what the tolerance allowed.
+    pub max_error: Option<f64>,
     pub workload: Workload,
     pub columns: Vec<UserColumn>,
     pub notes: Vec<Note>,
@@ -268,6 +270,8 @@ impl Row {
                 .reduce(Telemetry::worst),
         };
         let mut row = Self { measured: Some(Box::new(all)), ..rounds.pop()? };
+        row.max_error =
+            rounds.iter().filter_map(|it| it.max_error).chain(row.max_error).reduce(f64::max);
         rounds.iter().flat_map(|round| &round.notes).for_each(|note| row.note(*note));
         Some(row)
     }

@@ -1,4 +1,4 @@
-//! Hot measurements: one recording many times between two events, launch by launch or as a graph.
+//! Hot measurements: recorded calls many times between two events, launch by launch or as a graph.
 
 use super::backend::Backend;
 use super::fork::Fork;
@@ -10,11 +10,12 @@ use crate::model::Result;
 const COMMANDS_IN_A_GRAPH: u64 = 256;
 
 pub fn run(backend: &mut dyn Backend, plan: &BatchPlan) -> Result<Batch> {
-    plan.commands.iter().try_for_each(|command| backend.prepare(command))?;
+    let all = || plan.calls.iter().flatten();
+    all().try_for_each(|command| backend.prepare(command))?;
     backend.reserve_events(2)?;
-    let commands = plan.commands.len().max(1) as u64;
+    let commands = all().count().max(1) as u64;
     if !plan.as_graph || backend.graphs().is_none() {
-        let may_wait = plan.commands.iter().any(|command| backend.may_wait(command));
+        let may_wait = all().any(|command| backend.may_wait(command));
         let gated = if may_wait { 0 } else { (MOST_GATED_COMMANDS as u64 / commands).min(2) };
         let device_seconds =
             time(backend, plan, plan.repeats, gated, |backend| replay(backend, plan))?;
@@ -65,14 +66,15 @@ fn time(
     backend.seconds_between(0, 1)
 }
 
-/// Its streams join at the end, so that one repeat cannot overlap the next.
 fn replay(backend: &mut dyn Backend, plan: &BatchPlan) -> Result<()> {
-    let mut fork = Fork::new(plan.stream);
-    if plan.commands.iter().any(|command| command.stream != plan.stream) {
-        fork.order(backend)?;
-    }
-    plan.commands.iter().try_for_each(|command| fork.run(backend, command))?;
-    fork.join(backend)
+    plan.calls.iter().try_for_each(|call| {
+        let mut fork = Fork::new(plan.stream);
+        if call.iter().any(|command| command.stream != plan.stream) {
+            fork.order(backend)?;
+        }
+        call.iter().try_for_each(|command| fork.run(backend, command))?;
+        fork.join(backend)
+    })
 }
 
 fn capture(backend: &mut dyn Backend, plan: &BatchPlan, repeats: u64) -> Result<()> {

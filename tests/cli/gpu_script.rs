@@ -45,7 +45,7 @@ fn a_missed_target_a_timeout_and_a_missing_peer_each_have_their_code() {
 #[ignore = "needs NVRTC: run tests/run"]
 fn a_failure_costs_only_its_own_finding() {
     let run = run(&Scratch::new(), "fail=cuLaunchKernelEx:1", "timer features").exits(1);
-    run.prints("FAILED    cooperative").prints("passed    two_streams").prints("timer: 3 measured");
+    run.prints("FAILED    cooperative").prints("passed    two_streams").prints("timer: 4 measured");
 }
 
 #[test]

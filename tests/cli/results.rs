@@ -39,13 +39,13 @@ const TWO_BENCHMARKS: &str = r#"
 fn the_example_runs_on_cpu_and_says_so() {
     let (scratch, example) = (Scratch::new(), project("scripts/saxpy.lua"));
     let run = scratch.run([&example]).succeeds().prints("CPU emulation").warns("using cpu:0");
-    assert_eq!(run.stdout.matches("| 2^20 = 1048576 |").count(), 2);
+    assert_eq!(run.stdout.matches("| 1000003 |").count(), 2);
     assert!(!run.stdout.contains("GPU"));
     scratch.run([example.to_str().unwrap(), "-d", "gpu"]).exits(1).warns("-d gpu needs a GPU, but");
     scratch
         .run([example.to_str().unwrap(), "--verify-only", "--in-process"])
         .succeeds()
-        .prints("65536 elements right");
+        .prints("65003 elements right");
 }
 
 #[test]
@@ -123,10 +123,13 @@ fn results_and_journals_of_every_format_open_whole() {
         scratch.run(["sweep.lua", "--json", "r.json", "--resume"]).exits(1);
         assert!(!scratch.path("ran").exists());
         let summaries = |file| {
-            states(&json(&scratch, file))
-                .iter()
-                .map(|state| (state["status"].clone(), state["summaries"].clone()))
-                .collect::<Vec<_>>()
+            let figures = |state: &Value| {
+                let mut summaries = state["summaries"].as_array().unwrap().clone();
+                // A journal holds rounds, and the interval across them is worked out anew.
+                summaries.retain(|summary| summary["tag"] != "moonwarp/error");
+                (state["status"].clone(), summaries)
+            };
+            states(&json(&scratch, file)).into_iter().map(figures).collect::<Vec<_>>()
         };
         assert_eq!(summaries("r.json"), summaries("old.json"));
         scratch.run(["compare", "old.json", "r.json"]).succeeds().prints("0 slower");
@@ -265,7 +268,9 @@ fn on_a_terminal_the_table_fits_and_a_bar_shows_progress() {
     assert!(bar.contains("0/2"), "{bar}");
     let table: Vec<_> = table.lines().take(3).collect();
     assert!(
-        table[0].contains("CPU Time") && !table[0].contains("Block") && table[2].contains("2^20"),
+        table[0].contains("CPU Time")
+            && !table[0].contains("Block")
+            && table[2].contains("1000003"),
         "{table:?}"
     );
     assert!(table.iter().all(|line| line.chars().count() <= 60), "{table:?}");

@@ -1,7 +1,7 @@
 //! `selftest` on GPUs that are unlike the stand-in's default, an H100 that nobody shares.
 
 use crate::standin::Standin;
-use crate::support::{Run, Scratch};
+use crate::support::Scratch;
 
 /// An eighth of the memory is copied, so 250 GB/s.
 const SLOW_COPY: &str = "realtime=1 memory=256MiB kernel.selftest_copy=268us";

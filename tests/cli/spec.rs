@@ -8,7 +8,7 @@ use crate::scripts::files_in;
 use crate::standin::Standin;
 use crate::support::{Scratch, project};
 
-pub const SAXPY: &str = include_str!("../../configs/saxpy.toml");
+pub const SAXPY: &str = include_str!("../specs/saxpy.toml");
 
 /// A folder with the example's kernel, and `spec` as `s.toml`.
 pub fn folder_with(spec: &str) -> Scratch {

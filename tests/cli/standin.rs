@@ -256,7 +256,7 @@ mod tests {
             ("gate_timeout", "", "expired 1"),
             ("forked_graph", "", "time 20.0 value 2"),
             ("saxpy", "", "3 3 6 10 14 "),
-            ("buffer_jobs", "", "sums 16256 16384"),
+            ("buffer_jobs", "", "sums 8256 24384"),
             ("cache", "", "cold 7.6 warm 3.9 flushed 8.0"),
             ("clock_probes", "clock_ramp=2ms", "396 1188 1980 1980 "),
             (

@@ -57,6 +57,8 @@ pub fn main(args: &Args) -> Result<u8> {
 
 fn example() -> Result<Starter> {
     create_and_tell("kernels/saxpy.cu", include_str!("../../../scripts/kernels/saxpy.cu"))?;
+    let reference = include_str!("../../../scripts/kernels/saxpy_reference.cu");
+    create_and_tell("kernels/saxpy_reference.cu", reference)?;
     Ok(Starter {
         name: "saxpy".into(),
         spec: include_str!("../../../configs/saxpy.toml").into(),

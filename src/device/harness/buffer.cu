@@ -6,27 +6,33 @@ namespace moonwarp_harness {
 typedef long long i64;
 typedef unsigned long long u64;
 
-// These mirror ElementType, and Operation, Job and Tally in mod.rs.
+// These mirror ElementType, and Operation, Job and Tally in job.rs.
 enum Type { I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64 };
-enum Operation { CONVERT, IOTA, UNIFORM, NORMAL, POISON, COMPARE, SUM };
+enum Operation { CONVERT, IOTA, UNIFORM, NORMAL, BLANK, DECOY, GATHER, COMPARE, SUM, MERGE };
 
 struct Job {
   u64 operation, count;
   u64 run;  // Consecutive elements a thread takes: 1 coalesces on a GPU, many suit a CPU's cache.
-  u64 target, target_type;
+  u64 target, target_type;  // With no target, CONVERT only looks for values that would not fit.
   u64 source, source_type;  // With no source, every source element is `literal`.
   u64 literal;
   u64 seed;
-  u64 first, second;  // UNIFORM: least and most. NORMAL: mean and deviation. COMPARE: rtol and atol.
-  u64 tallies;        // One Tally per thread, so that the result needs no atomics and repeats.
+  // UNIFORM: least and most. NORMAL: mean and deviation. COMPARE: rtol and atol.
+  // DECOY: a value moves by at least `second` plus `first` times its size.
+  u64 first, second;
+  u64 spacing;  // DECOY and GATHER take one element in each stretch of this many. `count` is of stretches.
+  // COMPARE, SUM and MERGE: a Tally for each thread, so that the result needs no atomics and repeats.
+  // CONVERT: a word that is set if a value does not fit.
+  u64 report;
 };
 
 struct Tally {
-  u64 visited, wrong, worst_index;
-  double worst_excess, largest_error, largest_relative_error;
-  // Of the target in a SUM, and of the source in a POISON or COMPARE, which reads it anyway.
+  u64 visited;
+  u64 wrong, worst_index;  // SUM counts NaNs, and names the first.
+  double worst_excess, largest_error, largest_relative_error, largest_share;
+  // Of the target in a SUM. COMPARE gives the source's checksum, as it reads the source anyway.
   double float_sum, largest_finite;
-  u64 integer_sum;
+  u64 integer_sum, checksum;
 };
 
 template <class To, class From>
@@ -113,6 +119,23 @@ __device__ inline u64 convert(u64 word, u64 from, u64 to) {
   return value > 0 ? u64(value) : value < 0 ? u64(i64(value)) : 0;
 }
 
+// Rounding, and dropping a fraction, are what a conversion is for. Wrapping and overflow are not.
+__device__ inline bool fits(u64 word, u64 from, u64 to) {
+  const double value = as_double(word, from);
+  if (is_float(to)) {
+    const double rounded = to == F64   ? value
+                           : to == F32 ? double(float(value))
+                           : to == F16 ? widen(narrow(value, 10), 10)
+                                       : widen(narrow(value, 7), 7);
+    return fabs(rounded) != infinity() || fabs(value) == infinity();
+  }
+  const bool is_signed = to <= I64;
+  const int bits = (8 << to % 4) - is_signed;
+  if (is_float(from)) return trunc(value) >= (is_signed ? -two_to(bits) : 0) && value < two_to(bits);
+  if (value < 0) return is_signed && ~word >> bits == 0;
+  return bits == 64 || word >> bits == 0;
+}
+
 // SplitMix64's finaliser on a counter, so that any thread can make any element.
 __device__ inline u64 random_bits(u64 seed, u64 i) {
   u64 z = seed + (i + 1) * 0x9e3779b97f4a7c15ull;
@@ -137,6 +160,18 @@ __device__ inline u64 normal(const Job& job, u64 i) {
   return convert(same_bits<u64>(is_float(job.target_type) ? value : rint(value)), F64, job.target_type);
 }
 
+// A wrong value that looks like a right one. A NaN becomes a large number that every float type holds.
+__device__ inline u64 decoy(const Job& job, u64 word, u64 bits) {
+  const double value = as_double(word, job.target_type);
+  const double step = same_bits<double>(job.second) + same_bits<double>(job.first) * fabs(value);
+  if (!is_float(job.target_type)) {
+    if (step < 1) return word ^ 1;
+    return step < two_to(62) && value <= step ? word + u64(step) : word ^ (bits | 1);
+  }
+  if (!(fabs(value) < infinity())) return same_bits<u64>(bits >> 63 ? 30000.0 : -30000.0);
+  return same_bits<u64>(value > step ? value - step : value + step);
+}
+
 __device__ inline double distance(u64 got, u64 got_type, u64 want, u64 want_type) {
   const double a = as_double(got, got_type), b = as_double(want, want_type);
   if (a != b) return a == a && b == b ? fabs(a - b) : infinity();
@@ -144,37 +179,81 @@ __device__ inline double distance(u64 got, u64 got_type, u64 want, u64 want_type
   return fabs(double(i64(got - want)));  // Doubles cannot tell large neighbours apart.
 }
 
+__device__ inline void keep_larger(double& largest, double value) {
+  if (value > largest) largest = value;
+}
+
+// It depends on each element's place too.
+__device__ inline u64 checksum(u64 word, u64 i) { return (word ^ word >> 32) * (2 * i + 1); }
+
 __device__ inline void compare(const Job& job, u64 i, u64 want, Tally& tally) {
+  if (job.source) tally.checksum += checksum(want, i);
   const u64 got = load(job.target, job.target_type, i);
   const double error = distance(got, job.target_type, want, job.source_type);
   if (error == 0) return;
   const double size = fabs(as_double(want, job.source_type));
   const double allowed = same_bits<double>(job.second) + same_bits<double>(job.first) * size;
+  if (error > tally.largest_share * allowed) tally.largest_share = error / allowed;
   if (error <= allowed && error < infinity()) return;
   const double excess = error < infinity() ? error - allowed : infinity();
   if (tally.wrong++ == 0 || excess > tally.worst_excess) {
     tally.worst_excess = excess;
     tally.worst_index = i;
   }
-  tally.largest_error = fmax(tally.largest_error, error);
-  tally.largest_relative_error = fmax(tally.largest_relative_error, error / size);
+  keep_larger(tally.largest_error, error);
+  keep_larger(tally.largest_relative_error, error / size);
 }
 
-__device__ inline void add(u64 word, u64 type, Tally& tally) {
+__device__ inline void add(u64 word, u64 type, u64 i, Tally& tally) {
   const double value = as_double(word, type);
-  if (fabs(value) > tally.largest_finite && fabs(value) < infinity()) tally.largest_finite = fabs(value);
+  if (value != value && tally.wrong++ == 0) tally.worst_index = i;
+  if (fabs(value) < infinity()) keep_larger(tally.largest_finite, fabs(value));
   tally.float_sum += value;
   tally.integer_sum += word;
+  tally.checksum += checksum(word, i);
+}
+
+__device__ inline void merge(const Tally part, Tally& tally) {
+  const bool is_worse = part.worst_excess > tally.worst_excess ||
+                        (part.worst_excess == tally.worst_excess && part.worst_index < tally.worst_index);
+  if (part.wrong && (is_worse || !tally.wrong)) {
+    tally.worst_excess = part.worst_excess;
+    tally.worst_index = part.worst_index;
+  }
+  tally.visited += part.visited;
+  tally.wrong += part.wrong;
+  keep_larger(tally.largest_error, part.largest_error);
+  keep_larger(tally.largest_relative_error, part.largest_relative_error);
+  keep_larger(tally.largest_share, part.largest_share);
+  tally.float_sum += part.float_sum;
+  keep_larger(tally.largest_finite, part.largest_finite);
+  tally.integer_sum += part.integer_sum;
+  tally.checksum += part.checksum;
+}
+
+__device__ inline u64 within_stretch(const Job& job, u64 stretch) {
+  return stretch * job.spacing + (job.spacing > 1 ? random_bits(~job.seed, stretch) % job.spacing : 0);
 }
 
 template <int operation>
 __device__ inline void visit(const Job& job, u64 i, Tally& tally) {
   const u64 type = job.target_type;
-  if (operation == SUM) return add(load(job.target, type, i), type, tally);
-  const u64 source = job.source ? load(job.source, job.source_type, i) : job.literal;
-  if ((operation == POISON || operation == COMPARE) && job.source) add(source, job.source_type, tally);
+  if (operation == MERGE) return merge(((const Tally*)job.source)[i], tally);
+  if (operation == SUM) return add(load(job.target, type, i), type, i, tally);
+  if (operation == DECOY) {  // With a literal, only NaNs are replaced.
+    const u64 at = within_stretch(job, i), word = load(job.target, type, at);
+    const double value = as_double(word, type);
+    if (!job.literal || value != value) store(job.target, type, at, decoy(job, word, random_bits(job.seed, i)));
+    return;
+  }
+  const u64 at = operation == GATHER ? within_stretch(job, i) : i;
+  const u64 source = job.source ? load(job.source, job.source_type, at) : job.literal;
   switch (operation) {
-    case CONVERT: return store(job.target, type, i, convert(source, job.source_type, type));
+    case CONVERT:
+      if (job.report && !fits(source, job.source_type, type)) *(u64*)job.report = 1;
+      if (job.target) store(job.target, type, i, convert(source, job.source_type, type));
+      return;
+    case GATHER: return store(job.target, type, i, convert(source, job.source_type, type));
     case IOTA: return store(job.target, type, i, convert(i, U64, type));
     case NORMAL: return store(job.target, type, i, normal(job, i));
     case UNIFORM:
@@ -184,37 +263,43 @@ __device__ inline void visit(const Job& job, u64 i, Tally& tally) {
         store(job.target, type, i, job.first);
       }
       return;
-    case POISON:  // Integers have no NaN, so they get a value far from the right one.
+    case BLANK:  // Integers have no NaN, so they get a value far from the right one.
       return store(job.target, type, i,
                    is_float(type) ? ~0ull >> 1 : convert(source, job.source_type, type) ^ 0x5a5a5a5a5a5a5a5aull);
     default: return compare(job, i, source, tally);
   }
 }
 
-template <int operation>
-__device__ inline void sweep(const Job job) {
+// Most checks are of f32 alone, and are several times as fast where the compiler knows that.
+template <int operation, bool is_f32 = false>
+__device__ inline void sweep(Job job) {
+  if (is_f32) job.target_type = job.source_type = F32;
   const u64 thread = u64(blockIdx.x) * blockDim.x + threadIdx.x;
   const u64 stride = u64(gridDim.x) * blockDim.x * job.run;
   Tally tally = {};
   for (u64 start = thread * job.run; start < job.count; start += stride) {
     const u64 end = start + job.run < job.count ? start + job.run : job.count;
     for (u64 i = start; i < end; i++) visit<operation>(job, i, tally);
-    tally.visited += end - start;
+    if (operation != MERGE) tally.visited += end - start;
   }
-  if (job.tallies) ((Tally*)job.tallies)[thread] = tally;
+  if (operation >= COMPARE) ((Tally*)job.report)[thread] = tally;
 }
 
 }  // namespace moonwarp_harness
 
 extern "C" __global__ void moonwarp_buffer(moonwarp_harness::Job job) {
   using namespace moonwarp_harness;
+  const bool is_f32 = job.target_type == F32 && job.source_type == F32;
   switch (job.operation) {
     case CONVERT: return sweep<CONVERT>(job);
     case IOTA: return sweep<IOTA>(job);
     case UNIFORM: return sweep<UNIFORM>(job);
     case NORMAL: return sweep<NORMAL>(job);
-    case POISON: return sweep<POISON>(job);
-    case COMPARE: return sweep<COMPARE>(job);
-    default: return sweep<SUM>(job);
+    case BLANK: return is_f32 ? sweep<BLANK, true>(job) : sweep<BLANK>(job);
+    case DECOY: return is_f32 ? sweep<DECOY, true>(job) : sweep<DECOY>(job);
+    case GATHER: return sweep<GATHER>(job);
+    case COMPARE: return is_f32 ? sweep<COMPARE, true>(job) : sweep<COMPARE>(job);
+    case SUM: return is_f32 ? sweep<SUM, true>(job) : sweep<SUM>(job);
+    default: return sweep<MERGE>(job);
   }
 }

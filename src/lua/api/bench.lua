@@ -44,7 +44,8 @@ function bench.register(...) end
 ---@field axes Axes The state's value of each axis.
 ---@field status "ok"|"skipped"|"failed"|"pruned" "pruned" where the tuner dropped it as too slow.
 ---@field reason? string Why the status is not "ok".
----@field checked? integer How many elements `expect` compared.
+---@field checked? integer How many elements `expect` checked in the timed runs. Nil if the answer is unchecked.
+---@field max_error? number The worst element's error, as a share of what the tolerance allowed. Nil where only functions judged it.
 ---@field batch? Times A launch's time when run back to back, with a warm cache.
 ---@field graph? Times A launch's time when replayed from a CUDA graph.
 ---@field floor? number The time of an empty kernel, measured in the same way.
@@ -224,12 +225,12 @@ function State:exec(body, options) end
 ---An element passes if |got − want| ≤ atol + rtol × |want|. Integers are exact by default.
 ---@class Tolerance
 ---@field rtol? number The default is 1e-10 for f64, 1e-4 for f32, 4e-3 for f16 and 2e-2 for bf16.
----@field atol? number The default is 1e-10 for f64, 5e-4 for f32, 4e-3 for f16 and 2e-2 for bf16, but at most 1% of the largest reference value.
+---@field atol? number The default is a share of the reference's typical value: 1e-10 for f64, 1e-4 for f32, 2e-3 for f16 and 1e-2 for bf16.
 
----Says what a buffer must hold after one run. Before it measures, `exec` poisons the buffer unless
----it is restored, runs once and compares. A wrong element, or a NaN, fails the state. A function
----as the reference decides alone, so it must test for NaN itself: that is the poison in a float
----buffer, and `math.abs(got - want) > 1e-3` is false for it. Require `<= 1e-3` instead.
+---Says what a buffer must hold after every run. `exec` poisons the buffer unless it is restored, and
+---checks it in the first runs and after the cold, batch and graph times. A wrong element, or a NaN,
+---fails the state. A function as the reference is called for each of those checks. It cannot pass a
+---buffer that the kernel never wrote, nor a NaN among the elements that it looks at.
 ---@param buffer Buffer
 ---@param reference Buffer|number[]|number|string|fun(buffer: Buffer): any The right values, a `.npy` path, or a function that returns true if the buffer is right, and else false, a string or both, where the string says what is wrong.
 ---@param tolerance? Tolerance Not used with a function.

@@ -44,6 +44,7 @@ fn row_table(lua: &Lua, result: &BenchmarkResult, row: &Row) -> mlua::Result<Tab
     table.set("status", row.status.name())?;
     table.set("reason", row.reason.as_deref())?;
     table.set("checked", Some(row.checked).filter(|checked| *checked > 0))?;
+    table.set("max_error", row.max_error)?;
     if let Some(measured) = &row.measured {
         table.set(
             "batch",

@@ -9,7 +9,7 @@ use mlua::{
 };
 
 use super::benchmark::Registered;
-use super::{Callback, exec, is_true, modifier};
+use super::{Callback, exec, modifier};
 use crate::bench::{Answer, State};
 use crate::device::{Buffer, Tolerance};
 use crate::lua::axis::point_table;
@@ -54,13 +54,20 @@ impl FromLua for Answer {
             Value::Function(function) => {
                 let is_right = Callback::new(lua, function);
                 Self::Function(Rc::new(move |buffer| {
-                    match &is_right.call(|_| Ok(buffer.clone()))?.into_vec()[..] {
+                    Ok(match &is_right.call(|_| Ok(buffer.clone()))?.into_vec()[..] {
+                        [Value::Boolean(true), ..] => None,
                         [Value::String(why), ..]
                         | [Value::Nil | Value::Boolean(false), Value::String(why), ..] => {
-                            bail!(Value, "wrong answer: {}", why.display())
+                            Some(why.display().to_string())
                         }
-                        verdict => Ok(is_true(verdict.first())),
-                    }
+                        [] | [Value::Nil | Value::Boolean(false), ..] => {
+                            Some("the function given to expect did not return true".into())
+                        }
+                        [other, ..] => Some(format!(
+                            "the function given to expect returned {}, and only true passes",
+                            other.to_string()?
+                        )),
+                    })
                 }))
             }
             other => {

@@ -8,6 +8,7 @@ use mlua::{FromLua, Table};
 use super::show::more;
 use crate::model::axis::AxisValue;
 use crate::results::units::{byte_rate, duration, item_rate, percent, short_float};
+use crate::results::wording::check_cell;
 
 const MOST_ROWS: usize = 40;
 
@@ -62,6 +63,10 @@ impl Row {
         remarks.extend(self.get::<f64>("speedup").map(|ratio| format!("speed-up {ratio:.2}x")));
         let ranks = ["best", "tie"].into_iter().filter(|rank| self.get(rank) == Some(true));
         remarks.extend(ranks.map(String::from));
+        if !self.text("device").is_empty() && self.text("status") == "ok" {
+            let is_checked = self.get::<u64>("checked").is_some();
+            remarks.push(check_cell(is_checked, self.get("max_error")));
+        }
         remarks.extend(self.get::<Vec<String>>("notes").unwrap_or_default());
         remarks.join(", ")
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::pairing::Match;
 use super::{Change, Comparison, Verdict, is_pruned_twice};
 use crate::model::stats;
-use crate::results::read::{Device, Origin, ResultFile};
+use crate::results::read::{Device, Origin, ResultFile, State};
 use crate::results::wording::counted;
 use crate::results::{Note, Status};
 
@@ -23,7 +23,7 @@ impl Comparison<'_> {
             self.other_setting(),
             self.uncompared(),
         ];
-        cautions.into_iter().flatten().chain(self.disturbances()).collect()
+        cautions.into_iter().flatten().chain(self.unchecked()).chain(self.disturbances()).collect()
     }
 
     fn too_few_rounds(&self) -> Option<String> {
@@ -135,6 +135,16 @@ impl Comparison<'_> {
             .map(|(what, count)| format!("{} {what}", counted(*count, "state")))
             .collect();
         (!parts.is_empty()).then(|| format!("Not compared: {}.", parts.join("; ")))
+    }
+
+    /// NVBench checks nothing, so its files need no word.
+    fn unchecked(&self) -> impl Iterator<Item = String> {
+        self.files.into_iter().filter_map(|file| {
+            let is_unchecked = |it: &&State| it.checked_elements.is_some() && it.is_unchecked();
+            let count = file.states().filter(is_unchecked).count();
+            let states = counted(count, "state");
+            (count > 0).then(|| format!("In {states} of {}, the answer is unchecked.", file.name))
+        })
     }
 
     fn disturbances(&self) -> impl Iterator<Item = String> {

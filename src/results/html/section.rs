@@ -79,6 +79,8 @@ pub struct Section {
     is_emulated: bool,
     counts: String,
     has_failures: bool,
+    /// How many states have a time and no checked answer, if any.
+    unchecked: Option<String>,
     baseline: Option<String>,
     winners: Vec<Winner>,
     winners_left_out: usize,
@@ -111,12 +113,14 @@ impl Section {
     pub fn of(part: &Part, room: Room) -> Self {
         let (mut winners, mut reasons) = (winners(part), reasons(part));
         let (sweeps, undrawn_axes) = sweep::all_of(part, room);
+        let unchecked = part.states.iter().filter(|state| state.is_unchecked()).count();
         let baseline = part.benchmark.plan.baseline.as_ref();
         Self {
             benchmark: label(&part.benchmark.name),
             device: label(&Device::heading(part.device)),
             is_emulated: part.device.is_some_and(Device::is_emulated),
             counts: counts(part),
+            unchecked: (unchecked > 0).then(|| counted(unchecked, "state")),
             has_failures: part.states.iter().any(|state| state.status == Status::Failed),
             baseline: baseline
                 .map(|baseline| label(&format!("{}={}", baseline.axis, baseline.value))),

@@ -9,6 +9,7 @@ use super::sweep::value_on;
 use super::{label, spread};
 use crate::results::columns::speedup_cell;
 use crate::results::read::{TimeKind, Timing};
+use crate::results::wording::check_cell;
 use crate::results::{Rank, units};
 
 /// The view box of a histogram in section.html is this wide and high.
@@ -49,7 +50,7 @@ fn other_time(timed: Timed, kind: TimeKind) -> Option<String> {
 }
 
 /// Each is also given the device's peak bandwidth.
-const COLUMNS: [(&str, Cell); 9] = [
+const COLUMNS: [(&str, Cell); 10] = [
     ("Time", |it, _| Some(units::duration(it.timing.centre()))),
     ("Error", |it, _| {
         let ([low, high], centre) = (it.timing.interval?, it.timing.centre());
@@ -63,6 +64,10 @@ const COLUMNS: [(&str, Cell); 9] = [
     ("Of peak", |it, peak| Some(units::percent(it.bandwidth().filter(|_| peak > 0.0)? / peak))),
     ("Batch", |it, _| other_time(it, TimeKind::Batch)),
     ("Graph", |it, _| other_time(it, TimeKind::Graph)),
+    ("Check", |it, _| {
+        let cell = check_cell(!it.state.is_unchecked(), it.state.max_error);
+        (it.timing.kind != TimeKind::CpuOnly).then_some(cell)
+    }),
 ];
 
 impl Table {

@@ -93,9 +93,18 @@ pub struct State {
     pub notes: Vec<Note>,
     pub uuid: Option<String>,
     pub flush_l2: Option<Flush>,
+    /// `None` in NVBench's files, as it checks nothing.
+    pub checked_elements: Option<u64>,
+    pub max_error: Option<f64>,
 }
 
 impl State {
+    /// Whether it has a device's time for an answer that nothing checked.
+    pub fn is_unchecked(&self) -> bool {
+        let is_timed = self.timings.iter().any(|timing| timing.kind != TimeKind::CpuOnly);
+        is_timed && self.checked_elements.unwrap_or(0) == 0
+    }
+
     pub fn timing(&self, kind: TimeKind) -> Option<&Timing> {
         self.timings.iter().find(|timing| timing.kind == kind)
     }
@@ -158,6 +167,8 @@ enum ValueKind {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct OwnKeys {
+    checked_elements: Option<u64>,
+    max_error: Option<f64>,
     flush_l2: Option<Flush>,
     uuid: Option<String>,
     notes: Vec<MaybeNote>,
@@ -290,6 +301,8 @@ impl TryFrom<Written> for State {
         let known = |note| if let MaybeNote::Known(note) = note { Some(note) } else { None };
         let OwnKeys { uuid, notes, rank, speedup, .. } = written.moonwarp;
         Ok(Self {
+            checked_elements: written.moonwarp.checked_elements,
+            max_error: written.moonwarp.max_error,
             flush_l2: written.moonwarp.flush_l2,
             device: written.device.and_then(|device| device.try_into().ok()),
             point: Point(

@@ -98,7 +98,7 @@ CUresult buffer_jobs() {
   job.count = Gpu::COUNT, job.run = 1, job.target = gpu.x, job.target_type = moonwarp_harness::I32;
   job.operation = moonwarp_harness::IOTA;
   OK(launch(buffer, 2, 32, gpu.stream, job));
-  job.operation = moonwarp_harness::SUM, job.tallies = gpu.y;
+  job.operation = moonwarp_harness::SUM, job.report = gpu.y;
   OK(launch(buffer, 1, 2, gpu.stream, job));
   moonwarp_harness::Tally tallies[2];
   OK(cuMemcpyDtoHAsync(tallies, gpu.y, sizeof tallies, gpu.stream));

@@ -93,30 +93,38 @@ void compute_clock(Context& context, Launch launch, const Data& data) {
 }
 
 Ranges buffer_touches(Launch launch) {
+  using namespace harness;
   constexpr u64 SIZES[] = {1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
-  const auto job = launch.argument<harness::Job>(0);
-  if (job.target_type > harness::F64 || job.source_type > harness::F64 || job.operation > harness::SUM || !job.run) {
+  const auto job = launch.argument<Job>(0);
+  const bool tallies = job.operation >= COMPARE;
+  if (job.target_type > F64 || job.source_type > F64 || job.operation > MERGE || !job.run || (tallies && !job.report)) {
     violate(CUDA_ERROR_INVALID_VALUE, "moonwarp_buffer is given a malformed job");
   }
-  const bool only_reads = job.operation == harness::COMPARE || job.operation == harness::SUM;
-  return {Range{job.target, job.count * SIZES[job.target_type], !only_reads},
-          Range{job.source, job.source ? job.count * SIZES[job.source_type] : 0, false},
-          Range{job.tallies, job.tallies ? threads(launch) * sizeof(harness::Tally) : 0, true}};
+  const auto bytes = [&](u64 address, u64 size, u64 spaced) {
+    return address ? job.count * size * (job.operation == spaced ? job.spacing : 1) : 0;
+  };
+  const u64 source_size = job.operation == MERGE ? sizeof(Tally) : SIZES[job.source_type];
+  return {Range{job.target, bytes(job.target, SIZES[job.target_type], DECOY), !tallies},
+          Range{job.source, bytes(job.source, source_size, GATHER), false},
+          Range{job.report, !job.report ? 0 : tallies ? threads(launch) * sizeof(Tally) : 8, true}};
 }
 
 void compute_buffer(Context&, Launch launch, const Data& data) {
   using namespace shim;
   auto job = launch.argument<harness::Job>(0);
+  const bool tallies = job.operation >= harness::COMPARE;
   job.target = reinterpret_cast<u64>(data[0]);
   job.source = reinterpret_cast<u64>(data[1]);
-  job.tallies = reinterpret_cast<u64>(data[2]);
-  // With no tallies, which thread takes an element cannot be seen, and one sweep suits a CPU's cache.
-  if (!job.tallies) job.run = std::max(job.count, 1ull);
-  gridDim.x = job.tallies ? launch.grid[0] : 1;
-  blockDim.x = job.tallies ? launch.block[0] : 1;
+  job.report = reinterpret_cast<u64>(data[2]);
+  gridDim.x = tallies ? launch.grid[0] : 1;
+  blockDim.x = tallies ? launch.block[0] : 1;
+  // Which thread takes an element changes only a sum's rounding, and long runs suit a CPU's cache.
+  job.run = job.count / (gridDim.x * blockDim.x) + 1;
   for (blockIdx.x = 0; blockIdx.x < gridDim.x; blockIdx.x++) {
     for (threadIdx.x = 0; threadIdx.x < blockDim.x; threadIdx.x++) moonwarp_buffer(job);
   }
+  // This reads what it writes, so a repeat is not to be skipped.
+  if (job.operation == harness::DECOY && data[0]) launch.ranges[0].allocation->content = driver.random();
 }
 
 const Act GATE = {"moonwarp_gate", {8, 4, 8, 8}, [](Launch l) { return Ranges{reads(l, 0, 4), writes(l, 2, 4)}; },
@@ -149,6 +157,12 @@ const Act OTHERS[] = {
     {"saxpy", {4, 4, 8, 8, 8},
      [](Launch l) {
        const u64 size = float_bytes(l, 0);
+       return Ranges{reads(l, 2, size), reads(l, 3, size), writes(l, 4, size)};
+     },
+     compute_saxpy, nullptr},
+    {"saxpy_reference", {4, 4, 8, 8, 8},
+     [](Launch l) {
+       const u64 size = 4ull * std::max(l.argument<int>(0), 0);
        return Ranges{reads(l, 2, size), reads(l, 3, size), writes(l, 4, size)};
      },
      compute_saxpy, nullptr},
