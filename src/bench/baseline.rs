@@ -79,7 +79,7 @@ pub fn speedup(baseline: &Measured, other: &Measured) -> Speedup {
     }
     let (centre, [low, high]) = stats::across_rounds(&logs);
     // The timer errs alike in every round.
-    let unresolved: f64 = sides.iter().map(|side| side.resolution / side.centre()).sum();
+    let unresolved: f64 = sides.iter().map(|side| side.resolution() / side.centre()).sum();
     Speedup {
         ratio: centre.exp(),
         interval: Some([low - unresolved, high + unresolved].map(f64::exp)),

@@ -3,7 +3,7 @@
 use super::calls::{self, Calls};
 use super::sampling::Source;
 use crate::device::Device;
-use crate::device::protocol::{Command, GROUP_TIME, Sample, SamplePlan};
+use crate::device::protocol::{Command, GROUP_TIME, Sample, SamplePlan, Step};
 use crate::model::options::{Flush, Settings};
 use crate::model::stats::Timer;
 use crate::model::{Result, interrupt, seconds};
@@ -31,6 +31,8 @@ pub struct DeviceSource<'a> {
     pub notes: Vec<Note>,
     /// Of the last call that ran.
     pub commands: Vec<Command>,
+    /// How many of those were within its spans.
+    timed_commands: usize,
 }
 
 impl<'a> DeviceSource<'a> {
@@ -55,6 +57,7 @@ impl<'a> DeviceSource<'a> {
             rests: 0,
             notes: Vec::new(),
             commands: Vec::new(),
+            timed_commands: 0,
         }
     }
 
@@ -77,7 +80,12 @@ impl<'a> DeviceSource<'a> {
         }
         let samples = self.device.sample(plan, group.clone())?;
         self.calls.put_back(group.drain(samples.len()..));
-        self.commands = calls::commands(&group[samples.len() - 1]).cloned().collect();
+        let last = &group[samples.len() - 1];
+        self.commands = calls::commands(last).cloned().collect();
+        let up_to_stops = last.split_inclusive(|step| *step == Step::Stop);
+        let spans = up_to_stops.filter(|steps| steps.ends_with(&[Step::Stop]));
+        let timed = spans.filter_map(|steps| steps.rsplit(|step| *step == Step::Start).next());
+        self.timed_commands = timed.flat_map(calls::commands).count();
         if self.calls.has_waited {
             self.note(Note::RoundTripsTimed);
         } else if self.commands.is_empty() {
@@ -105,7 +113,7 @@ impl Source for DeviceSource<'_> {
     }
 
     fn timer(&self) -> Timer {
-        self.timer.for_launches(self.commands.len())
+        self.timer.for_launches(self.timed_commands.max(1))
     }
 
     fn take(&mut self, wanted: usize) -> Result<Vec<Sample>> {

@@ -12,7 +12,7 @@ use crate::compile;
 use crate::device::Device;
 use crate::device::protocol::{BatchPlan, Calibration, Sample, SamplePlan};
 use crate::model::criterion::Criterion;
-use crate::model::options::Settings;
+use crate::model::options::{Flush, Settings};
 use crate::model::{Result, seconds, stats};
 use crate::results::{Measured, Note, Status, Stop, units};
 
@@ -81,6 +81,10 @@ impl State {
     fn measure(&self, launcher: &mut dyn Launcher, options: ExecOptions) -> Result<()> {
         let mut settings = self.settings()?;
         settings.run_once |= settings.profile;
+        if settings.profile && settings.flush_l2 == Flush::Clean {
+            // A clean flush is a kernel, which the profiler would take for the user's.
+            settings.flush_l2 = Flush::Dirty;
+        }
         if self.depth == Depth::Screen {
             settings.criterion = Criterion::SampleCount { target: tune::SCREEN_SAMPLES };
             (settings.min_samples, settings.batched, settings.graph) = (1, false, false);
@@ -95,12 +99,10 @@ impl State {
             match measured.stop {
                 Stop::Timeout => row.note(Note::TimedOut),
                 Stop::Resolution => row.note(Note::Unresolved),
-                Stop::MaxTime if is_gpu => row.note(Note::Unsteady),
+                Stop::MaxTime if is_gpu => row.note(Note::MaxTime),
                 Stop::MaxTime | Stop::Converged | Stop::RunOnce => {}
             }
-            let judged_by_mean =
-                measured.cold.by_mean && matches!(settings.criterion, Criterion::Precision { .. });
-            if judged_by_mean && !settings.run_once {
+            if measured.cold.by_mean {
                 row.note(Note::CoarseTimer);
             }
         }

@@ -140,10 +140,12 @@ impl Difference {
         if self.want.as_f64().is_nan() {
             return "the reference holds NaN, which nothing passes".into();
         }
-        let cures =
-            [("atol", largest_error, self.limits.typical), ("rtol", largest_relative_error, 1.0)];
+        let by_rtol = largest_relative_error <= MOST_ROUNDING;
+        // Beside a typical value the bar is higher, or zeroing the small elements would clear it.
+        let by_atol = by_rtol || largest_error <= MOST_ROUNDING / 5.0 * self.limits.typical;
+        let cures = [("atol", largest_error, by_atol), ("rtol", largest_relative_error, by_rtol)];
         let cures: Vec<String> = (cures.into_iter())
-            .filter(|(_, error, scale)| self.element.is_float() && *error <= MOST_ROUNDING * scale)
+            .filter(|(.., is_fair)| *is_fair && self.element.is_float())
             .map(|(name, error, _)| format!("{name} = {:.1e}", error * ROUND_UP))
             .collect();
         match cures.is_empty() {

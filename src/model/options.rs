@@ -28,14 +28,16 @@ impl Display for Setting {
 
 /// What a cold sample finds in the L2 cache.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
 pub enum Flush {
     /// Whatever the last run left.
     #[default]
+    #[serde(rename = "false")]
     Off,
     /// Lines that the timed kernel must write back to make room, as in NVBench.
+    #[serde(rename = "true")]
     Dirty,
     /// Lines that can be dropped.
+    #[serde(rename = "clean")]
     Clean,
 }
 

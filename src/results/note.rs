@@ -13,7 +13,7 @@ pub enum Note {
     AbovePeak,
     CoarseTimer,
     Unresolved,
-    Unsteady,
+    MaxTime,
     TimedOut,
     NoGate,
     GateOpenedEarly,
@@ -39,7 +39,7 @@ impl Note {
             Self::AbovePeak => "above-peak",
             Self::CoarseTimer => "mean",
             Self::Unresolved => "step",
-            Self::Unsteady => "unsteady",
+            Self::MaxTime => "max-time",
             Self::TimedOut => "timeout",
             Self::NoGate => "ungated",
             Self::GateOpenedEarly => "gate-early",
@@ -75,9 +75,9 @@ impl Note {
                 "the readings do not show where the time lies within a step of the timer, and more \
                  samples would not; use a larger problem, or judge by the --graph time"
             }
-            Self::Unsteady => {
-                "the time moved too much to be known within max-error by max-time; raise \
-                 --max-time, or use --rounds"
+            Self::MaxTime => {
+                "max-time came before the interval was within max-error, as the time moves or a \
+                 coarse timer needs more samples; raise --max-time, or use --rounds"
             }
             Self::TimedOut => {
                 "sampling hit the timeout before its criterion was met; raise --timeout"

@@ -25,11 +25,9 @@ pub struct Times {
     pub interval: [f64; 2],
     pub by_mean: bool,
     /// Format 1 may lack it. Use `centre()`.
-    #[serde(default)]
     pub centre: Option<f64>,
-    /// How far the timer leaves `centre` in doubt, however many samples and rounds there are.
-    #[serde(default)]
-    pub resolution: f64,
+    /// Format 1 may lack it. Use `resolution()`.
+    pub resolution: Option<f64>,
     /// The centre of each round, when there are several.
     pub rounds: Vec<f64>,
     /// From the 0th percentile to the 100th, in steps of 5.
@@ -57,7 +55,7 @@ impl Times {
             interval: estimate.interval,
             by_mean: estimate.by_mean,
             centre: Some(estimate.centre),
-            resolution: estimate.resolution,
+            resolution: Some(estimate.resolution),
             rounds: Vec::new(),
             quantiles: (0..=SHARES).map(|share| at(share as f64 / SHARES as f64) as f32).collect(),
             raw: seconds.iter().map(|&time| time as f32).collect(),
@@ -75,7 +73,8 @@ impl Times {
         let centres: Vec<f64> = rounds.iter().map(|round| round.centre()).collect();
         // Each round counts alike: an unsteady one has the most samples.
         let (centre, [low, high]) = stats::across_rounds(&centres);
-        let resolution = rounds.iter().map(|round| round.resolution).fold(f64::INFINITY, f64::min);
+        let resolution =
+            rounds.iter().map(|round| round.resolution()).fold(f64::INFINITY, f64::min);
         // Rounds that agree by chance must not claim more than their samples do.
         let margins = stats::sorted(&Vec::from_iter(rounds.iter().map(|round| round.margin())));
         let within = stats::quantile(&margins, 0.5) / (rounds.len() as f64).sqrt();
@@ -87,7 +86,7 @@ impl Times {
             ],
             by_mean: rounds.iter().any(|round| round.by_mean),
             centre: Some(centre),
-            resolution,
+            resolution: Some(resolution),
             rounds: centres,
             ..Self::of(&seconds, walltime, Timer::default(), 1.0)
         })
@@ -96,6 +95,11 @@ impl Times {
     /// The best estimate of the median time. `median` is only the middle reading.
     pub fn centre(&self) -> f64 {
         self.centre.unwrap_or(if self.by_mean { self.mean } else { self.median })
+    }
+
+    /// How far the timer leaves `centre` in doubt, however many samples and rounds there are.
+    pub fn resolution(&self) -> f64 {
+        self.resolution.unwrap_or_else(|| Timer::behind(self.centre()).step / 2.0)
     }
 
     /// One sample says nothing about its own error.

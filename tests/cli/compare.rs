@@ -105,6 +105,24 @@ fn one_round_is_enough_only_for_a_large_change() {
 }
 
 #[test]
+fn one_shifted_round_hides_no_change() {
+    let mut after = sweep(in_rounds, &[1.05]);
+    after["benchmarks"][0]["states"][0]["moonwarp"]["cold"]["rounds"][2] = 1.3e-4.into();
+    compare(&sweep(in_rounds, &[1.0]), &after, &[]).exits(3).prints("| 1.050 |");
+}
+
+#[test]
+fn medians_that_stick_to_a_timers_steps_give_way_to_means() {
+    let taking = |mean: f64, median: f64| {
+        let quartile =
+            |state, name| with_figure(state, &format!("nv/cold/time/gpu/{name}"), median);
+        file([["q1", "median", "q3"].into_iter().fold(once(json!({}), mean), quartile)])
+    };
+    compare(&taking(10.7e-6, 10.24e-6), &taking(10.8e-6, 11.264e-6), &[]).succeeds();
+    compare(&taking(9.8e-6, 10.24e-6), &taking(10.7e-6, 10.24e-6), &[]).exits(3);
+}
+
+#[test]
 fn covers_batch_graph_and_cpu_only_times() {
     let kinds = [
         ("nv/batch/time/gpu", "batch"),

@@ -1,6 +1,7 @@
 //! Whole-program tests: each drives the real binary.
 
 mod architectures;
+mod checked_rows;
 mod cleanup;
 mod compare;
 mod compile;

@@ -108,6 +108,21 @@ fn kernels_that_end_on_a_step_are_resolved_only_in_a_graph() {
 
 #[test]
 #[ignore = "needs NVRTC: run tests/run"]
+fn only_timed_launches_on_a_coarse_timer_can_end_late() {
+    let scratch = Scratch::new();
+    let body = "state:exec(function(_, timer) \
+                  for _ = 1, 20 do spin:launch(one, 0) end \
+                  timer:start() spin:launch(one, 28000) timer:stop() spin:launch(one, 0) \
+                end, { timer = true })";
+    let width = "us(row.interval[2] - row.interval[1])";
+    for (settings, printed) in [("tick=2048ns ends_on_tick=1", "\t5."), ("tick=32ns", "\t0.0")] {
+        measured(&Standin::new(&scratch, settings), body, width, &[]).succeeds().prints(printed);
+    }
+    Standin::new(&scratch, "tick=2048ns ends_on_tick=1").run(["selftest"]).succeeds();
+}
+
+#[test]
+#[ignore = "needs NVRTC: run tests/run"]
 fn no_verdict_is_finer_than_the_timer() {
     // 2 ns apart, but on both sides of a step.
     let (scratch, settings) = (Scratch::new(), "tick=2048ns ends_on_tick=1");
@@ -138,7 +153,7 @@ fn a_replayed_series_is_warmed_up_until_it_settles() {
     assert_eq!(boosted["moonwarp"]["unsettled_samples"], 6);
     assert!(*interval(&boosted["moonwarp"]["cold"]).start() > 0.999e-3);
     assert_eq!(restless["stop_reason"], "max_time");
-    assert_eq!(restless["moonwarp"]["notes"][0], "unsteady");
+    assert_eq!(restless["moonwarp"]["notes"][0], "max_time");
 }
 
 #[test]

@@ -37,6 +37,32 @@ equal(
   { 2, -2 }
 )
 
+-- No conversion wraps or overflows, and one that is refused changes nothing.
+for _, case in ipairs {
+  { "i32", 255, 256, "u8" },
+  { "i32", 0, -1, "u64" },
+  { "i16", -128, -129, "i8" },
+  { "u32", (1 << 31) - 1, 1 << 31, "i32" },
+  { "u64", math.maxinteger, 2 ^ 63, "i64" },
+  { "f64", -2 ^ 63, 2 ^ 63, "i64" },
+  { "f32", -0.5, -1, "u16" },
+  { "f32", 7, 0 / 0, "i32" },
+  { "f32", 65519, 65520, "f16" },
+  { "i32", 65504, 70000, "f16" },
+  { "f64", math.huge, 1e300, "f32" },
+  { "f64", 3e38, 1e39, "bf16" },
+} do
+  local from, fits, misfit, to = table.unpack(case)
+  local target = gpu.buffer(to, 2, { fill = gpu.buffer(from, 2, { fill = fits }) })
+  local before, source = target:read(), gpu.buffer(from, 2, { fill = { 1, misfit } })
+  raises("type", "values do not fit in " .. to, target.copy_from, target, source)
+  equal(target:read(), before)
+end
+equal(gpu.buffer("u8", 256, { fill = "iota" }):sum(), 255 * 128)
+raises("type", '"iota": 256 does not fit in u8', gpu.buffer, "u8", 257, { fill = "iota" })
+raises("type", '"iota"', gpu.buffer, "f16", 100000, { fill = "iota" })
+raises("type", "is negative", gpu.buffer, "u32", 8, { fill = "normal" })
+
 local function seeded(seed)
   return gpu.buffer("f32", 64, { seed = seed, min = 5, max = 6 }):sum()
 end

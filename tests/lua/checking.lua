@@ -116,5 +116,14 @@ contains(rows[1].reason, "wrote to the reference")
 contains(rows[2].reason, "may not have written it")
 contains(rows[3].reason, "wrong answer: wrong at 3")
 
+rows = check.rows(bench.axis.int64("Value", { 255, 256 }), function(state)
+  local narrow, wide = gpu.buffer("u8", 4), gpu.buffer("i32", 4, { fill = state.axes.Value })
+  state:exec(function()
+    narrow:copy_from(wide)
+  end)
+end)
+equal(rows[1].status, "ok")
+contains(rows[2].reason, "do not fit")
+
 -- The states above failed on purpose, which would make the exit code 1.
 os.exit(true)

@@ -22,11 +22,14 @@ impl Timer {
         /// Where a kernel can start anywhere within a step, one reading in six is lower than the
         /// one before. Where it cannot, hardly any is.
         const FEWEST_DESCENTS: f64 = 1.0 / 12.0;
+        /// A finer step spans too few stairs for that to show, and is too small to matter.
+        const FINEST_TESTED: f64 = 250e-9;
         let step = grid_of(readings);
         let snapped = readings.iter().map(|time| Self { step, bias: 0.0 }.snap(*time));
         let on_grid: Vec<f64> = snapped.filter(|time| lies_on(*time, step)).collect();
         let descents = on_grid.windows(2).filter(|pair| pair[1] < pair[0] - step / 2.0).count();
-        let ends_on_step = (descents as f64) < FEWEST_DESCENTS * on_grid.len() as f64;
+        let ends_on_step =
+            step >= FINEST_TESTED && (descents as f64) < FEWEST_DESCENTS * on_grid.len() as f64;
         Self { step, bias: if ends_on_step { step } else { 0.0 } }
     }
 
@@ -131,7 +134,8 @@ mod tests {
     fn a_fine_timer_is_not_taken_for_a_coarse_one() {
         let mut random = StdRng::seed_from_u64(1);
         for _ in 0..100 {
-            assert_eq!(Timer::of_staircase(&staircase(32.0, 0.0, false, &mut random)).step, 32e-9);
+            let timer = Timer::of_staircase(&staircase(32.0, 0.0, false, &mut random));
+            assert_eq!(timer, Timer { step: 32e-9, bias: 0.0 });
         }
         let exact: Vec<f64> = (0..256).map(|stair| 2e-6 + 24e-9 * f64::from(stair)).collect();
         assert_eq!(Timer::of_staircase(&exact), Timer::default());

@@ -130,8 +130,21 @@ fn log(seconds: f64) -> f64 {
     seconds.max(1e-12).ln()
 }
 
+/// Without a round that lay on another level than all the others, which would hide any change.
 fn round_logs(timing: &Timing) -> Vec<f64> {
-    timing.rounds.iter().copied().map(log).collect()
+    const FEWEST_OTHERS: usize = 4;
+    const LEAST_SHIFT: f64 = 0.02;
+    const DEVIATIONS: f64 = 10.0;
+    let logs = stats::sorted(&Vec::from_iter(timing.rounds.iter().copied().map(log)));
+    if logs.len() <= FEWEST_OTHERS {
+        return logs;
+    }
+    let is_shifted = |(odd, others): &(&f64, &[f64])| {
+        let gap = (*odd - stats::mean(others)).abs();
+        gap > LEAST_SHIFT.max(DEVIATIONS * stats::variance(others).sqrt())
+    };
+    let shifted = [logs.split_first(), logs.split_last()].into_iter().flatten().find(is_shifted);
+    shifted.map_or(&logs[..], |(_, others)| others).to_vec()
 }
 
 impl Pair<'_> {
@@ -231,9 +244,10 @@ fn narrowing(pairs: &[Pair]) -> f64 {
 }
 
 fn between_rounds(timing: &Timing) -> Option<Variance> {
-    (timing.rounds.len() > 1).then(|| Variance {
-        value: stats::variance(&round_logs(timing)).max(LEAST_DRIFT.powi(2)),
-        degrees: timing.rounds.len() as f64 - 1.0,
+    let logs = round_logs(timing);
+    (logs.len() > 1).then(|| Variance {
+        value: stats::variance(&logs).max(LEAST_DRIFT.powi(2)),
+        degrees: logs.len() as f64 - 1.0,
     })
 }
 

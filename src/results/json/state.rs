@@ -119,7 +119,7 @@ fn own_keys(row: &Row, device: Option<&Properties>) -> Value {
         json!({
             "centre": times.centre(),
             "interval": times.interval,
-            "resolution": times.resolution,
+            "resolution": times.resolution(),
             "by_mean": times.by_mean,
             "rounds": times.rounds,
             "quantiles": quantiles,

@@ -7,8 +7,10 @@ use serde_json::Value;
 
 use super::list;
 use crate::model::axis::AxisValue;
+use crate::model::criterion::DEFAULT_MAX_ERROR;
 use crate::model::options::Flush;
 use crate::model::space::{Coordinate, Point};
+use crate::model::stats::Timer;
 use crate::results::{Note, Rank, Speedup, Status};
 
 /// NVBench marks a state that threw as skipped, with a reason that starts so.
@@ -250,6 +252,11 @@ impl Written {
             }
             _ => own.quantiles,
         };
+        // NVBench's median of a short kernel sticks to a step of the timer, and its mean does not.
+        let is_coarse = |[_, median, _]: [f64; 3]| {
+            own.interval.is_none() && Timer::behind(median).step > DEFAULT_MAX_ERROR * median
+        };
+        let by_mean = own.by_mean || quartiles.is_none_or(is_coarse);
         Ok(Some(Timing {
             kind,
             samples: self.number(prefix, "sample_size")?,
@@ -257,7 +264,7 @@ impl Written {
             noise: time("stdev/relative")?,
             min,
             quartiles,
-            by_mean: own.by_mean || quartiles.is_none(),
+            by_mean,
             centre: own.centre,
             resolution: own.resolution,
             interval: own.interval,
