@@ -261,7 +261,11 @@ impl Entry {
             let kind = match kind {
                 ParameterKind::Struct => untyped.kind,
                 // The user's own type may have the name of one of CUDA's.
-                ParameterKind::Vector { element, lanes } if lanes * element.size() != untyped.size => untyped.kind,
+                ParameterKind::Vector { element, lanes }
+                    if lanes * element.size() != untyped.size =>
+                {
+                    untyped.kind
+                }
                 known => known,
             };
             Parameter { type_name, kind, ..untyped.clone() }

@@ -93,7 +93,13 @@ fn probes(unit: &Unit<'_>) -> String {
 }
 
 /// Compiles the user's files with `after` behind them.
-fn command(unit: &Unit<'_>, nvcc: &Path, arch: Arch, flags: &[String], after: &str) -> Result<Command> {
+fn command(
+    unit: &Unit<'_>,
+    nvcc: &Path,
+    arch: Arch,
+    flags: &[String],
+    after: &str,
+) -> Result<Command> {
     let options = &unit.job.options;
     let mut command = Command::new(nvcc);
     command.arg(format!("-arch={arch}")).arg(format!("-std=c++{}", options.standard));

@@ -68,7 +68,8 @@ impl Argument {
             _ => return Err(self.mismatch(format!("a value of {size} bytes"))),
         };
         let guess = format!("{letter}{}", 8 * size).parse();
-        let guess = guess.map_err(|_| error!(Type, "it takes {size} bytes; pass them with gpu.struct"))?;
+        let guess =
+            guess.map_err(|_| error!(Type, "it takes {size} bytes; pass them with gpu.struct"))?;
         packer.put_number(self.number(guess)?, guess, 0)
     }
 

@@ -56,7 +56,9 @@ impl<'a> Packer<'a> {
             (Shape::Record { members, is_union: false, .. }, Argument::List(items)) => {
                 match &members[..] {
                     // `std::array` and its like only wrap an array.
-                    [only] if !only.layout.is_scalar() => self.put(value, &only.layout, at + only.offset),
+                    [only] if !only.layout.is_scalar() => {
+                        self.put(value, &only.layout, at + only.offset)
+                    }
                     _ if lanes(layout) == Some(items.len()) => (items.iter().zip(members))
                         .try_for_each(|(item, lane)| self.put_member(item, lane, at)),
                     _ => Err(wrong_record(value, layout)),
@@ -88,7 +90,12 @@ impl<'a> Packer<'a> {
         put.map_err(|error| error.context(format!("member '{}'", member.name)))
     }
 
-    fn put_members(&mut self, given: &[(String, Argument)], record: &Layout, at: usize) -> Result<()> {
+    fn put_members(
+        &mut self,
+        given: &[(String, Argument)],
+        record: &Layout,
+        at: usize,
+    ) -> Result<()> {
         let (mut unused, mut missing) = (Vec::from_iter(given), Vec::new());
         self.take_members(&mut unused, &mut missing, record, at)?;
         if let Some((name, _)) = unused.first() {
@@ -149,7 +156,12 @@ impl<'a> Packer<'a> {
         self.put_bytes(&bytes, at)
     }
 
-    pub fn put_pointer(&mut self, value: &Argument, wanted: Option<ElementType>, at: usize) -> Result<()> {
+    pub fn put_pointer(
+        &mut self,
+        value: &Argument,
+        wanted: Option<ElementType>,
+        at: usize,
+    ) -> Result<()> {
         let (held, address) = match value {
             Argument::Null => (None, Ok(0)),
             Argument::PlannedBuffer(held) => (*held, Ok(0)),

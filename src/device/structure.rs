@@ -57,8 +57,8 @@ pub struct Structure {
 pub fn pack_struct(fields: Vec<StructField>) -> Result<Argument> {
     let (mut items, mut sizes, mut alignments) = (Vec::new(), [0usize; 2], [1; 2]);
     for (position, field) in (1..).zip(fields) {
-        let field =
-            Structure::of_field(field).map_err(|error| error.context(format!("field {position}")))?;
+        let field = Structure::of_field(field)
+            .map_err(|error| error.context(format!("field {position}")))?;
         let starts = [0, 1].map(|way| sizes[way].next_multiple_of(field.alignments[way]));
         sizes = [0, 1].map(|way| starts[way] + field.sizes[way]);
         alignments = [0, 1].map(|way| alignments[way].max(field.alignments[way]));
@@ -173,8 +173,10 @@ impl Structure {
 
     fn of_values(values: Vec<Value>, alignments: BothWays) -> Self {
         let size = values.iter().map(Value::size).sum();
-        let item = |(index, value): (usize, Value)| {
-            Item { position: 1, offsets: [index * value.size(); 2], value }
+        let item = |(index, value): (usize, Value)| Item {
+            position: 1,
+            offsets: [index * value.size(); 2],
+            value,
         };
         let items = values.into_iter().enumerate().map(item).collect();
         Self { items, sizes: [size; 2], alignments }
@@ -192,7 +194,10 @@ impl Structure {
             StructField::Pointer(to) => Self::of_values(vec![Value::Pointer(to)], [8; 2]),
             StructField::Nested(Argument::Struct(nested)) => nested,
             StructField::Nested(Argument::Members(_)) => {
-                bail!(Type, "a struct by name cannot be a field in a list; name the outer one's too")
+                bail!(
+                    Type,
+                    "a struct by name cannot be a field in a list; name the outer one's too"
+                )
             }
             StructField::Nested(other) => {
                 bail!(Type, "expected a struct, got {}", other.describe())
@@ -216,7 +221,12 @@ impl Structure {
     }
 
     /// Gives each field to its member, wherever the compiler put that.
-    pub(super) fn put_checked(&self, layout: &Layout, packer: &mut Packer<'_>, at: usize) -> Result<()> {
+    pub(super) fn put_checked(
+        &self,
+        layout: &Layout,
+        packer: &mut Packer<'_>,
+        at: usize,
+    ) -> Result<()> {
         let scalars = layout.scalars();
         let places = self.in_order(layout, &scalars).or_else(|error| {
             let written_out = (0..2).find_map(|way| self.as_written(way, layout, &scalars));
@@ -249,14 +259,20 @@ impl Structure {
             let path = || layout.path_to(next);
             let (length, member) = match value {
                 _ if next.union.is_some() => {
-                    return Err(refuse(format!("'{}' is in a union, so give members by name", path())));
+                    return Err(refuse(format!(
+                        "'{}' is in a union, so give members by name",
+                        path()
+                    )));
                 }
                 Value::TensorMap(..) => (descriptor_length(scalars), None),
                 _ => (value.suits(next.layout).then_some(1), Some(*next)),
             };
             let Some(length) = length else {
                 let (given, wanted) = (value.type_name(), next.layout);
-                return Err(refuse(format!("field {position} is {given}, but '{}' is {wanted}", path())));
+                return Err(refuse(format!(
+                    "field {position} is {given}, but '{}' is {wanted}",
+                    path()
+                )));
             };
             places.push((next.offset, member));
             scalars = &scalars[length..];
@@ -269,7 +285,12 @@ impl Structure {
 
     /// For fields with their padding written out: a `u8` may stand for any byte, and every other
     /// value must lie on a member of its type.
-    fn as_written<'a>(&self, way: usize, layout: &Layout, scalars: &[Scalar<'a>]) -> Option<Places<'a>> {
+    fn as_written<'a>(
+        &self,
+        way: usize,
+        layout: &Layout,
+        scalars: &[Scalar<'a>],
+    ) -> Option<Places<'a>> {
         let bytes_of = |scalar: &Scalar<'_>| scalar.offset..scalar.offset + scalar.layout.size;
         let mut by_offset = scalars.to_vec();
         by_offset.sort_by_key(|scalar| scalar.offset);
@@ -284,9 +305,12 @@ impl Structure {
             let member = match (value, value.as_byte()) {
                 // Anything but 0 in the padding is a value that has missed its member.
                 (_, Some(byte)) => (is_raw || byte == 0 || is_data[offset]).then_some(None)?,
-                (Value::TensorMap(..), _) => here.next().and(descriptor_length(from)).map(|_| None)?,
+                (Value::TensorMap(..), _) => {
+                    here.next().and(descriptor_length(from)).map(|_| None)?
+                }
                 _ => Some(*here.find(|scalar| {
-                    !matches!(scalar.layout.shape, Shape::BitField { .. }) && value.suits(scalar.layout)
+                    !matches!(scalar.layout.shape, Shape::BitField { .. })
+                        && value.suits(scalar.layout)
                 })?),
             };
             places.push((offset, member));
@@ -299,7 +323,11 @@ impl Structure {
     }
 
     /// Lays the fields out as C does, for a parameter of which only the size is known.
-    pub(super) fn put_unchecked(&self, parameter: &Parameter, packer: &mut Packer<'_>) -> Result<()> {
+    pub(super) fn put_unchecked(
+        &self,
+        parameter: &Parameter,
+        packer: &mut Packer<'_>,
+    ) -> Result<()> {
         let size = parameter.size;
         // `alignas` on the struct adds padding to its end.
         let reaches = |length: usize| {

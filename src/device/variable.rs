@@ -32,8 +32,11 @@ impl<'a> Variable<'a> {
             packer.put_items(items, &layout, 0).map(|()| packer.into_bytes())
         };
         // A list of numbers may as well be the lanes of one vector.
-        match items.iter().any(|item| matches!(item, Argument::Number(_) | Argument::LuaInteger(_))) {
-            true if !layout.is_scalar() => value.encode(element, device).or_else(|error| as_elements().or(Err(error))),
+        match items.iter().any(|item| matches!(item, Argument::Number(_) | Argument::LuaInteger(_)))
+        {
+            true if !layout.is_scalar() => {
+                value.encode(element, device).or_else(|error| as_elements().or(Err(error)))
+            }
             _ if items.len().saturating_mul(layout.size) > self.size.unwrap_or(usize::MAX) => {
                 let count = self.size.unwrap_or_default() / layout.size;
                 bail!(Value, "it has {count} elements, and the list has {}", items.len())
@@ -52,7 +55,8 @@ impl<'a> Variable<'a> {
         };
         let size = self.size.unwrap_or(fields.size());
         let type_name = format!("{size} bytes");
-        let whole = Parameter { name: None, type_name, size, kind: ParameterKind::Struct, layout: None };
+        let whole =
+            Parameter { name: None, type_name, size, kind: ParameterKind::Struct, layout: None };
         value.encode(&whole, device)
     }
 

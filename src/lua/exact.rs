@@ -74,7 +74,9 @@ fn literal(numeral: &str) -> Result<String> {
     let is_whole = digits.chars().all(|digit| digit.is_digit(radix));
     match i128::from_str_radix(digits, radix) {
         Ok(whole) if i64::try_from(whole).is_err() => Ok(format!("{INFIX}('{whole}')")),
-        Err(_) if is_whole || numeral.parse().is_ok_and(f64::is_infinite) => Err(too_large(numeral)),
+        Err(_) if is_whole || numeral.parse().is_ok_and(f64::is_infinite) => {
+            Err(too_large(numeral))
+        }
         _ => Ok(numeral.into()),
     }
 }
@@ -105,7 +107,8 @@ pub fn number(value: &Value) -> Option<Number> {
 pub fn operand(value: &Value) -> mlua::Result<Number> {
     number(value).ok_or_else(|| match value {
         Value::UserData(_) => {
-            error!(Type, "arithmetic needs numbers; # before a buffer's name gives its count").into()
+            error!(Type, "arithmetic needs numbers; # before a buffer's name gives its count")
+                .into()
         }
         _ => expected("a number for arithmetic", value),
     })
@@ -149,7 +152,8 @@ impl UserData for Infix {
 fn add_operators<T, M: UserDataMethods<T>>(methods: &mut M) {
     for (operator, name) in OPERATORS {
         methods.add_meta_function(name, move |lua, (left, right): (Value, Value)| {
-            let side = |value: &Value| match value.as_userdata().is_some_and(|it| it.is::<Infix>()) {
+            let side = |value: &Value| match value.as_userdata().is_some_and(|it| it.is::<Infix>())
+            {
                 true => object::<Infix>("", value).map(|infix| infix.0),
                 false => operand(value).map(Some),
             };
@@ -182,10 +186,14 @@ fn calculate(operator: &str, a: Number, b: Number) -> Result<Number> {
     }
     let (x, y) = (a.as_f64(), b.as_f64());
     match (exact, on_floats(operator, x, y)) {
-        (Some(whole), _) if whole.unsigned_abs() >= Number::FLOATS_ROUND_FROM => Ok(Number::Int(whole)),
+        (Some(whole), _) if whole.unsigned_abs() >= Number::FLOATS_ROUND_FROM => {
+            Ok(Number::Int(whole))
+        }
         (Some(whole), _) => Ok(Number::Float(whole as f64)),
         (None, float) if float.is_infinite() && x.is_finite() && y.is_finite() => match y {
-            0.0 => bail!(Value, "{a} {operator} {b} divides by zero; for infinity, write math.huge"),
+            0.0 => {
+                bail!(Value, "{a} {operator} {b} divides by zero; for infinity, write math.huge")
+            }
             _ => Err(overflow()),
         },
         (None, float) => Ok(Number::Float(float)),
@@ -237,7 +245,12 @@ pub fn of_math(lua: &Lua, name: &str, field: Value) -> mlua::Result<Value> {
     lua.create_function(call).map(Value::Function)
 }
 
-fn call_math(lua: &Lua, name: &str, function: &Function, arguments: MultiValue) -> mlua::Result<MultiValue> {
+fn call_math(
+    lua: &Lua,
+    name: &str,
+    function: &Function,
+    arguments: MultiValue,
+) -> mlua::Result<MultiValue> {
     let Some(numbers) = arguments.iter().map(number).collect::<Option<Vec<_>>>() else {
         return function.call(arguments);
     };

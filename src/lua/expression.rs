@@ -70,7 +70,8 @@ impl Expression {
             bail!(Value, "an expression has at most {MAX_LENGTH} bytes; write a Lua script");
         }
         let lua = SANDBOX.with(Lua::clone);
-        let (mut locals, mut names) = (String::new(), vec![Name::BuiltIn(Infix::default().into_lua(&lua)?)]);
+        let (mut locals, mut names) =
+            (String::new(), vec![Name::BuiltIn(Infix::default().into_lua(&lua)?)]);
         loop {
             // After one `global` declaration, Lua's compiler reports each name that has none.
             let load = |text: &str| {
@@ -80,7 +81,10 @@ impl Expression {
             };
             let message = match load(text) {
                 Ok(_) => {
-                    return Ok(Self { function: load(&exact::rewrite(text)?).map_err(plain)?, names });
+                    return Ok(Self {
+                        function: load(&exact::rewrite(text)?).map_err(plain)?,
+                        names,
+                    });
                 }
                 Err(error) => plain(error).message,
             };

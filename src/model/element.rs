@@ -58,7 +58,9 @@ impl Number {
     /// cannot hold its last digits, and not as round as `2^63` or `1e18`.
     pub fn as_exact(self) -> Option<i128> {
         let is_round = |whole: i128| whole.trailing_zeros() >= 48 || whole % 10i128.pow(10) == 0;
-        self.as_whole().filter(|whole| !self.may_be_rounded() || is_round(*whole) && self.as_f64().abs() < 1e38)
+        self.as_whole().filter(|whole| {
+            !self.may_be_rounded() || is_round(*whole) && self.as_f64().abs() < 1e38
+        })
     }
 
     fn may_be_rounded(self) -> bool {
@@ -152,7 +154,10 @@ impl ElementType {
             _ => "write it as an integer, or with <<",
         };
         let Some(whole) = float.as_exact() else {
-            bail!(Type, "{float} is a float, which has lost the last digits that {self} holds; {advice}");
+            bail!(
+                Type,
+                "{float} is a float, which has lost the last digits that {self} holds; {advice}"
+            );
         };
         WARNED.call_once(|| {
             notice!("{float} is a float, so any last digits are lost and it is {whole}; {advice}")

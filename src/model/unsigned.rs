@@ -19,6 +19,8 @@ pub fn parse(text: &str) -> Result<Number> {
     let hexadecimal = text.strip_prefix("0x").or(text.strip_prefix("0X"));
     match u64::from_str_radix(hexadecimal.unwrap_or(text), hexadecimal.map_or(10, |_| 16)) {
         Ok(value) => Ok(Number::Int(value.into())),
-        Err(_) => bail!(Type, "the string \"{text}\" is not a u64, which is from 0 to {}", u64::MAX),
+        Err(_) => {
+            bail!(Type, "the string \"{text}\" is not a u64, which is from 0 to {}", u64::MAX)
+        }
     }
 }

@@ -61,9 +61,11 @@ impl Argument {
         use ArgumentPlan::Ready;
         match self {
             Self::Null => Ok(Ready(device::Argument::Null)),
-            Self::List(items) => {
-                items.iter().map(|item| item.plan(scope)).collect::<Result<_>>().map(ArgumentPlan::List)
-            }
+            Self::List(items) => items
+                .iter()
+                .map(|item| item.plan(scope))
+                .collect::<Result<_>>()
+                .map(ArgumentPlan::List),
             Self::Members(members) => (members.0.iter())
                 .map(|(name, value)| Ok((name.value.clone(), value.plan(scope)?)))
                 .collect::<Result<_>>()
@@ -98,7 +100,9 @@ impl ArgumentPlan {
         let field = |plan: &FieldPlan| match plan {
             FieldPlan::Numbers(element, numbers) => StructField::Numbers(*element, numbers.clone()),
             FieldPlan::Bool(value) => StructField::Bool(*value),
-            FieldPlan::Pointer(to) => StructField::Pointer(to.map_or(device::Argument::Null, buffer)),
+            FieldPlan::Pointer(to) => {
+                StructField::Pointer(to.map_or(device::Argument::Null, buffer))
+            }
         };
         match self {
             Self::Ready(argument) => Ok(argument.clone()),

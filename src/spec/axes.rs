@@ -118,9 +118,9 @@ impl Form for Constant {
         };
         Ok(Self(match number {
             Number::Float(value) => AxisValue::Float(value),
-            Number::Int(whole) => AxisValue::Int(
-                whole.try_into().map_err(|_| error!(Value, "{whole} does not fit in an axis, whose integers are i64"))?,
-            ),
+            Number::Int(whole) => AxisValue::Int(whole.try_into().map_err(|_| {
+                error!(Value, "{whole} does not fit in an axis, whose integers are i64")
+            })?),
         }))
     }
 

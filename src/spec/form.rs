@@ -90,7 +90,8 @@ impl<'a> Node<'a> {
                 i128::from_str_radix(digits.as_str(), digits.radix()).ok().map(Number::Int)
             }
             DeValue::Float(digits) => {
-                let overflows = |value: &f64| value.is_infinite() && !digits.as_str().ends_with("inf");
+                let overflows =
+                    |value: &f64| value.is_infinite() && !digits.as_str().ends_with("inf");
                 digits.as_str().parse().ok().filter(|value| !overflows(value)).map(Number::Float)
             }
             _ => None,
@@ -109,7 +110,9 @@ impl<'a> Node<'a> {
     pub fn expected(self, what: &str) -> Error {
         let got = match self.value() {
             DeValue::String(_) => "text",
-            DeValue::Integer(_) | DeValue::Float(_) if self.number().is_none() => "a number that is too large",
+            DeValue::Integer(_) | DeValue::Float(_) if self.number().is_none() => {
+                "a number that is too large"
+            }
             DeValue::Integer(_) | DeValue::Float(_) => "a number",
             DeValue::Boolean(_) => "a boolean",
             DeValue::Datetime(_) => "a date or time; put it in quotes",

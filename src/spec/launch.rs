@@ -63,9 +63,10 @@ impl At<Launch> {
         let scope = around.scope;
         let spec = || self.compiling.spec(around.compiling, around.defines.clone(), scope);
         let name = self.kernel.as_ref().map(|name| name.fill(scope)).transpose()?;
-        let arguments = self.args.iter().flat_map(|args| args.iter()).map(|argument| {
-            Ok(At { value: argument.plan(scope)?, place: argument.place.clone() })
-        });
+        let arguments =
+            self.args.iter().flat_map(|args| args.iter()).map(|argument| {
+                Ok(At { value: argument.plan(scope)?, place: argument.place.clone() })
+            });
         let constants = self.constants.0.iter().map(|(symbol, value)| {
             let value = (symbol.value.clone(), value.plan(scope)?);
             Ok(At { value, place: symbol.place.clone() })
@@ -130,7 +131,9 @@ impl LaunchPlan {
         }
         let device = device::current()?;
         let planned = |position: usize| device::Argument::PlannedBuffer(self.buffers[position].0);
-        for (number, (argument, parameter)) in (1..).zip(self.arguments.iter().zip(&kernel.parameters)) {
+        for (number, (argument, parameter)) in
+            (1..).zip(self.arguments.iter().zip(&kernel.parameters))
+        {
             let encode = |()| argument.make(&planned)?.encode(parameter, &device);
             argument.check(parameter).and_then(encode).map_err(|error| {
                 argument.blame(error.context(format!("{name}: argument {number} ({parameter})")))
@@ -147,7 +150,10 @@ impl LaunchPlan {
                     let (element, count) = self.buffers[*position];
                     element.map_or(Ok(()), |element| variable.check_copy(element, count))
                 }
-                _ => value.make(&planned).and_then(|value| variable.encode(&value, &device)).map(drop),
+                _ => value
+                    .make(&planned)
+                    .and_then(|value| variable.encode(&value, &device))
+                    .map(drop),
             };
             checked.map_err(|error| place.blame(error.context(format!("'{symbol}'"))))?;
         }

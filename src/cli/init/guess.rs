@@ -103,7 +103,12 @@ impl Guess {
             .then(|| format!("16 * {}", self.block.join(" * ")));
     }
 
-    fn argument(&mut self, parameter: &Parameter, definition: &Definition, rank: usize) -> Argument {
+    fn argument(
+        &mut self,
+        parameter: &Parameter,
+        definition: &Definition,
+        rank: usize,
+    ) -> Argument {
         let plain = |text: &str| Argument::Expression(text.into());
         let name = name_of(parameter);
         let argument = match parameter.kind {
@@ -153,7 +158,8 @@ impl Guess {
             name => name.into(),
         };
         let is_taken = |name: &String| self.buffers.iter().any(|other| other.name == *name);
-        let name = if is_taken(&name) { format!("{name}_{}", self.buffers.len() + 1) } else { name };
+        let name =
+            if is_taken(&name) { format!("{name}_{}", self.buffers.len() + 1) } else { name };
         let is_bytes = is_like(&to.type_name, r"^[^*]*\b(char|bool|u?int8_t)\b[^*]*\*[^*]*$");
         let width = match element {
             None if !is_bytes => UNKNOWN_ELEMENT_BYTES,

@@ -58,7 +58,9 @@ fn lua_argument(argument: &Argument) -> String {
             };
             format!("gpu.struct {{ {} }}", list(members.iter().map(member)))
         }
-        Argument::Zeros(bytes) => format!("gpu.struct {{ {{ \"u8\", {{ {} }} }} }}", repeated("0", *bytes)),
+        Argument::Zeros(bytes) => {
+            format!("gpu.struct {{ {{ \"u8\", {{ {} }} }} }}", repeated("0", *bytes))
+        }
     }
 }
 

@@ -30,11 +30,22 @@ pub enum Shape {
     /// An enum counts as an integer of its size.
     Number(ElementType),
     /// `first` counts from the lowest bit of the first byte.
-    BitField { first: u32, width: u32, is_signed: bool },
+    BitField {
+        first: u32,
+        width: u32,
+        is_signed: bool,
+    },
     /// To this element, or to anything.
     Pointer(Option<ElementType>),
-    Array { element: Arc<Layout>, count: usize },
-    Record { name: String, is_union: bool, members: Vec<Member> },
+    Array {
+        element: Arc<Layout>,
+        count: usize,
+    },
+    Record {
+        name: String,
+        is_union: bool,
+        members: Vec<Member>,
+    },
 }
 
 /// Members that hold no data, such as empty bases, are left out.

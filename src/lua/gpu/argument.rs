@@ -96,10 +96,15 @@ impl FromLua for StructField {
             other => return Err(expected("a field such as { \"f32\", 1.5 }", other)),
         };
         if pair.raw_len() > 2 {
-            bail!(Value, "a field is a type and one value; an array is as {{ \"f32\", {{ 1, 2 }} }}");
+            bail!(
+                Value,
+                "a field is a type and one value; an array is as {{ \"f32\", {{ 1, 2 }} }}"
+            );
         }
         Ok(match pair.get::<String>(1)?.as_str() {
-            "ptr" => Self::Pointer(pair.get::<Option<_>>(2)?.map_or(Argument::Null, Argument::Buffer)),
+            "ptr" => {
+                Self::Pointer(pair.get::<Option<_>>(2)?.map_or(Argument::Null, Argument::Buffer))
+            }
             "bool" => Self::Bool(pair.get::<Flag>(2)?.0),
             element => {
                 let element: ElementType = element.parse()?;

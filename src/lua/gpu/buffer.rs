@@ -47,7 +47,12 @@ impl FromLua for Fill {
 }
 
 /// `given` is nil where the fill is among the `options`, if anywhere.
-fn fill_from(lua: &Lua, element: ElementType, given: Value, options: &Fields) -> mlua::Result<Fill> {
+fn fill_from(
+    lua: &Lua,
+    element: ElementType,
+    given: Value,
+    options: &Fields,
+) -> mlua::Result<Fill> {
     let read = |value| numbers::or_other(lua, element, value, Fill::Value, Fill::List);
     let fill = match given {
         Value::Nil => options.get_with("fill", read)?.unwrap_or_default(),
@@ -76,7 +81,8 @@ pub fn new(lua: &Lua, (first, count, options): (Value, Value, Value)) -> mlua::R
     let element = lua.unpack(first)?;
     let Count(count) =
         lua.unpack(count).map_err(|error| Error::from(error).context("gpu.buffer: the count"))?;
-    let fill = fill_from(lua, element, Value::Nil, &Fields::new("gpu.buffer", options, &FILL_KEYS)?)?;
+    let fill =
+        fill_from(lua, element, Value::Nil, &Fields::new("gpu.buffer", options, &FILL_KEYS)?)?;
     let buffer = allocating(lua, || Buffer::allocate(&device, element, count))?;
     buffer.fill(&fill)?;
     Ok(buffer)
@@ -116,16 +122,14 @@ impl UserData for Buffer {
         methods.add_method("sum", |lua, buffer, ()| numbers::to_lua(lua, buffer.sum()?));
         methods.add_method("read", |lua, buffer, (offset, count)| {
             let list = lua.create_table()?;
-            view(buffer, offset, count)?.read(|number| Ok(list.raw_push(numbers::to_lua(lua, number)?)?))?;
+            view(buffer, offset, count)?
+                .read(|number| Ok(list.raw_push(numbers::to_lua(lua, number)?)?))?;
             Ok(list)
         });
-        methods.add_method(
-            "write",
-            |lua, buffer, (values, offset): (Value, Option<Count>)| {
-                let values = numbers::list(lua, buffer.element(), values)?;
-                Ok(buffer.write(&values, offset.map_or(0, |offset| offset.0))?)
-            },
-        );
+        methods.add_method("write", |lua, buffer, (values, offset): (Value, Option<Count>)| {
+            let values = numbers::list(lua, buffer.element(), values)?;
+            Ok(buffer.write(&values, offset.map_or(0, |offset| offset.0))?)
+        });
         methods.add_method("fill", |lua, buffer, (first, options): (Value, Value)| {
             let (fill, options) = match first {
                 Value::Table(_) if !is_list(&first) => (Value::Nil, first),

@@ -45,7 +45,9 @@ impl FromLua for Seed {
 
 pub fn list(lua: &Lua, element: ElementType, value: Value) -> mlua::Result<Vec<Number>> {
     Ok(match element {
-        ElementType::U64 => List::from_lua(value, lua)?.0.into_iter().map(|Unsigned(it)| it).collect(),
+        ElementType::U64 => {
+            List::from_lua(value, lua)?.0.into_iter().map(|Unsigned(it)| it).collect()
+        }
         _ => List::from_lua(value, lua)?.0,
     })
 }
@@ -58,9 +60,8 @@ pub fn or_other<T: FromLua>(
     one: fn(Number) -> T,
     many: fn(Vec<Number>) -> T,
 ) -> mlua::Result<T> {
-    let is_numeral = |text: &[u8]| {
-        matches!(text.first(), Some(b'-' | b'0'..=b'9')) && !text.contains(&b'.')
-    };
+    let is_numeral =
+        |text: &[u8]| matches!(text.first(), Some(b'-' | b'0'..=b'9')) && !text.contains(&b'.');
     match &value {
         _ if element != ElementType::U64 => lua.unpack(value),
         Value::Table(_) => list(lua, element, value).map(many),

@@ -119,7 +119,7 @@ fn own_keys(row: &Row, device: Option<&Properties>) -> Value {
         json!({
             "centre": times.centre(),
             "interval": times.interval,
-            "resolution": times.resolution,
+            "resolution": times.resolution(),
             "by_mean": times.by_mean,
             "rounds": times.rounds,
             "quantiles": quantiles,
@@ -133,7 +133,9 @@ fn own_keys(row: &Row, device: Option<&Properties>) -> Value {
         "device": row.actual_device().map(|device| device.to_string()),
         "host": place.map(|place| &place.host),
         "uuid": uuid.filter(|uuid| !uuid.is_empty()),
+        "checked": row.checked > 0,
         "checked_elements": row.checked,
+        "max_error": row.max_error,
         "compilers": row.compilers,
         "notes": row.notes,
         "rank": row.rank,
