@@ -40,8 +40,8 @@ impl Argument {
             (None, _, Self::Struct(fields)) => fields.put_unchecked(parameter, &mut packer)?,
             (None, _, Self::Members(_)) => bail!(
                 Type,
-                "its members' names are not known, as in a .ptx or .cubin file; list its fields in \
-                 order, as in gpu.struct {{ {{ \"f32\", 1.5 }}, {{ \"ptr\", buffer }} }}"
+                "its members' names are not known, as in a .ptx or .cubin file or a class with virtual \
+                 functions; list its fields in order, as in gpu.struct {{ {{ \"f32\", 1.5 }}, {{ \"ptr\", buffer }} }}"
             ),
             (None, ParameterKind::Untyped { may_be_float }, _) => {
                 self.put_untyped(parameter.size, may_be_float, &mut packer)?
@@ -84,6 +84,15 @@ impl Argument {
             (Self::LuaInteger(value), _) => Ok(Number::Int((*value).into())),
             (Self::Text(digits), ElementType::U64) => unsigned::parse(digits),
             _ => Err(self.mismatch("a number")),
+        }
+    }
+
+    /// What it holds, if it is a buffer.
+    pub(super) fn element(&self) -> Option<ElementType> {
+        match self {
+            Self::Buffer(buffer) => Some(buffer.element()),
+            Self::PlannedBuffer(element) => *element,
+            _ => None,
         }
     }
 

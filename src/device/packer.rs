@@ -162,13 +162,12 @@ impl<'a> Packer<'a> {
         wanted: Option<ElementType>,
         at: usize,
     ) -> Result<()> {
-        let (held, address) = match value {
-            Argument::Null => (None, Ok(0)),
-            Argument::PlannedBuffer(held) => (*held, Ok(0)),
-            Argument::Buffer(buffer) => (Some(buffer.element()), buffer.address_on(self.device)),
+        let address = match value {
+            Argument::Null | Argument::PlannedBuffer(_) => Ok(0),
+            Argument::Buffer(buffer) => buffer.address_on(self.device),
             _ => return Err(value.mismatch("a buffer, or nil for a null pointer")),
         };
-        match wanted.zip(held) {
+        match wanted.zip(value.element()) {
             Some((wanted, held)) if wanted != held => {
                 bail!(Type, "it takes a buffer of {wanted}, and this one holds {held}")
             }

@@ -93,8 +93,12 @@ impl Value {
         }
     }
 
-    fn as_byte(&self) -> Option<i128> {
-        if let Self::Number(ElementType::U8, number) = self { number.as_whole() } else { None }
+    fn is_byte(&self) -> bool {
+        matches!(self, Self::Number(ElementType::U8, _))
+    }
+
+    fn is_zero(&self) -> bool {
+        matches!(self, Self::Number(_, number) if number.as_whole() == Some(0))
     }
 
     /// Whether it is of the type of `member`. An integer's sign may differ, if the value fits.
@@ -118,7 +122,8 @@ impl Value {
     fn put(&self, member: Option<&Layout>, packer: &mut Packer<'_>, at: usize) -> Result<()> {
         match (self, member.map(|layout| (layout, &layout.shape))) {
             (Self::Pointer(to), Some((_, Shape::Pointer(element)))) => {
-                packer.put_pointer(to, *element, at)
+                let is_other = |wanted: &_| !to.element().is_some_and(|it| it.is_like(*wanted));
+                packer.put_pointer(to, element.filter(is_other), at)
             }
             (Self::Pointer(to), _) => packer.put_pointer(to, None, at),
             (Self::Number(element, number), None | Some((_, Shape::Pointer(_)))) => {
@@ -210,7 +215,7 @@ impl Structure {
     }
 
     fn is_raw(&self) -> bool {
-        self.items.iter().all(|item| item.value.as_byte().is_some())
+        self.items.iter().all(|item| item.value.is_byte())
     }
 
     pub fn describe(&self) -> String {
@@ -232,7 +237,11 @@ impl Structure {
             let written_out = (0..2).find_map(|way| self.as_written(way, layout, &scalars));
             written_out.ok_or(error)
         })?;
+        let is_raw = self.is_raw();
         self.items.iter().zip(places).try_for_each(|(item, (offset, member))| {
+            // Raw bytes have no sign.
+            let member =
+                member.filter(|it| !(is_raw && matches!(it.layout.shape, Shape::Number(_))));
             let put = item.value.put(member.map(|it| it.layout), packer, at + offset);
             put.map_err(|error| match member {
                 Some(member) => error.context(format!("member '{}'", layout.path_to(&member))),
@@ -283,8 +292,8 @@ impl Structure {
         }
     }
 
-    /// For fields with their padding written out: a `u8` may stand for any byte, and every other
-    /// value must lie on a member of its type.
+    /// For fields with their padding written out: a `u8` may stand for any byte and a 0 for
+    /// padding, and every other value must lie on a member of its type.
     fn as_written<'a>(
         &self,
         way: usize,
@@ -299,12 +308,15 @@ impl Structure {
         let (is_raw, mut places) = (self.is_raw(), Vec::new());
         for Item { value, offsets, .. } in &*self.items {
             let offset = offsets[way];
-            is_given.get_mut(offset..offset + value.size())?.fill(true);
+            let bytes = offset..offset + value.size();
+            is_given.get_mut(bytes.clone())?.fill(true);
+            let is_padding = !is_data[bytes].contains(&true);
             let from = &by_offset[by_offset.partition_point(|scalar| scalar.offset < offset)..];
             let mut here = from.iter().take_while(|scalar| scalar.offset == offset);
-            let member = match (value, value.as_byte()) {
+            let member = match (value, value.is_byte()) {
                 // Anything but 0 in the padding is a value that has missed its member.
-                (_, Some(byte)) => (is_raw || byte == 0 || is_data[offset]).then_some(None)?,
+                _ if is_padding => (is_raw || value.is_zero()).then_some(None)?,
+                (_, true) => None,
                 (Value::TensorMap(..), _) => {
                     here.next().and(descriptor_length(from)).map(|_| None)?
                 }
@@ -362,7 +374,7 @@ fn warn_of_unknown_members(parameter: &Parameter) {
     static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     if WARNED.lock().unwrap().insert(parameter.to_string()) {
         notice!(
-            "the members of a struct ({parameter}) are not known, as in a .ptx or .cubin file, so \
+            "no compiler has described the members of a struct ({parameter}), so \
              its fields are laid out as C does and only their size is checked"
         );
     }

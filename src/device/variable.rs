@@ -109,10 +109,11 @@ impl<'a> Variable<'a> {
         Ok(())
     }
 
-    /// As `check_copy`. Integers of the other sign are read too, since they must fit.
+    /// As `check_copy`. Integers of the other sign are read too, since they must fit. A plain
+    /// `char` has no agreed sign, and takes any byte.
     pub fn check_buffer(&self, values: &Buffer) -> Result<()> {
         self.check_copy(values.element(), values.count())?;
-        match self.element.map(|element| element.kind) {
+        match self.element.filter(|it| it.type_name != "char").map(|element| element.kind) {
             Some(ParameterKind::Scalar(element) | ParameterKind::Vector { element, .. })
                 if element != values.element() =>
             {

@@ -36,6 +36,7 @@ mod spec_errors;
 mod spec_jobs;
 mod spread;
 mod standin;
+mod structs;
 mod support;
 mod survival;
 mod tensor_maps;

@@ -90,7 +90,7 @@ fn a_struct_and_launch_bounds_are_held_against_the_kernel() {
     check(65, "['ptr', 'x'], ['i32', 1]")
         .exits(2)
         .warns("the 64 that the kernel's __launch_bounds__");
-    check(64, "['ptr', 'x']").exits(2).warns("of 16 bytes, not a struct of 8 bytes");
+    check(64, "['ptr', 'x']").exits(2).warns("the fields end before 'n'");
 }
 
 #[test]

@@ -61,19 +61,27 @@ fn maps_land_where_cuda_13s_header_has_them() {
 
 #[test]
 #[ignore = "needs NVRTC: run tests/run"]
-fn a_descriptor_type_of_ones_own_goes_by_the_size_or_is_refused() {
+fn maps_land_in_a_descriptor_type_of_ones_own() {
     let beside_cudas = format!("#include <cuda.h>\n{OWN_MAPS}");
     assert_lands(&beside_cudas, "int n; Narrow map;", "n, map", &[("map", 64)]);
     assert_lands(OWN_MAPS, "Wide map; int n;", "map, n", &[("map", 0)]);
+    assert_lands(OWN_MAPS, "int n; Wide map;", "n, map", &[("map", 128)]);
     assert_lands(OWN_MAPS, "int n; Wide map;", "n, pad(124), map", &[("map", 128)]);
 
     let scratch = Scratch::new();
     write_kernel(&scratch, OWN_MAPS, "int n; Wide map;", &[]);
-    let (run, found) = launch(&scratch, "file = 'k.cu'", "n, map");
-    run.exits(1).warns("argument 1 (").warns("aligned to 64 or 128").warns("its 256 bytes");
+    let (run, found) = launch(&scratch, "file = 'k.cu'", "n, map, map");
+    run.exits(1).warns("argument 1 (").warns("field 3 has no member left");
     assert!(found.is_empty());
-    let (run, _) = launch(&scratch, "file = 'k.cu'", "n, map, map");
-    run.exits(1).warns("of 256 bytes, not a struct of 320 bytes, or 384 where");
+}
+
+/// Such a struct has 256 bytes wherever its map lies, so its size does not tell.
+#[test]
+#[ignore = "needs NVRTC: run tests/run"]
+fn a_map_keeps_its_own_alignment_in_a_struct_with_a_wider_one() {
+    for fields in ["n, map", "n = 1, map = map"] {
+        assert_lands(OWN_MAPS, "alignas(128) int n; Narrow map;", fields, &[("map", 64)]);
+    }
 }
 
 #[test]

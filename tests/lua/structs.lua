@@ -6,7 +6,8 @@ local out, y = gpu.buffer("f64", 12), gpu.buffer("f32", 8, { fill = "iota" })
 local kernels_run = not gpu.device().name:find "^Stand%-in GPU"
 
 local kernels = {}
-for name in ("job brush pen draw<float> packed flags derived lanes variables"):gmatch "%S+" do
+local names = "job brush pen draw<float> packed flags derived lanes library text variables"
+for name in names:gmatch "%S+" do
   kernels[name] = gpu.kernel { file = "kernels/structs.cu", name = name }
 end
 
@@ -48,6 +49,8 @@ refuses("job", "end before 'value'", S {})
 local colour = { "f32", { 1, 2, 3, 4 } }
 sees("brush", { 7, 1, 4 }, S { { "i32", 7 }, colour })
 sees("brush", { 7, 1, 4 }, S { { "i32", 7 }, zeros(12), colour })
+sees("brush", { 7, 1, 4 }, S { { "i32", { 7, 0, 0, 0 } }, colour })
+refuses("brush", "field 1 is i32, but 'colour.x' is f32", S { { "i32", { 7, 0, 5, 0 } }, colour })
 sees("brush", { 7, 1, 4 }, S { id = 7, colour = { 1, 2, 3, 4 } })
 sees("brush", { 7, 1, 4 }, S { id = 7, colour = { x = 1, y = 2, z = 3, w = 4 } })
 sees("brush", { 7, 1, 4 }, S { id = 7, colour = S { colour } })
@@ -111,6 +114,13 @@ refuses("derived", "'n' of the base Base", S { n = 2, weight = 0.5 })
 
 sees("lanes", { 1, 4 }, S { colour }, S {})
 refuses("lanes", "field 1 is i32, but 'x' is f32", S { { "i32", { 1, 2, 3, 4 } } }, S {})
+
+sees("library", { 1, 2, 3, 4 }, S { { "i32", { 1, 2 } } }, S { { "f32", { 3, 4 } } })
+sees("library", { 1, 2, 3, 4 }, S { { "i32", 1 }, { "i32", 2 } }, { 3, 4 })
+
+kernels.text:set_constant("alphabet", "u8", { 1, 250 })
+sees("text", { 200, 0, 250 }, S { { "u8", 200 }, zeros(15) })
+sees("text", { 0, 6, 250 }, S { zeros(8), { "ptr", gpu.buffer("i32", 1, { fill = 6 }) } })
 
 local variables = kernels.variables
 variables:set_constant("palette", { 0, S { id = 7, colour = { 1, 2, 3, 4 } } })

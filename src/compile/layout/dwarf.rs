@@ -185,6 +185,11 @@ impl<'a> Types<'a> {
                 members.push(self.member(&child, depth)?);
             }
         }
+        // libstdc++ declares a tuple's last element first, and a list of fields must start with
+        // the first on every device.
+        if name.starts_with("_Tuple_impl<") {
+            members.reverse();
+        }
         // A bit-field with no name is padding.
         members.retain(|it| !it.layout.is_empty() && !(it.is_inline && it.layout.is_scalar()));
         let fits = |member: &Member| member.offset.saturating_add(member.layout.size) <= size;
@@ -232,13 +237,14 @@ impl<'a> Types<'a> {
 fn base_type(entry: &Entry<'_>) -> Option<Layout> {
     let size = number(entry, DW_AT_byte_size)?;
     let AttributeValue::Encoding(encoding) = entry.attr_value(DW_AT_encoding)? else { return None };
+    let pair = |element| Some(Layout::array(Layout::number(element).into(), 2));
     let element = match (encoding, size) {
         (DW_ATE_boolean, 1) => return Some(Layout { size, shape: Shape::Bool }),
         (DW_ATE_float, 4) => Some(ElementType::F32),
         (DW_ATE_float, 8) => Some(ElementType::F64),
-        (DW_ATE_signed | DW_ATE_unsigned, 16) => {
-            return Some(Layout::array(Layout::number(ElementType::U64).into(), 2));
-        }
+        (DW_ATE_complex_float, 8) => return pair(ElementType::F32),
+        (DW_ATE_complex_float, 16) => return pair(ElementType::F64),
+        (DW_ATE_signed | DW_ATE_unsigned, 16) => return pair(ElementType::U64),
         (DW_ATE_signed | DW_ATE_signed_char, _) => integer(size, true),
         (DW_ATE_unsigned | DW_ATE_unsigned_char | DW_ATE_UTF, _) => integer(size, false),
         _ => None,

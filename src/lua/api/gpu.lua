@@ -15,6 +15,12 @@ gpu = {}
 ---A whole number from 0. It may be a float, such as `2^20`.
 ---@alias Count number
 
+---A `u64`. Lua's integers are signed, so one from 2^63 on is written as its 64 bits, as in
+---`0x9E3779B97F4A7C15` or `1 << 63`, or as a string of decimal or hexadecimal digits. From
+---`0xFFFFFFFF00000000` on, the bits look like a size that went below zero: an argument must then be
+---a string, and a buffer takes them with a warning.
+---@alias U64 number|string
+
 ---The number of GPUs, which is 0 with no driver.
 ---@return integer
 function gpu.device_count() end
@@ -92,13 +98,13 @@ function gpu.get_device_localities(names) end
 ---A buffer's contents: one number for all, a list as long as the buffer, a buffer to copy,
 ---"random" (uniform), "normal" (mean 0, deviation 1) or "iota" (0, 1, 2, …). Random data repeats
 ---from run to run, and differs between the buffers of one state.
----@alias Fill number|number[]|Buffer|"random"|"normal"|"iota"
+---@alias Fill number|number[]|U64|U64[]|Buffer|"random"|"normal"|"iota"
 
 ---@class FillOptions
 ---@field fill? Fill The default is "random".
----@field min? number The least random value. The default is -1 for floats and 0 for integers.
----@field max? number Random floats stay below it, and integers may reach it. The default is 1 for floats and 100 for integers.
----@field seed? Count Chooses the random data.
+---@field min? number|U64 The least random value. The default is -1 for floats and 0 for integers.
+---@field max? number|U64 Random floats stay below it, and integers may reach it. The default is 1 for floats and 100 for integers.
+---@field seed? U64 Chooses the random data.
 
 ---@class BufferFile
 ---@field file string A `.npy` file, relative to the script. Its array is flattened.
@@ -153,14 +159,17 @@ function gpu.sizeof(type) end
 ---A kernel argument that is passed by value, from `gpu.struct` or `gpu.tensor_map`.
 ---@class Struct
 
----A member of a struct: `{ "f32", 1.5 }`, an array as `{ "i32", { 1, 2, 3 } }`, `{ "ptr", buffer }`,
----`{ "bool", true }`, or another Struct.
----@alias StructField [ElementType|"ptr"|"bool", number|number[]|Buffer|boolean|nil]|Struct
+---A field in a list: `{ "f32", 1.5 }`, an array or a vector as `{ "i32", { 1, 2, 3 } }`,
+---`{ "ptr", buffer }`, `{ "bool", true }`, a tensor map, or another Struct that is a list.
+---@alias StructField [ElementType|"ptr"|"bool", number|number[]|U64|U64[]|Buffer|boolean|nil]|Struct
 
----Packs an argument in C layout, as in `gpu.struct { { "f32", 1.5 }, { "ptr", buffer } }`.
----@param fields StructField[] The members, in order.
+---Makes a struct from its members by name, as in `gpu.struct { scale = 1.5, x = buffer }`, or from
+---a list of its fields in order, as in `gpu.struct { { "f32", 1.5 }, { "ptr", buffer } }`. A launch
+---puts each value where the kernel's compiler has that member. A member that is missing, unknown or
+---of another type is a `type` error there. By name, 0 clears a member of any type, a pointer too.
+---@param members table<string, KernelArgument>|StructField[]
 ---@return Struct
-function gpu.struct(fields) end
+function gpu.struct(members) end
 
 ---Dimensions are listed innermost first.
 ---@class TensorMapOptions
@@ -215,14 +224,15 @@ function Buffer:device() end
 ---@return number
 function Buffer:sum() end
 
----Copies elements into a list.
+---Copies elements into a list. A `u64` from 2^63 on keeps its 64 bits, so it equals its hexadecimal
+---literal and Lua prints it as negative; `("%u"):format(value)` gives its decimal digits.
 ---@param offset? Count The default is 0.
 ---@param count? Count The default reaches to the end.
 ---@return number[]
 function Buffer:read(offset, count) end
 
 ---Copies a list into it.
----@param list number|number[]
+---@param list number|number[]|U64|U64[]
 ---@param offset? Count The default is 0.
 function Buffer:write(list, offset) end
 
@@ -262,9 +272,10 @@ local Kernel = {}
 ---@field cluster? Count|Count[] The blocks in a cluster, on sm_90 or later.
 ---@field cooperative? boolean Lets the whole grid synchronize.
 
----A value for a kernel's parameter. A list fills a vector type such as `float4`, and nil is a null
----pointer. A pointer to `void`, bytes or a struct takes any buffer, and `float4*` takes `f32`.
----@alias KernelArgument number|boolean|number[]|Buffer|Struct|nil
+---A value for a kernel's parameter or a struct's member. A list fills an array or a vector type
+---such as `float4`, a table with names fills a struct, and nil is a null pointer. A pointer to
+---`void`, bytes or a struct takes any buffer, and `float4*` takes `f32`.
+---@alias KernelArgument number|U64|boolean|table|Buffer|Struct|nil
 
 ---Queues a launch and returns at once. The arguments are converted by the kernel's own signature.
 ---A wrong count, a number that does not fit or a buffer of the wrong type is a `type` error.
@@ -288,11 +299,14 @@ function Kernel:launch(config, ...) end
 ---@return KernelInfo
 function Kernel:info() end
 
----Copies a list or a buffer to the start of a `__constant__` or `__device__` variable.
+---Sets the start of a `__constant__` or `__device__` variable from a typed list, from a buffer's
+---contents, or from a value as a launch takes it. A list gives an array's first elements. Values
+---that do not match the variable's own type are a `type` error.
 ---@param name string
 ---@param type ElementType
----@param list number|number[]
+---@param list number|number[]|U64|U64[]
 ---@overload fun(self: Kernel, name: string, buffer: Buffer)
+---@overload fun(self: Kernel, name: string, value: KernelArgument)
 function Kernel:set_constant(name, type, list) end
 
 ---A queue of work on a device, which may run beside other streams' work.

@@ -3,6 +3,8 @@
 #include <cuda_fp16.h>
 
 #include <array>
+#include <complex>
+#include <tuple>
 
 template <class... Values>
 __device__ void tell(double* out, Values... values) {
@@ -110,6 +112,19 @@ struct Derived : Base {
 __global__ void derived(double* out, Derived d) { tell(out, d.weight, d.Base::n, d.n); }
 
 __global__ void lanes(double* out, float4 v, scene::Nothing) { tell(out, v.x, v.w); }
+
+__global__ void library(double* out, std::tuple<int, int> t, std::complex<float> z) {
+  tell(out, std::get<0>(t), std::get<1>(t), z.real(), z.imag());
+}
+
+struct Text {
+  char letters[8];
+  const unsigned* lengths;
+};
+__constant__ char alphabet[2];
+__global__ void text(double* out, Text t) {
+  tell(out, t.letters[0] & 255, t.lengths ? t.lengths[0] : 0, alphabet[1] & 255);
+}
 
 __constant__ Brush palette[2];
 __constant__ Job plan;
