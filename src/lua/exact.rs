@@ -165,7 +165,7 @@ fn add_operators<T, M: UserDataMethods<T>>(methods: &mut M) {
     }
 }
 
-/// As Lua does it, but that no whole result wraps or rounds, and none becomes infinite.
+/// As Lua does it, but that no whole result wraps or rounds, and no float overflows.
 fn calculate(operator: &str, a: Number, b: Number) -> Result<Number> {
     let overflow = || too_large(format!("{a} {operator} {b}"));
     if matches!(operator, "<<" | ">>" | "&" | "|" | "~") {
@@ -180,7 +180,7 @@ fn calculate(operator: &str, a: Number, b: Number) -> Result<Number> {
     let exact = a.as_exact().zip(b.as_exact()).and_then(|(x, y)| on_integers(operator, x, y));
     if matches!((a, b), (Number::Int(_), Number::Int(_))) && !matches!(operator, "/" | "^") {
         return exact.map(Number::Int).ok_or_else(|| match b {
-            Number::Int(0) => error!(Value, "{a} {operator} 0 divides by zero"),
+            Number::Int(0) => error!(Value, "{a} {operator} 0 would divide by zero"),
             _ => overflow(),
         });
     }
@@ -190,12 +190,10 @@ fn calculate(operator: &str, a: Number, b: Number) -> Result<Number> {
             Ok(Number::Int(whole))
         }
         (Some(whole), _) => Ok(Number::Float(whole as f64)),
-        (None, float) if float.is_infinite() && x.is_finite() && y.is_finite() => match y {
-            0.0 => {
-                bail!(Value, "{a} {operator} {b} divides by zero; for infinity, write math.huge")
-            }
-            _ => Err(overflow()),
-        },
+        // `1 / 0` is how Lua's users write infinity.
+        (None, float) if float.is_infinite() && x.is_finite() && y.is_finite() && y != 0.0 => {
+            Err(overflow())
+        }
         (None, float) => Ok(Number::Float(float)),
     }
 }

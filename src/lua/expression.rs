@@ -209,7 +209,8 @@ fn field(table: &Table, key: &str) -> Result<mlua::Value> {
 /// Without the place in the code that was wrapped around the expression.
 fn plain(error: mlua::Error) -> Error {
     static PLACE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^:\d+: |\blocal ").unwrap());
-    if let mlua::Error::MemoryError(_) = error {
+    let mut causes = std::iter::successors(Some(&error), |error| error.parent());
+    if causes.any(|cause| matches!(cause, mlua::Error::MemoryError(_))) {
         return error!(Value, "the expression was stopped at {} MiB of memory", MAX_BYTES >> 20);
     }
     let error = Error::from(error);

@@ -16,7 +16,8 @@ fn ordinary_kernels_run_within_their_buffers() {
     let scratch = Scratch::new();
     let source = include_str!("init.cu");
     scratch.write("src/many.cu", source);
-    scratch.run(["init", "src/many.cu"]).succeeds().warns("cannot guess what 'settings' holds");
+    scratch.run(["init", "src/many.cu"]).succeeds();
+    assert!(scratch.read("many.toml").contains("{ struct = { step = "));
     let [spec, script] = ["many.toml", "many.lua"].map(|file| results(&scratch, file, &[]));
     assert_eq!(spec["benchmarks"].as_array().unwrap().len(), source.matches("__global__").count());
     assert!(states(&spec).iter().all(|state| state.ends_with(" ok")), "{:?}", states(&spec));

@@ -51,7 +51,7 @@ equal(
   out:read(),
   { -128.0, 2.0 ^ 40, 1.0, 200.0, 0.5, 2048.0, 256.0, 5.0, -7.0, 3.0, 0.125, 3.0, 5.0, 1.0, 40.0 }
 )
-raises("type", "a gpu.struct of 48 bytes, not a struct of 16", function()
+raises("type", "field 1 is i8, but 'count' is i16", function()
   every_kind:launch(one, out, 0, 0, true, 0, 0, 0, 0, { 1, 2, 3, 4 }, inner, x, nil)
 end)
 raises("not_found", "did you mean 'table'", every_kind.set_constant, every_kind, "tables", x)

@@ -62,3 +62,6 @@ end)
 for i, row in ipairs(rows) do
   equal(row.status, i < 4 and "ok" or "failed")
 end
+
+-- The last state failed on purpose, which would make the exit code 1.
+os.exit(true)
