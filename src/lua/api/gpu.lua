@@ -233,6 +233,7 @@ function Buffer:write(list, offset) end
 function Buffer:fill(fill, options) end
 
 ---Copies a buffer of the same length into it, converting the elements if the types differ.
+---A value that does not fit the buffer's type is an error.
 ---@param source Buffer
 function Buffer:copy_from(source) end
 
