@@ -30,10 +30,6 @@ pub fn check(bytes: &[u8]) {
             let copy = copy.unwrap();
             let copy = copy.split_once('\n').unwrap().1.strip_suffix("\n\n").unwrap();
             assert_eq!(line_count(copy), line_count(&file.text), "preparing keeps the lines");
-            if treatment == Treatment::ForNvrtc && file.includes.is_empty() {
-                let stays = |(old, new)| old == new || new == b' ';
-                assert!(file.text.bytes().zip(copy.bytes()).all(stays), "it only blanks");
-            }
         }
     }
 }

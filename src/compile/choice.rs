@@ -86,10 +86,10 @@ impl Choice {
         let malformed =
             || error!(Value, "'{name}' is not a kernel's name, such as ns::gemm<float, 32>");
         let (mut base, arguments, parameters) = parts(name).ok_or_else(malformed)?;
-        let inner: Vec<_> = bases.iter().filter(|each| is_within(each, &base)).collect();
-        match inner[..] {
+        let inner = candidates(&base, outline);
+        match &inner[..] {
             _ if bases.contains(base.as_str()) => {}
-            [only] => base = (*only).into(),
+            [only] => base.clone_from(only),
             [] if may_come_from_a_macro(&base, outline) => {}
             // A macro or an including file may have put it in a namespace.
             [] if bases.iter().any(|known| is_within(&base, known)) => {}
@@ -143,6 +143,21 @@ impl Choice {
     }
 }
 
+/// The kernels that C++ would find as `name`, or else those that it is the end of.
+fn candidates(name: &str, outline: &Outline) -> Vec<String> {
+    let (mut exact, mut inner) = (BTreeSet::new(), BTreeSet::new());
+    for (each, _) in outline.kernels() {
+        let full: String = each.qualified_names().collect();
+        let short = format!("{}{}", each.short_scope, each.names.concat());
+        if short == name {
+            exact.insert(full);
+        } else if is_within(&full, name) || is_within(&short, name) {
+            inner.insert(full);
+        }
+    }
+    Vec::from_iter(if exact.is_empty() { inner } else { exact })
+}
+
 /// Whether `qualified` is `name`, perhaps in further namespaces.
 fn is_within(qualified: &str, name: &str) -> bool {
     qualified.strip_suffix(name).is_some_and(|scope| scope.is_empty() || scope.ends_with("::"))
@@ -150,12 +165,8 @@ fn is_within(qualified: &str, name: &str) -> bool {
 
 fn may_come_from_a_macro(base: &str, outline: &Outline) -> bool {
     let word = base.rsplit("::").next().unwrap_or(base);
-    let unknown = outline.declarations.iter().filter(|each| each.role == Role::Unknown);
-    let words =
-        outline.macros.expand(unknown.flat_map(|each| each.mentions.iter().map(String::as_str)));
-    outline.macros.pastes
+    outline.may_declare(word)
         || outline.macros.is_defined(word)
-        || words.contains(word)
         || outline
             .kernels()
             .any(|(each, _)| each.names.iter().any(|name| outline.macros.is_defined(name)))

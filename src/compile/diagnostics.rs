@@ -7,12 +7,15 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::prepare::Role;
+use super::prepare::{Complaint, Declaration};
+use super::sources::Sources;
 use super::unit::{GENERATED, Unit};
 use super::{Resources, Target, cpu, toolkit};
 use crate::child;
 use crate::model::{Error, Result};
 
+const IS_HOST_CODE: &str =
+    "is host code, which a kernel cannot use: mark it __device__ or constexpr";
 const MOST_ERRORS: usize = 8;
 const MOST_LINES_EACH: usize = 12;
 
@@ -52,6 +55,11 @@ impl Message<'_> {
     fn is_in_generated_text(&self) -> bool {
         is_generated(self.place) || self.place.contains("moonwarp_signature.h")
     }
+}
+
+fn quoted_words(text: &str) -> impl Iterator<Item = &str> {
+    let quoted = text.split(['"', '\'']).skip(1).step_by(2);
+    quoted.flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_'))
 }
 
 fn is_generated(line: &str) -> bool {
@@ -97,8 +105,43 @@ pub fn is_only_about_generated_text(log: &str) -> bool {
 /// The words that errors in moonwarp's own text quote, if there are no other errors.
 pub fn names_rejected_in_generated_text(log: &str) -> HashSet<&str> {
     let errors = if is_only_about_generated_text(log) { errors(log) } else { Vec::new() };
-    let quoted = errors.iter().flat_map(|error| error.text.split(['"', '\'']).skip(1).step_by(2));
-    quoted.flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_')).collect()
+    errors.iter().flat_map(|error| quoted_words(error.text)).collect()
+}
+
+/// The errors in the user's files.
+pub fn complaints<'a>(log: &'a str, sources: &Sources) -> Vec<Complaint<'a>> {
+    static PLACE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^(.*?)(?:\((\d+)\)|:(\d+)(?::\d+)?): ").unwrap());
+    let locate = |line: &str| {
+        let place = PLACE.captures(line)?;
+        let file = sources.files.iter().position(|file| file.name == place[1])?;
+        let number: usize = place.get(2).or(place.get(3))?.as_str().parse().ok()?;
+        let mut lines = sources.files[file].text.split_inclusive('\n').map(str::len);
+        let start: usize = lines.by_ref().take(number.saturating_sub(1)).sum();
+        Some((file, start..start + lines.next()?))
+    };
+    let mut found = Vec::new();
+    // A host function that the kernel calls has to stay, or the call could find another.
+    for error in errors(log).iter().filter(|error| undefined_function(error.text).is_none()) {
+        // gcc gives the place of a macro's definition first, and that of its use in a note.
+        let uses = error.lines.iter().filter(|line| line.contains("in expansion of macro"));
+        for (file, line) in error.lines[..1].iter().chain(uses).filter_map(|line| locate(line)) {
+            found.push(Complaint { file, line, words: quoted_words(error.text).collect() });
+        }
+    }
+    found
+}
+
+/// The function that `text` says is used but has no body.
+fn undefined_function(text: &str) -> Option<String> {
+    static SAID: LazyLock<Regex> = LazyLock::new(|| {
+        let after =
+            r"(?:Unresolved extern function|undefined reference to|hidden symbol) [`'](.*)'";
+        let before = r#"["'](.*?)["'].* (?:referenced but not|but never) defined"#;
+        Regex::new(&format!("{after}|{before}")).unwrap()
+    });
+    let said = SAID.captures(text)?;
+    Some(demangle_all(said.get(1).or(said.get(2))?.as_str()))
 }
 
 pub fn explain(unit: &Unit<'_>, log: &str) -> Error {
@@ -107,6 +150,13 @@ pub fn explain(unit: &Unit<'_>, log: &str) -> Error {
         return error!(Compile, "{name} in {file} needs a GPU: {feature}").unfit();
     }
     let mut errors = errors(log);
+    let used = errors.iter().flat_map(|error| quoted_words(error.text));
+    if let Some(earlier) = used.filter_map(|word| unit.rejections.log_of(word)).next() {
+        errors = self::errors(earlier);
+    }
+    if let Some(advice) = log.lines().find_map(|it| host_call(unit, &undefined_function(it)?)) {
+        return error!(Compile, "{name} in {file} does not compile:\n{advice}");
+    }
     // A missing header that was read first is reported from moonwarp's own text.
     let is_ours =
         |error: &Message<'_>| error.is_in_generated_text() && !is_missing_header(error.text);
@@ -177,14 +227,21 @@ fn advice(unit: &Unit<'_>, error: &str) -> Option<String> {
     if !["is undefined", "not declared", "undeclared"].iter().any(|text| error.contains(text)) {
         return None;
     }
-    let is_host = unit
-        .outline
-        .declarations
-        .iter()
-        .any(|each| each.role == Role::Host && each.names.iter().any(|each| each == name));
-    is_host.then(|| {
-        format!("{name} is host code, which a kernel cannot use: mark it __device__ or constexpr")
-    })
+    let is_host =
+        |each: &Declaration| each.role.is_host() && each.names.iter().any(|it| it == name);
+    unit.outline.declarations.iter().any(is_host).then(|| format!("{name} {IS_HOST_CODE}"))
+}
+
+/// Says where `function`, which a linker has missed, is defined for the host.
+fn host_call(unit: &Unit<'_>, function: &str) -> Option<String> {
+    let before_parameters = function.split(['(', '<']).next()?;
+    let name = before_parameters.rsplit([':', ' ', '~']).next()?;
+    let (file, found) = unit.outline.declarations.iter().find_map(|each| {
+        let found = each.host_functions.iter().find(|it| it.name.as_deref() == Some(name))?;
+        Some((&unit.job.sources.files[each.file], found))
+    })?;
+    let line = file.text[..found.range.start].matches('\n').count() + 1;
+    Some(format!("{}:{line}: error: {before_parameters} {IS_HOST_CODE}", file.name))
 }
 
 fn demangle_all(text: &str) -> String {

@@ -3,6 +3,7 @@
 mod arch;
 mod cache;
 mod choice;
+mod copies;
 pub mod cpu;
 mod cubin;
 mod diagnostics;

@@ -2,47 +2,30 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::choice::Choice;
+pub use super::copies::Treatment;
+use super::copies::{self, line_directive};
 use super::job::Job;
 use super::options::Options;
-use super::prepare::{Declaration, Inclusion, Outline, Role, Selection, lexer};
+use super::prepare::{Declaration, Inclusion, Outline, Rejections, Role, Selection, lexer};
 use super::signature::Signature;
-use super::sources::{MAIN, PRELUDE, SourceFile, Sources};
+use super::sources::{MAIN, PRELUDE, Sources};
 use super::standins::{self, Library};
-use super::{CompiledKernel, Parameter, cache, cpu, diagnostics};
+use super::{CompiledKernel, Parameter, cache, diagnostics};
 use crate::model::Result;
 
 /// What the compilers call the text that follows the user's.
 pub const GENERATED: &str = "<moonwarp>";
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Treatment {
-    ForNvrtc,
-    ForCpu,
-    Untouched,
-}
-
-impl Treatment {
-    fn library(self) -> Option<Library> {
-        match self {
-            Self::ForNvrtc => Some(Library::Cuda),
-            Self::ForCpu => Some(Library::Host),
-            Self::Untouched => None,
-        }
-    }
-}
-
-type Edit = (Range<usize>, String);
-
 pub struct Unit<'a> {
     pub job: &'a Job,
     pub outline: Outline,
     pub choice: Choice,
-    work: &'a Path,
-    is_untouched: bool,
+    pub(super) work: &'a Path,
+    pub(super) treatment: Treatment,
+    pub(super) rejections: Rejections,
     /// The large headers that the device code needs, as lines of C++.
     pub library_headers: String,
     /// Lines that take back the macros whose names the file declares for itself.
@@ -61,58 +44,50 @@ pub fn outline(sources: &Sources, options: &Options) -> Outline {
     Outline::of(&texts, &inclusions.collect::<Vec<_>>(), &options.define_lines(|_| true))
 }
 
-fn copy_path(work: &Path, file: usize) -> PathBuf {
-    work.join(format!("moonwarp_source_{file}.h"))
-}
-
-fn line_directive(name: &str) -> String {
-    let name = name.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
-    format!("#line 1 \"{name}\"\n")
-}
-
 impl<'a> Unit<'a> {
     pub fn new(job: &'a Job, work: &'a Path, treatment: Treatment) -> Result<Self> {
         let outline = outline(&job.sources, &job.options);
         let choice = Choice::new(job.name.as_deref(), job.sources.name(), &outline)?;
-        let name = lexer::tokens(&choice.name);
-        // Other kernels are left out: they cost time, and may not fit with these defines.
-        let selection = Selection::new(&outline, lexer::words(&name), |each| match each.role {
-            Role::DeviceVariable => true,
-            Role::Kernel => treatment != Treatment::ForCpu && each.is_extern_c,
-            _ => false,
-        });
-        for (index, file) in job.sources.files.iter().enumerate() {
-            let text = match treatment {
-                Treatment::Untouched => file.text.clone(),
-                _ => selection.blank(index, &file.text),
-            };
-            let mut edits = include_edits(file, work, treatment, &selection);
-            edits.retain(|(range, _)| !text[range.clone()].trim().is_empty());
-            let text = match treatment {
-                Treatment::ForCpu => cpu::adapt(&edited(
-                    &text,
-                    [edits, bounds_markers(&outline, &choice, index)].concat(),
-                )),
-                _ => edited(&text, edits),
-            };
-            cache::write(&copy_path(work, index), line_directive(&file.name) + &text + "\n\n")?;
-        }
+        let mut unit = Self {
+            job,
+            outline,
+            choice,
+            work,
+            treatment,
+            rejections: Rejections::default(),
+            library_headers: String::new(),
+            undefines: String::new(),
+            variables: BTreeSet::new(),
+        };
+        let selection = unit.selection();
+        copies::write(&unit, &selection)?;
         let (mut library_headers, mut undefines) = Default::default();
         if let Some(library) = treatment.library() {
-            library_headers = headers_to_read_first(job, &outline, &selection, library);
+            library_headers = headers_to_read_first(job, &unit.outline, &selection, library);
             let declared = selection.declarations().flat_map(|each| &each.names);
             let declared = declared.filter(|name| standins::is_given_macro(name));
             undefines = declared.map(|name| format!("#undef {name}\n")).collect();
         }
         let all = selection.declarations().filter(|each| each.role == Role::DeviceVariable);
-        let variables = all
+        unit.variables = all
             .filter(|each| !each.is_template)
             // NVRTC defines such a variable itself, and the host's linker would miss it.
             .filter(|each| !(each.is_only_declared && treatment == Treatment::ForCpu))
             .flat_map(Declaration::qualified_names)
             .collect();
-        let is_untouched = treatment == Treatment::Untouched;
-        Ok(Self { job, outline, choice, work, is_untouched, library_headers, undefines, variables })
+        Ok(Self { library_headers, undefines, ..unit })
+    }
+
+    fn selection(&self) -> Selection<'_> {
+        let name = lexer::tokens(&self.choice.name);
+        let kernel = self.choice.base.rsplit("::").next().unwrap_or_default();
+        // Other kernels are left out: they cost time, and may not fit with these defines.
+        let also = |each: &Declaration| match each.role {
+            Role::DeviceVariable => true,
+            Role::Kernel => self.treatment != Treatment::ForCpu && each.is_extern_c,
+            _ => false,
+        };
+        Selection::new(&self.outline, &self.rejections, kernel, lexer::words(&name), also)
     }
 
     /// The start of the file to compile, which many kernels share.
@@ -128,7 +103,7 @@ impl<'a> Unit<'a> {
         text += &self.job.options.define_lines(|name| !standins::configures_headers(name));
         text += &line_directive(GENERATED);
         for file in [PRELUDE, MAIN] {
-            let _ = writeln!(text, "#include \"{}\"", copy_path(self.work, file).display());
+            let _ = writeln!(text, "#include \"{}\"", copies::path(self.work, file).display());
         }
         let path = self.work.join(name);
         cache::write(&path, text + after)?;
@@ -142,29 +117,51 @@ impl<'a> Unit<'a> {
         self.job.options.include.iter().map(PathBuf::as_path).chain([beside])
     }
 
-    /// Runs `attempt`, which gives a product or the compiler's log. A variable may be inside an
-    /// `#if` that is off, which only the compiler can tell: then it is tried again without.
+    /// Runs `attempt`, which gives a product or the compiler's log, again for as long as its errors
+    /// are in parts that the kernel can do without.
     pub fn build<T>(
         &mut self,
         mut attempt: impl FnMut(&Self) -> Result<Result<T, String>>,
     ) -> Result<T> {
+        /// A compiler stops at 100 errors, and a large file may hold several times as many.
+        const MOST_ATTEMPTS: usize = 12;
+        let mut attempts = 1;
         loop {
             let log = match attempt(self)? {
                 Ok(product) => return Ok(product),
                 Err(log) => log,
             };
-            let named = diagnostics::names_rejected_in_generated_text(&log);
-            let is_our_fault = diagnostics::is_only_about_generated_text(&log);
-            let count = self.variables.len();
-            self.variables.retain(|name| !named.contains(name.rsplit("::").next().unwrap_or(name)));
-            // nvcc's own output lists the variables, so there only their types are lost.
-            if self.variables.len() == count && self.is_untouched && is_our_fault {
-                self.variables.clear();
-            }
-            if self.variables.len() == count {
+            if attempts == MOST_ATTEMPTS || !(self.drop_variables(&log) || self.reject(&log)?) {
                 return Err(diagnostics::explain(self, &log));
             }
+            attempts += 1;
         }
+    }
+
+    /// A variable may be inside an `#if` that is off, which only the compiler can tell.
+    fn drop_variables(&mut self, log: &str) -> bool {
+        let (named, count) =
+            (diagnostics::names_rejected_in_generated_text(log), self.variables.len());
+        self.variables.retain(|name| !named.contains(name.rsplit("::").next().unwrap_or(name)));
+        // nvcc's own output lists the variables, so there only their types are lost.
+        if self.variables.len() == count
+            && self.treatment == Treatment::Untouched
+            && diagnostics::is_only_about_generated_text(log)
+        {
+            self.variables.clear();
+        }
+        self.variables.len() < count
+    }
+
+    /// Whether more of the host's code could go, because the compiler does not take it.
+    fn reject(&mut self, log: &str) -> Result<bool> {
+        let complaints = diagnostics::complaints(log, &self.job.sources);
+        let rejections = self.selection().reject(&complaints, log);
+        if self.treatment == Treatment::Untouched || rejections == self.rejections {
+            return Ok(false);
+        }
+        self.rejections = rejections;
+        copies::write(self, &self.selection()).map(|()| true)
     }
 
     /// The part of the result that every compiler shares.
@@ -213,26 +210,6 @@ impl<'a> Unit<'a> {
     }
 }
 
-/// Points each `#include` at the prepared copy or at the stand-in.
-fn include_edits(
-    file: &SourceFile,
-    work: &Path,
-    treatment: Treatment,
-    selection: &Selection<'_>,
-) -> Vec<Edit> {
-    let edits = file.includes.iter().filter_map(|include| {
-        let name = match include.file {
-            Some(file) => copy_path(work, file).display().to_string(),
-            None => {
-                standins::replacement(&include.name, treatment.library()?, &selection.mentions)?
-                    .into()
-            }
-        };
-        Some((include.range.clone(), format!("\"{name}\"")))
-    });
-    edits.collect()
-}
-
 fn headers_to_read_first(
     job: &Job,
     outline: &Outline,
@@ -250,26 +227,4 @@ fn headers_to_read_first(
     let names = names.into_iter().filter(|name| standins::goes_first(name));
     let lines: String = names.map(|name| format!("#include <{name}>\n")).collect();
     lines + &standins::standard_headers(library, &selection.mentions)
-}
-
-/// On `cpu` the bounds become a symbol, made by a statement at the start of the kernel.
-fn bounds_markers(outline: &Outline, choice: &Choice, file: usize) -> Vec<Edit> {
-    let definitions = outline.kernels().filter(|(each, _)| each.file == file && choice.is(each));
-    let markers = definitions.filter_map(|(_, kernel)| {
-        let marker = format!("MOONWARP_NOTE_BOUNDS{};", kernel.launch_bounds.as_ref()?);
-        Some((kernel.body_start..kernel.body_start, marker))
-    });
-    markers.collect()
-}
-
-fn edited(text: &str, mut edits: Vec<Edit>) -> String {
-    edits.sort_by_key(|(range, _)| range.start);
-    let (mut result, mut at) = (String::with_capacity(text.len()), 0);
-    for (range, replacement) in edits {
-        result += &text[at..range.start];
-        result += &replacement;
-        result.extend(text[range.clone()].matches('\n').map(|_| "\\\n"));
-        at = range.end;
-    }
-    result + &text[at..]
 }

@@ -16,6 +16,9 @@ typedef unsigned short ushort;
 typedef unsigned uint;
 typedef unsigned long ulong;
 
+// GCC's word for "do not warn of this", which nvcc takes.
+#define __extension__
+
 #define CHAR_BIT 8
 #define SCHAR_MIN (-128)
 #define SCHAR_MAX 127

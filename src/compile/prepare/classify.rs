@@ -2,9 +2,12 @@
 
 use tree_sitter::{Node, Parser, Tree};
 
-use super::lexer::{Class, Token, after_group, mentions, spell, words};
-use super::macros::{HOST_CALL, Macros};
+use super::lexer::{self, Class, Token, after_group, mentions, spell, words};
+use super::macros::{COUNTER, HOST_CALL, LASTING, Macros, QUESTION, TYPE};
 use super::split::{ATTRIBUTES, Item, is_macro_like};
+
+const ON_DEVICE: [&str; 5] =
+    ["__device__", "__global__", "__constant__", "__managed__", "__shared__"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -13,9 +16,35 @@ pub enum Role {
     DeviceVariable,
     /// A type, a constant or a `constexpr` function, which either side may use.
     Shared,
-    Host,
+    HostFunction,
+    HostVariable,
+    /// Not understood, but it declares no type, no constant and nothing for the device.
+    Stray,
+    /// A stray that calls the CUDA runtime, which the compiler need not be asked about.
+    Launcher,
     /// Not understood, so it stays.
     Unknown,
+}
+
+impl Role {
+    pub fn is_host(self) -> bool {
+        matches!(self, Self::HostFunction | Self::HostVariable | Self::Stray | Self::Launcher)
+    }
+}
+
+pub struct Classified {
+    pub role: Role,
+    /// Unqualified. With none it may be used without being named.
+    pub names: Vec<String>,
+    /// If it goes, whatever uses it is an error.
+    pub is_dispensable: bool,
+    pub uses_counter: bool,
+}
+
+impl From<Role> for Classified {
+    fn from(role: Role) -> Self {
+        Self { role, names: Vec::new(), is_dispensable: role == Role::Stray, uses_counter: false }
+    }
 }
 
 pub struct Classifier<'a> {
@@ -31,59 +60,88 @@ impl<'a> Classifier<'a> {
         Self { parser, macros }
     }
 
-    /// The item's role, and the unqualified names that it declares.
-    pub fn classify(&mut self, item: &Item<'_>) -> (Role, Vec<String>) {
+    pub fn classify(&mut self, item: &Item<'_>) -> Classified {
+        let mut class = self.classify_by_head(item);
+        let all = self.macros.signs(mentions(&item.tokens).iter().map(String::as_str));
+        let has_pragma = self.macros.signs(words(item.head())).contains("_Pragma");
+        if all.contains("_Pragma") && (has_pragma || all.contains(LASTING)) {
+            class = if class.role == Role::Kernel { class } else { Role::Unknown.into() };
+        } else if all.contains(COUNTER) && class.role.is_host() {
+            class = Classified { names: vec![COUNTER.into()], ..Role::Shared.into() };
+        }
+        class.uses_counter = all.contains(COUNTER);
+        class
+    }
+
+    fn classify_by_head(&mut self, item: &Item<'_>) -> Classified {
         let specifiers = self.macros.signs(words(item.head()));
         let has = |word| specifiers.contains(word);
         if has("__global__") {
             return match self.kernel_name(item) {
-                Some((name, _)) => (Role::Kernel, vec![name]),
-                None => (Role::Unknown, Vec::new()),
+                Some((name, _)) => Classified { names: vec![name], ..Role::Kernel.into() },
+                None => Role::Unknown.into(),
             };
         }
-        if repeats_a_builtin_type(item) || opens_a_host_namespace(item) {
-            return (Role::Host, Vec::new());
+        if let [Token { text: "using", .. }, Token { text: "namespace", .. }, ..] = item.tokens[..]
+        {
+            return Classified { is_dispensable: true, ..Role::Shared.into() };
         }
         let text = self.skeleton(item);
         let tree = self.parse(&text);
         let root = tree.as_ref().map(Tree::root_node).filter(|root| !root.has_error());
-        let Some(declared) = root.and_then(|root| declared(root.named_child(0)?, &text)) else {
-            return (self.role_of_unparsed(item), Vec::new());
+        let declared = root.and_then(|root| declared(root.named_child(0)?, &text));
+        // What a macro makes of a name, and what else it makes, cannot be seen here.
+        let is_plain = |it: &Declared| !it.names.iter().any(|name| self.macros.is_defined(name));
+        let Some(Declared { form, mut names }) = declared.filter(is_plain) else {
+            return self.role_of_unparsed(item).into();
         };
-        let on_device = ["__device__", "__constant__", "__managed__", "__shared__"].map(has);
         let is_constexpr = has("constexpr") || has("consteval");
-        let role = match declared.form {
-            Form::Function if on_device[0] => Role::DeviceFunction,
+        let role = match form {
+            Form::Function if has("__device__") => Role::DeviceFunction,
             Form::Function if is_constexpr => Role::Shared,
-            Form::Function if self.may_hide_device_code(item) => Role::Unknown,
-            Form::Function => Role::Host,
-            Form::Variable if has("__shared__") => Role::Shared,
-            Form::Variable if on_device.contains(&true) => Role::DeviceVariable,
-            Form::Variable if !is_constexpr && !has("const") && !item.is_template() => Role::Host,
-            Form::Variable if !is_constexpr && has_a_host_type(item) => Role::Host,
-            Form::Variable | Form::Type => Role::Shared,
+            Form::Function if self.may_hide_device_code(item) => return Role::Unknown.into(),
+            Form::Function => Role::HostFunction,
+            Form::Type => Role::Shared,
+            _ if has("__shared__") => Role::Shared,
+            _ if ON_DEVICE.into_iter().any(has) => Role::DeviceVariable,
+            Form::Variable if !is_constexpr && !has("const") && !item.is_template() => {
+                Role::HostVariable
+            }
+            Form::Variable | Form::TypeAndVariable => Role::Shared,
         };
-        (role, declared.names)
+        if role == Role::Shared && item.has("enum") {
+            let parts = item.inside().split(|token| token.text == ",").filter_map(<[_]>::first);
+            names.extend(parts.map(|token| token.text.to_owned()));
+            if names.iter().any(|name| self.macros.is_defined(name)) {
+                return Role::Unknown.into();
+            }
+        }
+        let is_plain_variable = form == Form::Variable && !is_constexpr && !item.is_template();
+        let is_dispensable = is_plain_variable && !ON_DEVICE.into_iter().any(has);
+        Classified { names, is_dispensable, ..role.into() }
     }
 
-    /// Whether `member`, in a class, is a function that device code cannot call.
-    pub fn is_host_member(&mut self, member: &Item<'_>) -> bool {
+    /// If `member`, in a class, is a function that device code cannot call: its name, if any.
+    pub fn host_member(&mut self, member: &Item<'_>) -> Option<Option<String>> {
         let specifiers = self.macros.signs(words(member.head()));
-        let stays = specifiers.iter().any(|sign| !matches!(*sign, "const" | HOST_CALL));
-        if stays || self.may_hide_device_code(member) {
-            return false;
+        let all = self.macros.signs(mentions(&member.tokens).iter().map(String::as_str));
+        let stays =
+            specifiers.iter().any(|sign| !["const", HOST_CALL, TYPE, QUESTION].contains(sign));
+        let has_effects = all.contains(COUNTER) || all.contains("_Pragma") && all.contains(LASTING);
+        if stays || has_effects || self.may_hide_device_code(member) {
+            return None;
         }
         let text = format!("struct S {{ {} }};", self.skeleton(member));
-        let Some(tree) = self.parse(&text) else { return false };
-        let root = tree.root_node();
-        let first = || root.named_child(0)?.child_by_field_name("body")?.named_child(0);
-        let declarator = first().and_then(|node| match node.kind() {
-            "function_definition" | "field_declaration" | "declaration" => {
-                node.child_by_field_name("declarator")
-            }
-            _ => None,
-        });
-        !root.has_error() && declarator.is_some_and(|node| declarator_name(node, &text).1)
+        let tree = self.parse(&text)?;
+        let root = Some(tree.root_node()).filter(|root| !root.has_error())?;
+        let node = root.named_child(0)?.child_by_field_name("body")?.named_child(0)?;
+        let mut cursor = node.walk();
+        let mut declarators = node.children_by_field_name("declarator", &mut cursor);
+        let (name, is_function) = declarator_name(declarators.next()?, &text);
+        let is_macro = name.as_deref().is_some_and(|name| self.macros.is_defined(name));
+        let is_declaration =
+            matches!(node.kind(), "function_definition" | "field_declaration" | "declaration");
+        (is_declaration && is_function && !is_macro && declarators.next().is_none()).then_some(name)
     }
 
     /// A kernel's unqualified name, and where its parameters open in its head.
@@ -131,10 +189,16 @@ impl<'a> Classifier<'a> {
 
     /// The item with every pair of braces emptied, less what the grammar may not know.
     fn skeleton(&self, item: &Item<'_>) -> String {
-        let start = item.body().unwrap_or(item.tokens.len()) - item.head().len();
+        let body = item.body().unwrap_or(item.tokens.len());
         let mut tokens = Vec::new();
-        let mut at = start;
+        let mut at = body - item.head().len();
         while let Some(token) = item.tokens.get(at) {
+            // The grammar does not know `= {}` as a default argument.
+            let next = item.tokens.get(at + 1).map(|next| next.text);
+            if token.text == "=" && next == Some("{") && at + 1 < body {
+                at = after_group(&item.tokens, at + 1);
+                continue;
+            }
             tokens.push(*token);
             at += 1;
             if token.text == "{" {
@@ -177,41 +241,42 @@ impl<'a> Classifier<'a> {
     }
 
     fn role_of_unparsed(&self, item: &Item<'_>) -> Role {
-        let mentions = mentions(&item.tokens);
-        let all = self.macros.signs(mentions.iter().map(String::as_str));
-        let on_device =
-            ["__device__", "__global__", "__constant__"].iter().any(|w| all.contains(w));
-        if all.contains(HOST_CALL) && !on_device { Role::Host } else { Role::Unknown }
+        let (macros, tokens) = (self.macros, &item.tokens[..]);
+        let all = macros.signs(mentions(tokens).iter().map(String::as_str));
+        // A macro's arguments may hold declarations, where a function's hold `const` and `struct`.
+        let starts_with_macro = tokens.first().is_some_and(|first| macros.is_defined(first.text));
+        let outer = lexer::outer_words(tokens, if starts_with_macro { "{}" } else { "{}()" });
+        let outer = macros.outer_signs(outer.into_iter());
+        let may_matter = ON_DEVICE.iter().any(|sign| all.contains(sign))
+            || [TYPE, "const", "constexpr", "consteval"].iter().any(|sign| outer.contains(sign))
+            || self.may_hide_device_code(item);
+        // Anything else may be the start of the next declaration, or a macro that nobody defined.
+        let is_whole = match tokens {
+            _ if lexer::brace_balance(tokens) != 0 => false,
+            _ if words(tokens).any(|word| macros.brace_balance(word) != 0) => false,
+            [.., Token { text: "}", .. }] | [.., Token { text: "}", .. }, _] => true,
+            [first, .., Token { text: ";", .. }] => starts_with_macro || !is_macro_like(first.text),
+            [first, ..] => macros.is_complete(first.text),
+            [] => false,
+        };
+        match (may_matter, all.contains(HOST_CALL)) {
+            (false, true) => Role::Launcher,
+            (false, false) if is_whole => Role::Stray,
+            _ => Role::Unknown,
+        }
     }
 }
 
-/// Files written for NVRTC define these themselves, not always as the headers do.
-fn repeats_a_builtin_type(item: &Item<'_>) -> bool {
+/// The name, if `item` declares `uint64_t` or its like outside all namespaces.
+pub fn builtin_type<'a>(item: &'a Item<'_>) -> Option<&'a Token<'a>> {
     let name = match &item.tokens[..] {
-        [first, .., name, _] if first.text == "typedef" => name.text,
-        [first, name, equals, ..] if first.text == "using" && equals.text == "=" => name.text,
-        _ => return false,
+        [first, .., name, _] if first.text == "typedef" => name,
+        [first, name, equals, ..] if first.text == "using" && equals.text == "=" => name,
+        _ => return None,
     };
-    let width =
-        name.trim_start_matches('u').strip_prefix("int").and_then(|rest| rest.strip_suffix("_t"));
-    item.scope.is_empty()
-        && (matches!(width, Some("8" | "16" | "32" | "64" | "ptr")) || name == "size_t")
-}
-
-/// Such a constant must go even if a kernel uses its name, as for a parameter of its own.
-fn has_a_host_type(item: &Item<'_>) -> bool {
-    let declarator = item.head().split(|token| matches!(token.text, "=" | "(")).next();
-    let mentions = mentions(declarator.unwrap_or_default());
-    ["std::string", "std::vector", "std::map"].iter().any(|name| mentions.contains(*name))
-}
-
-fn opens_a_host_namespace(item: &Item<'_>) -> bool {
-    let texts: Vec<_> = item.tokens.iter().take(4).map(|token| token.text).collect();
-    matches!(
-        texts[..],
-        ["using", "namespace", "std", "::"]
-            | ["using", "namespace", "at" | "torch" | "pybind11", _]
-    )
+    let width = name.text.trim_start_matches('u').strip_prefix("int");
+    let is_integer = matches!(width, Some("8_t" | "16_t" | "32_t" | "64_t" | "ptr_t"));
+    (item.scope.is_empty() && (is_integer || name.text == "size_t")).then_some(name)
 }
 
 pub fn is_in_device_library(qualified: &str) -> bool {
@@ -220,9 +285,11 @@ pub fn is_in_device_library(qualified: &str) -> bool {
         .any(|start| qualified.starts_with(start))
 }
 
+#[derive(Clone, Copy, PartialEq)]
 enum Form {
     Function,
     Variable,
+    TypeAndVariable,
     Type,
 }
 
@@ -253,6 +320,7 @@ fn declared(node: Node<'_>, text: &str) -> Option<Declared> {
         }
         "function_definition" => Form::Function,
         "declaration" if is_function => Form::Function,
+        "declaration" if defined_type.is_some() => Form::TypeAndVariable,
         "declaration" => Form::Variable,
         "type_definition" => Form::Type,
         "alias_declaration"
@@ -266,7 +334,7 @@ fn declared(node: Node<'_>, text: &str) -> Option<Declared> {
             names.extend(field(node, "name").filter(|_| !name.is_some_and(is_in_device_library)));
             Form::Type
         }
-        "using_declaration" if !text.starts_with("using namespace") => {
+        "using_declaration" => {
             names.extend(declarator_name(node.named_child(0)?, text).0);
             Form::Type
         }

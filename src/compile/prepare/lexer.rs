@@ -1,6 +1,7 @@
 //! C++ text as tokens, before preprocessing. Comments are dropped and any text is accepted.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Class {
@@ -44,9 +45,22 @@ pub fn words<'a>(tokens: &[Token<'a>]) -> impl Iterator<Item = &'a str> {
     tokens.iter().filter(|token| token.class == Class::Word).map(|token| token.text)
 }
 
-/// The words, and also `std::name`, `<<<` and `using namespace std` wherever the tokens say so.
+pub fn range(tokens: &[Token<'_>]) -> Range<usize> {
+    tokens.first().map_or(0, |token| token.start)..tokens.last().map_or(0, Token::end)
+}
+
+/// The words and numbers, a string's first word with its quote, and also `std::name`, `<<<` and
+/// `using namespace std` wherever the tokens say so.
 pub fn mentions(tokens: &[Token<'_>]) -> BTreeSet<String> {
-    let words: BTreeSet<_> = words(tokens).collect();
+    let words = tokens.iter().filter_map(|token| match token.class {
+        Class::Word => Some(token.text),
+        Class::Literal => {
+            let rest = token.text.bytes().skip(1).take_while(|byte| is_word_byte(*byte));
+            token.text.get(..1 + rest.count())
+        }
+        Class::Mark | Class::Directive => None,
+    });
+    let words: BTreeSet<_> = words.collect();
     let phrases = tokens.windows(3).filter_map(|three| match [0, 1, 2].map(|at| three[at].text) {
         ["std", "::", name] => Some(format!("std::{name}")),
         ["<", "<", "<"] => Some("<<<".into()),
@@ -54,6 +68,47 @@ pub fn mentions(tokens: &[Token<'_>]) -> BTreeSet<String> {
         _ => None,
     });
     words.into_iter().map(String::from).chain(phrases).collect()
+}
+
+/// The words in the operand of each word that `asks`, with that word, and the members in `&T::name`.
+pub fn asked(tokens: &[Token<'_>], asks: impl Fn(&str) -> bool) -> BTreeSet<String> {
+    /// As in `sizeof *table`.
+    const LONGEST_BARE_OPERAND: usize = 4;
+    let opens = |at: usize, bracket| tokens.get(at).is_some_and(|token| token.text == bracket);
+    let (mut found, mut end) = (BTreeSet::new(), 0);
+    for (at, token) in tokens.iter().enumerate().filter(|(_, token)| token.class == Class::Word) {
+        if at >= end && asks(token.text) {
+            end = if opens(at + 1, "(") { after_group(tokens, at + 1) } else { at + 1 };
+            if token.text == "requires" && opens(end, "{") {
+                end = after_group(tokens, end);
+            } else if end == at + 1 && token.text == "sizeof" {
+                end += LONGEST_BARE_OPERAND;
+            }
+        }
+        if at < end || at >= 3 && opens(at - 3, "&") && opens(at - 1, "::") {
+            found.insert(token.text);
+        }
+    }
+    found.into_iter().map(String::from).collect()
+}
+
+/// The words that no bracket among `brackets`, such as "{}", encloses.
+pub fn outer_words<'a>(tokens: &[Token<'a>], brackets: &str) -> Vec<&'a str> {
+    let mut depth = 0usize;
+    let is_outer = |token: &&Token<'a>| {
+        match brackets.find(token.text).filter(|_| token.class == Class::Mark) {
+            Some(at) if at % 2 == 0 => depth += 1,
+            Some(_) => depth = depth.saturating_sub(1),
+            None => {}
+        }
+        depth == 0 && token.class == Class::Word
+    };
+    tokens.iter().filter(is_outer).map(|token| token.text).collect()
+}
+
+/// How many more braces they open than they close.
+pub fn brace_balance(tokens: &[Token<'_>]) -> isize {
+    tokens.iter().map(|token| isize::from(token.text == "{") - isize::from(token.text == "}")).sum()
 }
 
 /// The tokens on one line, with a space wherever the source had a gap.

@@ -2,25 +2,32 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::lexer::{Token, after_group, mentions};
+use super::lexer::{self, Token, after_group, mentions};
 
 #[derive(Default)]
 pub struct Macros {
-    /// For each macro, the [`SIGNS`] that it can expand to.
-    signs: HashMap<String, Vec<&'static str>>,
     macros: HashMap<String, Macro>,
-    /// Some macro makes new names with `##`.
-    pub pastes: bool,
+    /// For each macro, the signs that it can expand to: anywhere, and outside all brackets.
+    signs: Signs,
+    outer_signs: Signs,
 }
+
+type Signs = HashMap<String, Vec<&'static str>>;
 
 #[derive(Default)]
 struct Macro {
     takes_arguments: bool,
     words: HashSet<String>,
+    outer_words: HashSet<String>,
+    asked: HashSet<String>,
+    /// It makes new names with `##`.
+    pastes: bool,
     /// Some definition has more than specifiers and attributes.
     has_other_tokens: bool,
-    /// It opens or closes a scope, as `BEGIN_NAMESPACE` does.
-    has_lone_brace: bool,
+    /// Some definition ends in the middle of a declaration.
+    is_open_ended: bool,
+    /// Not 0 if it opens or closes a scope, as `BEGIN_NAMESPACE` does.
+    brace_balance: isize,
 }
 
 /// Words that are no part of a type or a name.
@@ -44,7 +51,7 @@ const SPECIFIERS: &[&str] = &[
     "CUDART_CB",
 ];
 
-/// The words that tell what a declaration is. Each but `const` keeps a member function.
+/// The words that tell what a declaration is.
 const SIGNS: &[&str] = &[
     "__global__",
     "__device__",
@@ -58,7 +65,17 @@ const SIGNS: &[&str] = &[
     "override",
     "default",
     "delete",
+    "_Pragma",
+    COUNTER,
 ];
+/// Each use changes the value of the next.
+pub const COUNTER: &str = "__COUNTER__";
+/// The sign of what may declare a type, or tell something about one.
+pub const TYPE: &str = "struct";
+/// The sign of an operand that is not evaluated.
+pub const QUESTION: &str = "decltype";
+/// The sign of a pragma that holds beyond the function that it is in.
+pub const LASTING: &str = "pack";
 /// The sign of a launch, or of any other call that only the host makes.
 pub const HOST_CALL: &str = "<<<";
 
@@ -74,23 +91,63 @@ fn sign(word: &str) -> Option<&'static str> {
         "PYBIND11",
         "TORCH_LIBRARY",
     ];
-    let host_call = || HOST_CALLS.iter().any(|start| word.starts_with(start)).then_some(HOST_CALL);
-    SIGNS.iter().copied().find(|sign| *sign == word).or_else(host_call)
+    match word {
+        "struct" | "class" | "union" | "enum" | "typedef" | "using" | "namespace" | "concept"
+        | "static_assert" => Some(TYPE),
+        "decltype" | "sizeof" | "alignof" | "noexcept" | "requires" | "typeof" | "__typeof__"
+        | "__typeof" => Some(QUESTION),
+        _ if matches!(word.trim_start_matches('"'), "pack" | "push_macro" | "pop_macro") => {
+            Some(LASTING)
+        }
+        _ if HOST_CALLS.iter().any(|start| word.starts_with(start)) => Some(HOST_CALL),
+        _ => SIGNS.iter().copied().find(|sign| *sign == word),
+    }
+}
+
+fn signs_among<'a>(signs: &Signs, words: impl Iterator<Item = &'a str>) -> HashSet<&'static str> {
+    let of = |word| signs.get(word).into_iter().flatten().copied().chain(sign(word));
+    words.flat_map(of).collect()
 }
 
 impl Macros {
-    pub fn of<'a>(files: impl Iterator<Item = &'a [Token<'a>]>) -> Self {
+    pub fn of<'a>(files: impl Iterator<Item = &'a [Token<'a>]> + Clone) -> Self {
         let mut all = Self::default();
-        files.for_each(|tokens| all.read(tokens));
+        let definitions = files.flatten().filter_map(definition);
+        definitions.clone().for_each(|(name, takes, body)| all.read(name, takes, &body));
+        all.signs = all.spread(|entry| &entry.words);
+        all.outer_signs = all.spread(|entry| &entry.outer_words);
+        for (name, _, body) in definitions {
+            let asked = lexer::asked(&body, |word| all.asks(word));
+            all.macros.entry(name.into()).or_default().asked.extend(asked);
+        }
+        all
+    }
+
+    fn read(&mut self, name: &str, takes_arguments: bool, body: &[Token<'_>]) {
+        let entry = self.macros.entry(name.into()).or_default();
+        entry.takes_arguments |= takes_arguments;
+        entry.words.extend(mentions(body));
+        entry.outer_words.extend(lexer::outer_words(body, "{}()").into_iter().map(String::from));
+        entry.pastes |= body.windows(2).any(|pair| pair[0].text == "#" && pair[1].text == "#");
+        entry.has_other_tokens |= !is_decoration(body);
+        entry.is_open_ended |= body.last().is_some_and(|last| !matches!(last.text, ";" | "}"));
+        if lexer::brace_balance(body) != 0 {
+            entry.brace_balance = lexer::brace_balance(body);
+        }
+    }
+
+    /// Gives each macro the signs among its `words`, and those of the macros among them.
+    fn spread(&self, words: impl Fn(&Macro) -> &HashSet<String>) -> Signs {
         let mut users: HashMap<&str, Vec<&str>> = HashMap::new();
-        for (name, entry) in &all.macros {
-            entry.words.iter().for_each(|word| users.entry(word).or_default().push(name));
+        for (name, entry) in &self.macros {
+            words(entry).iter().for_each(|word| users.entry(word).or_default().push(name));
         }
         let mut pending: Vec<_> =
             users.keys().filter_map(|word| Some((*word, sign(word)?))).collect();
+        let mut all = Signs::new();
         while let Some((word, sign)) = pending.pop() {
             for user in users.get(word).into_iter().flatten() {
-                let signs = all.signs.entry((*user).into()).or_default();
+                let signs = all.entry((*user).into()).or_default();
                 if !signs.contains(&sign) {
                     signs.push(sign);
                     pending.push((user, sign));
@@ -102,24 +159,17 @@ impl Macros {
 
     /// The signs among `words`, and among all that they can expand to.
     pub fn signs<'a>(&self, words: impl Iterator<Item = &'a str>) -> HashSet<&'static str> {
-        let of = |word| self.signs.get(word).into_iter().flatten().copied().chain(sign(word));
-        words.flat_map(of).collect()
+        signs_among(&self.signs, words)
     }
 
-    fn read(&mut self, tokens: &[Token<'_>]) {
-        for (directive, operands) in tokens.iter().filter_map(Token::directive) {
-            let ("define", [name, rest @ ..]) = (directive, &operands[..]) else { continue };
-            let takes_arguments =
-                rest.first().is_some_and(|open| open.text == "(" && open.start == name.end());
-            let body = &rest[if takes_arguments { after_group(rest, 0) } else { 0 }..];
-            self.pastes |= body.windows(2).any(|pair| pair[0].text == "#" && pair[1].text == "#");
-            let entry = self.macros.entry(name.text.into()).or_default();
-            entry.takes_arguments |= takes_arguments;
-            entry.words.extend(mentions(body));
-            entry.has_other_tokens |= !is_decoration(body);
-            let count = |brace| body.iter().filter(|token| token.text == brace).count();
-            entry.has_lone_brace |= count("{") != count("}");
-        }
+    pub fn outer_signs<'a>(&self, words: impl Iterator<Item = &'a str>) -> HashSet<&'static str> {
+        signs_among(&self.outer_signs, words)
+    }
+
+    /// Whether what follows `word` may be an operand that is not evaluated.
+    pub fn asks(&self, word: &str) -> bool {
+        sign(word) == Some(QUESTION)
+            || self.signs.get(word).is_some_and(|it| it.contains(&QUESTION))
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -130,8 +180,17 @@ impl Macros {
         self.macros.contains_key(word)
     }
 
-    pub fn stands_alone(&self, word: &str) -> bool {
-        self.macros.get(word).is_some_and(|entry| entry.has_lone_brace && !entry.takes_arguments)
+    pub fn pastes(&self, word: &str) -> bool {
+        self.macros.get(word).is_some_and(|entry| entry.pastes)
+    }
+
+    pub fn brace_balance(&self, word: &str) -> isize {
+        self.macros.get(word).map_or(0, |entry| entry.brace_balance)
+    }
+
+    /// Whether it is a macro that makes whole declarations, or nothing.
+    pub fn is_complete(&self, word: &str) -> bool {
+        self.macros.get(word).is_some_and(|entry| !entry.is_open_ended)
     }
 
     pub fn takes_arguments(&self, word: &str) -> bool {
@@ -148,6 +207,11 @@ impl Macros {
         self.macros.get(word).into_iter().flat_map(|entry| entry.words.iter().map(String::as_str))
     }
 
+    /// Those of them that are in operands which are not evaluated.
+    pub fn asked(&self, word: &str) -> impl Iterator<Item = &str> {
+        self.macros.get(word).into_iter().flat_map(|entry| entry.asked.iter().map(String::as_str))
+    }
+
     /// `words`, and all that they can expand to.
     pub fn expand<'a>(&'a self, words: impl Iterator<Item = &'a str>) -> HashSet<&'a str> {
         let mut pending: Vec<_> = words.collect();
@@ -159,6 +223,16 @@ impl Macros {
         }
         seen
     }
+}
+
+/// The name that a `#define` line defines, whether that takes arguments, and its body.
+fn definition<'a>(line: &Token<'a>) -> Option<(&'a str, bool, Vec<Token<'a>>)> {
+    let (directive, operands) = line.directive()?;
+    let ("define", [name, rest @ ..]) = (directive, &operands[..]) else { return None };
+    let takes_arguments =
+        rest.first().is_some_and(|open| open.text == "(" && open.start == name.end());
+    let body = &rest[if takes_arguments { after_group(rest, 0) } else { 0 }..];
+    Some((name.text, takes_arguments, body.to_vec()))
 }
 
 fn is_decoration(body: &[Token<'_>]) -> bool {

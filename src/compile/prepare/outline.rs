@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::classify::{Classifier, Role};
-use super::lexer::{self, Class, Token, after_group, mentions, spell};
+use super::classify::{self, Classified, Classifier, Role};
+use super::host_function::HostFunction;
+use super::lexer::{self, Class, Token, after_group, mentions, range, spell};
 use super::macros::Macros;
 use super::split::{Item, split};
 
@@ -19,14 +20,23 @@ pub struct Declaration {
     pub range: Range<usize>,
     pub role: Role,
     pub scope: String,
+    /// Without inline namespaces.
+    pub short_scope: String,
     pub names: Vec<String>,
-    pub mentions: BTreeSet<String>,
+    /// The words of all but its host functions, if it is a class, and but its body, if it is one.
+    pub(super) mentions: BTreeSet<String>,
+    /// Those of them in operands that are not evaluated.
+    pub(super) asked: BTreeSet<String>,
+    pub(super) is_dispensable: bool,
+    pub(super) uses_counter: bool,
     pub is_template: bool,
     pub is_extern_c: bool,
     /// It is `extern` and gives no value, so its definition may be in another file.
     pub is_only_declared: bool,
-    /// Its member functions that only the host can call.
-    pub host_members: Vec<Range<usize>>,
+    /// Itself or its members, in order.
+    pub host_functions: Vec<HostFunction>,
+    /// The place of the name, if it declares `uint64_t` or its like.
+    pub(super) builtin_type: Option<Range<usize>>,
     pub kernel: Option<KernelDefinition>,
 }
 
@@ -58,16 +68,35 @@ impl Outline {
         let items: Vec<_> =
             texts.iter().zip(&tokens).map(|(text, tokens)| split(text, tokens, &macros)).collect();
         let fragments = fragments(&items, inclusions);
+        // An `#include` in a body goes with that body, so its macros would go too.
+        let defines_macros = |file: usize| {
+            let mut directives = tokens[file].iter().filter_map(Token::directive);
+            directives.any(|(name, _)| matches!(name, "define" | "undef"))
+        };
+        let lasting = inclusions.iter().filter(|it| fragments.contains(&it.to));
+        let lasting = Vec::from_iter(lasting.filter(|it| defines_macros(it.to)));
         for (file, items) in items.iter().enumerate() {
             for item in items {
-                let class = match fragments.contains(&file) {
-                    true => (Role::Unknown, Vec::new()),
-                    false => classifier.classify(item),
-                };
+                let holds =
+                    |it: &&Inclusion| it.from == file && range(&item.tokens).contains(&it.offset);
+                let mut class = classifier.classify(item);
+                if fragments.contains(&file)
+                    || class.role != Role::Kernel && lasting.iter().any(holds)
+                {
+                    class = Role::Unknown.into();
+                }
                 declarations.push(declaration(file, texts[file], item, class, &mut classifier));
             }
         }
         Self { declarations, macros }
+    }
+
+    /// Whether the part that is not understood has `word` in it, or could make it with macros.
+    pub fn may_declare(&self, word: &str) -> bool {
+        let unknown = self.declarations.iter().filter(|each| each.role == Role::Unknown);
+        let words =
+            self.macros.expand(unknown.flat_map(|it| it.mentions.iter().map(String::as_str)));
+        words.contains(word) || self.macros.names().any(|name| self.macros.pastes(name))
     }
 
     pub fn kernels(&self) -> impl Iterator<Item = (&Declaration, &KernelDefinition)> {
@@ -79,10 +108,6 @@ impl Declaration {
     pub fn qualified_names(&self) -> impl Iterator<Item = String> {
         self.names.iter().map(|name| format!("{}{name}", self.scope))
     }
-}
-
-fn range(tokens: &[Token<'_>]) -> Range<usize> {
-    tokens.first().map_or(0, |token| token.start)..tokens.last().map_or(0, Token::end)
 }
 
 /// The files that are included inside braces, whose statements only look like declarations.
@@ -111,33 +136,64 @@ fn declaration(
     file: usize,
     text: &str,
     item: &Item<'_>,
-    (role, mut names): (Role, Vec<String>),
+    Classified { role, names, is_dispensable, uses_counter }: Classified,
     by: &mut Classifier<'_>,
 ) -> Declaration {
-    let mut host_members = Vec::new();
-    if role == Role::Shared && item.has("enum") {
-        let enumerators = item.inside().split(|token| token.text == ",").filter_map(<[_]>::first);
-        names.extend(enumerators.map(|token| token.text.to_owned()));
-    } else if role == Role::Shared && ["struct", "class", "union"].iter().any(|key| item.has(key)) {
-        // Nested classes stay whole: traits probe their members, and blanking one changes the answer.
-        let members = split(text, item.inside(), by.macros);
-        let on_host = members.iter().filter(|member| by.is_host_member(member));
-        host_members = on_host.map(|member| range(&member.tokens)).collect();
+    let mut host_functions = Vec::new();
+    match role {
+        Role::HostFunction => {
+            host_functions.push(HostFunction::of(item, names.first().cloned(), None))
+        }
+        Role::Shared => find_host_members(text, item, by, 0, &mut host_functions),
+        _ => {}
     }
-    let kept = item.tokens.iter().copied().filter(|token| !covers(&host_members, token.start));
-    let kept: Vec<_> = kept.collect();
+    let is_class = role != Role::HostFunction;
+    let others =
+        host_functions.iter().map(|it| if is_class { it.range.clone() } else { it.body.clone() });
+    let others: Vec<_> = others.collect();
+    let own = Vec::from_iter(item.tokens.iter().copied().filter(|it| !covers(&others, it.start)));
     Declaration {
         file,
         range: range(&item.tokens),
         role,
         scope: item.scope.clone(),
+        short_scope: item.short_scope.clone(),
         names,
-        mentions: if role == Role::Host { BTreeSet::new() } else { mentions(&kept) },
+        mentions: mentions(&own),
+        asked: lexer::asked(&own, |word| by.macros.asks(word)),
+        is_dispensable,
+        uses_counter,
         is_template: item.is_template(),
         is_extern_c: item.is_extern_c,
         is_only_declared: item.has("extern") && !item.has("=") && item.body().is_none(),
         kernel: (role == Role::Kernel).then(|| kernel_definition(text, item, by)).flatten(),
-        host_members,
+        host_functions,
+        builtin_type: classify::builtin_type(item).map(|name| name.start..name.end()),
+    }
+}
+
+/// Of the class that `item` defines, if it defines one, and of the classes in that.
+fn find_host_members(
+    text: &str,
+    item: &Item<'_>,
+    by: &mut Classifier<'_>,
+    depth: usize,
+    found: &mut Vec<HostFunction>,
+) {
+    const DEEPEST: usize = 8;
+    if depth > DEEPEST || !item.defines_type() || item.has("enum") {
+        return;
+    }
+    let head = lexer::words(item.head()).collect::<Vec<_>>();
+    for member in split(text, item.inside(), by.macros) {
+        match by.host_member(&member) {
+            Some(name) => {
+                let is_own = |name: &&str| head.contains(name);
+                let class = name.as_deref().filter(is_own).unwrap_or_default().to_owned();
+                found.push(HostFunction::of(&member, name, Some(&class)));
+            }
+            None => find_host_members(text, &member, by, depth + 1, found),
+        }
     }
 }
 

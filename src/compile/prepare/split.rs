@@ -23,6 +23,8 @@ pub struct Item<'a> {
     pub tokens: Vec<Token<'a>>,
     /// The namespaces around it, as `a::b::`.
     pub scope: String,
+    /// Without those that are inline.
+    pub short_scope: String,
     pub is_extern_c: bool,
 }
 
@@ -52,6 +54,10 @@ impl<'a> Item<'a> {
     /// Whether the head has a token spelt `text`.
     pub fn has(&self, text: &str) -> bool {
         self.head().iter().any(|token| token.text == text)
+    }
+
+    pub fn defines_type(&self) -> bool {
+        defines_type(&self.tokens)
     }
 
     /// What stands between the braces of the body.
@@ -87,7 +93,7 @@ fn after_constraint(tokens: &[Token<'_>], mut at: usize) -> usize {
 
 #[derive(Clone)]
 enum Scope {
-    Namespace(String),
+    Namespace { name: String, is_inline: bool },
     Linkage { is_c: bool },
 }
 
@@ -119,10 +125,7 @@ pub fn split<'a>(text: &str, tokens: &[Token<'a>], macros: &Macros) -> Vec<Item<
         if token.class == Class::Directive {
             splitter.directive(token);
         } else if splitter.disabled_at.is_none() {
-            splitter.token(text, *token, tokens.get(index + 1));
-            if splitter.open.len() == 1 && macros.stands_alone(token.text) {
-                splitter.finish();
-            }
+            splitter.token(text, *token, tokens.get(index + 1), macros);
         }
     }
     splitter.finish();
@@ -147,23 +150,28 @@ impl<'a> Splitter<'a> {
         }
     }
 
-    fn token(&mut self, text: &str, token: Token<'a>, next: Option<&Token<'a>>) {
+    fn token(&mut self, text: &str, token: Token<'a>, next: Option<&Token<'a>>, macros: &Macros) {
         if self.place.depth == 0 && self.changes_scope(token) {
             return;
         }
         self.open.push(token);
-        match token.text {
-            "(" | "[" | "{" => self.place.depth += 1,
-            ")" | "]" | "}" => self.place.depth = self.place.depth.saturating_sub(1),
-            _ => {}
-        }
+        let (was_inside, braces) = (self.place.depth > 0, macros.brace_balance(token.text));
+        self.place.depth = self.place.depth.saturating_add_signed(match token.text {
+            "(" | "[" | "{" => 1,
+            ")" | "]" | "}" => -1,
+            _ if was_inside => braces,
+            _ => 0,
+        });
         let ends = self.place.depth == 0
             && match token.text {
                 ";" => true,
                 "}" => !next.is_some_and(continues) && !self.defines_type(),
-                ")" => next.is_some_and(|next| self.is_macro_line(text, next)),
+                ")" => next.is_some_and(|next| self.is_macro_line(text, next, macros)),
                 ":" => matches!(self.open[0].text, "public" | "protected" | "private"),
-                _ => false,
+                word => {
+                    let stands_alone = self.open.len() == 1 && !macros.takes_arguments(word);
+                    braces != 0 && (was_inside || stands_alone)
+                }
             };
         if ends {
             self.finish();
@@ -183,7 +191,10 @@ impl<'a> Splitter<'a> {
         let recent = self.open.len().saturating_sub(DEEPEST_NESTING);
         let keyword = self.open[recent..].iter().rposition(|token| token.text == "namespace");
         let (start, scope) = match (keyword.map(|at| recent + at), &self.open[..]) {
-            (Some(at), open) => (at, Scope::Namespace(namespace_name(&open[at + 1..]))),
+            (Some(at), open) => {
+                let is_inline = open[..at].last().is_some_and(|token| token.text == "inline");
+                (at, Scope::Namespace { name: namespace_name(&open[at + 1..]), is_inline })
+            }
             (_, [.., a, b]) if a.text == "extern" && b.class == Class::Literal => {
                 (self.open.len() - 2, Scope::Linkage { is_c: b.text == "\"C\"" })
             }
@@ -199,13 +210,20 @@ impl<'a> Splitter<'a> {
         *self.defines_type.get_or_insert_with(|| defines_type(&self.open))
     }
 
-    /// Whether the open item is `MACRO(...)` with neither a semicolon nor a body.
-    fn is_macro_line(&self, text: &str, next: &Token<'_>) -> bool {
+    /// Whether the open item is a pragma, or `MACRO(...)` with neither a semicolon nor a body.
+    fn is_macro_line(&self, text: &str, next: &Token<'_>, macros: &Macros) -> bool {
         let [name, open, .., close] = &self.open[..] else { return false };
-        is_macro_like(name.text)
-            && open.text == "("
-            && (next.class != Class::Mark || next.text == "}")
-            && text[close.end()..next.start].contains('\n')
+        let is_pragma = || macros.outer_signs([name.text].into_iter()).contains("_Pragma");
+        let ends_line = || {
+            is_macro_like(name.text)
+                && (!macros.is_decoration(name.text)
+                    || macros.is_complete(name.text)
+                    || is_pragma())
+                && (next.class != Class::Mark || next.text == "}")
+                && text[close.end()..next.start].contains('\n')
+        };
+        open.text == "("
+            && (name.text == "_Pragma" || ends_line())
             && after_group(&self.open, 1) == self.open.len()
     }
 
@@ -216,15 +234,18 @@ impl<'a> Splitter<'a> {
             return;
         }
         let mut is_extern_c = tokens.iter().take(8).any(|token| token.text == "\"C\"");
-        let mut scope = String::new();
+        let (mut scope, mut short_scope) = (String::new(), String::new());
         for around in &self.place.scopes {
             match around {
-                Scope::Namespace(name) if name.is_empty() => {}
-                Scope::Namespace(name) => scope += &format!("{name}::"),
+                Scope::Namespace { name, .. } if name.is_empty() => {}
+                Scope::Namespace { name, is_inline } => {
+                    scope += &format!("{name}::");
+                    short_scope.extend((!is_inline).then(|| format!("{name}::")));
+                }
                 Scope::Linkage { is_c } => is_extern_c |= is_c,
             }
         }
-        self.items.push(Item { tokens, scope, is_extern_c });
+        self.items.push(Item { tokens, scope, short_scope, is_extern_c });
     }
 }
 

@@ -60,7 +60,9 @@ const PIECES: &[&str] = &[
 
 fn prepared(text: &str) -> String {
     let outline = Outline::of(&[text], &[], "");
-    Selection::new(&outline, ["k"].into_iter(), |_| false).blank(0, text)
+    Selection::new(&outline, &Rejections::default(), "k", ["k"].into_iter(), |_| false)
+        .cut(0, text)
+        .0
 }
 
 fn only_blanks(text: &str) -> bool {

@@ -26,6 +26,31 @@ struct Argument {
   T& value() { return *reinterpret_cast<T*>(bytes); }
 };
 
+// The C++ ABI passes a class by its address if copying or destroying it takes code. That code is the
+// host's, and a GPU runs none of it for a kernel's parameter.
+template <class T>
+constexpr bool goes_by_address =
+    !__is_trivially_constructible(T, const T&) && __is_constructible(T, const T&) ||
+    !__is_trivially_constructible(T, T&&) && __is_constructible(T, T&&);
+template <class T, bool = goes_by_address<T>>
+struct Passed {
+  using Type = T;
+};
+template <class T>
+struct Passed<T, true> {
+  using Type = T&;
+};
+
+template <auto kernel, class... P>
+static inline void call(Argument<P>&... arguments) {
+  if constexpr ((goes_by_address<P> || ...)) {
+    // Each thread may change its own copy.
+    reinterpret_cast<void (*)(typename Passed<P>::Type...)>(kernel)(Argument<P>(arguments).value()...);
+  } else {
+    kernel(arguments.value()...);
+  }
+}
+
 template <auto kernel, class... P>
 static inline void loop_over_threads(Argument<P>... arguments) {
   do {
@@ -35,7 +60,7 @@ static inline void loop_over_threads(Argument<P>... arguments) {
     has_waited = false;
     do {
       become(rank++, index);
-      kernel(arguments.value()...);
+      call<kernel, P...>(arguments...);
     } while (!has_waited && ++index.x < blockDim.x);
     if (!has_waited) note_started();
   } while (block.started < block.size);

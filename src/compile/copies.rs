@@ -1,0 +1,98 @@
+//! The copies of a kernel's files that a compiler reads, in a work folder.
+
+use std::path::{Path, PathBuf};
+
+use super::choice::Choice;
+use super::prepare::{Edit, Outline, Selection};
+use super::sources::SourceFile;
+use super::standins::{self, Library};
+use super::unit::Unit;
+use super::{cache, cpu};
+use crate::model::Result;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Treatment {
+    ForNvrtc,
+    ForCpu,
+    Untouched,
+}
+
+impl Treatment {
+    pub(super) fn library(self) -> Option<Library> {
+        match self {
+            Self::ForNvrtc => Some(Library::Cuda),
+            Self::ForCpu => Some(Library::Host),
+            Self::Untouched => None,
+        }
+    }
+}
+
+pub fn path(work: &Path, file: usize) -> PathBuf {
+    work.join(format!("moonwarp_source_{file}.h"))
+}
+
+pub fn line_directive(name: &str) -> String {
+    let name = name.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+    format!("#line 1 \"{name}\"\n")
+}
+
+pub(super) fn write(unit: &Unit<'_>, selection: &Selection<'_>) -> Result<()> {
+    for (index, file) in unit.job.sources.files.iter().enumerate() {
+        let (text, mut edits) = match unit.treatment {
+            Treatment::Untouched => (file.text.clone(), Vec::new()),
+            _ => selection.cut(index, &file.text),
+        };
+        let includes = include_edits(file, unit.work, unit.treatment, selection).into_iter();
+        edits.extend(includes.filter(|(range, _)| !text[range.clone()].trim().is_empty()));
+        let text = if unit.treatment == Treatment::ForCpu {
+            edits.extend(bounds_markers(&unit.outline, &unit.choice, index));
+            cpu::adapt(&edited(&text, edits))
+        } else {
+            edited(&text, edits)
+        };
+        cache::write(&path(unit.work, index), line_directive(&file.name) + &text + "\n\n")?;
+    }
+    Ok(())
+}
+
+/// Points each `#include` at the prepared copy or at the stand-in.
+fn include_edits(
+    file: &SourceFile,
+    work: &Path,
+    treatment: Treatment,
+    selection: &Selection<'_>,
+) -> Vec<Edit> {
+    let edits = file.includes.iter().filter_map(|include| {
+        let name = match include.file {
+            Some(file) => path(work, file).display().to_string(),
+            None => {
+                standins::replacement(&include.name, treatment.library()?, &selection.mentions)?
+                    .into()
+            }
+        };
+        Some((include.range.clone(), format!("\"{name}\"")))
+    });
+    edits.collect()
+}
+
+/// On `cpu` the bounds become a symbol, made by a statement at the start of the kernel.
+fn bounds_markers(outline: &Outline, choice: &Choice, file: usize) -> Vec<Edit> {
+    let definitions = outline.kernels().filter(|(each, _)| each.file == file && choice.is(each));
+    let markers = definitions.filter_map(|(_, kernel)| {
+        let marker = format!("MOONWARP_NOTE_BOUNDS{};", kernel.launch_bounds.as_ref()?);
+        Some((kernel.body_start..kernel.body_start, marker))
+    });
+    markers.collect()
+}
+
+fn edited(text: &str, mut edits: Vec<Edit>) -> String {
+    edits.sort_by_key(|(range, _)| range.start);
+    let (mut result, mut at) = (String::with_capacity(text.len()), 0);
+    for (range, replacement) in edits {
+        result += &text[at..range.start];
+        result += &replacement;
+        result.extend(text[range.clone()].matches('\n').map(|_| "\\\n"));
+        at = range.end;
+    }
+    result + &text[at..]
+}

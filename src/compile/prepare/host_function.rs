@@ -1,0 +1,92 @@
+//! A function that only the host can call. Its declaration is all that device code can know of it.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use super::lexer::{Token, after_group, mentions, range};
+use super::split::Item;
+
+pub struct HostFunction {
+    /// An operator has none.
+    pub name: Option<String>,
+    pub range: Range<usize>,
+    /// Each `__host__`, which NVRTC refuses.
+    pub marks: Vec<Range<usize>>,
+    /// Empty if it has none, or if that is a part of its meaning.
+    pub body: Range<usize>,
+    /// The words of the rest.
+    pub mentions: BTreeSet<String>,
+    pub form: Form,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Ordinary,
+    /// It defines a member outside its class or namespace, which has the declaration.
+    Outside,
+    Constructor {
+        needs_arguments: bool,
+    },
+    /// Its presence alone makes a type another kind of type.
+    Destructor,
+}
+
+impl HostFunction {
+    /// `class` names the one that `item` is a member of.
+    pub fn of(item: &Item<'_>, name: Option<String>, class: Option<&str>) -> Self {
+        let tokens = &item.tokens[..];
+        let body = body_start(item).filter(|&start| {
+            // CUDA lets a variable have a constructor only if it can see that it is empty.
+            let is_empty = matches!(&tokens[start..], [_, Token { text: "}", .. }, ..]);
+            !is_empty && !deduces_its_type(&tokens[..start])
+        });
+        let signature = &tokens[..body.unwrap_or(tokens.len())];
+        let marks = signature.iter().filter(|token| token.text == "__host__");
+        let range = range(tokens);
+        Self {
+            form: form(item.head(), name.as_deref(), class),
+            name,
+            marks: marks.map(|token| token.start..token.end()).collect(),
+            body: body.map_or(range.end, |start| tokens[start].start)..range.end,
+            range,
+            mentions: mentions(signature),
+        }
+    }
+}
+
+/// The index of its `{`, or of a `try` or a constructor's `:` before that.
+fn body_start(item: &Item<'_>) -> Option<usize> {
+    let brace = item.body()?;
+    let mut at = brace - item.head().len();
+    while at < brace && !matches!(item.tokens[at].text, ":" | "try") {
+        at = if item.tokens[at].text == "(" { after_group(&item.tokens, at) } else { at + 1 };
+    }
+    Some(at.min(brace))
+}
+
+fn deduces_its_type(signature: &[Token<'_>]) -> bool {
+    let has_arrow = |tokens: &[Token<'_>]| {
+        tokens.windows(2).any(|pair| pair[0].text == "-" && pair[1].text == ">")
+    };
+    let last = signature.iter().rposition(|token| token.text == "auto");
+    last.is_some_and(|at| !has_arrow(&signature[at..]))
+}
+
+fn form(head: &[Token<'_>], name: Option<&str>, class: Option<&str>) -> Form {
+    let word = name.unwrap_or("operator");
+    let opens = |at: usize| head.get(at + 1).is_some_and(|next| matches!(next.text, "(" | "<"));
+    let at = (0..head.len()).find(|&at| head[at].text == word && (name.is_none() || opens(at)));
+    let Some(at) = at else { return Form::Ordinary };
+    let before = |steps| at.checked_sub(steps).map(|at: usize| head[at].text);
+    match (before(2), before(1)) {
+        (_, Some("::")) | (Some("::"), Some("~")) if class.is_none() => Form::Outside,
+        (_, Some("~")) => Form::Destructor,
+        _ if name.is_some() && name == class => {
+            let parameters = &head[at + 1..after_group(head, at + 1)];
+            let mut first = parameters.iter().take_while(|token| token.text != ",");
+            let needs_arguments = parameters.len() > 2 && !first.any(|token| token.text == "=");
+            Form::Constructor { needs_arguments }
+        }
+        _ => Form::Ordinary,
+    }
+}
