@@ -17,7 +17,7 @@ pub struct Args {
     /// The GPU to compile for, or `cpu` [default: sm_90a, or a compiled file's own]
     #[arg(long)]
     arch: Option<String>,
-    /// A kernel, such as 'gemm<float, 32>' [default: all that are not templates]
+    /// A kernel, such as 'gemm<float, 32>' [default: all that need no template arguments]
     #[arg(short, long = "kernel", value_name = "NAME")]
     kernels: Vec<String>,
     /// Define a macro
@@ -108,7 +108,8 @@ fn names(args: &Args) -> Result<Vec<Option<String>>> {
         return Ok(args.kernels.iter().cloned().map(Some).collect());
     }
     let all = compile::kernel_names(&spec(args, None)).map_err(Error::bad_input)?;
-    let (templates, plain): (Vec<_>, Vec<_>) = all.into_iter().partition(|each| each.is_template);
+    let (templates, plain): (Vec<_>, Vec<_>) =
+        all.into_iter().partition(|each| each.needs_arguments);
     if plain.is_empty() {
         return Ok(vec![None]);
     }

@@ -137,6 +137,7 @@ impl Module {
             let is_shared =
                 short.get(short.partition_point(|other| *other < own) + 1) == Some(&own);
             KernelName {
+                needs_arguments: false,
                 name: if is_shared { full.clone() } else { own.into() },
                 is_template: false,
             }

@@ -16,6 +16,8 @@ pub struct KernelName {
     /// With its namespaces and, if it is overloaded, its parameters.
     pub name: String,
     pub is_template: bool,
+    /// Not all of its template's parameters have defaults.
+    pub needs_arguments: bool,
 }
 
 /// The kernels that a file and its local headers define, in their order.
@@ -53,7 +55,11 @@ fn names_in(outline: &Outline) -> Vec<KernelName> {
             name += &kernel.parameter_list;
         }
         if seen.insert((name.clone(), each.is_template)) {
-            names.push(KernelName { name, is_template: each.is_template });
+            names.push(KernelName {
+                name,
+                is_template: each.is_template,
+                needs_arguments: kernel.needs_template_arguments,
+            });
         }
     }
     names

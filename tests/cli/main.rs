@@ -18,6 +18,7 @@ mod init;
 mod keeper;
 mod launch;
 mod plans;
+mod preparation;
 mod pty;
 mod real_timers;
 mod repeated_runs;

@@ -41,6 +41,7 @@ pub struct Declaration {
 }
 
 pub struct KernelDefinition {
+    pub needs_template_arguments: bool,
     pub parameter_names: Vec<Option<String>>,
     /// As written, with the parentheses.
     pub parameter_list: String,
@@ -210,6 +211,7 @@ fn kernel_definition(
     let written = lexer::tokens(&text[item.tokens[0].start..body_start]);
     let bounds = bounds.filter(|_| written.iter().all(|token| token.class != Class::Directive));
     Some(KernelDefinition {
+        needs_template_arguments: item.needs_template_arguments(),
         parameter_names: by.parameter_names(parameters),
         parameter_list: spell(parameters),
         launch_bounds: bounds.map(|at| spell(group(at + 1))),

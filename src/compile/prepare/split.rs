@@ -33,6 +33,25 @@ impl<'a> Item<'a> {
         self.tokens.windows(2).next().is_some_and(|t| t[0].text == "template" && t[1].text == "<")
     }
 
+    /// Whether it is a template with a parameter that has no default.
+    pub fn needs_template_arguments(&self) -> bool {
+        if !self.is_template() {
+            return false;
+        }
+        let (mut at, end, mut has_default) = (2, after_group(&self.tokens, 1) - 1, false);
+        while at < end {
+            match self.tokens[at].text {
+                "," if !has_default => return true,
+                "," | "=" => has_default = self.tokens[at].text == "=",
+                _ => {}
+            }
+            let opens = matches!(self.tokens[at].text, "(" | "{")
+                || self.tokens[at].text == "<" && self.tokens[at - 1].class == Class::Word;
+            at = if opens { after_group(&self.tokens, at) } else { at + 1 };
+        }
+        !has_default
+    }
+
     /// The index of the first `{` outside parentheses and template parameters.
     pub fn body(&self) -> Option<usize> {
         let mut at = after_template_parameters(&self.tokens);
