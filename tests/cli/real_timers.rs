@@ -118,7 +118,8 @@ fn only_timed_launches_on_a_coarse_timer_can_end_late() {
     for (settings, printed) in [("tick=2048ns ends_on_tick=1", "\t5."), ("tick=32ns", "\t0.0")] {
         measured(&Standin::new(&scratch, settings), body, width, &[]).succeeds().prints(printed);
     }
-    Standin::new(&scratch, "tick=2048ns ends_on_tick=1").run(["selftest"]).succeeds();
+    let selftest = Standin::new(&scratch, "tick=2048ns ends_on_tick=1").run(["selftest"]);
+    selftest.prints("pass  10 us spin").prints("pass  cold and warm read");
 }
 
 #[test]

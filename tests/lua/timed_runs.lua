@@ -52,7 +52,7 @@ equal({ row.status, row.checked }, { "ok", n })
 for _, kind in ipairs { "batch", "graph" } do
   row = run("tires_after", function(state, _, _, counter)
     gpu.kernel({ file = "kernels/planted.cu", name = "tires_after" })
-      :set_constant("launches", gpu.buffer("i32", 1024, { fill = 0 }):read())
+      :set_constant("launches", gpu.buffer("i32", 1024, { fill = 0 }))
     counter:fill(20)
     state:set_batched(kind == "batch")
     state:set_graph(kind == "graph")
