@@ -28,21 +28,22 @@ impl<'a> Variable<'a> {
             return value.encode(element, device);
         };
         let as_elements = || {
-            let mut packer = Packer::new(items.len() * layout.size, device);
+            let size = items.len().saturating_mul(layout.size);
+            if let Some(room) = self.size.filter(|room| size > *room) {
+                let count = room / layout.size;
+                bail!(Value, "it has {count} elements, and the list has {}", items.len());
+            }
+            let mut packer = Packer::new(size, device);
             packer.put_items(items, &layout, 0).map(|()| packer.into_bytes())
         };
-        // A list of numbers may as well be the lanes of one vector.
-        match items.iter().any(|item| matches!(item, Argument::Number(_) | Argument::LuaInteger(_)))
-        {
-            true if !layout.is_scalar() => {
-                value.encode(element, device).or_else(|error| as_elements().or(Err(error)))
-            }
-            _ if items.len().saturating_mul(layout.size) > self.size.unwrap_or(usize::MAX) => {
-                let count = self.size.unwrap_or_default() / layout.size;
-                bail!(Value, "it has {count} elements, and the list has {}", items.len())
-            }
-            _ => as_elements(),
+        let is_number = |item: &Argument| {
+            matches!(item, Argument::Number(_) | Argument::LuaInteger(_) | Argument::Text(_))
+        };
+        if layout.is_scalar() || !items.iter().all(is_number) {
+            return as_elements();
         }
+        // These are the lanes of one vector, or else zeros that clear whole elements.
+        value.encode(element, device).or_else(|error| as_elements().or(Err(error)))
     }
 
     fn encode_unknown(&self, value: &Argument, device: &Device) -> Result<Vec<u8>> {
