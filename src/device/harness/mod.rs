@@ -183,14 +183,11 @@ impl<'a> Job<'a> {
             self.second,
             tallies,
         ];
+        let arguments = vec![job.map(u64::to_le_bytes).concat()];
         let launch = Launch {
-            kernel: device.load(kernel)?.id,
             grid: [blocks, 1, 1],
             block: [threads, 1, 1],
-            shared_bytes: 0,
-            cluster: None,
-            cooperative: false,
-            arguments: vec![job.map(u64::to_le_bytes).concat()],
+            ..Launch::one_thread(device.load(kernel)?.id, arguments)
         };
         let stream = Stream::default_on(device).id()?;
         device.run_in_order(Command { stream, work: Work::Launch(launch) }, target.bytes())
