@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 
 use object::{Object, ObjectSymbol};
 
+use super::cpu::instrumented::Instrumented;
 use super::job::{Job, hash};
 use super::sources::Stamp;
 use super::unit::{Treatment, Unit};
@@ -89,7 +90,8 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
         cache::header_folder(&[cpu::HEADERS, &standins::SHARED_HEADERS, &bounds].concat())?;
     let image = work.join("image.so");
     let name = compiler.name()?;
-    let own_flags = if name.starts_with("clang") { cpu::CLANG_FLAGS } else { cpu::GCC_FLAGS };
+    let is_clang = name.starts_with("clang");
+    let own_flags = if is_clang { cpu::CLANG_FLAGS } else { cpu::GCC_FLAGS };
     unit.build(|unit| {
         let address = &unit.choice.address;
         let storage = "__attribute__((used, visibility(\"default\")))";
@@ -98,11 +100,16 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
         let source = unit.write("unit.cpp", &unit.head(BEFORE), &after)?;
         let mut command = compiler.command();
         command.args(cpu::FLAGS).args(own_flags).arg(format!("-std=c++{}", job.options.standard));
-        command.args(["-w", "-Wl,-z,defs", "-I"]).arg(&headers);
+        command.args(["-w", "-I"]).arg(&headers);
         for folder in unit.include_folders() {
             command.arg("-idirafter").arg(folder);
         }
-        command.arg(source).arg("-o").arg(&image);
+        command.arg(source);
+        if job.is_instrumented {
+            let build = Instrumented { compiler: &|| compiler.command(), is_clang, work };
+            return build.run(&command, &build.runtime(&compiler.identity, &headers)?, &image);
+        }
+        command.args(["-Wl,-z,defs", "-o"]).arg(&image);
         diagnostics::run(command, work)
     })?;
     let bytes = cache::read(&image)?;

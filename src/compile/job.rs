@@ -11,12 +11,15 @@ use super::{CompiledKernel, CudaCompiler, KernelSpec, Target};
 use super::{binary, cache, host, nvcc, nvrtc, toolkit};
 use crate::model::{Error, Kind, Result};
 
+#[derive(Clone)]
 pub struct Job {
     pub sources: Arc<Sources>,
     pub options: Options,
     pub name: Option<String>,
     pub target: Target,
     compiler: Option<CudaCompiler>,
+    /// For the sanitizer of the `cpu` device.
+    pub is_instrumented: bool,
     pub digest: blake3::Hash,
 }
 
@@ -52,7 +55,18 @@ impl Job {
         };
         let digest =
             hash(&(sources.digest, tool, &options, &name, device, spec.compiler, *OWN_BUILD));
-        Ok(Self { sources, options, name, target, compiler: spec.compiler, digest })
+        let compiler = spec.compiler;
+        Ok(Self { sources, options, name, target, compiler, is_instrumented: false, digest })
+    }
+
+    pub fn instrumented(&self) -> Self {
+        Self { is_instrumented: true, digest: hash(&(self.digest, "instrumented")), ..self.clone() }
+    }
+
+    /// The same for jobs that differ only in their defines or their template's arguments.
+    pub fn family(&self) -> blake3::Hash {
+        let name = self.name.as_deref().and_then(|name| name.split('<').next());
+        hash(&(self.sources.digest, name))
     }
 
     pub fn run(&self) -> Result<CompiledKernel> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::{KernelSpec, Origin};
 use crate::model::Result;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Options {
     pub defines: BTreeMap<String, String>,
     pub include: Vec<PathBuf>,

@@ -13,12 +13,18 @@ use crate::model::{Error, Kind, Result, interrupt};
 
 /// A kernel that is compiled, or will be.
 #[derive(Clone, Default)]
-pub struct Compilation(Arc<OnceLock<Result<Arc<CompiledKernel>>>>);
+pub struct Compilation {
+    outcome: Arc<OnceLock<Result<Arc<CompiledKernel>>>>,
+    /// Kept for the `cpu` device, whose sanitizer must compile the very same text.
+    job: Option<Arc<Job>>,
+}
 
 #[derive(Default)]
 struct Queue {
     requested: HashMap<blake3::Hash, Compilation>,
-    waiting: VecDeque<(Job, Compilation)>,
+    waiting: VecDeque<(Arc<Job>, Compilation)>,
+    /// The jobs for the `cpu` device that have no instrumented twin yet, by family.
+    uninstrumented: HashMap<blake3::Hash, Vec<Arc<Job>>>,
     threads: usize,
     /// Woken whenever a compilation or a thread ends.
     sleepers: Vec<Arc<EventFd>>,
@@ -32,16 +38,24 @@ fn queue() -> MutexGuard<'static, Queue> {
 /// Reads the files now, so that a later edit belongs to a later request, and compiles them unless
 /// this process or the cache already has the result.
 pub fn start(spec: &KernelSpec, target: Target) -> Result<Compilation> {
+    start_job(Job::new(spec, target)?)
+}
+
+fn start_job(job: Job) -> Result<Compilation> {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
-    let job = Job::new(spec, target)?;
     let mut queue = queue();
     if let Some(known) = queue.requested.get(&job.digest).filter(|known| known.still_holds()) {
         return Ok(known.clone());
     }
-    let (compilation, digest) = (Compilation::default(), job.digest);
+    let (digest, job) = (job.digest, Arc::new(job));
+    let mut compilation = Compilation::default();
+    if job.target == Target::Cpu && !job.is_instrumented {
+        compilation.job = Some(job.clone());
+        queue.uninstrumented.entry(job.family()).or_default().push(job.clone());
+    }
     if let Some(kernel) = cache::load(&digest) {
-        let _ = compilation.0.set(Ok(Arc::new(kernel)));
+        let _ = compilation.outcome.set(Ok(Arc::new(kernel)));
     } else {
         if queue.threads < *CORES {
             // The parser recurses on deeply nested declarations.
@@ -61,15 +75,27 @@ pub fn wait_until_idle() -> Result<()> {
 
 impl Compilation {
     pub fn wait(&self) -> Result<Arc<CompiledKernel>> {
-        match self.0.get() {
+        match self.outcome.get() {
             Some(known) => known.clone(),
-            None => wait_for(|_| self.0.get().cloned())?,
+            None => wait_for(|_| self.outcome.get().cloned())?,
         }
+    }
+
+    /// Starts the sanitizer's build of this kernel, if it is for the `cpu` device. Its variants
+    /// follow, so that a sweep compiles them on all cores and not one at each state.
+    pub fn instrumented(&self) -> Result<Option<Self>> {
+        let Some(job) = &self.job else { return Ok(None) };
+        let own = start_job(job.instrumented())?;
+        let variants = queue().uninstrumented.remove(&job.family());
+        for variant in variants.iter().flatten() {
+            start_job(variant.instrumented())?;
+        }
+        Ok(Some(own))
     }
 
     /// A full disk or a killed compiler is worth another try, as is an image that was deleted.
     fn still_holds(&self) -> bool {
-        match self.0.get() {
+        match self.outcome.get() {
             Some(Ok(kernel)) => kernel.image.exists(),
             Some(Err(error)) => !matches!(error.kind, Kind::Io | Kind::Interrupted),
             None => true,
@@ -110,6 +136,6 @@ fn serve() {
         // Whoever waits must hear of it, whatever happens.
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job.run()));
         let outcome = outcome.unwrap_or_else(|_| Err(error!(Compile, "a bug in moonwarp")));
-        let _ = compilation.0.set(outcome.map(Arc::new));
+        let _ = compilation.outcome.set(outcome.map(Arc::new));
     }
 }

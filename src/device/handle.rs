@@ -30,6 +30,7 @@ pub(super) struct Shared {
     properties: Properties,
     session: RefCell<Option<Session>>,
     pub recording: RefCell<Option<Recording>>,
+    pub is_sanitizing: Cell<bool>,
     pub streams: RefCell<StreamIds>,
     pub buffer_kernel: OnceCell<Arc<CompiledKernel>>,
 }
@@ -70,6 +71,7 @@ impl Device {
             properties,
             session: RefCell::default(),
             recording: RefCell::default(),
+            is_sanitizing: Cell::new(false),
             streams: RefCell::default(),
             buffer_kernel: OnceCell::new(),
         }))
@@ -172,7 +174,7 @@ impl Device {
     pub(super) fn expect_work(&self, launches: u32, slack: Duration) -> Result<()> {
         self.with_session(|session| {
             session.unfinished = session.unfinished.saturating_add(launches);
-            session.slack += slack;
+            session.slack = (session.slack + slack).max(self.sanitizer_slack());
             Ok(())
         })
     }

@@ -13,7 +13,7 @@ use super::launch_config::LaunchConfig;
 use super::name::DeviceId;
 use super::protocol::{Address, Command, Launch, LoadedKernel, Request, Transfer, Work};
 use super::stream::Stream;
-use super::{registry, scope};
+use super::{registry, sanitizer, scope};
 use crate::compile::{self, Compilation, CompiledKernel, KernelSpec, Origin, Target};
 use crate::model::{Error, Kind, Result, suggest};
 
@@ -86,12 +86,20 @@ impl Kernel {
             None => Stream::default_on(&registry::current()?),
         };
         let device = stream.device();
+        // Started first, so that both builds compile at once.
+        let instrumented = match device.0.is_sanitizing.get() {
+            true => self.compilation(device.target()?)?.instrumented()?,
+            false => None,
+        };
         let (compiled, loaded) = self.loaded_on(device)?;
         self.check_constants(device)?;
         let checked = config.check(device, &loaded).and_then(|launch| {
             Ok(Launch { arguments: encode_arguments(&compiled, arguments, device)?, ..launch })
         });
-        let launch = checked.map_err(|error| error.context(&compiled.name))?;
+        let mut launch = checked.map_err(|error| error.context(&compiled.name))?;
+        if let Some(instrumented) = instrumented {
+            launch.sanitizing = sanitizer::describe(&compiled.name, &instrumented, arguments)?;
+        }
         device.run(Command { stream: stream.id()?, work: Work::Launch(launch) })
     }
 

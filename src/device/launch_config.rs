@@ -67,6 +67,7 @@ impl LaunchConfig {
             cluster,
             cooperative: self.cooperative,
             arguments: Vec::new(),
+            sanitizing: None,
         })
     }
 

@@ -20,6 +20,7 @@ mod properties;
 pub mod protocol;
 mod recording;
 mod registry;
+mod sanitizer;
 mod scope;
 mod stream;
 mod structure;

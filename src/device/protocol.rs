@@ -66,6 +66,8 @@ pub enum Request {
     Telemetry,
     /// Starts or stops a profiler's capture.
     Profile(bool),
+    /// Starts or ends a run in which the `cpu` device sanitizes the launches that allow it.
+    Sanitize(bool),
 }
 
 impl Request {
@@ -73,7 +75,14 @@ impl Request {
         use Request::*;
         !matches!(
             self,
-            Free(_) | Write(..) | CreateStreams(_) | Run(_) | Join | PartOfSample(..) | Profile(_)
+            Free(_)
+                | Write(..)
+                | CreateStreams(_)
+                | Run(_)
+                | Join
+                | PartOfSample(..)
+                | Profile(_)
+                | Sanitize(_)
         )
     }
 }
@@ -115,6 +124,15 @@ pub struct Launch {
     pub cluster: Option<[u32; 3]>,
     pub cooperative: bool,
     pub arguments: Vec<Vec<u8>>,
+    pub sanitizing: Option<Box<Sanitizing>>,
+}
+
+/// What the `cpu` device's sanitizer needs to know of a launch.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Sanitizing {
+    pub instrumented: Arc<CompiledKernel>,
+    /// For each argument that is a buffer or a slice of one, its size in bytes.
+    pub extents: Vec<Option<u64>>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -136,6 +154,7 @@ impl Launch {
             cluster: None,
             cooperative: false,
             arguments,
+            sanitizing: None,
         }
     }
 }

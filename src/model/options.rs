@@ -208,6 +208,8 @@ declare! {
     run_once: bool = Switch(0),
     /// Run each state once, for a profiler: with no gate and no launch timeout
     profile: bool = Switch(0),
+    /// On the cpu device, look for races and bad memory accesses in a state's first run
+    sanitize: bool = Switch(1),
     /// Fail a state whose kernel runs longer than this
     launch_timeout: f64 = Limit(30),
     /// Drop samples taken while the clock is below this share of its rated speed

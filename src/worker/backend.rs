@@ -1,6 +1,6 @@
 //! What a kind of device has to provide.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::compile::CompiledKernel;
 use crate::device::protocol::{Address, Command, KernelId, LoadedKernel, StreamId};
@@ -121,6 +121,13 @@ pub trait Backend {
 
     fn set_profiling(&mut self, _on: bool) -> Result<()> {
         Ok(())
+    }
+
+    fn set_sanitizing(&mut self, _on: bool) {}
+
+    /// The host's clock, which stands still while a launch is sanitized.
+    fn now(&self) -> Instant {
+        Instant::now()
     }
 
     /// Ends cleanly, so that a profiler writes its report. Not called on a ruined back end.

@@ -1,10 +1,10 @@
 //! The `cpu` back end. Each command runs to its end at once, so streams need no ordering.
 
 use std::collections::HashMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::backend::{Backend, EventId};
-use super::emulator::{Cores, Memory, Program};
+use super::emulator::{Cores, Memory, Program, Sanitizer};
 use crate::compile::CompiledKernel;
 use crate::device::protocol::{Address, Command, KernelId, LoadedKernel, StreamId, Transfer, Work};
 use crate::model::{Error, Result};
@@ -15,6 +15,8 @@ pub struct Cpu {
     programs: Vec<Program>,
     events: Vec<Instant>,
     kernel_failed: bool,
+    sanitizer: Option<Sanitizer>,
+    time_sanitizing: Duration,
 }
 
 impl Cpu {
@@ -25,6 +27,8 @@ impl Cpu {
             programs: Vec::new(),
             events: Vec::new(),
             kernel_failed: false,
+            sanitizer: None,
+            time_sanitizing: Duration::ZERO,
         }
     }
 }
@@ -81,6 +85,12 @@ impl Backend for Cpu {
             Work::Copy(transfer) => copy(*transfer),
             Work::Launch(launch) => {
                 let program = &self.programs[launch.kernel];
+                if let Some(sanitizer) = &mut self.sanitizer {
+                    let start = Instant::now();
+                    let verdict = sanitizer.check(program, launch);
+                    self.time_sanitizing += start.elapsed();
+                    verdict?;
+                }
                 let outcome = self.cores.launch(
                     program,
                     launch.grid,
@@ -99,12 +109,20 @@ impl Backend for Cpu {
     }
 
     fn record(&mut self, event: EventId, _: StreamId) -> Result<()> {
-        self.events[event] = Instant::now();
+        self.events[event] = self.now();
         Ok(())
     }
 
     fn seconds_between(&mut self, start: EventId, stop: EventId) -> Result<f64> {
         Ok((self.events[stop] - self.events[start]).as_secs_f64())
+    }
+
+    fn set_sanitizing(&mut self, on: bool) {
+        self.sanitizer = on.then(Sanitizer::default);
+    }
+
+    fn now(&self) -> Instant {
+        Instant::now() - self.time_sanitizing
     }
 
     /// As on a GPU, so that scripts behave alike on both.

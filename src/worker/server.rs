@@ -100,6 +100,10 @@ impl Server {
             Request::Sample(plan, group) => done(self.sampler.run_group(backend, &plan, &group)),
             Request::Batch(plan) => done(batch::run(backend, &plan)),
             Request::Telemetry => done(Ok(self.sampler.take_telemetry(backend))),
+            Request::Sanitize(on) => {
+                backend.set_sanitizing(on);
+                done(Ok(()))
+            }
             Request::Profile(on) => done(backend.set_profiling(on)),
         }
     }

@@ -97,6 +97,7 @@ impl Edits {
                 "extern" if in_function => self.replace(token, ""),
                 "extern" => self.replace(token, "static"),
                 "__shared__" if in_function => self.replace(token, ""),
+                "__shared__" => self.replace(token, "MOONWARP_BOUND_PER_CORE"),
                 _ => {}
             }
         }

@@ -2,6 +2,7 @@
 
 mod adapt;
 mod headers;
+pub(super) mod instrumented;
 mod refusal;
 
 use std::fmt::Write;

@@ -364,6 +364,29 @@ function State:set_profile(on) end
 ---@return boolean
 function State:get_profile() end
 
+---On the cpu device, look for races and bad memory accesses in a state's first run. The default is
+---true.
+---@param on? boolean Left out, it is true.
+---@return Modifier
+function bench.option.sanitize(on) end
+
+bench.option.set_sanitize = bench.option.sanitize
+
+---On the cpu device, look for races and bad memory accesses in a state's first run. The default is
+---true.
+---@param on? boolean Left out, it is true.
+---@return Benchmark
+function Benchmark:set_sanitize(on) end
+
+---On the cpu device, look for races and bad memory accesses in a state's first run. The default is
+---true. Call it before `exec`.
+---@param on? boolean Left out, it is true.
+function State:set_sanitize(on) end
+
+---The value of `bench.option.sanitize` that is in force.
+---@return boolean
+function State:get_sanitize() end
+
 ---Fail a state whose kernel runs longer than this. The default is 30 s. A negative time turns it
 ---off.
 ---@param seconds number|string Seconds, or a time with a unit such as "500ms".

@@ -62,6 +62,12 @@ impl Drop for Memory {
     }
 }
 
+/// Each live buffer's addresses with its guards, and without, in rising order.
+pub fn live_buffers() -> Vec<(Range<usize>, Range<usize>)> {
+    let buffers = BUFFERS.read().unwrap_or_else(PoisonError::into_inner);
+    buffers.iter().map(|(&start, bytes)| (start..bytes.end + GUARD_BYTES, bytes.clone())).collect()
+}
+
 /// The buffer in one of whose guards `address` lies. It neither waits nor allocates.
 pub fn buffer_near(address: usize) -> Option<Range<usize>> {
     let buffers = BUFFERS.try_read().ok()?;

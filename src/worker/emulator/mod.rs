@@ -7,8 +7,10 @@ mod mapping;
 mod memory;
 mod pool;
 mod program;
+mod sanitizer;
 
 pub use cores::Cores;
 pub use fault::report_faults_with;
 pub use memory::Memory;
 pub use program::Program;
+pub use sanitizer::Sanitizer;

@@ -18,10 +18,12 @@ struct Variable {
 }
 
 pub struct Program {
-    library: Library,
+    pub(super) library: Library,
     pub(super) entry: Entry,
     pub(super) parameter_sizes: Vec<usize>,
     static_shared_bytes: usize,
+    /// A hash of each variable as it was loaded, by its symbol.
+    first_values: Vec<(String, blake3::Hash)>,
 }
 
 impl Program {
@@ -38,7 +40,32 @@ impl Program {
             *unsafe { library.get::<Entry>(crate::compile::cpu::ENTRY_SYMBOL) }.map_err(failed)?;
         let parameter_sizes = kernel.parameters.iter().map(|parameter| parameter.size).collect();
         let static_shared_bytes = shared_variable_bytes(&kernel.image).unwrap_or(0);
-        Ok(Self { library, entry, parameter_sizes, static_shared_bytes })
+        let mut program =
+            Self { library, entry, parameter_sizes, static_shared_bytes, first_values: Vec::new() };
+        for symbol in kernel.variables.values() {
+            let hash = blake3::hash(program.value(symbol)?);
+            program.first_values.push((symbol.clone(), hash));
+        }
+        Ok(program)
+    }
+
+    fn value(&self, symbol: &str) -> Result<&[u8]> {
+        let (address, size) = self.variable(symbol)?;
+        // SAFETY: the variable lives as long as the library, and no kernel runs during this borrow.
+        Ok(unsafe { std::slice::from_raw_parts(address as *const u8, size) })
+    }
+
+    /// Gives another build of this kernel the variables that have changed since this one was loaded.
+    /// The others may be read-only, or point into their own library.
+    pub(super) fn copy_variables_to(&self, twin: &Self) -> Result<()> {
+        for (symbol, first) in &self.first_values {
+            let (value, (to, size)) = (self.value(symbol)?, twin.variable(symbol)?);
+            if size == value.len() && blake3::hash(value) != *first {
+                // SAFETY: the twin's variable has this size, and is writable since ours was written.
+                unsafe { std::ptr::copy(value.as_ptr(), to as *mut u8, size) };
+            }
+        }
+        Ok(())
     }
 
     /// The address and size of a `__constant__` or `__device__` variable.

@@ -10,8 +10,8 @@
 #include "vectors.h"
 
 // These use the dynamic TLS model, as a process loads too many kernels for static TLS.
-static __thread uint3 threadIdx, blockIdx;
-static __thread dim3 blockDim, gridDim;
+static MOONWARP_PER_CORE uint3 threadIdx, blockIdx;
+static MOONWARP_PER_CORE dim3 blockDim, gridDim;
 constexpr int warpSize = 32;
 
 namespace moonwarp {
@@ -71,9 +71,9 @@ struct Block {
   bool lanes_gone;
 };
 
-static __thread Block block;
+static MOONWARP_PER_CORE Block block;
 // Of the running thread. It stands apart so that the compiler can see when it is always false.
-static __thread bool has_waited;
+static MOONWARP_PER_CORE bool has_waited;
 
 [[noreturn]] __attribute__((cold, format(printf, 1, 2))) static inline void fail(const char* format, ...) {
   __builtin_va_list values;
@@ -84,9 +84,14 @@ static __thread bool has_waited;
   __builtin_unreachable();
 }
 
+#ifdef MOONWARP_SANITIZE
+__attribute__((used)) void sanitizer::abandon_block() { fail("the sanitizer left the block"); }
+#endif
+
 static inline void become(unsigned rank, uint3 index) {
   *(volatile unsigned*)&block.rank = rank;  // The handler of a fault reads it.
   threadIdx = index;
+  MOONWARP_TELL(thread_runs(rank));
 }
 
 // Records that the threads up to the running one have started.
@@ -108,6 +113,7 @@ static inline const Context* new_fiber() {
 }
 
 static inline void release_barrier() {
+  MOONWARP_TELL(block_meets());
   block.ready = block.at_barrier;
   block.at_barrier = nullptr;
   block.last_votes = block.votes;
@@ -164,7 +170,11 @@ static inline unsigned barrier_with_vote(bool vote) {
 struct DynamicShared {
   template <class T>
   operator T&() const {
+#ifdef MOONWARP_SANITIZE
+    return *static_cast<T*>(sanitizer::dynamic_shared());
+#else
     return *reinterpret_cast<T*>(block.frame->dynamic_shared);
+#endif
   }
 };
 

@@ -9,6 +9,7 @@ struct alignas(4) MW_PAIR_RAW {
 
 struct alignas(4) MW_PAIR {
   MW_HALF x, y;
+  MOONWARP_ALIGNED_COPY
 
   MW_PAIR() = default;
   constexpr MW_PAIR(MW_HALF x, MW_HALF y) : x(x), y(y) {}

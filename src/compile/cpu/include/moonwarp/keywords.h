@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "events.h"
+
 #define MOONWARP_CPU 1
 // Code that tests these takes its device path, with what an A100 has.
 #define __CUDACC__ 1
@@ -24,7 +26,7 @@
 #define __maxnreg__(...)
 #define __cluster_dims__(...)
 // A block stays on one core from start to end, and a core runs one block at a time.
-#define __shared__ thread_local
+#define __shared__ thread_local MOONWARP_SHARED_LAYOUT
 // The whole kernel is inlined anyway, and `inline` may already stand beside this.
 #define __forceinline__
 #define __inline_hint__

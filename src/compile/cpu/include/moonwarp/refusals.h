@@ -4,8 +4,14 @@
 
 #include "keywords.h"
 
+#ifdef MOONWARP_SANITIZE
+// The timed build has shown that no call is reached, which this less optimised one may not see.
+#define MOONWARP_NEEDS_GPU(function, feature) \
+  [[noreturn]] inline void function() { __builtin_trap(); }
+#else
 #define MOONWARP_NEEDS_GPU(function, feature) \
   [[noreturn]] __attribute__((error("needs a GPU: " feature ";"))) void function()
+#endif
 
 // Declares a function that takes anything, so that the code around its calls compiles.
 #define MOONWARP_REFUSED(Result, name, refuse) \

@@ -1,15 +1,31 @@
 // float4 and its kin, with CUDA's sizes and alignments.
 #pragma once
 
+#ifdef MOONWARP_CHECKED_COPIES
+// Clang checks the alignment of a struct's copy only if that is a call, which this member makes it.
+struct moonwarp_copied_by_call {
+  moonwarp_copied_by_call() = default;
+  constexpr moonwarp_copied_by_call(const moonwarp_copied_by_call&) {}
+  constexpr moonwarp_copied_by_call& operator=(const moonwarp_copied_by_call&) { return *this; }
+};
+#define MOONWARP_ALIGNED_COPY [[no_unique_address]] moonwarp_copied_by_call moonwarp_copy;
+#else
+#define MOONWARP_ALIGNED_COPY
+#endif
+
 #define MOONWARP_VECTOR4(name, T, alignment) \
   struct alignas(alignment) name {           \
     T x, y, z, w;                            \
+    MOONWARP_ALIGNED_COPY                    \
   };                                         \
   constexpr name make_##name(T x, T y, T z, T w) { return {x, y, z, w}; }
 
 #define MOONWARP_VECTORS(name, T)                                       \
   struct name##1 { T x; };                                              \
-  struct alignas(2 * sizeof(T)) name##2 { T x, y; };                    \
+  struct alignas(2 * sizeof(T)) name##2 {                               \
+    T x, y;                                                             \
+    MOONWARP_ALIGNED_COPY                                               \
+  };                                                                    \
   struct name##3 { T x, y, z; };                                        \
   constexpr name##1 make_##name##1(T x) { return {x}; }                 \
   constexpr name##2 make_##name##2(T x, T y) { return {x, y}; }         \

@@ -34,11 +34,22 @@ static inline void release_lanes(const Thread& thread, unsigned members) {
   *link = others;
 }
 
+// As an operation this is __activemask, whose `value` is the line that called it.
+static inline void list_equal_values(Thread* lanes, unsigned members) {
+  MOONWARP_EACH_LANE(lane, members) {
+    lanes[lane].result = 0;
+    MOONWARP_EACH_LANE(other, members) lanes[lane].result |= uint64_t(lanes[other].value == lanes[lane].value) << other;
+  }
+}
+
 // Ends the operation that `thread` waits in, if every lane that it names has come or is gone.
 __attribute__((noinline, unused)) static void release_if_complete(const Thread& thread) {
   const Warp& warp = block.scratch->warps[thread.rank / 32];
   const unsigned members = thread.mask & ~warp.gone;
-  if (lanes_beside(thread, members & warp.waiting) == members) release_lanes(thread, members);
+  if (lanes_beside(thread, members & warp.waiting) != members) return;
+  // __activemask waits for nobody on a GPU.
+  if (thread.combine != list_equal_values) MOONWARP_TELL(lanes_meet(thread.rank / 32, thread.mask));
+  release_lanes(thread, members);
 }
 
 // Waits for the lanes in `mask`, and returns what `combine` gave this one.
@@ -60,14 +71,6 @@ static inline uint64_t meet(unsigned mask, Combine combine, uint64_t value = 0, 
 
 static inline void give_all(Thread* lanes, unsigned members, uint64_t result) {
   MOONWARP_EACH_LANE(lane, members) lanes[lane].result = result;
-}
-
-// As an operation this is __activemask, whose `value` is the line that called it.
-static inline void list_equal_values(Thread* lanes, unsigned members) {
-  MOONWARP_EACH_LANE(lane, members) {
-    lanes[lane].result = 0;
-    MOONWARP_EACH_LANE(other, members) lanes[lane].result |= uint64_t(lanes[other].value == lanes[lane].value) << other;
-  }
 }
 
 // No thread can run, so a lane that waits nowhere is gone.
