@@ -133,7 +133,7 @@ impl Running {
         self.fork.join(backend)?;
         backend.flush_l2(plan.stream, plan.flush_l2)?;
         backend.synchronize()?;
-        self.started = Instant::now();
+        self.started = backend.now();
         if let Some(timeout) = plan.gate {
             backend.close_gate(plan.stream, timeout)?;
             self.gated = Some(0);
@@ -159,7 +159,7 @@ impl Running {
             backend.probe_clock(plan.stream)?;
         }
         backend.synchronize()?;
-        let host_seconds = self.started.elapsed().as_secs_f64();
+        let host_seconds = (backend.now() - self.started).as_secs_f64();
         backend.check_gate()?;
         let spans =
             (0..self.events / 2).map(|span| backend.seconds_between(2 * span, 2 * span + 1));
