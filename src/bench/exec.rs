@@ -172,7 +172,8 @@ impl State {
         };
         let mut body = || self.call_with_timer(launcher, options.timer).map(drop);
         let mut source = DeviceSource::new(device, plan.clone(), &mut body, options.sync, settings);
-        let once = self.run_checked(device, &mut source, settings)?;
+        let once = device
+            .sanitized(settings.sanitize, || self.run_checked(device, &mut source, settings))?;
         if self.depth == Depth::VerifyOnly {
             return Ok(None);
         }
@@ -257,7 +258,8 @@ impl State {
         let fingerprints: Vec<_> =
             expectations.iter().map(Expectation::poison).collect::<Result<_>>()?;
         device.synchronize()?;
-        if expectations.is_empty() && !settings.run_once && self.depth != Depth::VerifyOnly {
+        let is_wanted = settings.run_once || (settings.sanitize && !device.id().is_gpu());
+        if expectations.is_empty() && !is_wanted && self.depth != Depth::VerifyOnly {
             return Ok(None);
         }
         let sample = if settings.run_once {
