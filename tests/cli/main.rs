@@ -25,6 +25,7 @@ mod repl_terminal;
 mod report;
 mod result_files;
 mod results;
+mod sanitizer;
 mod scripts;
 mod selftest;
 mod shards;

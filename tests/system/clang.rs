@@ -11,3 +11,10 @@ fn blocks_and_warps_conform() {
         Run::of(run.env("CXX", "clang++")).succeeds();
     }
 }
+
+#[test]
+#[ignore = "needs clang++: run tests/run-system"]
+fn the_sanitizer_tells_wrong_kernels_from_right_ones() {
+    crate::sanitizer_tables::each_mistake_is_named("clang++");
+    crate::sanitizer_tables::right_kernels_pass("clang++");
+}

@@ -8,6 +8,8 @@ mod nvbench;
 mod older_cuda;
 mod outside_files;
 mod pytorch;
+#[path = "../cli/sanitizer/tables.rs"]
+mod sanitizer_tables;
 mod slurm_jobs;
 mod slurm_sweeps;
 mod standin;
