@@ -96,19 +96,19 @@ pub enum Reply<T, Text = String> {
 }
 
 /// Work that is queued on a stream, and so can be recorded.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Command {
     pub stream: StreamId,
     pub work: Work,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Work {
     Launch(Launch),
     Copy(Transfer),
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Transfer {
     pub to: Address,
     pub from: Address,
@@ -125,6 +125,17 @@ pub struct Launch {
     pub cooperative: bool,
     pub arguments: Vec<Vec<u8>>,
     pub sanitizing: Option<Box<Sanitizing>>,
+}
+
+/// A sanitized call does the same work as the others, so it makes no mix of different calls.
+impl PartialEq for Launch {
+    fn eq(&self, other: &Self) -> bool {
+        let shape = |it: &Self| {
+            let Self { kernel, grid, block, shared_bytes, cluster, cooperative, .. } = *it;
+            (kernel, grid, block, shared_bytes, cluster, cooperative)
+        };
+        shape(self) == shape(other) && self.arguments == other.arguments
+    }
 }
 
 /// What the `cpu` device's sanitizer needs to know of a launch.
@@ -144,6 +155,20 @@ pub struct LoadedKernel {
     pub registers: Option<u32>,
 }
 
+impl Command {
+    /// Each word that may be an address, with the position of its argument from 0.
+    pub fn words(&self) -> Vec<(usize, u64)> {
+        let launch = match &self.work {
+            Work::Copy(transfer) => return vec![(0, transfer.to), (1, transfer.from)],
+            Work::Launch(launch) => launch,
+        };
+        let arguments = launch.arguments.iter().map(|bytes| bytes.as_chunks().0).enumerate();
+        arguments
+            .flat_map(|(at, words)| words.iter().map(move |word| (at, u64::from_le_bytes(*word))))
+            .collect()
+    }
+}
+
 impl Launch {
     pub fn one_thread(kernel: KernelId, arguments: Vec<Vec<u8>>) -> Self {
         Self {
@@ -160,7 +185,7 @@ impl Launch {
 }
 
 /// A sample is the sum of its spans, each from a `Start` to a `Stop`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Step {
     Run(Command),
     Start,
@@ -199,8 +224,9 @@ pub struct Sample {
 pub struct BatchPlan {
     pub stream: StreamId,
     pub gate: Option<Duration>,
-    pub commands: Vec<Command>,
-    /// At least this many.
+    /// The commands of each call. One call ends, on all its streams, before the next begins.
+    pub calls: Vec<Vec<Command>>,
+    /// All the calls run at least this many times.
     pub repeats: u64,
     pub as_graph: bool,
 }

@@ -13,12 +13,13 @@ pub enum Note {
     AbovePeak,
     CoarseTimer,
     Unresolved,
-    Unsteady,
+    MaxTime,
     TimedOut,
     NoGate,
     GateOpenedEarly,
     RoundTripsTimed,
     NoLaunch,
+    BatchUnchecked,
 }
 
 impl Note {
@@ -38,12 +39,13 @@ impl Note {
             Self::AbovePeak => "above-peak",
             Self::CoarseTimer => "mean",
             Self::Unresolved => "step",
-            Self::Unsteady => "unsteady",
+            Self::MaxTime => "max-time",
             Self::TimedOut => "timeout",
             Self::NoGate => "ungated",
             Self::GateOpenedEarly => "gate-early",
             Self::RoundTripsTimed => "round-trips",
             Self::NoLaunch => "no-launch",
+            Self::BatchUnchecked => "batch-unchecked",
         }
     }
 
@@ -73,9 +75,9 @@ impl Note {
                 "the readings do not show where the time lies within a step of the timer, and more \
                  samples would not; use a larger problem, or judge by the --graph time"
             }
-            Self::Unsteady => {
-                "the time moved too much to be known within max-error by max-time; raise \
-                 --max-time, or use --rounds"
+            Self::MaxTime => {
+                "max-time came before the interval was within max-error, as the time moves or a \
+                 coarse timer needs more samples; raise --max-time, or use --rounds"
             }
             Self::TimedOut => {
                 "sampling hit the timeout before its criterion was met; raise --timeout"
@@ -89,6 +91,9 @@ impl Note {
             }
             Self::RoundTripsTimed => {
                 "the function waits for the device (sync = true), so round trips to the worker are in the time"
+            }
+            Self::BatchUnchecked => {
+                "a batch or a graph does not restore buffers, so its answer was not checked"
             }
             Self::NoLaunch => {
                 "the function launched nothing; to time host code, use bench.option.is_cpu_only()"

@@ -7,8 +7,10 @@ use serde_json::Value;
 
 use super::list;
 use crate::model::axis::AxisValue;
+use crate::model::criterion::DEFAULT_MAX_ERROR;
 use crate::model::options::Flush;
 use crate::model::space::{Coordinate, Point};
+use crate::model::stats::Timer;
 use crate::results::{Note, Rank, Speedup, Status};
 
 /// NVBench marks a state that threw as skipped, with a reason that starts so.
@@ -93,9 +95,18 @@ pub struct State {
     pub notes: Vec<Note>,
     pub uuid: Option<String>,
     pub flush_l2: Option<Flush>,
+    /// `None` in NVBench's files, as it checks nothing.
+    pub checked_elements: Option<u64>,
+    pub max_error: Option<f64>,
 }
 
 impl State {
+    /// Whether it has a device's time for an answer that nothing checked.
+    pub fn is_unchecked(&self) -> bool {
+        let is_timed = self.timings.iter().any(|timing| timing.kind != TimeKind::CpuOnly);
+        is_timed && self.checked_elements.unwrap_or(0) == 0
+    }
+
     pub fn timing(&self, kind: TimeKind) -> Option<&Timing> {
         self.timings.iter().find(|timing| timing.kind == kind)
     }
@@ -158,6 +169,8 @@ enum ValueKind {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct OwnKeys {
+    checked_elements: Option<u64>,
+    max_error: Option<f64>,
     flush_l2: Option<Flush>,
     uuid: Option<String>,
     notes: Vec<MaybeNote>,
@@ -239,6 +252,11 @@ impl Written {
             }
             _ => own.quantiles,
         };
+        // NVBench's median of a short kernel sticks to a step of the timer, and its mean does not.
+        let is_coarse = |[_, median, _]: [f64; 3]| {
+            own.interval.is_none() && Timer::behind(median).step > DEFAULT_MAX_ERROR * median
+        };
+        let by_mean = own.by_mean || quartiles.is_none_or(is_coarse);
         Ok(Some(Timing {
             kind,
             samples: self.number(prefix, "sample_size")?,
@@ -246,7 +264,7 @@ impl Written {
             noise: time("stdev/relative")?,
             min,
             quartiles,
-            by_mean: own.by_mean || quartiles.is_none(),
+            by_mean,
             centre: own.centre,
             resolution: own.resolution,
             interval: own.interval,
@@ -290,6 +308,8 @@ impl TryFrom<Written> for State {
         let known = |note| if let MaybeNote::Known(note) = note { Some(note) } else { None };
         let OwnKeys { uuid, notes, rank, speedup, .. } = written.moonwarp;
         Ok(Self {
+            checked_elements: written.moonwarp.checked_elements,
+            max_error: written.moonwarp.max_error,
             flush_l2: written.moonwarp.flush_l2,
             device: written.device.and_then(|device| device.try_into().ok()),
             point: Point(
