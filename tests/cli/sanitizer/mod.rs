@@ -45,6 +45,20 @@ fn every_kind_of_run_is_sanitized_unless_that_is_turned_off() {
 }
 
 #[test]
+fn a_right_answer_hides_no_race() {
+    let body = "local y = gpu.buffer('f32', 64)
+        local truth = {}
+        for i = 0, 63 do truth[i + 1] = i // 2 end
+        state:expect(y, truth)
+        state:exec(function() kernel:launch({ grid = 1, block = 64 }, y) end)";
+    for flags in [&[][..], &["--verify-only"], &["--run-once"]] {
+        state(NEIGHBOUR, body, flags).exits(1).prints("a race in shared memory");
+    }
+    let unsanitized = format!("state:set_sanitize(false) {body}");
+    state(NEIGHBOUR, &unsanitized, &["--verify-only"]).succeeds();
+}
+
+#[test]
 fn a_slice_ends_where_it_ends() {
     let source = "__global__ void shift(const float* x, float* y, int by) {
         y[threadIdx.x] = x[int(threadIdx.x) + by];

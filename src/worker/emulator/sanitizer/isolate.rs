@@ -6,12 +6,16 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use nix::errno::Errno;
 use nix::sys::mman::{MapFlags, ProtFlags, mmap_anonymous, munmap};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, alarm, fork};
 
-/// Ends a loop that touches no memory, and so counts no steps.
-const SECONDS: u32 = 2;
+/// Ends a loop that touches no memory, and so counts no steps. It is processor time, so that a busy
+/// machine finds what an idle one does.
+const PROCESSOR_SECONDS: u64 = 2;
+/// Ends a copy that is blocked.
+const WALL_SECONDS: u32 = 20;
 
 /// Returns `value` as `work` left it, even if `work` crashed or ran out of time.
 pub fn isolated<T: Copy>(value: T, work: impl FnOnce(*mut T)) -> io::Result<T> {
@@ -48,12 +52,14 @@ fn end_quietly() {
         unsafe { libc::_exit(1) }
     }
     let action = SigAction::new(SigHandler::Handler(exit), SaFlags::SA_ONSTACK, SigSet::empty());
-    for signal in [SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGALRM] {
+    for signal in [SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGALRM, SIGXCPU] {
         // SAFETY: the handler only exits.
         let _ = unsafe { sigaction(signal, &action) };
     }
-    let _ = SigSet::from(SIGALRM).thread_unblock();
-    alarm::set(SECONDS);
+    let _ = (SIGALRM | SIGXCPU).thread_unblock();
+    let _ = getrlimit(Resource::RLIMIT_CPU)
+        .and_then(|(_, hard)| setrlimit(Resource::RLIMIT_CPU, PROCESSOR_SECONDS, hard));
+    alarm::set(WALL_SECONDS);
     for stream in [libc::STDOUT_FILENO, libc::STDERR_FILENO] {
         // SAFETY: this process opens no file that could take the number.
         unsafe { libc::close(stream) };
