@@ -222,6 +222,10 @@ fn argument(option: &Declaration, help: &str) -> Arg {
         Unit::Switch => {
             let (flag, help) = match (option.name, default != 0.0) {
                 ("batched", _) => ("no-batch".into(), "Leave out the batch measurement".into()),
+                ("sanitize", _) => (
+                    "no-sanitize".into(),
+                    "On the cpu device, do not look for races and bad memory accesses".into(),
+                ),
                 (_, true) => (format!("no-{name}"), format!("Do not: {help}")),
                 (_, false) => (name, help.to_owned()),
             };
