@@ -21,6 +21,8 @@ pub struct DeviceSource<'a> {
     pub calls: Calls<'a>,
     /// Whether the function may wait, and so runs as it is called.
     pub sync: bool,
+    /// Whether the next run is sanitized. Only the first is, and only on the `cpu` device.
+    pub will_sanitize: bool,
     /// For one launch.
     pub timer: Timer,
     /// What the last sample cost, which sizes the next group.
@@ -50,6 +52,7 @@ impl<'a> DeviceSource<'a> {
             plan,
             calls: Calls::new(device, body),
             sync,
+            will_sanitize: settings.sanitize && !device.id().is_gpu(),
             timer: Timer::default(),
             host_seconds: 0.0,
             slowest_clock_hz: threshold * device.properties().clock_rate as f64,
@@ -103,7 +106,8 @@ impl<'a> DeviceSource<'a> {
     /// With no gate, as a kernel's first launch may have to wait for the device.
     pub fn run_ungated(&mut self, flush_l2: Flush) -> Result<Sample> {
         let plan = SamplePlan { gate: None, watch: false, flush_l2, ..self.plan.clone() };
-        Ok(self.run(&plan, 1)?[0])
+        let (device, sanitize) = (self.device, std::mem::take(&mut self.will_sanitize));
+        Ok(device.sanitized(sanitize, || self.run(&plan, 1))?[0])
     }
 }
 

@@ -176,7 +176,10 @@ impl State {
         let mut source = DeviceSource::new(device, plan.clone(), &mut body, options.sync, settings);
         let expectations = self.expectations.borrow().clone().into_iter();
         let outputs = expectations.map(|it| it.begin(&self.restored.borrow()));
-        let mut checker = Checker::new(device, outputs.collect::<Result<_>>()?, &mut source)?;
+        let outputs = outputs.collect::<Result<_>>()?;
+        // The checker records the first call ahead of its run.
+        let mut checker = device
+            .sanitized(source.will_sanitize, || Checker::new(device, outputs, &mut source))?;
 
         let mut measured = if settings.run_once {
             let series = Series::once(checker.only_run(&mut source, settings.flush_l2)?);
@@ -221,9 +224,12 @@ impl State {
         settings: &Settings,
     ) -> Result<Option<Measured>> {
         checker.first_runs(source)?;
+        // With nothing to compare, a run still shows a crash or a race.
+        if checker.is_empty() && (source.will_sanitize || self.depth == Depth::VerifyOnly) {
+            source.warm_up()?;
+        }
         if self.depth == Depth::VerifyOnly {
-            // With nothing to compare, a run still shows a crash.
-            return if checker.is_empty() { source.warm_up().map(|_| None) } else { Ok(None) };
+            return Ok(None);
         }
         let calibration = if device.id().is_gpu() {
             Some(warm::ensure_warm(device, gate_timeout(settings))?)

@@ -22,6 +22,7 @@ mod properties;
 pub mod protocol;
 mod recording;
 mod registry;
+mod sanitizer;
 mod scope;
 mod stream;
 mod structure;

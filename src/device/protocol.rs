@@ -66,6 +66,8 @@ pub enum Request {
     Telemetry,
     /// Starts or stops a profiler's capture.
     Profile(bool),
+    /// Starts or ends a run in which the `cpu` device sanitizes the launches that allow it.
+    Sanitize(bool),
 }
 
 impl Request {
@@ -73,7 +75,14 @@ impl Request {
         use Request::*;
         !matches!(
             self,
-            Free(_) | Write(..) | CreateStreams(_) | Run(_) | Join | PartOfSample(..) | Profile(_)
+            Free(_)
+                | Write(..)
+                | CreateStreams(_)
+                | Run(_)
+                | Join
+                | PartOfSample(..)
+                | Profile(_)
+                | Sanitize(_)
         )
     }
 }
@@ -106,7 +115,7 @@ pub struct Transfer {
     pub bytes: u64,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Launch {
     pub kernel: KernelId,
     pub grid: [u32; 3],
@@ -115,6 +124,26 @@ pub struct Launch {
     pub cluster: Option<[u32; 3]>,
     pub cooperative: bool,
     pub arguments: Vec<Vec<u8>>,
+    pub sanitizing: Option<Box<Sanitizing>>,
+}
+
+/// A sanitized call does the same work as the others, so it makes no mix of different calls.
+impl PartialEq for Launch {
+    fn eq(&self, other: &Self) -> bool {
+        let shape = |it: &Self| {
+            let Self { kernel, grid, block, shared_bytes, cluster, cooperative, .. } = *it;
+            (kernel, grid, block, shared_bytes, cluster, cooperative)
+        };
+        shape(self) == shape(other) && self.arguments == other.arguments
+    }
+}
+
+/// What the `cpu` device's sanitizer needs to know of a launch.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Sanitizing {
+    pub instrumented: Arc<CompiledKernel>,
+    /// For each argument that is a buffer or a slice of one, its size in bytes.
+    pub extents: Vec<Option<u64>>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -150,6 +179,7 @@ impl Launch {
             cluster: None,
             cooperative: false,
             arguments,
+            sanitizing: None,
         }
     }
 }
