@@ -110,7 +110,9 @@ fn start(spec: &KernelSpec, target: Target, arch: Option<&str>) -> Result<Compil
 fn named_with_defines(kernel: &CompiledKernel, spec: &KernelSpec) -> Arc<CompiledKernel> {
     let defines = spec.defines.iter().map(|(name, value)| format!(" -D{name}={value}"));
     let name = kernel.name.clone() + &defines.collect::<String>();
-    Arc::new(CompiledKernel { name, ..kernel.clone() })
+    let mut named = kernel.clone();
+    named.name = name;
+    Arc::new(named)
 }
 
 /// Tells of each fault once, however many kernels or states share it.

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
+use super::VariableUse;
 use super::arch::Arch;
+use super::dependencies::Dependencies;
 use super::job::Job;
 use super::prepare::lexer::{self, Token, after_group, spell};
 use super::{CompiledKernel, KernelName, Parameter, ParameterKind, Resources, Target};
@@ -55,8 +57,15 @@ pub fn load(job: &Job, image: &[u8], work: &Path) -> Result<CompiledKernel> {
     let format = if module.arch.as_ptx { "ptx" } else { "cubin" };
     let path = work.join("image").with_extension(format);
     cache::write(&path, image)?;
+    let companions =
+        job.companions.iter().map(|name| Ok(module.find(file, Some(name))?.1.symbol.clone()));
+    let has_any = !module.variables.is_empty();
     Ok(CompiledKernel {
         name,
+        program: job.program.to_hex().to_string(),
+        uses: VariableUse { names: Vec::new(), may_write: has_any, has_unnamed: has_any },
+        companions: companions.collect::<Result<_>>()?,
+        dependencies: Dependencies::none(),
         symbol: entry.symbol.clone(),
         image: path,
         digest: job.digest.to_hex().to_string(),

@@ -1,7 +1,9 @@
 //! Compiled kernels on disk. Everything arrives by a rename, so runs may race or be killed.
 
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File};
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -11,8 +13,11 @@ use nix::unistd::{AccessFlags, access, geteuid};
 use tempfile::TempDir;
 
 use super::CompiledKernel;
+use super::job::{hash, unique_number};
 use crate::model::{Error, Result, output_file};
 
+/// Holds the checksum of a shared folder.
+const SEAL: &str = ".seal";
 const DEFAULT_MEGABYTES: u64 = 1024;
 /// Entries are spread over folders, so that keeping to the limit reads a small part of the cache.
 const SHARDS: u8 = 32;
@@ -21,6 +26,8 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(6 * 3600);
 
 struct Cache {
     root: PathBuf,
+    /// The root by a name that any compiler can take, and the open folder if that is needed for it.
+    plain_root: (PathBuf, Option<File>),
     limit_bytes: u64,
     /// What was used since then may be about to be loaded, and is never removed.
     opened: SystemTime,
@@ -59,7 +66,36 @@ fn open() -> Result<Cache> {
     };
     // File times lag the clock a little.
     let opened = SystemTime::now() - Duration::from_millis(20);
-    Ok(Cache { root, limit_bytes: megabytes.saturating_mul(1 << 20), opened })
+    let plain_root = match File::open(&root).ok().filter(|_| !is_plain(&root)) {
+        Some(open) => {
+            (format!("/proc/{}/fd/{}", std::process::id(), open.as_raw_fd()).into(), Some(open))
+        }
+        None => (root.clone(), None),
+    };
+    Ok(Cache { root, plain_root, limit_bytes: megabytes.saturating_mul(1 << 20), opened })
+}
+
+/// nvcc passes paths through a shell, and splits them at commas.
+fn is_plain(path: &Path) -> bool {
+    let is_safe = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-+ ".contains(byte);
+    path.as_os_str().as_encoded_bytes().iter().all(is_safe)
+}
+
+/// `folder` if any compiler can take its name, or else a new `link` to it.
+pub fn plainly_named(folder: &Path, link: &Path) -> Result<PathBuf> {
+    if !is_plain(folder) && !link.is_symlink() {
+        let made = std::path::absolute(folder).and_then(|it| std::os::unix::fs::symlink(it, link));
+        made.map_err(|cause| output_file::unwritable(link, cause))?;
+    }
+    Ok(if is_plain(folder) { folder } else { link }.into())
+}
+
+/// Whether `path` is one of the cache's own files, and not a link that leads out of it.
+pub fn holds(path: &Path) -> bool {
+    let Ok(cache) = cache() else { return false };
+    let real = |path: &Path| path.canonicalize().unwrap_or_default();
+    (path.starts_with(&cache.root) || path.starts_with(&cache.plain_root.0))
+        && real(path).starts_with(real(&cache.root))
 }
 
 /// The `cpu` device runs what it finds here, so nobody else may be able to write it.
@@ -126,7 +162,7 @@ fn mark_used(folder: &Path) -> io::Result<()> {
 
 /// A folder to compile in, on the cache's file system.
 pub fn work_folder() -> Result<TempDir> {
-    let parent = cache()?.root.join("work");
+    let parent = cache()?.plain_root.0.join("work");
     let created = DirBuilder::new().recursive(true).mode(0o700).create(&parent);
     let folder = created.and_then(|()| tempfile::tempdir_in(&parent));
     folder.map_err(|cause| Error::io(format!("write in {}", parent.display()), cause))
@@ -145,25 +181,39 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 pub fn load(digest: &blake3::Hash) -> Option<CompiledKernel> {
     let entry = cache().ok()?.entry(digest);
     let record = fs::read(entry.join("record")).ok()?;
-    let (mut kernel, checksum): (CompiledKernel, [u8; 32]) = postcard::from_bytes(&record).ok()?;
+    let (checksum, record) = record.split_at_checked(blake3::OUT_LEN)?;
+    let (mut kernel, dependencies): (CompiledKernel, _) = postcard::from_bytes(record).ok()?;
+    kernel.dependencies = dependencies;
     kernel.image = entry.join(&kernel.image);
     // A machine that loses power can leave a file with its name but not its bytes.
-    let is_whole = blake3::hash(&fs::read(&kernel.image).ok()?) == checksum;
+    let is_whole = checksum_of(record, &fs::read(&kernel.image).ok()?) == *checksum;
     let _ = mark_used(&entry);
-    is_whole.then_some(kernel)
+    (is_whole && kernel.dependencies.are_current()).then_some(kernel)
+}
+
+fn checksum_of(record: &[u8], image: &[u8]) -> blake3::Hash {
+    blake3::Hasher::new().update(record).update(image).finalize()
 }
 
 /// Moves the kernel's image into the cache.
 pub fn store(digest: &blake3::Hash, mut kernel: CompiledKernel) -> Result<CompiledKernel> {
     let cache = cache()?;
+    let read_too = kernel.dependencies.digest();
+    let whole = hash(&(digest, read_too.ok_or_else(unique_number)));
+    // Under a key of its own, nobody finds it again.
+    let digest = if read_too.is_some() { digest } else { &whole };
     let (entry, staging) = (cache.entry(digest), work_folder()?);
     let image = read(&kernel.image)?;
-    kernel.image = kernel.image.file_name().unwrap_or_default().into();
+    kernel.digest = whole.to_hex().to_string();
+    // The system's loader knows a library by its path, so each build needs another.
+    let name = PathBuf::from(format!("image-{}", &kernel.digest[..16]));
+    kernel.image = name.with_extension(kernel.image.extension().unwrap_or_default());
     write(&staging.path().join(&kernel.image), &image)?;
-    let record = postcard::to_stdvec(&(&kernel, blake3::hash(&image).as_bytes()));
+    let record = postcard::to_stdvec(&(&kernel, &kernel.dependencies));
+    let record = record.map_err(|cause| Error::io("cache a kernel", cause))?;
     write(
         &staging.path().join("record"),
-        record.map_err(|cause| Error::io("cache a kernel", cause))?,
+        [checksum_of(&record, &image).as_bytes(), &record[..]].concat(),
     )?;
     if publish(staging.path(), &entry).is_err() {
         if let Some(theirs) = load(digest) {
@@ -188,26 +238,47 @@ fn publish(staging: &Path, entry: &Path) -> Result<()> {
     moved.map_err(|cause| output_file::unwritable(entry, cause))
 }
 
-/// A folder that many compilations share, such as headers. `fill` makes it if it is not there.
+/// A folder that many compilations share, such as headers. `fill` makes it if it is not whole.
 pub fn shared_folder(
     key: &blake3::Hash,
     fill: impl FnOnce(&Path) -> Result<()>,
 ) -> Result<PathBuf> {
     let cache = cache()?;
-    let parent = cache.root.join("shared");
+    let parent = cache.plain_root.0.join("shared");
     let folder = parent.join(&key.to_hex()[..32]);
-    if mark_used(&folder).is_err() {
+    let is_whole = || {
+        let sealed = fs::read(folder.join(SEAL));
+        sealed.is_ok_and(|it| seal(&folder) == *it) && mark_used(&folder).is_ok()
+    };
+    if !is_whole() {
         let staging = work_folder()?;
         fill(staging.path())?;
-        publish(staging.path(), &folder).or_else(|error| mark_used(&folder).map_err(|_| error))?;
+        write(&staging.path().join(SEAL), seal(staging.path()).as_bytes())?;
+        // Another run may have made it meanwhile, and be using it.
+        if publish(staging.path(), &folder).is_err() && !is_whole() {
+            discard(&folder);
+            publish(staging.path(), &folder)
+                .or_else(|error| is_whole().then_some(()).ok_or(error))?;
+        }
         cache.trim(&parent, cache.limit_bytes / 2);
     }
     Ok(folder)
 }
 
+/// A checksum of all that is in `path`.
+fn seal(path: &Path) -> blake3::Hash {
+    let inside = listing(path).map(|(_, path)| path).filter(|path| !path.ends_with(SEAL));
+    let mut hasher = blake3::Hasher::new();
+    for path in BTreeSet::from_iter(inside) {
+        hasher.update(path.file_name().unwrap_or_default().as_encoded_bytes());
+        hasher.update(seal(&path).as_bytes());
+    }
+    hasher.update(&fs::read(path).unwrap_or_default()).finalize()
+}
+
 /// A folder that holds `headers`, each a relative path and its text.
 pub fn header_folder(headers: &[(&str, &str)]) -> Result<PathBuf> {
-    shared_folder(&super::job::hash(&headers), |folder| {
+    shared_folder(&hash(&headers), |folder| {
         headers.iter().try_for_each(|(path, text)| write(&folder.join(path), text))
     })
 }

@@ -182,6 +182,15 @@ pub fn base_of(name: &str) -> &str {
     name.split(['<', '(']).next().unwrap_or(name)
 }
 
+/// `name` if it is spelt like `table<float, 4>`, and so can go into C++ text.
+pub fn variable_instance(name: &str) -> Result<String> {
+    let is_instance = parts(name).is_some_and(|(_, _, parameters)| parameters.is_empty());
+    if !is_instance || name.contains(['\n', '\r']) {
+        bail!(Value, "'{name}' is not a variable's name, such as ns::table<float>");
+    }
+    Ok(name.into())
+}
+
 /// `a::b`, `<arguments>` and `(parameters)`. The last two may be empty.
 fn parts(name: &str) -> Option<(String, String, String)> {
     let tokens = lexer::tokens(name);

@@ -1,7 +1,5 @@
 //! The copies of a kernel's files that a compiler reads, in a work folder.
 
-use std::path::{Path, PathBuf};
-
 use super::choice::Choice;
 use super::prepare::{Edit, Outline, Selection};
 use super::sources::SourceFile;
@@ -27,8 +25,9 @@ impl Treatment {
     }
 }
 
-pub fn path(work: &Path, file: usize) -> PathBuf {
-    work.join(format!("moonwarp_source_{file}.h"))
+/// The copies name each other with no folder, whose name could hold anything.
+pub fn name(file: usize) -> String {
+    format!("moonwarp_source_{file}.h")
 }
 
 pub fn line_directive(name: &str) -> String {
@@ -42,7 +41,7 @@ pub(super) fn write(unit: &Unit<'_>, selection: &Selection<'_>) -> Result<()> {
             Treatment::Untouched => (file.text.clone(), Vec::new()),
             _ => selection.cut(index, &file.text),
         };
-        let includes = include_edits(file, unit.work, unit.treatment, selection).into_iter();
+        let includes = include_edits(file, unit.treatment, selection).into_iter();
         edits.extend(includes.filter(|(range, _)| !text[range.clone()].trim().is_empty()));
         let text = if unit.treatment == Treatment::ForCpu {
             edits.extend(bounds_markers(&unit.outline, &unit.choice, index));
@@ -50,21 +49,17 @@ pub(super) fn write(unit: &Unit<'_>, selection: &Selection<'_>) -> Result<()> {
         } else {
             edited(&text, edits)
         };
-        cache::write(&path(unit.work, index), line_directive(&file.name) + &text + "\n\n")?;
+        cache::write(&unit.work.join(name(index)), line_directive(&file.name) + &text + "\n\n")?;
     }
     Ok(())
 }
 
 /// Points each `#include` at the prepared copy or at the stand-in.
-fn include_edits(
-    file: &SourceFile,
-    work: &Path,
-    treatment: Treatment,
-    selection: &Selection<'_>,
-) -> Vec<Edit> {
+fn include_edits(file: &SourceFile, treatment: Treatment, selection: &Selection<'_>) -> Vec<Edit> {
     let edits = file.includes.iter().filter_map(|include| {
         let name = match include.file {
-            Some(file) => path(work, file).display().to_string(),
+            Some(file) => self::name(file),
+            None if include.is_only_asked => return None,
             None => {
                 standins::replacement(&include.name, treatment.library()?, &selection.mentions)?
                     .into()

@@ -221,7 +221,16 @@ fn advice(unit: &Unit<'_>, error: &str) -> Option<String> {
         let headers = unit.job.need().ok().filter(|_| is_cudas).map(toolkit::describe_headers);
         return Some(match headers {
             Some(Err(missing)) => missing.message,
-            _ => format!("add the folder that holds {name} to `include`"),
+            _ => match unit.job.sources.ambiguous.get(name) {
+                Some(all) => {
+                    let some = all.iter().take(MOST_ERRORS).map(|path| path.display().to_string());
+                    let some = Vec::from_iter(some).join(", ");
+                    format!(
+                        "{name} could be any of {some}; add the right one's folder to `include`"
+                    )
+                }
+                None => format!("add the folder that holds {name} to `include`"),
+            },
         });
     }
     if !["is undefined", "not declared", "undeclared"].iter().any(|text| error.contains(text)) {

@@ -5,15 +5,16 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
+use std::time::SystemTime;
 
 use object::{Object, ObjectSymbol};
 
 use super::cpu::instrumented::Instrumented;
+use super::dependencies::Dependencies;
 use super::job::{Job, hash};
 use super::layout::{self, DebugSections};
-use super::sources::Stamp;
 use super::unit::{Treatment, Unit};
-use super::{CompiledKernel, cache, cpu, diagnostics, signature, standins};
+use super::{CompiledKernel, cache, cpu, diagnostics, identity, signature, standins};
 use crate::child;
 use crate::model::{Error, Result};
 
@@ -39,7 +40,7 @@ pub fn find() -> Result<&'static Compiler> {
                 error!(Compile, "the cpu device needs a C++ compiler; install one with: sudo apt install g++")
             })?,
         };
-        let identity = hash(&(&program, Stamp::of(&program), &arguments, processor()));
+        let identity = hash(&(identity::of_host(&program, &arguments), processor()));
         Ok(Compiler { program, arguments, identity })
     });
     FOUND.as_ref().map_err(Clone::clone)
@@ -93,16 +94,16 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
     let name = compiler.name()?;
     let is_clang = name.starts_with("clang");
     let own_flags = if is_clang { cpu::CLANG_FLAGS } else { cpu::GCC_FLAGS };
+    let (began, rule) = (SystemTime::now(), work.join("read.d"));
     unit.build(|unit| {
-        let address = &unit.choice.address;
         let storage = "__attribute__((used, visibility(\"default\")))";
-        let variables: Vec<_> = unit.variables.iter().cloned().collect();
-        let after = signature::probe(unit, storage) + &cpu::exports(address, &variables);
+        let addresses = unit.choices().map(|choice| &*choice.address);
+        let after = signature::probe(unit, storage) + &cpu::exports(addresses, &unit.variables);
         let source = unit.write("unit.cpp", &unit.head(BEFORE), &after)?;
         let mut command = compiler.command();
         command.args(cpu::FLAGS).args(own_flags).arg(format!("-std=c++{}", job.options.standard));
-        command.args(["-w", "-I"]).arg(&headers);
-        for folder in unit.include_folders() {
+        command.args(["-w", "-MD", "-MT", "image", "-MF"]).arg(&rule).arg("-I").arg(&headers);
+        for folder in unit.include_folders()? {
             command.arg("-idirafter").arg(folder);
         }
         command.arg(source);
@@ -125,9 +126,11 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
     })?;
     let mut definitions = unit.outline.kernels().filter(|(each, _)| unit.choice.is(each));
     let all_have_bounds = definitions.all(|(_, kernel)| kernel.launch_bounds.is_some());
-    let variables = unit.variables.iter().cloned().zip((0..).map(cpu::variable_symbol));
+    let variables = unit.variables.iter().map(|name| (name.clone(), cpu::variable_symbol(name)));
     Ok(CompiledKernel {
-        symbol: cpu::ENTRY_SYMBOL.into(),
+        symbol: cpu::entry_symbol(0),
+        companions: (1..=unit.companions.len()).map(cpu::entry_symbol).collect(),
+        dependencies: Dependencies::of_rule(&rule, began),
         compiler: name,
         arch: "cpu".into(),
         variables: variables.collect(),
@@ -145,7 +148,7 @@ fn debug_sections(
     let library = work.join("layouts.so");
     command.arg(format!("-std=c++{}", unit.job.options.standard));
     command.args(["-w", "-gdwarf-4", "-gz=none", "-nostdlib", "-o"]).arg(&library);
-    for folder in unit.include_folders() {
+    for folder in unit.include_folders()? {
         command.arg("-idirafter").arg(folder);
     }
     command.arg(unit.write("layouts.cpp", &unit.head(BEFORE), after)?);

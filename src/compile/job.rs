@@ -1,14 +1,16 @@
 //! One request to compile, with everything that its result depends on.
 
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use super::arch::Arch;
 use super::options::Options;
 use super::release::{Need, Release};
-use super::sources::{Sources, Stamp};
+use super::sources::Sources;
 use super::{CompiledKernel, CudaCompiler, KernelSpec, Target};
-use super::{binary, cache, host, nvcc, nvrtc, toolkit};
+use super::{binary, cache, host, identity, nvcc, nvrtc, toolkit};
 use crate::model::{Error, Kind, Result};
 
 #[derive(Clone)]
@@ -20,6 +22,12 @@ pub struct Job {
     compiler: Option<CudaCompiler>,
     /// For the sanitizer of the `cpu` device.
     pub is_instrumented: bool,
+    /// More kernels for the same module.
+    pub companions: Vec<String>,
+    /// Instances of variable templates, to be listed with the other variables.
+    pub instances: BTreeSet<String>,
+    /// The same for all kernels of one file with the same settings.
+    pub program: blake3::Hash,
     pub digest: blake3::Hash,
 }
 
@@ -36,8 +44,8 @@ impl Job {
         let sources = Sources::current(spec, &options)?;
         let name = spec.name.as_deref().map(|name| name.trim().to_owned());
         let nvcc = |need| {
-            let path = toolkit::nvcc(need).ok()?.path;
-            Some(hash(&(Stamp::of(&path), path)))
+            let found = toolkit::nvcc(need).ok()?;
+            Some(hash(&(identity::of_nvcc(&found.path), found.version)))
         };
         let nvrtc = |need| toolkit::nvrtc(need).ok().map(|found| found.identity);
         let tool = match (target, Need::of(target, options.arch.as_deref()), spec.compiler) {
@@ -53,10 +61,31 @@ impl Job {
             Target::Cpu => None,
             Target::Cuda { major, minor, .. } => Some((major, minor)),
         };
-        let digest =
-            hash(&(sources.digest, tool, &options, &name, device, spec.compiler, *OWN_BUILD));
-        let compiler = spec.compiler;
-        Ok(Self { sources, options, name, target, compiler, is_instrumented: false, digest })
+        let program = hash(&(sources.digest, &options, spec.compiler));
+        let reads_more = |flag: &String| flag.contains("options-file") || flag.contains("-optf");
+        let is_known = sources.is_complete && !options.flags.iter().any(reads_more);
+        // No earlier result serves where it cannot be told what the compiler would read.
+        let unique = (!is_known).then(unique_number);
+        Ok(Self {
+            digest: hash(&(program, tool, &name, device, *OWN_BUILD, unique)),
+            sources,
+            options,
+            name,
+            target,
+            compiler: spec.compiler,
+            is_instrumented: false,
+            companions: Vec::new(),
+            instances: BTreeSet::new(),
+            program,
+        })
+    }
+
+    pub fn with_kernels(&self, companions: Vec<String>) -> Self {
+        Self { digest: hash(&(self.digest, "kernels", &companions)), companions, ..self.clone() }
+    }
+
+    pub fn with_instances(&self, instances: BTreeSet<String>) -> Self {
+        Self { digest: hash(&(self.digest, "instances", &instances)), instances, ..self.clone() }
     }
 
     pub fn instrumented(&self) -> Self {
@@ -71,7 +100,7 @@ impl Job {
 
     pub fn run(&self) -> Result<CompiledKernel> {
         // Another run may have compiled it while this one waited its turn.
-        if let Some(kernel) = cache::load(&self.digest) {
+        if let Some(kernel) = self.cached() {
             return Ok(kernel);
         }
         let work = cache::work_folder()?;
@@ -80,7 +109,20 @@ impl Job {
             (None, Target::Cpu) => host::compile(self, work.path()),
             (None, Target::Cuda { .. }) => self.compile_for_gpu(work.path()),
         };
-        cache::store(&self.digest, kernel?)
+        let kernel = kernel?;
+        let key = if kernel.compiler.starts_with("nvcc") { self.key_for_nvcc() } else { None };
+        cache::store(&key.unwrap_or(self.digest), kernel)
+    }
+
+    pub fn cached(&self) -> Option<CompiledKernel> {
+        cache::load(&self.digest).or_else(|| cache::load(&self.key_for_nvcc()?))
+    }
+
+    /// nvcc may take over from NVRTC, and its result then depends on it too.
+    fn key_for_nvcc(&self) -> Option<blake3::Hash> {
+        let may_take_over = self.compiler.is_none() && self.target != Target::Cpu;
+        let path = may_take_over.then(|| toolkit::nvcc(self.need().ok()?).ok())??.path;
+        Some(hash(&(self.digest, identity::of_nvcc(&path))))
     }
 
     pub fn need(&self) -> Result<Need> {
@@ -129,6 +171,10 @@ impl Job {
             }),
         }
     }
+}
+
+pub fn unique_number() -> u64 {
+    RandomState::new().hash_one(())
 }
 
 /// By the `Debug` text, which unlike serde takes any path.

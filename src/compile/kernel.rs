@@ -9,16 +9,21 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::dependencies::Dependencies;
 use super::layout::{Layout, Shape};
 use crate::model::element::ElementType;
-use crate::model::{Error, suggest};
+use crate::model::{Error, path_text, suggest};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Origin {
     /// A `.cu`, `.cuh`, `.ptx` or `.cubin` file.
-    File(PathBuf),
+    File(#[serde(with = "path_text")] PathBuf),
     /// CUDA C++ text, whose quoted includes are found in `directory`.
-    Text { source: String, directory: PathBuf },
+    Text {
+        source: String,
+        #[serde(with = "path_text")]
+        directory: PathBuf,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -49,6 +54,7 @@ pub struct KernelSpec {
     /// As the user would write it in C++. It may be left out when there is one kernel.
     pub name: Option<String>,
     pub defines: BTreeMap<String, String>,
+    #[serde(with = "path_text::list")]
     pub include: Vec<PathBuf>,
     pub flags: Vec<String>,
     pub prelude: Option<String>,
@@ -89,6 +95,7 @@ pub struct CompiledKernel {
     /// The name to look up in `image`.
     pub symbol: String,
     /// A cubin or PTX file for a GPU, a shared library for the `cpu` device.
+    #[serde(with = "path_text")]
     pub image: PathBuf,
     /// Changes whenever the source, a header, a flag, the compiler or the target does.
     pub digest: String,
@@ -107,6 +114,34 @@ pub struct CompiledKernel {
     pub max_threads: Option<u32>,
     /// Known for a GPU only.
     pub resources: Option<Resources>,
+    /// The same for all kernels of one file with the same settings, on any device.
+    pub program: String,
+    pub uses: VariableUse,
+    /// The symbols of the other kernels that `image` was asked to hold.
+    pub companions: Vec<String>,
+    #[serde(skip)]
+    pub(super) dependencies: Dependencies,
+}
+
+/// What a kernel can reach of the state that it shares with its program's other kernels.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct VariableUse {
+    /// Qualified, and without a template's arguments.
+    pub names: Vec<String>,
+    /// Some of it is not `__constant__`, or has no name that moonwarp knows.
+    pub may_write: bool,
+    pub has_unnamed: bool,
+}
+
+impl VariableUse {
+    pub fn any(&self) -> bool {
+        self.may_write || !self.names.is_empty()
+    }
+
+    pub fn may_read(&self, variable: &str) -> bool {
+        self.has_unnamed
+            || self.names.iter().any(|name| Some(&**name) == variable.split('<').next())
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]

@@ -6,15 +6,19 @@ mod choice;
 mod copies;
 pub mod cpu;
 mod cubin;
+mod dependencies;
 mod diagnostics;
 mod host;
+mod identity;
 mod kernel;
 pub mod layout;
 mod nvcc;
 pub mod nvrtc;
 mod options;
 mod prepare;
+mod project;
 mod queue;
+mod reader;
 mod release;
 mod signature;
 mod sources;
@@ -27,7 +31,7 @@ pub mod binary;
 pub mod job;
 pub mod unit;
 
-pub use choice::{KernelName, arch_of_compiled_file, kernel_names};
+pub use choice::{KernelName, arch_of_compiled_file, kernel_names, variable_instance};
 pub use kernel::*;
 pub use queue::{Compilation, start, wait_until_idle};
 

@@ -3,10 +3,13 @@
 use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
+use std::time::SystemTime;
 
 use regex::Regex;
 
 use super::arch::Arch;
+use super::choice::Choice;
+use super::dependencies::Dependencies;
 use super::job::Job;
 use super::layout::{self, DebugSections};
 use super::toolkit::Nvcc;
@@ -40,11 +43,13 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
     let mut unit = Unit::new(job, work, Treatment::Untouched)?;
     let nvcc = toolkit::nvcc(need)?;
     let arch = job.arch_among(&architectures(&nvcc)?, &nvcc.name(), nvcc.version)?;
+    let (began, rule) = (SystemTime::now(), work.join("read.d"));
     let mut make = |format: &str| -> Result<_> {
         let image = work.join("image").with_extension(format);
         let log = unit.build(|unit| {
             let mut command = command(unit, &nvcc.path, arch, &job.options.flags, &probes(unit))?;
             command.arg(format!("--{format}")).arg("-o").arg(&image);
+            command.args(["-MD", "-MT", "image", "-MF"]).arg(&rule);
             diagnostics::run(command, work)
         })?;
         Ok((image, log))
@@ -54,14 +59,22 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
     let image = if arch.as_ptx { make("ptx")?.0 } else { cubin_path.clone() };
     let bytes = cache::read(&cubin_path)?;
     let elf = cubin::parse(&bytes)?;
-    let symbol = chosen(&cubin::kernels(&elf), &unit.choice.base).ok_or_else(|| {
-        error!(
-            NotFound,
-            "{} in {} is not a __global__ function",
-            unit.choice.name,
-            job.sources.name()
-        )
-    })?;
+    let symbols = unit.choices().enumerate().map(|(index, choice)| {
+        chosen(&cubin::kernels(&elf), index, &choice.base).ok_or_else(|| {
+            let (name, file) = (&choice.name, job.sources.name());
+            error!(NotFound, "{name} in {file} is not a __global__ function")
+        })
+    });
+    let mut companions = symbols.collect::<Result<Vec<_>>>()?;
+    let symbol = companions.remove(0);
+    // The compiler spells a template's arguments in its own way, and the user in another.
+    let mut variables = cubin::by_source_name(cubin::variables(&elf));
+    for instance in &job.instances {
+        let known =
+            variables.keys().find(|name| name.replace(' ', "") == instance.replace(' ', ""));
+        let symbol = known.cloned().and_then(|name| variables.remove(&name));
+        variables.extend(symbol.map(|symbol| (instance.clone(), symbol)));
+    }
     let signature = layout::complete(signature::read(&elf, &unit)?, &unit, |after| {
         let flags = job.options.flags.iter().filter(|flag| !layout::hides_types(flag));
         let mut command = command(&unit, &nvcc.path, arch, &Vec::from_iter(flags.cloned()), after)?;
@@ -74,7 +87,9 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
         compiler: nvcc.name(),
         arch: arch.to_string(),
         compiler_predates_gpu: arch != job.arch()?,
-        variables: cubin::by_source_name(cubin::variables(&elf)),
+        variables,
+        companions,
+        dependencies: Dependencies::of_rule(&rule, began),
         max_threads: cubin::max_threads(&elf, &symbol),
         resources: diagnostics::resources(&log, &symbol),
         symbol,
@@ -83,13 +98,14 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
 }
 
 fn probes(unit: &Unit<'_>) -> String {
-    let address = &unit.choice.address;
-    signature::probe(unit, "__device__")
-        + &format!(
-            "auto moonwarp_instance = {address};\n\
-             template <auto> __global__ void {NAMER}() {{}}\n\
-             template __global__ void {NAMER}<{address}>();\n"
+    let namers = unit.choices().enumerate().map(|(index, Choice { address, .. })| {
+        format!(
+            "auto moonwarp_instance_{index} = {address};\n\
+             template <auto> __global__ void {NAMER}_{index}_() {{}}\n\
+             template __global__ void {NAMER}_{index}_<{address}>();\n"
         )
+    });
+    signature::probe(unit, "__device__") + &String::from_iter(namers)
 }
 
 /// Compiles the user's files with `after` behind them.
@@ -105,7 +121,7 @@ fn command(
     command.arg(format!("-arch={arch}")).arg(format!("-std=c++{}", options.standard));
     command.args(["-Xptxas=-v", "--expt-relaxed-constexpr"]).args(flags);
     command.arg("-I").arg(cache::header_folder(&standins::SHARED_HEADERS)?);
-    for folder in unit.include_folders() {
+    for folder in unit.include_folders()? {
         command.arg("-I").arg(folder);
     }
     command.arg(unit.write("unit.cu", &unit.head("#include <moonwarp_signature.h>\n"), after)?);
@@ -114,10 +130,10 @@ fn command(
 
 /// The kernel that the namer's symbol holds. There its back-references have other numbers, and an
 /// `extern "C"` kernel is spelt as if it were C++.
-fn chosen(kernels: &[&str], base: &str) -> Option<String> {
+fn chosen(kernels: &[&str], index: usize, base: &str) -> Option<String> {
     static BACK_REFERENCE: LazyLock<Regex> = LazyLock::new(|| Regex::new("S[0-9A-Z]*_").unwrap());
     let plain = |symbol| BACK_REFERENCE.replace_all(symbol, "S_");
-    let namer = plain(kernels.iter().find(|symbol| symbol.contains(NAMER))?);
+    let namer = plain(kernels.iter().find(|symbol| symbol.contains(&format!("{NAMER}_{index}_")))?);
     let mangled =
         kernels.iter().find(|symbol| namer.ends_with(&format!("L{}EEEvv", plain(symbol))));
     let unmangled = || kernels.iter().find(|symbol| base.rsplit("::").next() == Some(**symbol));

@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 
-use super::{KernelSpec, Origin};
+use super::{KernelSpec, Origin, project};
 use crate::model::Result;
 
 #[derive(Debug, Clone)]
 pub struct Options {
     pub defines: BTreeMap<String, String>,
     pub include: Vec<PathBuf>,
+    /// Those of the project's build, which hold none of the headers that moonwarp stands in for.
+    pub build_include: Vec<PathBuf>,
     pub prelude: String,
     pub arch: Option<String>,
     /// The C++ standard, such as 17.
@@ -52,13 +54,29 @@ const PASS_ON: [&str; 4] = ["-Xptxas", "--ptxas-options", "-Xcompiler", "--compi
 impl Options {
     pub fn of(spec: &KernelSpec) -> Result<Self> {
         let mut options = Self {
-            defines: spec.defines.clone(),
+            defines: BTreeMap::new(),
             include: spec.include.clone(),
-            prelude: spec.prelude.clone().unwrap_or_default(),
+            build_include: Vec::new(),
+            prelude: String::new(),
             arch: spec.arch.clone(),
             standard: 17,
             flags: Vec::new(),
         };
+        if let Origin::File(file) = &spec.origin
+            && !is_compiled(file)
+        {
+            let build = project::build_settings(file);
+            options.build_include.clone_from(&build.folders);
+            for (name, value) in build.flags.iter().map(|flag| name_and_value(flag)) {
+                let taken = options.take(name, value, &spec.origin);
+                taken.map_err(|error| error.context("compile_commands.json"))?;
+            }
+        }
+        // The user's own settings come later, and so win.
+        let of_build = std::mem::take(&mut options.flags);
+        options.defines.extend(spec.defines.clone());
+        options.prelude += if options.prelude.is_empty() { "" } else { "\n" };
+        options.prelude += spec.prelude.as_deref().unwrap_or_default();
         let mut flags: VecDeque<_> = spec.flags.iter().map(|flag| flag.trim()).collect();
         while let Some(text) = flags.pop_front() {
             let mut pieces = split(text);
@@ -71,6 +89,9 @@ impl Options {
             }
             options.take(name, value, &spec.origin)?;
         }
+        let name = |flag: &String| name_and_value(flag).0.trim_start_matches('-').to_owned();
+        let own: Vec<_> = options.flags.iter().map(name).collect();
+        options.flags.splice(..0, of_build.into_iter().filter(|flag| !own.contains(&name(flag))));
         options.defines.iter().try_for_each(|(name, value)| check_define(name, value))?;
         Ok(options)
     }
@@ -114,6 +135,10 @@ impl Options {
         let defines = self.defines.iter().filter(|(name, _)| wanted(name));
         defines.map(|(name, value)| format!("#define {name} {value}\n")).collect()
     }
+}
+
+pub fn is_compiled(file: &Path) -> bool {
+    file.extension().is_some_and(|ending| ending == "ptx" || ending == "cubin")
 }
 
 fn directory(origin: &Origin) -> &Path {

@@ -1,6 +1,6 @@
 //! Compilations in the background: first come, first served, and one at a time per core.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::os::fd::AsFd;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock};
 use std::thread;
@@ -12,11 +12,11 @@ use super::{CompiledKernel, KernelSpec, Target, cache, nvrtc};
 use crate::model::{Error, Kind, Result, interrupt};
 
 /// A kernel that is compiled, or will be.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Compilation {
     outcome: Arc<OnceLock<Result<Arc<CompiledKernel>>>>,
-    /// Kept for the `cpu` device, whose sanitizer must compile the very same text.
-    job: Option<Arc<Job>>,
+    /// Other builds of the kernel must compile the very same text.
+    job: Arc<Job>,
 }
 
 #[derive(Default)]
@@ -49,9 +49,8 @@ fn start_job(job: Job) -> Result<Compilation> {
         return Ok(known.clone());
     }
     let (digest, job) = (job.digest, Arc::new(job));
-    let mut compilation = Compilation::default();
-    if job.target == Target::Cpu && !job.is_instrumented {
-        compilation.job = Some(job.clone());
+    let compilation = Compilation { outcome: Arc::default(), job: job.clone() };
+    if job.target == Target::Cpu && !job.is_instrumented && job.companions.is_empty() {
         queue.uninstrumented.entry(job.family()).or_default().push(job.clone());
     }
     if let Some(kernel) = cache::load(&digest) {
@@ -81,10 +80,26 @@ impl Compilation {
         }
     }
 
+    pub fn program(&self) -> String {
+        self.job.program.to_hex().to_string()
+    }
+
+    /// Starts a build that has these kernels of the same file too.
+    pub fn with_kernels(&self, names: Vec<String>) -> Result<Self> {
+        start_job(self.job.with_kernels(names))
+    }
+
+    /// Starts a build that lists these instances of variable templates.
+    pub fn with_instances(&self, names: BTreeSet<String>) -> Result<Self> {
+        start_job(self.job.with_instances(names))
+    }
+
     /// Starts the sanitizer's build of this kernel, if it is for the `cpu` device. Its variants
     /// follow, so that a sweep compiles them on all cores and not one at each state.
     pub fn instrumented(&self) -> Result<Option<Self>> {
-        let Some(job) = &self.job else { return Ok(None) };
+        let Some(job) = Some(&self.job).filter(|job| job.target == Target::Cpu) else {
+            return Ok(None);
+        };
         let own = start_job(job.instrumented())?;
         let variants = queue().uninstrumented.remove(&job.family());
         for variant in variants.iter().flatten() {
@@ -93,10 +108,11 @@ impl Compilation {
         Ok(Some(own))
     }
 
-    /// A full disk or a killed compiler is worth another try, as is an image that was deleted.
+    /// A full disk or a killed compiler is worth another try, as is an image that was deleted or
+    /// whose system headers have changed.
     fn still_holds(&self) -> bool {
         match self.outcome.get() {
-            Some(Ok(kernel)) => kernel.image.exists(),
+            Some(Ok(kernel)) => kernel.image.exists() && kernel.dependencies.are_current(),
             Some(Err(error)) => !matches!(error.kind, Kind::Io | Kind::Interrupted),
             None => true,
         }

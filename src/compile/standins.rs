@@ -115,6 +115,22 @@ pub fn replacement(name: &str, library: Library, mentions: &HashSet<&str>) -> Op
     (is_host || is_unused || is_built_in).then_some(NOTHING)
 }
 
+/// Whether `name` is the system's or CUDA's, so that no file of a project is to be taken for it.
+pub fn is_system_header(name: &str) -> bool {
+    const OF_CUDA: &str = "cuda/* cub/* thrust/* nv/* crt/* cooperative_groups* cuda_fp* curand* \
+        cuComplex.h cuda_gl_interop.h cuda_awbarrier* nvfunctional library_types.h";
+    [C_HEADERS, HOST_HEADERS, OF_CUDA].iter().any(|list| lists(list, name))
+        || HOST_PREFIXES
+            .split_whitespace()
+            .any(|start| name.starts_with(start) && !is_projects(name))
+        || super::cpu::HEADERS.iter().any(|(path, _)| *path == name)
+}
+
+/// Projects keep helpers under names such as `cublas_utils.h`.
+fn is_projects(name: &str) -> bool {
+    !name.contains('/') && ["util", "common", "helper"].iter().any(|part| name.contains(part))
+}
+
 /// Or what its headers bring with them.
 fn may_use_thrust(mentions: &HashSet<&str>) -> bool {
     mentions.iter().any(|word| lists("thrust THRUST_* cub cuda _CCCL*", word))

@@ -4,16 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use super::choice::Choice;
+use super::choice::{Choice, base_of};
 pub use super::copies::Treatment;
 use super::copies::{self, line_directive};
+use super::dependencies::Dependencies;
 use super::job::Job;
 use super::options::Options;
-use super::prepare::{Declaration, Inclusion, Outline, Rejections, Role, Selection, lexer};
+use super::prepare::{
+    Declaration, Inclusion, Outline, Rejections, Role, Selection, Storage, lexer,
+};
 use super::signature::Signature;
 use super::sources::{MAIN, PRELUDE, Sources};
 use super::standins::{self, Library};
-use super::{CompiledKernel, Parameter, cache, diagnostics};
+use super::{CompiledKernel, Parameter, VariableUse, cache, diagnostics};
 use crate::model::Result;
 
 /// What the compilers call the text that follows the user's.
@@ -23,6 +26,7 @@ pub struct Unit<'a> {
     pub job: &'a Job,
     pub outline: Outline,
     pub choice: Choice,
+    pub companions: Vec<Choice>,
     pub(super) work: &'a Path,
     pub(super) treatment: Treatment,
     pub(super) rejections: Rejections,
@@ -37,7 +41,7 @@ pub struct Unit<'a> {
 pub fn outline(sources: &Sources, options: &Options) -> Outline {
     let texts: Vec<_> = sources.files.iter().map(|file| file.text.as_str()).collect();
     let inclusions = sources.files.iter().enumerate().flat_map(|(from, file)| {
-        file.includes.iter().filter_map(move |include| {
+        file.includes.iter().filter(|include| !include.is_only_asked).filter_map(move |include| {
             Some(Inclusion { from, offset: include.range.start, to: include.file? })
         })
     });
@@ -48,10 +52,13 @@ impl<'a> Unit<'a> {
     pub fn new(job: &'a Job, work: &'a Path, treatment: Treatment) -> Result<Self> {
         let outline = outline(&job.sources, &job.options);
         let choice = Choice::new(job.name.as_deref(), job.sources.name(), &outline)?;
+        let choose = |name: &String| Choice::new(Some(name), job.sources.name(), &outline);
+        let companions = job.companions.iter().map(choose).collect::<Result<_>>()?;
         let mut unit = Self {
             job,
             outline,
             choice,
+            companions,
             work,
             treatment,
             rejections: Rejections::default(),
@@ -74,20 +81,44 @@ impl<'a> Unit<'a> {
             // NVRTC defines such a variable itself, and the host's linker would miss it.
             .filter(|each| !(each.is_only_declared && treatment == Treatment::ForCpu))
             .flat_map(Declaration::qualified_names)
+            .chain(job.instances.iter().cloned())
             .collect();
         Ok(Self { library_headers, undefines, ..unit })
     }
 
+    pub fn choices(&self) -> impl Iterator<Item = &Choice> {
+        [&self.choice].into_iter().chain(&self.companions)
+    }
+
     fn selection(&self) -> Selection<'_> {
-        let name = lexer::tokens(&self.choice.name);
-        let kernel = self.choice.base.rsplit("::").next().unwrap_or_default();
         // Other kernels are left out: they cost time, and may not fit with these defines.
-        let also = |each: &Declaration| match each.role {
+        self.select(|each| match each.role {
             Role::DeviceVariable => true,
             Role::Kernel => self.treatment != Treatment::ForCpu && each.is_extern_c,
             _ => false,
-        };
-        Selection::new(&self.outline, &self.rejections, kernel, lexer::words(&name), also)
+        })
+    }
+
+    fn select(&self, also: impl Fn(&Declaration) -> bool) -> Selection<'_> {
+        let names = self.choices().map(|it| &it.name).chain(&self.job.instances);
+        let tokens = Vec::from_iter(names.flat_map(|name| lexer::tokens(name)));
+        let kernels = Vec::from_iter(self.choices().filter_map(|it| it.base.rsplit("::").next()));
+        Selection::new(&self.outline, &self.rejections, &kernels, lexer::words(&tokens), also)
+    }
+
+    fn variable_use(&self) -> VariableUse {
+        let mut uses = VariableUse::default();
+        if self.outline.declarations.iter().any(|each| each.storage != Storage::None) {
+            for each in
+                self.select(|_| false).declarations().filter(|it| it.storage != Storage::None)
+            {
+                let is_named = each.role == Role::DeviceVariable;
+                uses.names.extend(each.qualified_names().filter(|_| is_named));
+                uses.has_unnamed |= !is_named;
+                uses.may_write |= each.storage == Storage::Writable;
+            }
+        }
+        uses
     }
 
     /// The start of the file to compile, which many kernels share.
@@ -103,18 +134,25 @@ impl<'a> Unit<'a> {
         text += &self.job.options.define_lines(|name| !standins::configures_headers(name));
         text += &line_directive(GENERATED);
         for file in [PRELUDE, MAIN] {
-            let _ = writeln!(text, "#include \"{}\"", copies::path(self.work, file).display());
+            let _ = writeln!(text, "#include \"{}\"", copies::name(file));
         }
         let path = self.work.join(name);
         cache::write(&path, text + after)?;
         Ok(path)
     }
 
-    /// Where `#include MACRO` looks.
-    pub fn include_folders(&self) -> impl Iterator<Item = &Path> {
-        let beside = self.job.sources.files[MAIN].directory.as_path();
-        let beside = if beside.as_os_str().is_empty() { Path::new(".") } else { beside };
-        self.job.options.include.iter().map(PathBuf::as_path).chain([beside])
+    /// Where `#include MACRO` looks, and the compiler's own headers.
+    pub fn include_folders(&self) -> Result<Vec<PathBuf>> {
+        let (sources, options) = (&self.job.sources, &self.job.options);
+        let beside = [&sources.files[MAIN].directory];
+        let of_build = options.build_include.iter().filter(|_| !sources.computed_in.is_empty());
+        let folders =
+            sources.computed_in.iter().chain(&options.include).chain(of_build).chain(beside);
+        let plain = |(index, folder): (usize, &PathBuf)| {
+            let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
+            cache::plainly_named(folder, &self.work.join(format!("folder{index}")))
+        };
+        folders.enumerate().map(plain).collect()
     }
 
     /// Runs `attempt`, which gives a product or the compiler's log, again for as long as its errors
@@ -142,7 +180,8 @@ impl<'a> Unit<'a> {
     fn drop_variables(&mut self, log: &str) -> bool {
         let (named, count) =
             (diagnostics::names_rejected_in_generated_text(log), self.variables.len());
-        self.variables.retain(|name| !named.contains(name.rsplit("::").next().unwrap_or(name)));
+        let bare = |name: &str| base_of(name).rsplit("::").next().unwrap_or_default().to_owned();
+        self.variables.retain(|name| !named.contains(&*bare(name)));
         // nvcc's own output lists the variables, so there only their types are lost.
         if self.variables.len() == count
             && self.treatment == Treatment::Untouched
@@ -181,6 +220,10 @@ impl<'a> Unit<'a> {
             variable_types: variables,
             max_threads: None,
             resources: None,
+            program: self.job.program.to_hex().to_string(),
+            uses: self.variable_use(),
+            companions: Vec::new(),
+            dependencies: Dependencies::default(),
         }
     }
 

@@ -1,7 +1,7 @@
 //! One device: starts its worker on first use, and another after a crash.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
@@ -12,9 +12,10 @@ use serde::de::DeserializeOwned;
 use super::buffer::Allocation;
 use super::inventory::inventory;
 use super::link::{self, Link, Loss};
+use super::modules::Modules;
 use super::name::DeviceId;
 use super::properties::Properties;
-use super::protocol::{Address, Command, LoadedKernel, Request, StreamId};
+use super::protocol::{Address, Command, Request, StreamId};
 use super::recording::Recording;
 use super::stream::StreamIds;
 use super::{harness, scope};
@@ -54,7 +55,7 @@ pub(super) struct Life {
 struct Session {
     link: Link,
     life: Rc<Life>,
-    kernels: HashMap<(String, String), LoadedKernel>,
+    modules: Modules,
     last_stream: StreamId,
     /// The user's launches, or calls of an `exec` function, that have not been waited for.
     unfinished: u32,
@@ -129,14 +130,8 @@ impl Device {
         self.with_session(|session| Ok(session.life.clone()))
     }
 
-    pub(super) fn load(&self, kernel: &Arc<CompiledKernel>) -> Result<LoadedKernel> {
-        let key = (kernel.digest.clone(), kernel.symbol.clone());
-        if let Some(loaded) = self.with_session(|session| Ok(session.kernels.get(&key).copied()))? {
-            return Ok(loaded);
-        }
-        let loaded = self.ask(&Request::Load(kernel.clone()))?;
-        self.with_session(|session| Ok(session.kernels.insert(key, loaded)))?;
-        Ok(loaded)
+    pub(super) fn with_modules<T>(&self, action: impl FnOnce(&mut Modules) -> T) -> Result<T> {
+        self.with_session(|session| Ok(action(&mut session.modules)))
     }
 
     pub(super) fn create_stream(&self, stream: StreamId) -> Result<()> {
@@ -230,11 +225,11 @@ impl Device {
     fn start(&self) -> Result<()> {
         // The worker starts while the harness's kernels compile.
         let link = Link::start()?;
-        let timing_image = harness::compile_ahead(self)?;
+        let timing_image = harness::compile_ahead(self)?.map(Into::into);
         self.0.session.replace(Some(Session {
             link,
             life: Rc::default(),
-            kernels: HashMap::new(),
+            modules: Modules::default(),
             last_stream: 0,
             unfinished: 0,
             slack: Duration::ZERO,

@@ -1,32 +1,69 @@
 //! Kernels: compiled for each kind of device that they meet, and checked before every launch.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::fmt::{self, Display};
 use std::rc::Rc;
 use std::sync::{Arc, Once};
 
 use super::argument::Argument;
 use super::buffer::Buffer;
-use super::handle::{Device, Life};
+use super::handle::Device;
 use super::launch_config::LaunchConfig;
-use super::name::DeviceId;
+use super::modules::Member;
 use super::protocol::{Address, Command, Launch, LoadedKernel, Request, Transfer, Work};
 use super::stream::Stream;
 use super::variable::Variable;
-use super::{registry, sanitizer, scope};
+use super::{program, registry, sanitizer, scope};
 use crate::compile::{self, Compilation, CompiledKernel, KernelSpec, Origin, Target};
 use crate::model::element::ElementType;
 use crate::model::{Error, Kind, Result, suggest};
 
-type Holders = BTreeMap<DeviceId, Rc<Life>>;
+/// More kernels than this are variants in a sweep, and not the stages of one computation.
+const MOST_FELLOWS: usize = 8;
+
+/// The kernels that were made together, by their programs.
+pub(super) type Cohort = Rc<RefCell<HashMap<String, Vec<Rc<Builds>>>>>;
 
 #[derive(Clone)]
 pub struct Kernel {
+    builds: Rc<Builds>,
+    cohort: Cohort,
+}
+
+/// One kernel's compilations.
+pub(super) struct Builds {
     spec: Rc<KernelSpec>,
-    compilations: Rc<RefCell<Vec<(Target, Compilation)>>>,
-    /// For each variable that was set, the worker that holds it on each device.
-    constants: Rc<RefCell<BTreeMap<String, Holders>>>,
+    /// Each as it was asked for, and with how many instances of variable templates.
+    compilations: RefCell<Vec<(Target, usize, Compilation)>>,
+}
+
+impl Builds {
+    fn compilation(&self, target: Target) -> Result<Compilation> {
+        let plain = self.known_or(target, 0, || compile::start(&self.spec, target))?;
+        let instances = program::instances(&plain.program());
+        self.known_or(target, instances.len(), || plain.with_instances(instances))
+    }
+
+    fn known_or(
+        &self,
+        target: Target,
+        instances: usize,
+        start: impl FnOnce() -> Result<Compilation>,
+    ) -> Result<Compilation> {
+        let mut all = self.compilations.borrow_mut();
+        if let Some((.., known)) = all.iter().find(|it| (it.0, it.1) == (target, instances)) {
+            return Ok(known.clone());
+        }
+        let compilation = start()?;
+        all.push((target, instances, compilation.clone()));
+        Ok(compilation)
+    }
+
+    fn member(&self, target: Target) -> Result<Member> {
+        let compilation = self.compilation(target)?;
+        Ok(Member { compiled: compilation.wait()?, compilation })
+    }
 }
 
 thread_local! {
@@ -45,31 +82,27 @@ impl Kernel {
 
     /// Starts compiling for the current device, in the background.
     pub fn new(spec: KernelSpec) -> Result<Self> {
-        let kernel =
-            Self { spec: Rc::new(spec), compilations: Rc::default(), constants: Rc::default() };
-        let note = |named: &mut Vec<KernelSpec>| named.push(KernelSpec::clone(&kernel.spec));
+        let builds = Rc::new(Builds { spec: Rc::new(spec), compilations: RefCell::default() });
+        let (kernel, spec) =
+            (Self { builds: builds.clone(), cohort: scope::cohort() }, &builds.spec);
+        let note = |named: &mut Vec<KernelSpec>| named.push(KernelSpec::clone(spec));
         if NAMED.with_borrow_mut(|named| named.as_mut().map(note)).is_some() {
             return Ok(kernel);
         }
-        let started = kernel.compilation(registry::current()?.target()?);
-        started.inspect_err(|_| scope::note_kernel(&kernel.spec, None))?;
+        let started = builds.compilation(registry::current()?.target()?);
+        let program = started.inspect_err(|_| scope::note_kernel(spec, None))?.program();
+        let mut cohort = kernel.cohort.borrow_mut();
+        let fellows = cohort.entry(program).or_default();
+        if fellows.len() <= MOST_FELLOWS && fellows.iter().all(|it| it.spec.name != spec.name) {
+            fellows.push(builds.clone());
+        }
+        drop(cohort);
         Ok(kernel)
     }
 
-    fn compilation(&self, target: Target) -> Result<Compilation> {
-        let mut compilations = self.compilations.borrow_mut();
-        if let Some((_, compilation)) = compilations.iter().find(|(known, _)| *known == target) {
-            return Ok(compilation.clone());
-        }
-        let compilation = compile::start(&self.spec, target)?;
-        compilations.push((target, compilation.clone()));
-        Ok(compilation)
-    }
-
     pub fn compiled_for(&self, device: &Device) -> Result<Arc<CompiledKernel>> {
-        let compiled =
-            self.compilation(device.target()?).and_then(|compilation| compilation.wait());
-        scope::note_kernel(&self.spec, compiled.as_ref().ok());
+        let compiled = self.builds.member(device.target()?).map(|member| member.compiled);
+        scope::note_kernel(&self.builds.spec, compiled.as_ref().ok());
         compiled
     }
 
@@ -90,11 +123,14 @@ impl Kernel {
         let device = stream.device();
         // Started first, so that both builds compile at once.
         let instrumented = match device.0.is_sanitizing.get() {
-            true => self.compilation(device.target()?)?.instrumented()?,
+            true => self.builds.compilation(device.target()?)?.instrumented()?,
             false => None,
         };
         let (compiled, loaded) = self.loaded_on(device)?;
-        self.check_constants(device)?;
+        if compiled.uses.any() {
+            program::check_set(&compiled, device)?;
+            self.join_its_program(device)?;
+        }
         let checked = config.check(device, &loaded).and_then(|launch| {
             Ok(Launch { arguments: encode_arguments(&compiled, arguments, device)?, ..launch })
         });
@@ -105,18 +141,29 @@ impl Kernel {
         device.run(Command { stream: stream.id()?, work: Work::Launch(launch) })
     }
 
-    /// A kernel would quietly read zeros from a variable that this worker was never given.
-    fn check_constants(&self, device: &Device) -> Result<()> {
-        const ADVICE: &str = "set it in bench.setup, which runs on every device and after a crash";
-        for (name, holders) in self.constants.borrow().iter() {
-            match holders.get(&device.id()).map(|life| life.ended_by.get()) {
-                Some(None) => {}
-                Some(Some(cause)) => {
-                    bail!(Device, "'{name}' was lost with its worker ({cause}); {ADVICE}")
-                }
-                None => {
-                    bail!(Usage, "'{name}' was set on another device, not on {device}; {ADVICE}")
-                }
+    /// Values can move from module to module, but addresses cannot, and nor can a variable with no
+    /// name. So kernels that write variables are in one module from the start, if made together.
+    fn join_its_program(&self, device: &Device) -> Result<()> {
+        let target = device.target()?;
+        let own = self.builds.member(target)?;
+        let fellows = self.cohort.borrow().get(&own.compiled.program).cloned().unwrap_or_default();
+        let is_wanted = own.compiled.uses.may_write && fellows.len() <= MOST_FELLOWS;
+        let fellows = fellows.iter().filter(|_| is_wanted).filter_map(|it| it.member(target).ok());
+        let is_fellow =
+            |it: &CompiledKernel| it.uses.may_write && it.program == own.compiled.program;
+        let fellows = fellows.filter(|member| is_fellow(&member.compiled)).collect();
+        device.group(own, fellows)
+    }
+
+    /// Has the program's kernels list `variable`, if that is an instance of one of its file's templates.
+    fn list_instance(&self, variable: &str, device: &Device) -> Result<()> {
+        let Member { compilation, compiled } = self.builds.member(device.target()?)?;
+        if variable.contains('<') && !compiled.variables.contains_key(variable) {
+            let mut instances = program::instances(&compiled.program);
+            instances.insert(compile::variable_instance(variable)?);
+            let tried = compilation.with_instances(instances.clone())?.wait();
+            if tried.is_ok_and(|kernel| kernel.variables.contains_key(variable)) {
+                program::set_instances(&compiled.program, instances);
             }
         }
         Ok(())
@@ -126,14 +173,16 @@ impl Kernel {
     /// contents are copied.
     pub fn set_constant(&self, name: &str, value: &Argument) -> Result<()> {
         let device = &registry::current()?;
+        self.compiled_for(device)?;
+        self.list_instance(name, device)?;
         let (compiled, loaded) = self.loaded_on(device)?;
-        let Some(symbol) = compiled.variables.get(name) else {
+        if !compiled.variables.contains_key(name) {
             let unknown =
                 suggest::unknown("variable", name, compiled.variables.keys().map(String::as_str));
             return Err(Error { kind: Kind::NotFound, ..unknown });
-        };
-        let (to, size): (Address, u64) =
-            device.ask(&Request::Variable(loaded.id, symbol.clone()))?;
+        }
+        self.join_its_program(device)?;
+        let (to, size): (Address, u64) = device.ask(&Request::Variable(loaded.id, name.into()))?;
         let variable = Variable::of(&compiled, name, Some(size as usize));
         let values = match value {
             Argument::Buffer(values) => {
@@ -150,9 +199,7 @@ impl Kernel {
         if bytes > size {
             bail!(Value, "'{name}' has {size} bytes, and these values take {bytes}");
         }
-        let life = device.life()?;
-        life.has_variables.set(true);
-        self.constants.borrow_mut().entry(name.into()).or_default().insert(device.id(), life);
+        program::note_set(&compiled.program, name, device)?;
         let work = Work::Copy(Transfer { to, from, bytes });
         device.run_in_order(Command { stream: Stream::default_on(device).id()?, work }, bytes)
     }
@@ -197,8 +244,8 @@ fn encode_arguments(
 
 impl Display for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = self.spec.name.as_deref().unwrap_or("the only kernel");
-        match &self.spec.origin {
+        let name = self.builds.spec.name.as_deref().unwrap_or("the only kernel");
+        match &self.builds.spec.origin {
             Origin::File(path) => write!(f, "Kernel({name} in {})", path.display()),
             Origin::Text { .. } => write!(f, "Kernel({name} in its source text)"),
         }

@@ -1,7 +1,7 @@
 //! What the host and a device's worker say to each other.
 
+use std::ffi::OsString;
 use std::io::{self, Read};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -33,7 +33,7 @@ pub enum Request {
     /// `()`. The first request. A GPU needs the image of `timing.cu`.
     Open {
         properties: Box<Properties>,
-        timing_image: Option<PathBuf>,
+        timing_image: Option<OsString>,
     },
     /// `Address`
     Allocate(u64),
@@ -43,7 +43,12 @@ pub enum Request {
     Read(Address, u64),
     /// `LoadedKernel`
     Load(Arc<CompiledKernel>),
-    /// `(Address, u64)`: where a kernel's global variable is, and its size.
+    Unload(KernelId),
+    /// `()`. From now on, each of these kernels of this program runs as its twin.
+    Regroup(String, Vec<(KernelId, Arc<CompiledKernel>)>),
+    /// The kernels of this program run as themselves again.
+    Ungroup(String),
+    /// `(Address, u64)`: where a kernel's variable of this name is, and its size.
     Variable(KernelId, String),
     /// `ByteBuf`
     EncodeTensorMap(Address, ElementType, Box<TensorMapSpec>),
@@ -71,11 +76,26 @@ pub enum Request {
 }
 
 impl Request {
+    pub fn commands(&mut self) -> Vec<&mut Command> {
+        fn of_step(step: &mut Step) -> Option<&mut Command> {
+            if let Step::Run(command) = step { Some(command) } else { None }
+        }
+        match self {
+            Self::Run(command) => vec![command],
+            Self::PartOfSample(_, steps) => steps.iter_mut().filter_map(of_step).collect(),
+            Self::Sample(_, group) => group.iter_mut().flatten().filter_map(of_step).collect(),
+            Self::Batch(plan) => plan.calls.iter_mut().flatten().collect(),
+            _ => Vec::new(),
+        }
+    }
+
     pub fn has_answer(&self) -> bool {
         use Request::*;
         !matches!(
             self,
             Free(_)
+                | Unload(_)
+                | Ungroup(_)
                 | Write(..)
                 | CreateStreams(_)
                 | Run(_)

@@ -11,10 +11,11 @@ use serde::{Deserialize, Serialize};
 
 use super::buffer::Allocation;
 use super::handle::Device;
+use super::kernel::Cohort;
 use super::registry;
 use super::stream::Stream;
 use crate::compile::{CompiledKernel, KernelSpec};
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, path_text};
 
 /// Keeps the seeds of buffers made outside states apart from those made inside.
 const FIRST_OUTER_SEED: u64 = 1 << 32;
@@ -23,11 +24,15 @@ thread_local! {
     static ACTIVE: RefCell<Option<Active>> = RefCell::default();
     static OUTER_SEEDS: Cell<u64> = const { Cell::new(FIRST_OUTER_SEED) };
     static LAUNCH_TIMEOUT: Cell<Option<Duration>> = const { Cell::new(None) };
+    static SCOPES: Cell<u64> = const { Cell::new(0) };
+    static OUTER_COHORT: Cohort = Cohort::default();
     static RECORDING_ON: RefCell<Option<Device>> = RefCell::default();
 }
 
 #[derive(Default)]
 struct Active {
+    number: u64,
+    cohort: Cohort,
     allocations: Vec<Weak<Allocation>>,
     seeds: u64,
     stream: Option<Stream>,
@@ -53,6 +58,7 @@ impl Inputs {
 /// Enough to tell that a data file has changed, without reading it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct FileStamp {
+    #[serde(with = "path_text")]
     path: PathBuf,
     size_and_time: Option<(u64, i64, i64)>,
 }
@@ -86,7 +92,8 @@ pub struct Scope {
 impl Scope {
     /// A CPU-only state has no device.
     pub fn enter(device: Option<&Device>) -> Self {
-        ACTIVE.set(Some(Active::default()));
+        SCOPES.set(SCOPES.get() + 1);
+        ACTIVE.set(Some(Active { number: SCOPES.get(), ..Active::default() }));
         let outer_device = registry::choose(None);
         registry::choose(device.cloned().or(outer_device.clone()));
         Self { outer_device }
@@ -153,6 +160,16 @@ pub fn set_launch_timeout(timeout: Option<Duration>) {
 
 pub(super) fn launch_timeout() -> Option<Duration> {
     LAUNCH_TIMEOUT.get()
+}
+
+/// A number that rises from state to state, and `None` outside them.
+pub(super) fn state() -> Option<u64> {
+    with_active(|active| (!active.keeps_buffers).then_some(active.number))?
+}
+
+/// The kernels that were made in this scope, or outside all scopes.
+pub(super) fn cohort() -> Cohort {
+    with_active(|active| active.cohort.clone()).unwrap_or_else(|| OUTER_COHORT.with(Cohort::clone))
 }
 
 pub(super) fn stream() -> Option<Stream> {

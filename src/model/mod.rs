@@ -14,6 +14,7 @@ pub mod grouping;
 pub mod interrupt;
 pub mod options;
 pub mod output_file;
+pub mod path_text;
 pub mod seconds;
 pub mod sharing;
 pub mod space;

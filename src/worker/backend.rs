@@ -27,7 +27,9 @@ pub trait Backend {
     fn write(&mut self, address: Address, bytes: &[u8]) -> Result<()>;
     fn read(&mut self, address: Address, bytes: &mut [u8]) -> Result<()>;
 
+    /// Kernels of one image share a module, which is unloaded with the last of them.
     fn load(&mut self, kernel: &CompiledKernel) -> Result<LoadedKernel>;
+    fn unload(&mut self, kernel: KernelId) -> Result<()>;
     fn variable(&mut self, kernel: KernelId, symbol: &str) -> Result<(Address, u64)>;
     fn run(&mut self, command: &Command) -> Result<()>;
 

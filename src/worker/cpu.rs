@@ -12,7 +12,8 @@ use crate::model::{Error, Result};
 pub struct Cpu {
     cores: Cores,
     memory: HashMap<Address, Memory>,
-    programs: Vec<Program>,
+    programs: HashMap<KernelId, Program>,
+    loads: usize,
     events: Vec<Instant>,
     kernel_failed: bool,
     sanitizer: Option<Sanitizer>,
@@ -24,7 +25,8 @@ impl Cpu {
         Self {
             cores: Cores::new(),
             memory: HashMap::new(),
-            programs: Vec::new(),
+            programs: HashMap::new(),
+            loads: 0,
             events: Vec::new(),
             kernel_failed: false,
             sanitizer: None,
@@ -67,24 +69,25 @@ impl Backend for Cpu {
     fn load(&mut self, kernel: &CompiledKernel) -> Result<LoadedKernel> {
         let program = Program::load(kernel)?;
         let static_shared_bytes = program.static_shared_bytes() as u32;
-        self.programs.push(program);
-        Ok(LoadedKernel {
-            id: self.programs.len() - 1,
-            max_threads: 1024,
-            static_shared_bytes,
-            registers: None,
-        })
+        self.loads += 1;
+        self.programs.insert(self.loads, program);
+        Ok(LoadedKernel { id: self.loads, max_threads: 1024, static_shared_bytes, registers: None })
+    }
+
+    fn unload(&mut self, kernel: KernelId) -> Result<()> {
+        self.programs.remove(&kernel);
+        Ok(())
     }
 
     fn variable(&mut self, kernel: KernelId, symbol: &str) -> Result<(Address, u64)> {
-        self.programs[kernel].variable(symbol).map(|(address, size)| (address, size as u64))
+        self.programs[&kernel].variable(symbol).map(|(address, size)| (address, size as u64))
     }
 
     fn run(&mut self, command: &Command) -> Result<()> {
         match &command.work {
             Work::Copy(transfer) => copy(*transfer),
             Work::Launch(launch) => {
-                let program = &self.programs[launch.kernel];
+                let program = &self.programs[&launch.kernel];
                 if let Some(sanitizer) = &mut self.sanitizer {
                     let start = Instant::now();
                     let verdict = sanitizer.check(program, launch);

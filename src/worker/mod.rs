@@ -9,6 +9,7 @@ mod emulator;
 mod fork;
 mod sampler;
 mod server;
+mod variables;
 
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;

@@ -12,6 +12,7 @@ use super::calibration;
 use super::cpu::Cpu;
 use super::cuda::Cuda;
 use super::sampler::Sampler;
+use super::variables::Variables;
 use crate::device::protocol::{self, Reply, Request};
 use crate::model::{Error, Result};
 
@@ -21,18 +22,23 @@ pub fn serve(socket: UnixStream) {
     let Ok(Request::Open { properties, timing_image }) = protocol::decode(&mut requests) else {
         return;
     };
-    let backend: Box<dyn Backend> = match timing_image.map(|image| Cuda::open(*properties, &image))
-    {
-        None => Box::new(Cpu::new()),
-        Some(Ok(cuda)) => Box::new(cuda),
-        Some(Err(error)) => {
-            send(frame(Reply::<()>::Failed(error)));
-            return;
-        }
-    };
+    let backend: Box<dyn Backend> =
+        match timing_image.map(|image| Cuda::open(*properties, image.as_ref())) {
+            None => Box::new(Cpu::new()),
+            Some(Ok(cuda)) => Box::new(cuda),
+            Some(Err(error)) => {
+                send(frame(Reply::<()>::Failed(error)));
+                return;
+            }
+        };
     send(frame(Reply::Done(())));
 
-    let mut server = Server { backend, sampler: Sampler::default(), unreported: None };
+    let mut server = Server {
+        backend,
+        sampler: Sampler::default(),
+        variables: Variables::default(),
+        unreported: None,
+    };
     while let Ok(request) = protocol::decode::<Request>(&mut requests) {
         let has_answer = request.has_answer();
         match server.handle(request) {
@@ -60,12 +66,13 @@ fn frame<T: Serialize>(reply: Reply<T>) -> Vec<u8> {
 struct Server {
     backend: Box<dyn Backend>,
     sampler: Sampler,
+    variables: Variables,
     /// The first error of a request that had no answer to carry it.
     unreported: Option<Error>,
 }
 
 impl Server {
-    fn handle(&mut self, request: Request) -> Result<Vec<u8>> {
+    fn handle(&mut self, mut request: Request) -> Result<Vec<u8>> {
         fn done<T: Serialize>(outcome: Result<T>) -> Result<Vec<u8>> {
             outcome.map(|answer| frame(Reply::Done(answer)))
         }
@@ -74,6 +81,7 @@ impl Server {
             return Err(error);
         }
         let backend = self.backend.as_mut();
+        self.variables.direct(backend, request.commands().into_iter())?;
         match request {
             Request::Open { .. } => bail!(Usage, "this worker already has a device"),
             Request::Allocate(bytes) => done(backend.allocate(bytes)),
@@ -83,8 +91,15 @@ impl Server {
                 let mut bytes = ByteBuf::from(vec![0; length as usize]);
                 done(backend.read(address, &mut bytes).map(|()| bytes))
             }
-            Request::Load(kernel) => done(backend.load(&kernel)),
-            Request::Variable(kernel, symbol) => done(backend.variable(kernel, &symbol)),
+            Request::Load(kernel) => done(self.variables.load(backend, kernel)),
+            Request::Unload(kernel) => done(self.variables.unload(backend, kernel)),
+            Request::Regroup(program, twins) => {
+                done(self.variables.regroup(backend, &program, twins))
+            }
+            Request::Ungroup(program) => {
+                done(self.variables.regroup(backend, &program, Vec::new()))
+            }
+            Request::Variable(kernel, name) => done(self.variables.find(backend, kernel, name)),
             Request::EncodeTensorMap(address, element, spec) => {
                 done(backend.encode_tensor_map(address, element, &spec).map(ByteBuf::from))
             }

@@ -5,6 +5,7 @@ mod headers;
 pub(super) mod instrumented;
 mod refusal;
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 pub use adapt::adapt;
@@ -48,22 +49,29 @@ pub const CLANG_FLAGS: &[&str] = &[
     "-fno-integrated-as",
 ];
 
-pub const ENTRY_SYMBOL: &str = "moonwarp_run_blocks";
-
-pub fn variable_symbol(index: usize) -> String {
-    format!("moonwarp_variable_{index}")
+pub fn entry_symbol(index: usize) -> String {
+    format!("moonwarp_run_blocks_{index}")
 }
 
-/// The text that follows the user's source. `kernel` is a constant expression for its address.
-pub fn exports(kernel: &str, variables: &[String]) -> String {
-    let mut text = format!(
-        "\nMOONWARP_EXPORT void {ENTRY_SYMBOL}(moonwarp::Frame* moonwarp_frame, \
-         uint64_t moonwarp_first, uint64_t moonwarp_count) {{\n  \
-         moonwarp::run_blocks(moonwarp::run_threads<({kernel})>, \
-         moonwarp_frame, moonwarp_first, moonwarp_count);\n}}\n"
-    );
-    for (index, name) in variables.iter().enumerate() {
-        let symbol = variable_symbol(index);
+/// The same in every build that has the variable.
+pub fn variable_symbol(name: &str) -> String {
+    format!("moonwarp_variable_{}", &blake3::hash(name.as_bytes()).to_hex()[..16])
+}
+
+/// The text that follows the user's source. Each of `kernels` is a constant expression for an address.
+pub fn exports<'a>(kernels: impl Iterator<Item = &'a str>, variables: &BTreeSet<String>) -> String {
+    let mut text = String::new();
+    for (symbol, kernel) in (0..).map(entry_symbol).zip(kernels) {
+        let _ = writeln!(
+            text,
+            "\nMOONWARP_EXPORT void {symbol}(moonwarp::Frame* moonwarp_frame, \
+             uint64_t moonwarp_first, uint64_t moonwarp_count) {{\n  \
+             moonwarp::run_blocks(moonwarp::run_threads<({kernel})>, \
+             moonwarp_frame, moonwarp_first, moonwarp_count);\n}}"
+        );
+    }
+    for name in variables {
+        let symbol = variable_symbol(name);
         let _ = writeln!(
             text,
             "MOONWARP_EXPORT const moonwarp::Variable {symbol} = {{&{name}, sizeof({name})}};"

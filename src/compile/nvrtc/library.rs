@@ -2,6 +2,8 @@
 
 use std::ffi::{CStr, CString, OsString, c_char, c_int, c_void};
 
+use std::fs::File;
+use std::os::fd::RawFd;
 use std::ptr::{null, null_mut};
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
@@ -18,6 +20,8 @@ pub struct Request {
     pub options: Vec<OsString>,
     /// C++ expressions whose symbols are wanted.
     pub addresses: Vec<String>,
+    /// The folder of the files that the source includes.
+    pub copies: OsString,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -50,7 +54,15 @@ impl Nvrtc {
     pub fn compile(&self, request: &Request, extra: Option<String>) -> Result<Response> {
         let Some(nvrtc) = self.0.last() else { bail!(Usage, "no library was named") };
         let options = request.options.iter().map(|option| option.as_encoded_bytes());
-        let options = options.chain(extra.as_deref().map(str::as_bytes)).map(c_string);
+        // A precompiled header serves only the same options, so the folder always has this name.
+        const COPIES: RawFd = 100;
+        let opened =
+            File::open(&request.copies).map_err(|cause| Error::io("open a folder", cause))?;
+        // SAFETY: this process uses that descriptor for nothing else.
+        let _copies = unsafe { nix::unistd::dup2_raw(&opened, COPIES) }
+            .map_err(|cause| Error::io("open a folder", cause))?;
+        let more = [format!("--include-path=/proc/self/fd/{COPIES}")].into_iter().chain(extra);
+        let options = options.map(c_string).chain(more.map(c_string));
         compile(nvrtc, request, &options.collect::<Result<Vec<_>>>()?)
     }
 }

@@ -4,12 +4,14 @@ mod library;
 mod process;
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use library::{Request, Response};
 pub use process::{ROLE, release, serve};
 
 use super::arch::Arch;
+use super::dependencies::Dependencies;
 use super::job::Job;
 use super::layout::{self, DebugSections};
 use super::release::Release;
@@ -25,6 +27,7 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
     let mut arch = job.arch()?;
     let mut unit = Unit::new(job, work, Treatment::ForNvrtc)?;
     let nvrtc = toolkit::nvrtc(job.need()?)?;
+    let began = SystemTime::now();
     let built = unit.build(|unit| {
         let mut response = ask(unit, &nvrtc, arch)?;
         if !response.architectures.contains(&arch.number) {
@@ -44,6 +47,8 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
     };
     cache::write(&work.join(name), image)?;
     let elf = cubin::parse(&product.cubin)?;
+    let folders = [vec![work.to_owned()], folders(&unit, &nvrtc)?].concat();
+    let dependencies = Dependencies::of_scan(&work.join("unit.cu"), &folders, began);
     let signature = layout::complete(signature::read(&elf, &unit)?, &unit, |after| {
         debug_sections(&unit, &nvrtc, arch, after)
     })?;
@@ -53,6 +58,8 @@ pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
         compiler: nvrtc.name(),
         arch: arch.to_string(),
         compiler_predates_gpu: arch != job.arch()?,
+        companions: symbols.by_ref().take(unit.companions.len()).collect(),
+        dependencies,
         variables: unit.variables.iter().cloned().zip(symbols).collect(),
         max_threads: cubin::max_threads(&elf, &symbol),
         resources: diagnostics::resources(&log, &symbol),
@@ -81,14 +88,17 @@ fn options(unit: &Unit<'_>, nvrtc: &Nvrtc, arch: Arch) -> Result<Vec<OsString>> 
         // Its own cache would start the driver, and lose the log.
         options.push("--no-cache".into());
     }
-    let standins =
-        cache::header_folder(&[&standins::NVRTC_HEADERS[..], &standins::SHARED_HEADERS].concat())?;
-    let folders = [standins.as_path()].into_iter().chain(unit.include_folders());
-    for folder in folders.chain(nvrtc.include.iter().map(|folder| folder.as_path())) {
+    for folder in folders(unit, nvrtc)? {
         options.push([OsString::from("--include-path="), folder.into()].into_iter().collect());
     }
     options.extend(settings.flags.iter().filter_map(|flag| translate(flag)).map(Into::into));
     Ok(options)
+}
+
+fn folders(unit: &Unit<'_>, nvrtc: &Nvrtc) -> Result<Vec<PathBuf>> {
+    let standins = [&standins::NVRTC_HEADERS[..], &standins::SHARED_HEADERS].concat();
+    Ok([vec![cache::header_folder(&standins)?], unit.include_folders()?, nvrtc.include.clone()]
+        .concat())
 }
 
 /// People copy their flags from an nvcc command. Those for its host side mean nothing here.
@@ -122,13 +132,14 @@ fn request(unit: &Unit<'_>, nvrtc: &Nvrtc, arch: Arch, after: &str) -> Result<Re
         source: cache::read(&unit.write("unit.cu", &head(unit), after)?)?,
         options: options(unit, nvrtc, arch)?,
         addresses: Vec::new(),
+        copies: unit.work.into(),
     })
 }
 
 fn ask(unit: &Unit<'_>, nvrtc: &Nvrtc, arch: Arch) -> Result<Response> {
     let variables = unit.variables.iter().map(|name| format!("&{name}"));
     let request = Request {
-        addresses: [unit.choice.address.clone()].into_iter().chain(variables).collect(),
+        addresses: unit.choices().map(|choice| choice.address.clone()).chain(variables).collect(),
         ..request(unit, nvrtc, arch, &signature::probe(unit, "__device__"))?
     };
     let can_precompile = nvrtc.version >= Release(12, 8) && !unit.library_headers.is_empty();

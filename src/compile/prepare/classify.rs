@@ -32,6 +32,15 @@ impl Role {
     }
 }
 
+/// Whether a declaration holds a value on the device from one launch to the next.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Storage {
+    None,
+    /// Only the host can change it.
+    Constant,
+    Writable,
+}
+
 pub struct Classified {
     pub role: Role,
     /// Unqualified. With none it may be used without being named.
@@ -74,7 +83,12 @@ impl<'a> Classifier<'a> {
     }
 
     fn classify_by_head(&mut self, item: &Item<'_>) -> Classified {
-        let specifiers = self.macros.signs(words(item.head()));
+        let mut specifiers = self.macros.signs(words(item.head()));
+        if item.defines_type() {
+            // As in `struct { int n; } __constant__ settings;`.
+            specifiers
+                .extend(self.macros.signs(lexer::outer_words(&item.tokens, "{}").into_iter()));
+        }
         let has = |word| specifiers.contains(word);
         if has("__global__") {
             return match self.kernel_name(item) {
@@ -119,6 +133,30 @@ impl<'a> Classifier<'a> {
         let is_plain_variable = form == Form::Variable && !is_constexpr && !item.is_template();
         let is_dispensable = is_plain_variable && !ON_DEVICE.into_iter().any(has);
         Classified { names, is_dispensable, ..role.into() }
+    }
+
+    pub fn storage(&self, item: &Item<'_>, role: Role) -> Storage {
+        let signs = self.macros.outer_signs(lexer::outer_words(&item.tokens, "{}").into_iter());
+        let has = |sign| signs.contains(sign);
+        let is_fixed = (has("const") || has("constexpr")) && !item.has("*");
+        let is_on_device = has("__device__") || has("__constant__") || has("__managed__");
+        let is_lasting_local = |tokens: &[Token<'_>]| {
+            let is_other = |it: &Token<'_>| matches!(it.text, "const" | "constexpr" | "__shared__");
+            tokens[1].text == "static" && !tokens.iter().any(is_other)
+        };
+        let is_function = item.body().is_some() && !item.has("=");
+        match role {
+            Role::DeviceVariable if is_fixed => Storage::None,
+            Role::DeviceVariable if has("__constant__") => Storage::Constant,
+            Role::DeviceVariable => Storage::Writable,
+            Role::Unknown if is_on_device && !is_fixed && !is_function => Storage::Writable,
+            Role::DeviceFunction
+                if item.tokens[item.body().unwrap_or(0)..].windows(4).any(is_lasting_local) =>
+            {
+                Storage::Writable
+            }
+            _ => Storage::None,
+        }
     }
 
     /// If `member`, in a class, is a function that device code cannot call: its name, if any.

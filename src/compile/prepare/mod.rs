@@ -17,7 +17,7 @@ mod split;
 #[cfg(test)]
 mod tests;
 
-pub use classify::Role;
+pub use classify::{Role, Storage};
 pub use cut::Edit;
 pub use outline::{Declaration, Inclusion, Outline};
 pub use rejections::{Complaint, Rejections};

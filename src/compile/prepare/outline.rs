@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::classify::{self, Classified, Classifier, Role};
+use super::classify::{self, Classified, Classifier, Role, Storage};
 use super::host_function::HostFunction;
 use super::lexer::{self, Class, Token, after_group, mentions, range, spell};
 use super::macros::Macros;
@@ -29,6 +29,7 @@ pub struct Declaration {
     pub(super) asked: BTreeSet<String>,
     pub(super) is_dispensable: bool,
     pub(super) uses_counter: bool,
+    pub storage: Storage,
     pub is_template: bool,
     pub is_extern_c: bool,
     /// It is `extern` and gives no value, so its definition may be in another file.
@@ -164,6 +165,7 @@ fn declaration(
         asked: lexer::asked(&own, |word| by.macros.asks(word)),
         is_dispensable,
         uses_counter,
+        storage: by.storage(item, role),
         is_template: item.is_template(),
         is_extern_c: item.is_extern_c,
         is_only_declared: item.has("extern") && !item.has("=") && item.body().is_none(),

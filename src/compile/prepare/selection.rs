@@ -31,11 +31,11 @@ pub struct Selection<'a> {
 
 impl<'a> Selection<'a> {
     /// Keeps what `roots` name, what `also` asks for, what is not understood, and all they use.
-    /// A host function called `kernel` would make that kernel's address ambiguous.
+    /// A host function named as one of `kernels` would make its address ambiguous.
     pub fn new(
         outline: &'a Outline,
         rejections: &'a Rejections,
-        kernel: &str,
+        kernels: &[&str],
         roots: impl Iterator<Item = &'a str>,
         also: impl Fn(&Declaration) -> bool,
     ) -> Self {
@@ -52,7 +52,7 @@ impl<'a> Selection<'a> {
 
         walk.level = Need::Optional;
         for (index, each) in outline.declarations.iter().enumerate() {
-            let is_named = |name: &String| name != kernel && walk.can_spell(name);
+            let is_named = |name: &String| !kernels.contains(&&**name) && walk.can_spell(name);
             let stays = match each.role {
                 Role::HostFunction => each.names.is_empty() || each.names.iter().any(is_named),
                 role => role == Role::Stray,

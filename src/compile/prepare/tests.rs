@@ -60,7 +60,7 @@ const PIECES: &[&str] = &[
 
 fn prepared(text: &str) -> String {
     let outline = Outline::of(&[text], &[], "");
-    Selection::new(&outline, &Rejections::default(), "k", ["k"].into_iter(), |_| false)
+    Selection::new(&outline, &Rejections::default(), &["k"], ["k"].into_iter(), |_| false)
         .cut(0, text)
         .0
 }

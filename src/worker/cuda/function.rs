@@ -58,6 +58,13 @@ impl Module {
         })
     }
 
+    /// # Safety
+    /// Nothing may use it or its functions afterwards.
+    pub unsafe fn unload(self) -> Result<()> {
+        // SAFETY: the module is ours.
+        unsafe { module::unload(self.0) }.during("unload a kernel")
+    }
+
     pub fn variable(self, symbol: &str) -> Result<(Address, u64)> {
         // SAFETY: the module is ours.
         let found = unsafe { module::get_global(self.0, c_name(symbol)?) };

@@ -13,12 +13,16 @@ use crate::worker::backend::Graphs;
 
 const ACTION: &str = "build a CUDA graph";
 
+impl Cuda {
+    pub(super) fn drop_graph(&mut self) -> Result<()> {
+        // SAFETY: the graph is ours, and its launches were waited for.
+        self.graph.take().map_or(Ok(()), |it| unsafe { graph::exec_destroy(it) }.during(ACTION))
+    }
+}
+
 impl Graphs for Cuda {
     fn begin_capture(&mut self, stream: StreamId) -> Result<()> {
-        if let Some(earlier) = self.graph.take() {
-            // SAFETY: the graph is ours, and its launches were waited for.
-            unsafe { graph::exec_destroy(earlier) }.during(ACTION)?;
-        }
+        self.drop_graph()?;
         let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
         // SAFETY: the stream is ours.
         unsafe { stream::begin_capture(self.streams[stream], mode) }.during(ACTION)

@@ -2,14 +2,15 @@
 //! window, and its destructors would call a driver that a kernel's fault has ruined.
 //!
 //! Every handle here comes from the driver, belongs to the context that `open` makes current on
-//! this one thread, and lives until `close`, the last call. The `SAFETY` notes take that as given.
+//! this one thread, and lives until it is unloaded or `close` is called. The `SAFETY` notes take that as given.
 
 mod function;
 mod graph;
 mod instruments;
 mod tensor_map;
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use cudarc::driver::result::{self, ctx, device, event, primary_ctx, stream};
@@ -37,7 +38,10 @@ pub struct Cuda {
     properties: Properties,
     device: sys::CUdevice,
     streams: Vec<CUstream>,
-    functions: Vec<Function>,
+    functions: HashMap<KernelId, Function>,
+    /// The image of each of the user's functions.
+    images: HashMap<KernelId, PathBuf>,
+    next_function: KernelId,
     timing_events: Vec<CUevent>,
     fork_event: CUevent,
     join_event: CUevent,
@@ -72,7 +76,12 @@ impl Cuda {
         Ok(Self {
             device,
             streams: vec![stream],
-            functions: vec![module.function("moonwarp_empty")?, module.function("moonwarp_spin")?],
+            functions: HashMap::from([
+                (KNOWN_KERNELS.empty, module.function("moonwarp_empty")?),
+                (KNOWN_KERNELS.spin, module.function("moonwarp_spin")?),
+            ]),
+            images: HashMap::new(),
+            next_function: 2,
             timing_events: Vec::new(),
             fork_event: ordering_event()?,
             join_event: ordering_event()?,
@@ -141,35 +150,55 @@ impl Backend for Cuda {
     }
 
     fn load(&mut self, kernel: &CompiledKernel) -> Result<LoadedKernel> {
-        let function =
-            Module::load(&kernel.image).and_then(|module| module.function(&kernel.symbol));
-        let function = function
+        let sibling = self.images.iter().find(|(_, image)| **image == kernel.image);
+        let module = sibling
+            .map_or_else(|| Module::load(&kernel.image), |(id, _)| Ok(self.functions[id].module));
+        let function = (module.and_then(|module| module.function(&kernel.symbol)))
             .map_err(|error| error.context(format!("{} for {}", kernel.name, kernel.arch)))?;
-        let loaded = function.describe(self.functions.len())?;
-        self.functions.push(function);
+        let loaded = function.describe(self.next_function)?;
+        self.functions.insert(loaded.id, function);
+        self.images.insert(loaded.id, kernel.image.clone());
+        self.next_function += 1;
         Ok(loaded)
     }
 
+    fn unload(&mut self, kernel: KernelId) -> Result<()> {
+        let Some((function, image)) =
+            self.functions.remove(&kernel).zip(self.images.remove(&kernel))
+        else {
+            return Ok(());
+        };
+        if self.images.values().any(|other| *other == image) {
+            return Ok(());
+        }
+        synchronize()?;
+        self.drop_graph()?;
+        // SAFETY: no function of it is left, nor any work or graph that would run one.
+        unsafe { function.module.unload() }
+    }
+
     fn variable(&mut self, kernel: KernelId, symbol: &str) -> Result<(Address, u64)> {
-        self.functions[kernel].module.variable(symbol)
+        self.functions[&kernel].module.variable(symbol)
     }
 
     fn prepare(&mut self, command: &Command) -> Result<()> {
         match &command.work {
-            Work::Launch(launch) => self.functions[launch.kernel].allow(launch),
+            Work::Launch(launch) => {
+                self.functions.get_mut(&launch.kernel).map_or(Ok(()), |it| it.allow(launch))
+            }
             Work::Copy(_) => Ok(()),
         }
     }
 
     /// A first launch may make the driver enlarge every thread's stack, for which it waits.
     fn may_wait(&self, command: &Command) -> bool {
-        matches!(&command.work, Work::Launch(launch) if !self.functions[launch.kernel].was_launched())
+        matches!(&command.work, Work::Launch(launch) if !self.functions[&launch.kernel].was_launched())
     }
 
     fn run(&mut self, command: &Command) -> Result<()> {
         let stream = self.streams[command.stream];
         match &command.work {
-            Work::Launch(launch) => self.functions[launch.kernel].launch(launch, stream),
+            Work::Launch(launch) => self.functions[&launch.kernel].launch(launch, stream),
             Work::Copy(Transfer { bytes: 0, .. }) => Ok(()),
             &Work::Copy(Transfer { to, from, bytes }) => {
                 // SAFETY: the host only sends ranges inside live buffers or variables.

@@ -36,8 +36,7 @@ impl Program {
         let library = unsafe { Library::new(&kernel.image) }.map_err(failed)?;
         // SAFETY: `compile::cpu::exports` defines the symbol with this type, and the pointer is
         // kept beside its library.
-        let entry =
-            *unsafe { library.get::<Entry>(crate::compile::cpu::ENTRY_SYMBOL) }.map_err(failed)?;
+        let entry = *unsafe { library.get::<Entry>(kernel.symbol.as_str()) }.map_err(failed)?;
         let parameter_sizes = kernel.parameters.iter().map(|parameter| parameter.size).collect();
         let static_shared_bytes = shared_variable_bytes(&kernel.image).unwrap_or(0);
         let mut program =
