@@ -27,7 +27,7 @@ fn places(layout: &Value, offset: u64) -> Vec<String> {
 #[ignore = "needs NVRTC: run tests/run"]
 fn every_compiler_describes_its_members() {
     let file = project("tests/lua/kernels/structs.cu");
-    let names = ["job", "brush", "pen", "draw<float>", "packed", "flags", "derived"];
+    let names = ["job", "brush", "pen", "draw<float>", "packed", "flags", "derived", "library"];
     let flags = Vec::from_iter(names.iter().flat_map(|name| ["--kernel", name]));
     let describe = |target: &[&str]| {
         let all = kernels(check(&Scratch::new(), file.to_str().unwrap(), target, &flags));
@@ -39,6 +39,8 @@ fn every_compiler_describes_its_members() {
     // NVRTC's own code reads this packed bit-field from the start of the next byte.
     let mut for_nvrtc = on_cpu;
     for_nvrtc[4][3] = for_nvrtc[4][3].replace("\"first\":3", "\"first\":0").replace("at 5", "at 6");
+    // Its tuple is that of libcu++, which has the first element first.
+    for_nvrtc[7].reverse();
     assert_eq!(describe(GPU), for_nvrtc);
 }
 

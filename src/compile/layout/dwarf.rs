@@ -187,7 +187,7 @@ impl<'a> Types<'a> {
         }
         // libstdc++ declares a tuple's last element first, and a list of fields must start with
         // the first on every device.
-        if name.starts_with("_Tuple_impl<") {
+        if members.iter().any(|member| member.name == "_Head_base") {
             members.reverse();
         }
         // A bit-field with no name is padding.
