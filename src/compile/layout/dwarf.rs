@@ -191,7 +191,7 @@ impl<'a> Types<'a> {
             members.reverse();
         }
         // A bit-field with no name is padding.
-        members.retain(|it| !it.layout.is_empty() && !(it.is_inline && it.layout.is_scalar()));
+        members.retain(|it| !(it.layout.is_empty() || it.is_inline && it.layout.is_scalar()));
         let fits = |member: &Member| member.offset.saturating_add(member.layout.size) <= size;
         let is_union = entry.tag == DW_TAG_union_type;
         let all_fit = members.iter().all(fits);
