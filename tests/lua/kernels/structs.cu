@@ -102,12 +102,12 @@ __global__ void flags(double* out, Flags f) { tell(out, f.small, f.large, f.set,
 
 // `n` lies in the padding at the end of its base, and hides a member of it.
 struct Base {
-  __device__ Base() {}
+  __device__ Base() : weight(0), n(0) {}
   double weight;
   short n;
 };
 struct Derived : Base {
-  int n;
+  int n;  // cppcheck-suppress duplInheritedMember
 };
 __global__ void derived(double* out, Derived d) { tell(out, d.weight, d.Base::n, d.n); }
 
