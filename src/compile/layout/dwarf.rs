@@ -187,11 +187,11 @@ impl<'a> Types<'a> {
         }
         // libstdc++ declares a tuple's last element first, and a list of fields must start with
         // the first on every device.
-        if name.starts_with("_Tuple_impl<") {
+        if members.iter().any(|member| member.name == "_Head_base") {
             members.reverse();
         }
         // A bit-field with no name is padding.
-        members.retain(|it| !it.layout.is_empty() && !(it.is_inline && it.layout.is_scalar()));
+        members.retain(|it| !(it.layout.is_empty() || it.is_inline && it.layout.is_scalar()));
         let fits = |member: &Member| member.offset.saturating_add(member.layout.size) <= size;
         let is_union = entry.tag == DW_TAG_union_type;
         let all_fit = members.iter().all(fits);
