@@ -104,6 +104,7 @@ __global__ void written_by_the_c_library(const float* x, float* y) {
 
 extern __shared__ float at_file_scope[];
 struct Pair {
+  // cppcheck-suppress uninitMemberVar ; CUDA allows only an empty constructor in shared memory.
   __device__ Pair() {}
   float a, b;
 };
