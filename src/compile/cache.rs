@@ -66,7 +66,7 @@ fn open() -> Result<Cache> {
     };
     // File times lag the clock a little.
     let opened = SystemTime::now() - Duration::from_millis(20);
-    let plain_root = match File::open(&root).ok().filter(|_| !is_plain(&root)) {
+    let plain_root = match File::open(&root).ok().filter(|_| !is_plain(&root) || !root.canonicalize().is_ok_and(|real| is_plain(&real))) {
         Some(open) => {
             (format!("/proc/{}/fd/{}", std::process::id(), open.as_raw_fd()).into(), Some(open))
         }
@@ -160,8 +160,16 @@ fn mark_used(folder: &Path) -> io::Result<()> {
     File::open(folder)?.set_modified(SystemTime::now())
 }
 
-/// A folder to compile in, on the cache's file system.
-pub fn work_folder() -> Result<TempDir> {
+/// A folder to compile in. nvcc gives a shell the real path of its source, so that must be plain.
+pub fn compile_folder() -> Result<TempDir> {
+    match cache()?.plain_root.1 {
+        None => work_folder(),
+        Some(_) => tempfile::tempdir_in("/tmp").map_err(|cause| Error::io("write in /tmp", cause)),
+    }
+}
+
+/// On the cache's file system.
+fn work_folder() -> Result<TempDir> {
     let parent = cache()?.plain_root.0.join("work");
     let created = DirBuilder::new().recursive(true).mode(0o700).create(&parent);
     let folder = created.and_then(|()| tempfile::tempdir_in(&parent));

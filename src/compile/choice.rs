@@ -121,6 +121,17 @@ impl Choice {
         })
     }
 
+    /// In a file that is not prepared, a launcher may have the kernel's name.
+    pub fn tell_from_host_functions(&mut self, outline: &Outline) {
+        let word = self.base.rsplit("::").next().unwrap_or_default();
+        let mut all = outline.declarations.iter();
+        let has_twin = all.any(|it| it.role == Role::HostFunction && it.names.iter().any(|it| it == word));
+        let definition = outline.kernels().find(|(each, _)| self.is(each) && !each.is_template);
+        if let Some((_, kernel)) = definition.filter(|_| has_twin && !self.has_parameters) {
+            self.address = format!("static_cast<void (*){}>({})", kernel.parameter_list, self.address);
+        }
+    }
+
     pub fn is(&self, declaration: &Declaration) -> bool {
         declaration.role == Role::Kernel
             && declaration.qualified_names().any(|name| is_within(&self.base, &name))

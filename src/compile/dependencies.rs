@@ -63,7 +63,7 @@ impl Dependencies {
     /// From the rule that `-MD` wrote for a compilation that `began` then.
     pub fn of_rule(file: &Path, began: SystemTime) -> Self {
         let Ok(rule) = std::fs::read(file) else { return Self(None) };
-        Self::of(prerequisites(&rule), began)
+        Self::of(prerequisites(&rule), file, began)
     }
 
     /// NVRTC does not say what it read, so this takes all that `source` can reach in `folders`,
@@ -85,11 +85,12 @@ impl Dependencies {
                 pending.extend(path.filter(|path| found.insert(path.clone())));
             }
         }
-        Self::of(found, began)
+        Self::of(found, source, began)
     }
 
-    fn of(paths: impl IntoIterator<Item = PathBuf>, began: SystemTime) -> Self {
-        let paths: BTreeSet<_> = paths.into_iter().filter(|path| !cache::holds(path)).collect();
+    /// Without moonwarp's own files, such as those beside `own`.
+    fn of(paths: impl IntoIterator<Item = PathBuf>, own: &Path, began: SystemTime) -> Self {
+        let paths: BTreeSet<_> = paths.into_iter().filter(|path| path.parent() != own.parent() && !cache::holds(path)).collect();
         let read = |path: &PathBuf| {
             let dependency = Header::read(&std::path::absolute(path).ok()?)?.dependency.clone();
             // The compiler may have read it before this change, or after.

@@ -5,12 +5,15 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
+use std::thread;
+use std::time::Duration;
 
 use regex::Regex;
 
-use super::job::hash;
+use super::job::{hash, unique_number};
 use super::sources::Stamp;
 use crate::child;
+use crate::model::interrupt;
 
 const FOLDER_LISTS: [&str; 2] = ["CPATH", "CPLUS_INCLUDE_PATH"];
 /// What else GCC and clang read.
@@ -50,13 +53,21 @@ pub fn of_host(program: &Path, arguments: &[String]) -> blake3::Hash {
         let mut command = Command::new(program);
         command.args(arguments).args(["-###", "-E", "-x", "c++", "/dev/null"]);
         // It names the real compiler, with its version and all the flags that it would get.
-        let said = child::output(command).map(|output| output.stderr).unwrap_or_default();
-        let said = String::from_utf8_lossy(&said).into_owned();
+        let said = stderr_of(command).unwrap_or_else(|| unique_number().to_string());
         let files = said.split([' ', '\n', '"', '=']).filter(|word| word.starts_with('/'));
         let files = files.filter(|file| *file != "/dev/null");
         (Vec::from_iter(files.map(|file| Stamp::of(Path::new(file)))), said)
     });
     hash(&(program, Stamp::of(program), arguments, behind, environment(&HOST_VARIABLES)))
+}
+
+/// `None` if it cannot run, or on Ctrl-C, which must end the wait for a wrapper that hangs.
+fn stderr_of(command: Command) -> Option<String> {
+    let running = thread::Builder::new().spawn(|| child::output(command)).ok()?;
+    while !running.is_finished() {
+        interrupt::sleep(Duration::from_millis(1)).ok()?;
+    }
+    Some(String::from_utf8_lossy(&running.join().ok()?.ok()?.stderr).into())
 }
 
 /// Asking takes longer than a cached kernel may, so only a wrapper such as ccache is asked.

@@ -103,7 +103,7 @@ impl Job {
         if let Some(kernel) = self.cached() {
             return Ok(kernel);
         }
-        let work = cache::work_folder()?;
+        let work = cache::compile_folder()?;
         let kernel = match (&self.sources.image, self.target) {
             (Some(image), _) => binary::load(self, image, work.path()),
             (None, Target::Cpu) => host::compile(self, work.path()),

@@ -51,9 +51,15 @@ pub fn outline(sources: &Sources, options: &Options) -> Outline {
 impl<'a> Unit<'a> {
     pub fn new(job: &'a Job, work: &'a Path, treatment: Treatment) -> Result<Self> {
         let outline = outline(&job.sources, &job.options);
-        let choice = Choice::new(job.name.as_deref(), job.sources.name(), &outline)?;
-        let choose = |name: &String| Choice::new(Some(name), job.sources.name(), &outline);
-        let companions = job.companions.iter().map(choose).collect::<Result<_>>()?;
+        let choose = |name: Option<&str>| -> Result<Choice> {
+            let mut choice = Choice::new(name, job.sources.name(), &outline)?;
+            if treatment == Treatment::Untouched {
+                choice.tell_from_host_functions(&outline);
+            }
+            Ok(choice)
+        };
+        let choice = choose(job.name.as_deref())?;
+        let companions = job.companions.iter().map(|it| choose(Some(it))).collect::<Result<_>>()?;
         let mut unit = Self {
             job,
             outline,

@@ -19,7 +19,10 @@ impl Counted {
     fn new() -> Self {
         let scratch = Scratch::new();
         scratch.write("k.cu", "__global__ void k(int* x) { *x = N; }");
-        scratch.write("counting.sh", "[ \"$1\" = --version ] || echo >> calls\nexec c++ \"$@\"");
+        scratch.write(
+            "counting.sh",
+            "[ \"$1\" = --version ] || [ \"$1\" = -### ] || echo >> calls\nexec c++ \"$@\"",
+        );
         Self(scratch)
     }
 

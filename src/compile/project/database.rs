@@ -104,7 +104,8 @@ fn settings(entry: &Entry) -> BuildSettings {
     let lists = |list: &str, name: &str| list.split_whitespace().any(|each| each == name);
     let split = |text: &str| shlex::split(text).unwrap_or_default();
     let arguments = entry.arguments.clone().or_else(|| entry.command.as_deref().map(split));
-    let mut pending: Vec<String> = arguments.into_iter().flatten().skip(1).rev().collect();
+    let mut pending: Vec<String> =
+        arguments.unwrap_or_default().into_iter().skip(1).rev().collect();
     let (mut settings, mut option_files) = (BuildSettings::default(), 0);
     while let Some(argument) = pending.pop() {
         let mut joined = ["-isystem", "-iquote", "-D", "-U", "-I", "@"].into_iter();
