@@ -81,6 +81,7 @@ impl State {
     fn measure(&self, launcher: &mut dyn Launcher, options: ExecOptions) -> Result<()> {
         let mut settings = self.settings()?;
         settings.run_once |= settings.profile;
+        settings.sanitize &= !self.has_passed;
         if settings.profile && settings.flush_l2 == Flush::Clean {
             // A clean flush is a kernel, which the profiler would take for the user's.
             settings.flush_l2 = Flush::Dirty;

@@ -43,6 +43,8 @@ pub struct State {
     /// `None` for a CPU-only benchmark.
     pub device: Option<Device>,
     pub(super) depth: Depth,
+    /// In an earlier round or pass of the tuner, which the sanitizer has then seen.
+    pub(super) has_passed: bool,
     pub(super) phase: Cell<Phase>,
     pub(super) timer: RefCell<Option<SampleTimer>>,
     /// Each buffer, and the copy that it is restored from.
@@ -63,12 +65,14 @@ impl State {
         device: Option<&Device>,
         options: &Options,
         depth: Depth,
+        has_passed: bool,
     ) -> Self {
         Self {
             benchmark_name: benchmark_name.into(),
             point: row.point.clone(),
             device: device.cloned(),
             depth,
+            has_passed,
             phase: Cell::new(Phase::SettingUp),
             timer: RefCell::default(),
             restored: RefCell::default(),

@@ -1,6 +1,6 @@
 //! Measuring one state once: from the journal if it is there, and else by the benchmark's function.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::benchmark::Prepared;
@@ -10,9 +10,9 @@ use super::state::{Depth, Ended, State, apply_launch_timeout};
 use crate::compile;
 use crate::device::{self, Device, FileStamp, Inputs, Scope};
 use crate::model::{Result, interrupt};
-use crate::results::Row;
 use crate::results::journal::{Journal, KernelVersion, Sources};
 use crate::results::merge_file::MeasuredOn;
+use crate::results::{Row, Status};
 
 /// How far `prepare` runs ahead of the measuring. Enough to keep every core compiling.
 const PREPARED_AHEAD: usize = 256;
@@ -49,6 +49,8 @@ pub struct Visitor<'a> {
     is_current: HashMap<Rc<KernelVersion>, bool>,
     /// Rounds are pooled from their samples, and `--jsonbin` writes them.
     keeps_samples: bool,
+    /// The states that have run with no failure.
+    passed: HashSet<usize>,
     pub resumed: usize,
 }
 
@@ -82,6 +84,7 @@ impl<'a> Visitor<'a> {
             setup: None,
             is_current: HashMap::new(),
             keeps_samples: wants_samples || plan.rounds() > 1,
+            passed: HashSet::new(),
             resumed: 0,
         }
     }
@@ -190,12 +193,16 @@ impl<'a> Visitor<'a> {
             self.device,
             &benchmark.options,
             turn.depth,
+            self.passed.contains(&index),
         ));
         let outcome = set_up.and(prepared.transpose());
         let was_ready = outcome.is_ok();
         let Ended { mut row, mut inputs, lost_worker, is_lasting } =
             state.end(outcome.and_then(|prepared| (benchmark.body)(&state, prepared.as_ref())))?;
         [setup_inputs].iter().chain(&prepare_inputs).for_each(|earlier| inputs.add(earlier));
+        if row.status == Status::Ok {
+            self.passed.insert(index);
+        }
         if lost_worker {
             // What was prepared may hold that worker's buffers.
             self.prepared.clear();

@@ -59,6 +59,22 @@ fn a_right_answer_hides_no_race() {
 }
 
 #[test]
+fn only_the_first_round_pays_for_the_sanitizer() {
+    // One thread cannot race, and 64 do.
+    let racing_in = |round: u32| {
+        let body = format!(
+            "round = (round or 0) + 1
+             local y, block = gpu.buffer('f32', 64), round == {round} and 64 or 1
+             print('round ' .. round)
+             state:exec(function() kernel:launch({{ grid = 1, block = block }}, y) end)"
+        );
+        state(NEIGHBOUR, &body, &["--rounds", "2", "--no-batch"])
+    };
+    racing_in(1).exits(1).prints("a race in shared memory");
+    racing_in(2).succeeds().prints("round 2");
+}
+
+#[test]
 fn a_slice_ends_where_it_ends() {
     let source = "__global__ void shift(const float* x, float* y, int by) {
         y[threadIdx.x] = x[int(threadIdx.x) + by];
