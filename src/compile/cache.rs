@@ -66,7 +66,10 @@ fn open() -> Result<Cache> {
     };
     // File times lag the clock a little.
     let opened = SystemTime::now() - Duration::from_millis(20);
-    let plain_root = match File::open(&root).ok().filter(|_| !is_plain(&root) || !root.canonicalize().is_ok_and(|real| is_plain(&real))) {
+    let plain_root = match File::open(&root)
+        .ok()
+        .filter(|_| !is_plain(&root) || !root.canonicalize().is_ok_and(|real| is_plain(&real)))
+    {
         Some(open) => {
             (format!("/proc/{}/fd/{}", std::process::id(), open.as_raw_fd()).into(), Some(open))
         }

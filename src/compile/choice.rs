@@ -125,10 +125,12 @@ impl Choice {
     pub fn tell_from_host_functions(&mut self, outline: &Outline) {
         let word = self.base.rsplit("::").next().unwrap_or_default();
         let mut all = outline.declarations.iter();
-        let has_twin = all.any(|it| it.role == Role::HostFunction && it.names.iter().any(|it| it == word));
+        let has_twin =
+            all.any(|it| it.role == Role::HostFunction && it.names.iter().any(|it| it == word));
         let definition = outline.kernels().find(|(each, _)| self.is(each) && !each.is_template);
         if let Some((_, kernel)) = definition.filter(|_| has_twin && !self.has_parameters) {
-            self.address = format!("static_cast<void (*){}>({})", kernel.parameter_list, self.address);
+            self.address =
+                format!("static_cast<void (*){}>({})", kernel.parameter_list, self.address);
         }
     }
 

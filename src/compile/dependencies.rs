@@ -90,7 +90,10 @@ impl Dependencies {
 
     /// Without moonwarp's own files, such as those beside `own`.
     fn of(paths: impl IntoIterator<Item = PathBuf>, own: &Path, began: SystemTime) -> Self {
-        let paths: BTreeSet<_> = paths.into_iter().filter(|path| path.parent() != own.parent() && !cache::holds(path)).collect();
+        let paths: BTreeSet<_> = paths
+            .into_iter()
+            .filter(|path| path.parent() != own.parent() && !cache::holds(path))
+            .collect();
         let read = |path: &PathBuf| {
             let dependency = Header::read(&std::path::absolute(path).ok()?)?.dependency.clone();
             // The compiler may have read it before this change, or after.

@@ -54,6 +54,18 @@ on_both_targets! {
         kernel(check_text(source, target, &[]));
     }
 
+    fn older_and_rarer_spellings_compile(target) {
+        let source = "
+            struct Managed {
+              void* operator new(size_t size) { void* all; cudaMallocManaged(&all, size); return all; }
+              void operator delete(void* all) { cudaFree(all); }
+              int count;
+            };
+            struct { int level; } __constant__ settings;
+            __global__ void k(Managed* m) { register int level = settings.level; m->count = level; }";
+        assert!(kernel(check_text(source, target, &[]))["variables"]["settings"].is_string());
+    }
+
     fn a_kernel_in_an_inline_namespace_answers_without_it(target) {
         let source = "
             namespace ops {

@@ -44,6 +44,7 @@ pub const CLANG_FLAGS: &[&str] = &[
     // Code that the kernel never reaches may call host functions, which have no bodies.
     "-ffunction-sections",
     "-Wl,--gc-sections",
+    "-Wno-register",
     // Its own assembler would pass over the macros in moonwarp/keywords.h.
     #[cfg(target_arch = "x86_64")]
     "-fno-integrated-as",

@@ -18,6 +18,14 @@ typedef unsigned long ulong;
 
 // GCC's word for "do not warn of this", which nvcc takes.
 #define __extension__
+// C++17 has dropped it, and nvcc still takes it.
+#define register
+
+// The runtime's header has these, for sm_90 and later. As templates, they give way to it.
+template <int = 0>
+inline void cudaGridDependencySynchronize() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
+template <int = 0>
+inline void cudaTriggerProgrammaticLaunchCompletion() { asm volatile("griddepcontrol.launch_dependents;"); }
 
 #define CHAR_BIT 8
 #define SCHAR_MIN (-128)

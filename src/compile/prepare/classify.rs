@@ -166,7 +166,11 @@ impl<'a> Classifier<'a> {
         let stays =
             specifiers.iter().any(|sign| !["const", HOST_CALL, TYPE, QUESTION].contains(sign));
         let has_effects = all.contains(COUNTER) || all.contains("_Pragma") && all.contains(LASTING);
-        if stays || has_effects || self.may_hide_device_code(member) {
+        let is_special = matches!(
+            member.head(),
+            [.., Token { text: "default" | "delete", .. }, Token { text: ";", .. }]
+        );
+        if stays || is_special || has_effects || self.may_hide_device_code(member) {
             return None;
         }
         let text = format!("struct S {{ {} }};", self.skeleton(member));

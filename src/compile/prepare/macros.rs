@@ -63,8 +63,6 @@ const SIGNS: &[&str] = &[
     "consteval",
     "virtual",
     "override",
-    "default",
-    "delete",
     "_Pragma",
     COUNTER,
 ];

@@ -202,10 +202,10 @@ impl<'a> Job<'a> {
         let scratch = Scratch::of(self.device)?;
         self.tally_into(scratch)?;
         let gathered = most.min(self.count);
-        if gathered > 0 {
+        if let Some(spacing) = self.count.checked_div(gathered) {
             let (target, target_type) = (scratch.total + Tally::BYTES, ElementType::F64);
             let (source, source_type) = (self.target, self.target_type);
-            let (operation, spacing) = (Operation::Gather, self.count / gathered);
+            let operation = Operation::Gather;
             let from = Self { operation, source, source_type, spacing, count: gathered, ..*self };
             Self { target, target_type, ..from }.run()?;
         }
