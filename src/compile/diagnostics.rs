@@ -146,7 +146,9 @@ fn undefined_function(text: &str) -> Option<String> {
 
 pub fn explain(unit: &Unit<'_>, log: &str) -> Error {
     let (name, file) = (&unit.choice.name, unit.job.sources.name());
-    if let Some(feature) = cpu::refusal(log).filter(|_| unit.job.target == Target::Cpu) {
+    if let Some(feature) =
+        cpu::refusal(log, &unit.job.sources).filter(|_| unit.job.target == Target::Cpu)
+    {
         return error!(Compile, "{name} in {file} needs a GPU: {feature}").unfit();
     }
     let mut errors = errors(log);

@@ -125,7 +125,7 @@ pub struct Parameter {
     pub type_name: String,
     pub size: usize,
     pub kind: ParameterKind,
-    /// Of a struct, if the compiler told it.
+    /// Of a struct, if the compiler told it, or of a texture object.
     pub layout: Option<Arc<Layout>>,
 }
 

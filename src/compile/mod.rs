@@ -21,6 +21,7 @@ mod sources;
 mod standins;
 mod toolkit;
 pub mod tools;
+mod word_list;
 
 // For fuzz/ alone.
 pub mod binary;

@@ -149,6 +149,12 @@ pub fn cuda_type(name: &str) -> Option<(ElementType, usize)> {
         "__half2" => Some((F16, 2)),
         "__nv_bfloat16" => Some((Bf16, 1)),
         "__nv_bfloat162" => Some((Bf16, 2)),
+        "__nv_fp8_e4m3" => Some((F8e4m3, 1)),
+        "__nv_fp8x2_e4m3" => Some((F8e4m3, 2)),
+        "__nv_fp8x4_e4m3" => Some((F8e4m3, 4)),
+        "__nv_fp8_e5m2" => Some((F8e5m2, 1)),
+        "__nv_fp8x2_e5m2" => Some((F8e5m2, 2)),
+        "__nv_fp8x4_e5m2" => Some((F8e5m2, 4)),
         "dim3" => Some((U32, 3)),
         _ => {
             let name = name.trim_end_matches("_16a").trim_end_matches("_32a");

@@ -2,6 +2,9 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::cpu;
+use super::word_list::lists;
+
 /// Where device code gets `std::` from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Library {
@@ -12,6 +15,12 @@ pub enum Library {
 const NOTHING: &str = "moonwarp_nothing.h";
 /// What cuBLAS and its like include, and their users rely on.
 const HALVES: &str = "moonwarp_halves.h";
+/// The types of the host's libraries, which kernels and the structs that they take may hold.
+const CUBLAS: &str = "moonwarp_cublas.h";
+const CUFFT: &str = "moonwarp_cufft.h";
+const HANDLES: &str = "moonwarp_handles.h";
+/// What the headers for OpenGL and its like include.
+const DRIVER: &str = "cuda.h";
 /// cub/cub.cuh holds host code too, so its device side is included piece by piece.
 const CUB: &str = "moonwarp_cub.h";
 const CUB_COLLECTIVES: &str = "block_adjacent_difference block_discontinuity block_exchange \
@@ -19,9 +28,12 @@ const CUB_COLLECTIVES: &str = "block_adjacent_difference block_discontinuity blo
     block_run_length_decode block_scan block_shuffle block_store warp_exchange warp_load \
     warp_merge_sort warp_reduce warp_scan warp_store";
 
-pub const SHARED_HEADERS: [(&str, &str); 3] = [
+pub const SHARED_HEADERS: [(&str, &str); 6] = [
     (NOTHING, ""),
     (HALVES, "#include <cuda_fp16.h>\n#include <cuda_bf16.h>\n"),
+    (CUBLAS, include_str!("headers/cublas.h")),
+    (CUFFT, include_str!("headers/cufft.h")),
+    (HANDLES, include_str!("headers/handles.h")),
     ("moonwarp_signature.h", include_str!("headers/signature.h")),
 ];
 
@@ -54,9 +66,28 @@ const HOST_HEADERS: &str = "algorithm any array atomic barrier bit bitset charco
     queue random ranges ratio regex semaphore set shared_mutex source_location span sstream stack \
     stdexcept streambuf string string_view system_error thread tuple type_traits typeindex typeinfo \
     unordered_map unordered_set utility valarray variant vector omp.h mpi.h nccl.h nvml.h nvrtc.h \
-    windows.h immintrin.h curand.h cuda_profiler_api.h cudaProfiler.h cudaTypedefs.h nvToolsExt.h";
+    windows.h immintrin.h curand.h cuda_profiler_api.h cudaProfiler.h cudaTypedefs.h nvToolsExt* \
+    cudaGL* cudaEGL* cudaVDPAU* cudaD3D* cudaProfilerTypedefs.h cuda_gl_interop.h cuda_egl_interop.h \
+    cuda_vdpau_interop.h cuda_d3d* cuda_occupancy.h channel_descriptor.h driver_functions.h \
+    cufile.h cupti* cutensor.h cudss.h npp.h nppi* npps* nppcore.h nvjpeg.h nvJitLink.h \
+    nvPTXCompiler.h nvfatbin.h nvvm.h Python.h x86intrin.h xmmintrin.h emmintrin.h";
 const HOST_PREFIXES: &str = "sys/ bits/ arpa/ netinet/ cublas cudnn cufft cusparse cusolver nvtx3/ \
-    torch/ ATen/ c10/ pybind11/ gtest/ GL/ thrust/device_vector thrust/host_vector";
+    torch/ ATen/ c10/ pybind11/ gtest/ GL/ GLES2/ GLES3/ GLFW/ GLUT/ EGL/ OpenGL/ X11/ vulkan/ \
+    thrust/device_vector thrust/host_vector";
+
+/// Host headers, the words that call for their types, and the header that has those.
+const LIBRARY_TYPES: &[(&str, &str, &str)] = &[
+    (
+        "cublas.h cublas_* cublasLt.h cublasXt.h cusolver* cusparse*",
+        "cublas* CUBLAS_* cusolver* cusparse*",
+        CUBLAS,
+    ),
+    ("cufft.h cufftXt.h", "cufft* CUFFT_*", CUFFT),
+    ("cudnn* curand.h nccl.h", "cudnn* curandGenerator_t nccl*", HANDLES),
+    ("cudaGL* cudaEGL* cudaVDPAU* cudaD3D* cudaTypedefs.h", "CU* cuuint*", DRIVER),
+];
+const COMPLEX_WORDS: &str =
+    "cuC* cuFloatComplex cuDoubleComplex make_cuC* make_cuFloat* make_cuDouble*";
 
 /// Headers that the C++ library and libcu++ both have, and words that call for them.
 const STANDARD_NAMES: &[(&str, &str)] = &[
@@ -82,21 +113,23 @@ const STANDARD_NAMES: &[(&str, &str)] = &[
     ("concepts", "integral floating_point same_as convertible_to"),
 ];
 
-fn lists(list: &str, word: &str) -> bool {
-    let matches =
-        |each: &str| each.strip_suffix('*').map_or(each == word, |start| word.starts_with(start));
-    list.split_whitespace().any(matches)
-}
-
 /// The header to include in place of the system's `name`, if any.
 pub fn replacement(name: &str, library: Library, mentions: &HashSet<&str>) -> Option<&'static str> {
     let is_c = lists(C_HEADERS, name);
     let is_host = lists(HOST_HEADERS, name)
         || HOST_PREFIXES.split_whitespace().any(|start| name.starts_with(start));
+    let uses = |words: &str| mentions.iter().any(|word| lists(words, word));
     // They take seconds to read, which a kernel that does not use them need not wait for.
     let is_unused = name.starts_with("cub/") && !mentions.contains("cub")
         || name.starts_with("cooperative_groups") && !mentions.contains("cooperative_groups")
-        || name.starts_with("thrust/") && !may_use_thrust(mentions);
+        || name.starts_with("thrust/") && !may_use_thrust(mentions)
+        || name == "curand_kernel.h" && !uses("curand* CURAND_* skipahead*");
+    if library == Library::Host
+        && !is_unused
+        && let Some(placeholder) = cpu::placeholder(name)
+    {
+        return Some(placeholder);
+    }
     // NVRTC has all of the runtime's device side built in.
     let is_built_in = library == Library::Cuda
         && (is_c
@@ -109,7 +142,16 @@ pub fn replacement(name: &str, library: Library, mentions: &HashSet<&str>) -> Op
     }
     let uses_halves =
         || mentions.iter().any(|word| word.contains("half") || word.contains("bfloat16"));
-    if lists("cublas* cudnn* cusparse* nccl.h torch/* ATen/*", name) && uses_halves() {
+    let is_needed = |(names, words, header): &&(&str, &str, &str)| {
+        let has_complex = [CUBLAS, CUFFT].contains(header);
+        lists(names, name) && (uses(words) || has_complex && uses(COMPLEX_WORDS))
+    };
+    if let Some((.., header)) = LIBRARY_TYPES.iter().find(is_needed) {
+        return Some(header);
+    }
+    if lists("cublas* cudnn* cusolver* cusparse* nccl.h torch/* ATen/* c10/*", name)
+        && uses_halves()
+    {
         return Some(HALVES);
     }
     (is_host || is_unused || is_built_in).then_some(NOTHING)
@@ -123,7 +165,8 @@ fn may_use_thrust(mentions: &HashSet<&str>) -> bool {
 /// Whether `name` is one of CUDA's large headers, which are read ahead of the user's text. There
 /// they can be precompiled, and a macro such as `N` cannot break them.
 pub fn goes_first(name: &str) -> bool {
-    [HALVES, CUB].contains(&name)
+    [HALVES, CUB, CUBLAS, CUFFT, HANDLES].contains(&name)
+        || lists("cuComplex.h curand_kernel.h moonwarp/absent/*", name)
         || lists("cuda.h cuda_fp* cuda_bf16.h mma.h cooperative_groups* cub/* cuda/*", name)
 }
 

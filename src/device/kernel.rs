@@ -177,6 +177,7 @@ fn encode_arguments(
     arguments: &[Argument],
     device: &Device,
 ) -> Result<Vec<Vec<u8>>> {
+    super::texture::check_parameters(kernel)?;
     let count = kernel.parameters.len();
     if arguments.len() != count {
         bail!(

@@ -28,6 +28,7 @@ mod stream;
 mod structure;
 mod telemetry;
 mod tensor_map;
+mod texture;
 mod tolerance;
 mod variable;
 

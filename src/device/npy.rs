@@ -48,9 +48,9 @@ impl Buffer {
         }
     }
 
-    /// NumPy has no bf16, so that is written as f32, which holds it exactly.
+    /// NumPy has no bf16 or 8-bit float, so those are written as f32, which holds them exactly.
     pub fn save(&self, path: &Path) -> Result<()> {
-        if self.element() == ElementType::Bf16 {
+        if self.element() == ElementType::Bf16 || self.element().is_float8() {
             return self.converted(ElementType::F32)?.save(path);
         }
         let unwritable = |cause| output_file::unwritable(path, cause);

@@ -2,6 +2,7 @@
 
 use super::argument::Argument;
 use super::handle::Device;
+use super::texture;
 use crate::compile::layout::{Layout, Member, Shape};
 use crate::model::element::{ElementType, Number};
 use crate::model::{Error, Result, suggest};
@@ -30,7 +31,17 @@ impl<'a> Packer<'a> {
     }
 
     pub fn put(&mut self, value: &Argument, layout: &Layout, at: usize) -> Result<()> {
+        if holds_float8(layout)
+            && let Some(bits) = raw_bits(value)
+        {
+            let storage = format!("u{}", 8 * layout.size).parse()?;
+            return self.put_number(bits.number(storage)?, storage, at);
+        }
         match (&layout.shape, value) {
+            (Shape::Texture, _) => Err(texture::refusal("it")),
+            (Shape::Number(element), Argument::Struct(fields)) if element.is_float8() => {
+                fields.put_checked(layout, self, at)
+            }
             (Shape::Array { .. } | Shape::Record { .. }, Argument::Struct(fields)) => {
                 fields.put_checked(layout, self, at)
             }
@@ -168,7 +179,7 @@ impl<'a> Packer<'a> {
             _ => return Err(value.mismatch("a buffer, or nil for a null pointer")),
         };
         match wanted.zip(value.element()) {
-            Some((wanted, held)) if wanted != held => {
+            Some((wanted, held)) if wanted != held && !wanted.may_be_stored_as(held) => {
                 bail!(Type, "it takes a buffer of {wanted}, and this one holds {held}")
             }
             _ => self.put_bytes(&address?.to_le_bytes(), at),
@@ -183,6 +194,28 @@ impl<'a> Packer<'a> {
         };
         place.iter_mut().zip(bytes).for_each(|(place, byte)| *place |= byte);
         Ok(())
+    }
+}
+
+/// Whether it is `__nv_fp8_e4m3`, `__nv_fp8x4_e5m2` or their like.
+fn holds_float8(layout: &Layout) -> bool {
+    match &layout.shape {
+        Shape::Number(element) => element.is_float8(),
+        Shape::Record { name, .. } => {
+            name.starts_with("__nv_fp8x") && lanes(layout).is_some_and(|count| count > 1)
+        }
+        _ => false,
+    }
+}
+
+/// In C++ such a type is a struct whose one member, `__x`, holds its bits.
+fn raw_bits(value: &Argument) -> Option<&Argument> {
+    match value {
+        Argument::Members(members) if members.len() == 1 && members[0].0 == "__x" => {
+            Some(&members[0].1)
+        }
+        Argument::List(items) if items.len() == 1 => items.first(),
+        _ => None,
     }
 }
 

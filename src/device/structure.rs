@@ -167,6 +167,17 @@ fn descriptor_length(scalars: &[Scalar<'_>]) -> Option<usize> {
     None
 }
 
+/// How many of these scalars are 8-bit floats whose bits `value`, an unsigned integer, gives.
+fn float8_length(value: &Value, scalars: &[Scalar<'_>]) -> Option<usize> {
+    let Value::Number(given, _) = value else { return None };
+    let covered = scalars.get(..given.size()).filter(|_| !given.is_signed_integer())?;
+    let is_bits = |(index, scalar): (usize, &Scalar<'_>)| {
+        matches!(scalar.layout.shape, Shape::Number(it) if it.may_be_stored_as(*given))
+            && scalar.offset == covered[0].offset + index
+    };
+    covered.iter().enumerate().all(is_bits).then_some(covered.len())
+}
+
 /// Where each item goes, and the member that it is given to, if it is no raw byte or tensor map.
 type Places<'a> = Vec<(usize, Option<Scalar<'a>>)>;
 
@@ -274,7 +285,8 @@ impl Structure {
                     )));
                 }
                 Value::TensorMap(..) => (descriptor_length(scalars), None),
-                _ => (value.suits(next.layout).then_some(1), Some(*next)),
+                _ if value.suits(next.layout) => (Some(1), Some(*next)),
+                _ => (float8_length(value, scalars), None),
             };
             let Some(length) = length else {
                 let (given, wanted) = (value.type_name(), next.layout);
@@ -320,6 +332,7 @@ impl Structure {
                 (Value::TensorMap(..), _) => {
                     here.next().and(descriptor_length(from)).map(|_| None)?
                 }
+                _ if here.clone().next().and(float8_length(value, from)).is_some() => None,
                 _ => Some(*here.find(|scalar| {
                     !matches!(scalar.layout.shape, Shape::BitField { .. })
                         && value.suits(scalar.layout)

@@ -41,6 +41,9 @@ impl Defaults {
     fn of(element: ElementType) -> Self {
         let least_normal = f32::MIN_POSITIVE.into();
         let (rtol, of_typical, ceiling, underflow) = match element {
+            // Two right answers can round to neighbours, so these allow one step and no more.
+            ElementType::F8e4m3 => (0.125, 1e-2, 2e-2, 2f64.powi(-9)),
+            ElementType::F8e5m2 => (0.25, 1e-2, 2e-2, 2f64.powi(-16)),
             ElementType::F16 => (4e-3, 2e-3, 4e-3, 2f64.powi(-24)),
             ElementType::Bf16 => (2e-2, 1e-2, 2e-2, least_normal),
             ElementType::F32 => (1e-4, 1e-4, 5e-4, least_normal),

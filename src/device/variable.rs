@@ -4,6 +4,7 @@ use super::argument::Argument;
 use super::buffer::Buffer;
 use super::handle::Device;
 use super::packer::Packer;
+use super::texture;
 use crate::compile::layout::Shape;
 use crate::compile::{CompiledKernel, Parameter, ParameterKind};
 use crate::model::Result;
@@ -24,6 +25,7 @@ impl<'a> Variable<'a> {
     /// The bytes for its start. A list gives the first elements of an array.
     pub fn encode(&self, value: &Argument, device: &Device) -> Result<Vec<u8>> {
         let Some(element) = self.element else { return self.encode_unknown(value, device) };
+        texture::check(element)?;
         let (Argument::List(items), Some(layout)) = (value, element.known_layout()) else {
             return value.encode(element, device);
         };
@@ -63,6 +65,7 @@ impl<'a> Variable<'a> {
 
     /// Whether `count` numbers of type `given` may be copied to its start as they are.
     pub fn check_copy(&self, given: ElementType, count: u64) -> Result<()> {
+        self.element.map_or(Ok(()), texture::check)?;
         let Some(layout) = self.element.and_then(Parameter::known_layout) else { return Ok(()) };
         let is_struct = self.element.is_some_and(|it| it.kind == ParameterKind::Struct);
         if is_struct && given == ElementType::U8 {
@@ -71,7 +74,7 @@ impl<'a> Variable<'a> {
         let bytes = (count as usize).saturating_mul(given.size());
         let (scalars, mut end) = (layout.scalars(), 0);
         let is_given = |shape: &Shape| match shape {
-            Shape::Number(wanted) => given.is_like(*wanted),
+            Shape::Number(wanted) => given.is_like(*wanted) || wanted.may_be_stored_as(given),
             Shape::Bool => given.is_like(ElementType::U8),
             Shape::Pointer(_) => given == ElementType::U64,
             _ => false,
@@ -116,7 +119,7 @@ impl<'a> Variable<'a> {
         self.check_copy(values.element(), values.count())?;
         match self.element.filter(|it| it.type_name != "char").map(|element| element.kind) {
             Some(ParameterKind::Scalar(element) | ParameterKind::Vector { element, .. })
-                if element != values.element() =>
+                if element != values.element() && !element.is_float8() =>
             {
                 values.read(|number| element.round(number).map(drop))
             }

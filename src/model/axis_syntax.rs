@@ -14,9 +14,12 @@ An axis flag replaces the values of one of a benchmark's axes:
   -a 'N=[8:32]'             a range, with its end, in steps of 1
   -a 'X=[0:1:0.25]'         a range with a step
   -a 'N[pow2]=[16:24:2]'    exponents of two: 2^16, 2^18, ... 2^24
+  -a 'T=[Tile<4,8>,float]'  two strings: a comma in brackets does not separate
+  -a 'T=[\"a,b\",c]'          nor does one in quotes
 
-Strings have no ranges. Before the first -b the flag applies to every benchmark;
-after a -b, to that one.";
+Strings have no ranges. Their brackets are <>, (), [] and {}. Quotes of either kind
+around a whole value are taken off, so to keep one kind, put the other around it.
+Before the first -b the flag applies to every benchmark; after a -b, to that one.";
 
 /// New values for an axis, which can be read only once the axis's type is known.
 #[derive(Debug, Clone)]
@@ -72,7 +75,10 @@ pub fn parse_values(text: &str, kind: AxisKind) -> Result<Vec<AxisValue>> {
     if inside.trim().is_empty() {
         return Ok(Vec::new());
     }
-    if kind == AxisKind::String || !inside.contains(':') {
+    if kind == AxisKind::String {
+        return split_list(inside).into_iter().map(value).collect();
+    }
+    if !inside.contains(':') {
         return inside.split(',').map(value).collect();
     }
     let mut parts = inside.split(':').map(value).collect::<Result<Vec<_>>>()?;
@@ -92,9 +98,51 @@ pub fn parse_values(text: &str, kind: AxisKind) -> Result<Vec<AxisValue>> {
     }
 }
 
+/// At the commas that no brackets or quotes enclose. One that is never closed, as in `a<b` or
+/// `it's`, is a character like any other.
+fn split_list(text: &str) -> Vec<&str> {
+    let bytes = text.as_bytes();
+    // A closing bracket takes back the commas since its opening one.
+    let (mut commas, mut open) = (Vec::new(), Vec::<(u8, usize)>::new());
+    let mut at = 0;
+    while let Some(&byte) = bytes.get(at) {
+        let before = at.checked_sub(1).map(|before| bytes[before]);
+        match byte {
+            b',' => commas.push(at),
+            b'"' | b'\'' if !before.is_some_and(|it| it.is_ascii_alphanumeric()) => {
+                at += bytes[at + 1..].iter().position(|it| *it == byte).map_or(0, |end| end + 1);
+            }
+            b'<' | b'>' if bytes.get(at + 1) == Some(&b'=') => {}
+            b'>' if before == Some(b'-') => {}
+            b'<' => open.push((b'>', commas.len())),
+            b'(' => open.push((b')', commas.len())),
+            b'[' => open.push((b']', commas.len())),
+            b'{' => open.push((b'}', commas.len())),
+            // In `f(a>b)` it closes nothing outside the parentheses.
+            b'>' if open.last().is_none_or(|(closing, _)| *closing != byte) => {}
+            b'>' | b')' | b']' | b'}' => {
+                if let Some(depth) = open.iter().rposition(|(closing, _)| *closing == byte) {
+                    commas.truncate(open[depth].1);
+                    open.truncate(depth);
+                }
+            }
+            _ => {}
+        }
+        at += 1;
+    }
+    let starts = [0].into_iter().chain(commas.iter().map(|comma| comma + 1));
+    starts.zip(commas.iter().chain([&text.len()])).map(|(start, &end)| &text[start..end]).collect()
+}
+
+fn unquoted(text: &str) -> &str {
+    let inside =
+        |quote| text.strip_prefix(quote)?.strip_suffix(quote).filter(|it| !it.contains(quote));
+    inside('"').or_else(|| inside('\'')).unwrap_or(text)
+}
+
 fn parse_value(text: &str, kind: AxisKind) -> Result<AxisValue> {
     if kind == AxisKind::String {
-        return Ok(AxisValue::Text(text.into()));
+        return Ok(AxisValue::Text(unquoted(text).into()));
     }
     (text.parse().map(AxisValue::Int).or_else(|_| text.parse().map(AxisValue::Float))).map_err(
         |_| error!(Value, "'{text}' is not a number; several values go in brackets, as in [1,2]"),
@@ -167,6 +215,20 @@ mod tests {
         assert_eq!(shown(AxisKind::Float64, "N=[1:2]"), "1 2 ");
         assert_eq!(shown(AxisKind::String, "N=[a::b, c]"), "a::b c ");
         assert_eq!(applied(AxisKind::PowerOfTwo, "N=8").unwrap().kind, AxisKind::Int64);
+    }
+
+    #[test]
+    fn a_list_of_strings_is_split_outside_brackets_and_quotes() {
+        for (list, values) in [
+            ("[A<B<1,2>,3>, f(x,y),{1,2},[3,4]]", "A<B<1,2>,3>|f(x,y)|{1,2}|[3,4]"),
+            (r#"["a,b", 'c,]', '"d"', g("é,)")]"#, r#"a,b|c,]|"d"|g("é,)")"#),
+            ("[a<b,it's,that's,(c]", "a<b|it's|that's|(c"),
+            ("[x<=1,x>=2,S<(a>b),p->q,1>]", "x<=1|x>=2|S<(a>b),p->q,1>"),
+            ("'[a,b]'", "[a,b]"),
+        ] {
+            let parsed = parse_values(list, AxisKind::String).unwrap();
+            assert_eq!(Vec::from_iter(parsed.iter().map(ToString::to_string)).join("|"), values);
+        }
     }
 
     #[test]

@@ -8,6 +8,7 @@ use std::sync::Once;
 use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
 
+use super::float8::{E4M3, E5M2};
 use super::{Error, Result};
 
 /// The discriminants are the type codes that the harness's kernels take.
@@ -25,6 +26,8 @@ pub enum ElementType {
     Bf16,
     F32,
     F64,
+    F8e4m3,
+    F8e5m2,
 }
 
 /// A number that keeps all 64 bits of an integer, signed or not.
@@ -85,20 +88,22 @@ impl Display for Number {
 }
 
 impl ElementType {
-    pub const ALL: [Self; 12] = {
+    pub const ALL: [Self; 14] = {
         use ElementType::*;
-        [I8, I16, I32, I64, U8, U16, U32, U64, F16, Bf16, F32, F64]
+        [I8, I16, I32, I64, U8, U16, U32, U64, F16, Bf16, F32, F64, F8e4m3, F8e5m2]
     };
 
     pub fn name(self) -> &'static str {
-        const NAMES: [&str; 12] =
-            ["i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64"];
+        const NAMES: [&str; 14] = [
+            "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64",
+            "f8e4m3", "f8e5m2",
+        ];
         NAMES[self as usize]
     }
 
     pub fn size(self) -> usize {
         match self {
-            Self::I8 | Self::U8 => 1,
+            Self::I8 | Self::U8 | Self::F8e4m3 | Self::F8e5m2 => 1,
             Self::I16 | Self::U16 | Self::F16 | Self::Bf16 => 2,
             Self::I32 | Self::U32 | Self::F32 => 4,
             Self::I64 | Self::U64 | Self::F64 => 8,
@@ -106,7 +111,16 @@ impl ElementType {
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
+        matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64) || self.is_float8()
+    }
+
+    pub fn is_float8(self) -> bool {
+        matches!(self, Self::F8e4m3 | Self::F8e5m2)
+    }
+
+    /// Whether `given` may stand for this type's bits. 8-bit floats are often kept as integers.
+    pub fn may_be_stored_as(self, given: Self) -> bool {
+        self.is_float8() && !given.is_float()
     }
 
     pub fn is_signed_integer(self) -> bool {
@@ -126,6 +140,8 @@ impl ElementType {
             Self::Bf16 => bf16::from_f64(float).to_bits().into(),
             Self::F32 => (float as f32).to_bits().into(),
             Self::F64 => float.to_bits(),
+            Self::F8e4m3 => E4M3.encode(float).into(),
+            Self::F8e5m2 => E5M2.encode(float).into(),
             _ => match number.as_whole() {
                 Some(whole) => whole as u64,
                 None => bail!(Type, "{number} is not a whole number, which {self} needs"),
@@ -134,7 +150,7 @@ impl ElementType {
         let element = &bits.to_le_bytes()[..self.size()];
         let fits = match self.decode(element) {
             Number::Int(stored) => Some(stored) == number.as_whole(),
-            Number::Float(stored) => stored.is_finite() || !float.is_finite(),
+            Number::Float(stored) => stored.is_finite() || stored == float || float.is_nan(),
         };
         if !fits {
             bail!(Type, "{number} does not fit in {self}");
@@ -183,6 +199,8 @@ impl ElementType {
             Self::Bf16 => Number::Float(bf16::from_bits(bits as u16).to_f64()),
             Self::F32 => Number::Float(f32::from_bits(bits as u32).into()),
             Self::F64 => Number::Float(f64::from_bits(bits)),
+            Self::F8e4m3 => Number::Float(E4M3.decode(bits as u8)),
+            Self::F8e5m2 => Number::Float(E5M2.decode(bits as u8)),
             _ if self.is_signed_integer() => {
                 Number::Int((((bits << unused_bits) as i64) >> unused_bits).into())
             }

@@ -10,6 +10,7 @@ pub mod criterion;
 pub mod element;
 pub mod exit;
 pub mod flags;
+mod float8;
 pub mod grouping;
 pub mod interrupt;
 pub mod options;

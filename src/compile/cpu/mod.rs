@@ -9,7 +9,7 @@ use std::fmt::Write;
 
 pub use adapt::adapt;
 pub use headers::HEADERS;
-pub use refusal::refusal;
+pub use refusal::{placeholder, refusal};
 
 pub const FLAGS: &[&str] = &[
     "-O2",

@@ -5,6 +5,12 @@ struct __half;
 struct __half2;
 struct __nv_bfloat16;
 struct __nv_bfloat162;
+struct __nv_fp8_e4m3;
+struct __nv_fp8x2_e4m3;
+struct __nv_fp8x4_e4m3;
+struct __nv_fp8_e5m2;
+struct __nv_fp8x2_e5m2;
+struct __nv_fp8x4_e5m2;
 #endif
 
 namespace moonwarp_signature {
@@ -84,6 +90,8 @@ MOONWARP_SIGNS(long, long) MOONWARP_SIGNS(long long, longlong)
 MOONWARP_NAME(float) MOONWARP_LANES(float) MOONWARP_NAME(double) MOONWARP_LANES(double)
 MOONWARP_NAME(void) MOONWARP_NAME(bool) MOONWARP_NAME(signed char) MOONWARP_NAME(dim3)
 MOONWARP_NAME(__half) MOONWARP_NAME(__half2) MOONWARP_NAME(__nv_bfloat16) MOONWARP_NAME(__nv_bfloat162)
+MOONWARP_NAME(__nv_fp8_e4m3) MOONWARP_NAME(__nv_fp8x2_e4m3) MOONWARP_NAME(__nv_fp8x4_e4m3)
+MOONWARP_NAME(__nv_fp8_e5m2) MOONWARP_NAME(__nv_fp8x2_e5m2) MOONWARP_NAME(__nv_fp8x4_e5m2)
 #endif
 
 template <class MoonwarpType>

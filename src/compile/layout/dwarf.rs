@@ -7,7 +7,7 @@ use std::sync::Arc;
 use gimli::constants::*;
 use gimli::{AttributeValue, Dwarf, EndianSlice, LittleEndian, Operation, UnitRef};
 
-use super::{DebugSections, Layout, Member, Shape};
+use super::{DebugSections, Layout, Member, Shape, textures};
 use crate::compile::{cubin, signature};
 use crate::model::element::ElementType;
 
@@ -19,7 +19,11 @@ const MAX_DEPTH: usize = 64;
 const MAX_PARTS: usize = 100_000;
 
 /// The type of each member of the union called `holder`.
-pub fn member_types(sections: &DebugSections, holder: &str) -> Option<Vec<Option<Arc<Layout>>>> {
+pub fn member_types(
+    sections: &DebugSections,
+    holder: &str,
+    is_for_gpu: bool,
+) -> Option<Vec<Option<Arc<Layout>>>> {
     // Line tables are not needed, and PTX leaves them to ptxas.
     let load = |id: gimli::SectionId| match id {
         gimli::SectionId::DebugLine => Ok::<_, ()>(EndianSlice::new(&[], LittleEndian)),
@@ -29,7 +33,7 @@ pub fn member_types(sections: &DebugSections, holder: &str) -> Option<Vec<Option
     let mut headers = dwarf.units();
     while let Some(header) = headers.next().ok()? {
         let unit = bare_unit(&dwarf, header)?;
-        let types = Types { unit: unit.unit_ref(&dwarf), parts: Cell::new(0) };
+        let types = Types { unit: unit.unit_ref(&dwarf), parts: Cell::new(0), is_for_gpu };
         let mut entries = unit.entries();
         while let Some(entry) = entries.next_dfs().ok()? {
             if entry.tag == DW_TAG_union_type && types.name(entry) == holder {
@@ -79,6 +83,7 @@ fn integer(size: usize, is_signed: bool) -> Option<ElementType> {
 struct Types<'a> {
     unit: UnitRef<'a, Bytes<'a>>,
     parts: Cell<usize>,
+    is_for_gpu: bool,
 }
 
 impl<'a> Types<'a> {
@@ -96,10 +101,8 @@ impl<'a> Types<'a> {
         Some(found)
     }
 
-    /// Without its typedefs and qualifiers.
-    fn type_of(&self, entry: &Entry<'a>) -> Option<Entry<'a>> {
-        const ALIASES: [DwTag; 4] =
-            [DW_TAG_typedef, DW_TAG_const_type, DW_TAG_volatile_type, DW_TAG_restrict_type];
+    /// Its type, the type that this one is made from, and so on.
+    fn type_chain(&self, entry: &Entry<'a>) -> impl Iterator<Item = Entry<'a>> {
         let referred = |entry: &Entry<'a>| {
             let offset = match entry.attr_value(DW_AT_type)? {
                 AttributeValue::UnitRef(offset) => offset,
@@ -108,8 +111,23 @@ impl<'a> Types<'a> {
             };
             self.unit.entry(offset).ok()
         };
-        let mut chain = std::iter::successors(referred(entry), referred).take(MAX_PARTS);
-        chain.find(|each| !ALIASES.contains(&each.tag))
+        std::iter::successors(referred(entry), referred).take(MAX_PARTS)
+    }
+
+    /// Of a member, or of an array's elements. Only a typedef tells a texture from an integer.
+    fn layout_of_type(&self, entry: &Entry<'a>, depth: usize) -> Option<Layout> {
+        let mut chain = self.type_chain(entry).take_while(|each| each.tag != DW_TAG_array_type);
+        if self.is_for_gpu && chain.any(|each| textures::TYPES.contains(&&*self.name(&each))) {
+            return Some(Layout::TEXTURE);
+        }
+        self.layout(&self.type_of(entry)?, depth + 1)
+    }
+
+    /// Without its typedefs and qualifiers.
+    fn type_of(&self, entry: &Entry<'a>) -> Option<Entry<'a>> {
+        const ALIASES: [DwTag; 4] =
+            [DW_TAG_typedef, DW_TAG_const_type, DW_TAG_volatile_type, DW_TAG_restrict_type];
+        self.type_chain(entry).find(|each| !ALIASES.contains(&each.tag))
     }
 
     #[expect(non_upper_case_globals, reason = "DWARF's own names")]
@@ -126,7 +144,7 @@ impl<'a> Types<'a> {
                 Some(Layout { size: 8, shape: Shape::Pointer(element) })
             }
             DW_TAG_array_type => {
-                let element = self.layout(&self.type_of(entry)?, depth + 1)?;
+                let element = self.layout_of_type(entry, depth)?;
                 let ranges = self.children(entry, &[DW_TAG_subrange_type])?;
                 Some(ranges.iter().rev().fold(element, |element, range| {
                     let by_bound = || number(range, DW_AT_upper_bound)?.checked_add(1);
@@ -174,6 +192,9 @@ impl<'a> Types<'a> {
         let mut name = self.name(entry);
         match signature::cuda_type(&name) {
             Some((element, 1)) if name.starts_with("__") => return Some(Layout::number(element)),
+            Some((element, lanes)) if element.is_float8() => {
+                return Some(Layout::vector(&name, element, lanes));
+            }
             // NVIDIA's compilers make up names for the types that have none.
             _ if name.starts_with("_Z") || name.starts_with("__C") => name.clear(),
             _ => {}
@@ -204,7 +225,7 @@ impl<'a> Types<'a> {
             return None;
         }
         let of_type = self.type_of(entry)?;
-        let (mut offset, mut layout) = (self.offset(entry)?, self.layout(&of_type, depth + 1)?);
+        let (mut offset, mut layout) = (self.offset(entry)?, self.layout_of_type(entry, depth)?);
         if let Some(width) = number(entry, DW_AT_bit_size) {
             (offset, layout) = bit_field(entry, offset, &layout, width)?;
         }

@@ -3,6 +3,7 @@
 mod dwarf;
 mod probe;
 mod sections;
+mod textures;
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
@@ -37,6 +38,8 @@ pub enum Shape {
     },
     /// To this element, or to anything.
     Pointer(Option<ElementType>),
+    /// On a GPU, a texture or surface object, or a pointer to some.
+    Texture,
     Array {
         element: Arc<Layout>,
         count: usize,
@@ -69,6 +72,8 @@ pub struct Scalar<'a> {
 }
 
 impl Layout {
+    const TEXTURE: Self = Self { size: 8, shape: Shape::Texture };
+
     pub fn number(element: ElementType) -> Self {
         Self { size: element.size(), shape: Shape::Number(element) }
     }
@@ -92,6 +97,14 @@ impl Layout {
 
     pub fn is_scalar(&self) -> bool {
         !matches!(self.shape, Shape::Array { .. } | Shape::Record { .. })
+    }
+
+    pub fn has_texture(&self) -> bool {
+        match &self.shape {
+            Shape::Array { element, .. } => element.has_texture(),
+            Shape::Record { members, .. } => members.iter().any(|it| it.layout.has_texture()),
+            shape => *shape == Shape::Texture,
+        }
     }
 
     fn is_empty(&self) -> bool {
@@ -173,6 +186,7 @@ impl Display for Layout {
                 write!(f, "{}{width}", if *is_signed { 'i' } else { 'u' })
             }
             Shape::Pointer(Some(element)) => write!(f, "{element}*"),
+            Shape::Texture => f.write_str("texture"),
             Shape::Pointer(None) => f.write_str("ptr"),
             Shape::Array { .. } => {
                 let (mut inner, mut counts) = (self, String::new());

@@ -3,10 +3,10 @@
 
 use std::sync::Arc;
 
-use super::{DebugSections, Layout, MAX_STRUCT_BYTES, TENSOR_MAP_BYTES, dwarf};
+use super::{DebugSections, Layout, MAX_STRUCT_BYTES, TENSOR_MAP_BYTES, dwarf, textures};
 use crate::compile::signature::{self, Signature};
 use crate::compile::unit::Unit;
-use crate::compile::{Parameter, ParameterKind};
+use crate::compile::{Parameter, ParameterKind, Target};
 use crate::model::Result;
 use crate::model::element::ElementType;
 
@@ -20,6 +20,11 @@ pub fn complete(
     unit: &Unit<'_>,
     compile: impl FnOnce(&str) -> Result<Option<DebugSections>>,
 ) -> Result<Signature> {
+    // On `cpu` a kernel that reads a texture does not compile, and no other minds the handle.
+    let is_for_gpu = unit.job.target != Target::Cpu;
+    if is_for_gpu {
+        textures::mark(&mut signature, unit);
+    }
     let address = &unit.choice.address;
     let parameters = (signature.parameters.iter_mut().enumerate())
         .map(|(index, parameter)| (signature::parameter_type(address, index), parameter));
@@ -38,7 +43,7 @@ pub fn complete(
         return Ok(signature);
     }
     let sections = compile(&holder(structs.iter().map(|(spelling, _)| spelling.as_str())))?;
-    let layouts = sections.and_then(|sections| dwarf::member_types(&sections, HOLDER));
+    let layouts = sections.and_then(|sections| dwarf::member_types(&sections, HOLDER, is_for_gpu));
     let layouts = layouts.filter(|layouts| layouts.len() == structs.len()).unwrap_or_default();
     for ((_, each), layout) in structs.into_iter().zip(layouts) {
         // A header may declare other members when it is compiled for a debugger.

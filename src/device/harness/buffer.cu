@@ -7,7 +7,7 @@ typedef long long i64;
 typedef unsigned long long u64;
 
 // These mirror ElementType, and Operation, Job and Tally in job.rs.
-enum Type { I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64 };
+enum Type { I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64, F8E4M3, F8E5M2 };
 enum Operation { CONVERT, IOTA, UNIFORM, NORMAL, BLANK, DECOY, GATHER, COMPARE, SUM, MERGE };
 
 struct Job {
@@ -47,33 +47,48 @@ __device__ inline To same_bits(From from) {
 __device__ inline double infinity() { return same_bits<double>(0x7ffull << 52); }
 __device__ inline double two_to(int exponent) { return same_bits<double>(u64(1023 + exponent) << 52); }
 __device__ inline bool is_float(u64 type) { return type >= F16; }
+__device__ inline bool is_float8(u64 type) { return type >= F8E4M3; }
 
-// f16 has 10 fraction bits and bf16 has 7.
-__device__ inline double widen(u64 bits, int fraction_bits) {
-  const int bias = (1 << (14 - fraction_bits)) - 1;
-  const int exponent = int(bits & 0x7fff) >> fraction_bits;
-  const int fraction = int(bits) & ((1 << fraction_bits) - 1);
-  double size;
-  if (exponent == 2 * bias + 1) {
-    size = fraction ? same_bits<double>(~0ull >> 1) : infinity();
-  } else if (exponent == 0) {
-    size = fraction * two_to(1 - bias - fraction_bits);
-  } else {
-    size = (fraction + (1 << fraction_bits)) * two_to(exponent - bias - fraction_bits);
+// A float of 16 or 8 bits.
+struct Format {
+  int sign_bit, fraction_bits, bias;
+  int largest;  // The bits of the largest finite value. What follows it is infinity, or in E4M3 NaN.
+};
+
+__device__ inline Format format_of(u64 type) {
+  switch (type) {
+    case F16: return {15, 10, 15, 0x7bff};
+    case BF16: return {15, 7, 127, 0x7f7f};
+    case F8E4M3: return {7, 3, 7, 0x7e};
+    default: return {7, 2, 15, 0x7b};
   }
-  return bits & 0x8000 ? -size : size;
+}
+
+__device__ inline double widen(u64 bits, u64 type) {
+  const Format format = format_of(type);
+  const int nan = (1 << format.sign_bit) - 1, unsigned_bits = int(bits) & nan;
+  double size;
+  if (unsigned_bits > format.largest) {
+    size = unsigned_bits == nan || unsigned_bits > format.largest + 1 ? same_bits<double>(~0ull >> 1) : infinity();
+  } else {
+    const int stored = unsigned_bits >> format.fraction_bits, exponent = stored ? stored : 1;
+    const int steps = unsigned_bits - ((exponent - 1) << format.fraction_bits);
+    size = steps * two_to(exponent - format.bias - format.fraction_bits);
+  }
+  return bits >> format.sign_bit ? -size : size;
 }
 
 // Rounds once, to nearest and to even on a tie.
-__device__ inline u64 narrow(double value, int fraction_bits) {
-  if (value != value) return 0x7fff;
-  const int bias = (1 << (14 - fraction_bits)) - 1;
-  const u64 bits = same_bits<u64>(value), sign = bits >> 63 << 15;
+__device__ inline u64 narrow(double value, u64 type) {
+  const Format format = format_of(type);
+  if (value != value) return (1 << format.sign_bit) - 1;
+  const u64 bits = same_bits<u64>(value), sign = bits >> 63 << format.sign_bit, too_large = format.largest + 1;
   int exponent = int(bits >> 52 & 0x7ff) - 1023;
-  if (exponent > bias) return sign | u64(2 * bias + 1) << fraction_bits;
-  if (exponent < 1 - bias) exponent = 1 - bias;
-  const u64 steps = u64(rint(fabs(value) * two_to(fraction_bits - exponent)));
-  return sign | ((u64(exponent + bias - 1) << fraction_bits) + steps);
+  if (exponent > format.bias + 1) return sign | too_large;
+  if (exponent < 1 - format.bias) exponent = 1 - format.bias;
+  const u64 steps = u64(rint(fabs(value) * two_to(format.fraction_bits - exponent)));
+  const u64 size = (u64(exponent + format.bias - 1) << format.fraction_bits) + steps;
+  return sign | (size < too_large ? size : too_large);
 }
 
 // A "word" is an element in 64 bits: an integer extended by its own sign, a float as a double.
@@ -85,8 +100,9 @@ __device__ inline u64 load(u64 address, u64 type, u64 i) {
     case U8: return ((const unsigned char*)address)[i];
     case U16: return ((const unsigned short*)address)[i];
     case U32: return ((const unsigned*)address)[i];
-    case F16: return same_bits<u64>(widen(((const unsigned short*)address)[i], 10));
-    case BF16: return same_bits<u64>(widen(((const unsigned short*)address)[i], 7));
+    case F16: return same_bits<u64>(widen(((const unsigned short*)address)[i], F16));
+    case BF16: return same_bits<u64>(widen(((const unsigned short*)address)[i], BF16));
+    case F8E4M3: case F8E5M2: return same_bits<u64>(widen(((const unsigned char*)address)[i], type));
     case F32: return same_bits<u64>(double(((const float*)address)[i]));
     default: return ((const u64*)address)[i];
   }
@@ -98,8 +114,9 @@ __device__ inline void store(u64 address, u64 type, u64 i, u64 word) {
     case I8: case U8: ((unsigned char*)address)[i] = (unsigned char)word; break;
     case I16: case U16: ((unsigned short*)address)[i] = (unsigned short)word; break;
     case I32: case U32: ((unsigned*)address)[i] = unsigned(word); break;
-    case F16: ((unsigned short*)address)[i] = (unsigned short)narrow(value, 10); break;
-    case BF16: ((unsigned short*)address)[i] = (unsigned short)narrow(value, 7); break;
+    case F16: ((unsigned short*)address)[i] = (unsigned short)narrow(value, F16); break;
+    case BF16: ((unsigned short*)address)[i] = (unsigned short)narrow(value, BF16); break;
+    case F8E4M3: case F8E5M2: ((unsigned char*)address)[i] = (unsigned char)narrow(value, type); break;
     case F32: ((float*)address)[i] = float(value); break;
     default: ((u64*)address)[i] = word;
   }
@@ -123,11 +140,8 @@ __device__ inline u64 convert(u64 word, u64 from, u64 to) {
 __device__ inline bool fits(u64 word, u64 from, u64 to) {
   const double value = as_double(word, from);
   if (is_float(to)) {
-    const double rounded = to == F64   ? value
-                           : to == F32 ? double(float(value))
-                           : to == F16 ? widen(narrow(value, 10), 10)
-                                       : widen(narrow(value, 7), 7);
-    return fabs(rounded) != infinity() || fabs(value) == infinity();
+    const double rounded = to == F64 ? value : to == F32 ? double(float(value)) : widen(narrow(value, to), to);
+    return fabs(rounded) < infinity() || rounded == value || value != value;
   }
   const bool is_signed = to <= I64;
   const int bits = (8 << to % 4) - is_signed;
@@ -152,6 +166,15 @@ __device__ inline u64 uniform(const Job& job, u64 i) {
   return same_bits<u64>(least * (1 - share) + most * share);
 }
 
+// What a uniform float that was rounded up to its bound becomes. A few in a hundred 8-bit floats
+// are, so those take the next value down: the lower bound would shift their mean.
+__device__ inline u64 below_bound(const Job& job) {
+  if (!is_float8(job.target_type) || same_bits<double>(job.first) == same_bits<double>(job.second)) return job.first;
+  const double bound = same_bits<double>(job.second);
+  const u64 bits = narrow(bound, job.target_type);
+  return same_bits<u64>(widen(bound > 0 ? bits - 1 : (bits | 0x80) + 1, job.target_type));
+}
+
 __device__ inline u64 normal(const Job& job, u64 i) {
   const u64 bits = random_bits(job.seed, i);
   const double radius = sqrt(-2 * log((double(i64(bits >> 32)) + 1) * two_to(-32)));
@@ -160,7 +183,7 @@ __device__ inline u64 normal(const Job& job, u64 i) {
   return convert(same_bits<u64>(is_float(job.target_type) ? value : rint(value)), F64, job.target_type);
 }
 
-// A wrong value that looks like a right one. A NaN becomes a large number that every float type holds.
+// A wrong value that looks like a right one. A NaN becomes a large number that its type holds.
 __device__ inline u64 decoy(const Job& job, u64 word, u64 bits) {
   const double value = as_double(word, job.target_type);
   const double step = same_bits<double>(job.second) + same_bits<double>(job.first) * fabs(value);
@@ -168,8 +191,12 @@ __device__ inline u64 decoy(const Job& job, u64 word, u64 bits) {
     if (step < 1) return word ^ 1;
     return step < two_to(62) && value <= step ? word + u64(step) : word ^ (bits | 1);
   }
-  if (!(fabs(value) < infinity())) return same_bits<u64>(bits >> 63 ? 30000.0 : -30000.0);
-  return same_bits<u64>(value > step ? value - step : value + step);
+  const double large = job.target_type == F8E4M3 ? 448 : 30000;
+  if (!(fabs(value) < infinity())) return same_bits<u64>(bits >> 63 ? large : -large);
+  const double moved = value > step ? value - step : value + step;
+  // An 8-bit float has little room above, where it would turn into the NaN that a decoy is not to be.
+  if (is_float8(job.target_type) && moved > large && moved > value) return same_bits<u64>(value > 0 ? -large : large);
+  return same_bits<u64>(moved);
 }
 
 __device__ inline double distance(u64 got, u64 got_type, u64 want, u64 want_type) {
@@ -260,7 +287,7 @@ __device__ inline void visit(const Job& job, u64 i, Tally& tally) {
       store(job.target, type, i, uniform(job, i));
       // Rounding can reach the upper bound, which a float's range leaves out.
       if (is_float(type) && as_double(load(job.target, type, i), type) >= same_bits<double>(job.second)) {
-        store(job.target, type, i, job.first);
+        store(job.target, type, i, below_bound(job));
       }
       return;
     case BLANK:  // Integers have no NaN, so they get a value far from the right one.

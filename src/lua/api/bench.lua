@@ -224,8 +224,8 @@ function State:exec(body, options) end
 
 ---An element passes if |got − want| ≤ atol + rtol × |want|. Integers are exact by default.
 ---@class Tolerance
----@field rtol? number The default is 1e-10 for f64, 1e-4 for f32, 4e-3 for f16 and 2e-2 for bf16.
----@field atol? number The default is a share of the reference's typical value: 1e-10 for f64, 1e-4 for f32, 2e-3 for f16 and 1e-2 for bf16.
+---@field rtol? number The default is 1e-10 for f64, 1e-4 for f32, 4e-3 for f16, 2e-2 for bf16, 0.125 for f8e4m3 and 0.25 for f8e5m2.
+---@field atol? number The default is a share of the reference's typical value: 1e-10 for f64, 1e-4 for f32, 2e-3 for f16 and 1e-2 for bf16 and the 8-bit floats.
 
 ---Says what a buffer must hold after every run. `exec` poisons the buffer unless it is restored, and
 ---checks it in the first runs and after the cold, batch and graph times. A wrong element, or a NaN,

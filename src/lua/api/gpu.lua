@@ -10,7 +10,7 @@ gpu = {}
 ---@alias Which integer|string|Device
 
 ---The type of a buffer's elements.
----@alias ElementType "i8"|"i16"|"i32"|"i64"|"u8"|"u16"|"u32"|"u64"|"f16"|"bf16"|"f32"|"f64"
+---@alias ElementType "i8"|"i16"|"i32"|"i64"|"u8"|"u16"|"u32"|"u64"|"f8e4m3"|"f8e5m2"|"f16"|"bf16"|"f32"|"f64"
 
 ---A whole number from 0. It may be a float, such as `2^20`.
 ---@alias Count number
@@ -253,7 +253,7 @@ function Buffer:copy_from(source) end
 ---@return Buffer
 function Buffer:slice(offset, count) end
 
----Writes it as a `.npy` file.
+---Writes it as a `.npy` file. NumPy has no bf16 or 8-bit floats, so those are written as f32.
 ---@param path string Relative to the working directory.
 function Buffer:save(path) end
 

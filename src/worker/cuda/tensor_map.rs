@@ -61,10 +61,12 @@ pub fn encode(address: Address, element: ElementType, spec: &TensorMapSpec) -> R
     Ok(map.opaque.map(u64::to_le_bytes).concat())
 }
 
-/// TMA has no small signed types, and copying does not need the sign.
+/// TMA has no small signed types and no 8-bit floats, and copying needs only the size.
 fn data_type(element: ElementType) -> DataType {
     match element {
-        ElementType::I8 | ElementType::U8 => DataType::CU_TENSOR_MAP_DATA_TYPE_UINT8,
+        ElementType::I8 | ElementType::U8 | ElementType::F8e4m3 | ElementType::F8e5m2 => {
+            DataType::CU_TENSOR_MAP_DATA_TYPE_UINT8
+        }
         ElementType::I16 | ElementType::U16 => DataType::CU_TENSOR_MAP_DATA_TYPE_UINT16,
         ElementType::I32 => DataType::CU_TENSOR_MAP_DATA_TYPE_INT32,
         ElementType::U32 => DataType::CU_TENSOR_MAP_DATA_TYPE_UINT32,

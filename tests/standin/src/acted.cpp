@@ -94,10 +94,11 @@ void compute_clock(Context& context, Launch launch, const Data& data) {
 
 Ranges buffer_touches(Launch launch) {
   using namespace harness;
-  constexpr u64 SIZES[] = {1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
+  constexpr u64 SIZES[] = {1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 1, 1};
   const auto job = launch.argument<Job>(0);
   const bool tallies = job.operation >= COMPARE;
-  if (job.target_type > F64 || job.source_type > F64 || job.operation > MERGE || !job.run || (tallies && !job.report)) {
+  const bool knows_types = job.target_type <= F8E5M2 && job.source_type <= F8E5M2;
+  if (!knows_types || job.operation > MERGE || !job.run || (tallies && !job.report)) {
     violate(CUDA_ERROR_INVALID_VALUE, "moonwarp_buffer is given a malformed job");
   }
   const auto bytes = [&](u64 address, u64 size, u64 spaced) {

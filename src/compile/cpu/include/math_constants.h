@@ -12,6 +12,14 @@
 #define CUDART_SQRT_HALF M_SQRT1_2
 #define CUDART_L2E M_LOG2E
 #define CUDART_LN2 M_LN2
+#define CUDART_LNT M_LN10
+#define CUDART_LGE M_LOG10E
+#define CUDART_2_OVER_PI M_2_PI
+#define CUDART_ZERO 0.0
+#define CUDART_NEG_ZERO (-0.0)
+#define CUDART_ONE 1.0
+#define CUDART_THIRD (1.0 / 3)
+#define CUDART_MIN_DENORM __DBL_DENORM_MIN__
 
 #define CUDART_INF_F __builtin_inff()
 #define CUDART_NAN_F __builtin_nanf("")
@@ -28,3 +36,8 @@
 #define CUDART_SQRT_2_OVER_PI_F float(M_2_SQRTPI * M_SQRT1_2)
 #define CUDART_L2E_F float(M_LOG2E)
 #define CUDART_LN2_F float(M_LN2)
+#define CUDART_LNT_F float(M_LN10)
+#define CUDART_LGE_F float(M_LOG10E)
+#define CUDART_2_OVER_PI_F float(M_2_PI)
+#define CUDART_THIRD_F (1.0f / 3)
+#define CUDART_NORM_HUGE_F __FLT_MAX__

@@ -12,6 +12,7 @@
 #include "moonwarp/packed.h"
 #include "moonwarp/refusals.h"
 #include "moonwarp/rounding.h"
+#include "moonwarp/runtime_types.h"
 #include "moonwarp/shuffle.h"
 #include "moonwarp/vectors.h"
 #include "moonwarp/warp.h"

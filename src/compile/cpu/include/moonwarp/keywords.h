@@ -31,6 +31,7 @@
 #define __forceinline__
 #define __inline_hint__
 #define __align__(bytes) __attribute__((aligned(bytes)))
+#define __builtin_align__(bytes) __align__(bytes)
 
 #define MOONWARP_EXPORT extern "C" __attribute__((used, visibility("default")))
 

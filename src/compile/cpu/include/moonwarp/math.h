@@ -82,6 +82,13 @@ inline double inverse_erf(double y) {
   return x;
 }
 
+template <class T>
+inline double length(int count, const T* values) {
+  double sum = 0;
+  for (int i = 0; i < count; i++) sum = hypot(sum, double(values[i]));
+  return sum;
+}
+
 }  // namespace moonwarp
 
 MOONWARP_FUNCTION(rsqrt, 1 / sqrt(x))
@@ -94,12 +101,14 @@ MOONWARP_FUNCTION(erfcinv, moonwarp::inverse_erfc(x))
 MOONWARP_FUNCTION(normcdf, erfc(-x * M_SQRT1_2) / 2)
 MOONWARP_FUNCTION(normcdfinv, -M_SQRT2 * moonwarp::inverse_erfc(2 * x))
 
-#define MOONWARP_NORMS(T, f)                                                                     \
-  inline T rhypot##f(T x, T y) { return T(1 / hypot(double(x), double(y))); }                    \
-  inline T norm3d##f(T x, T y, T z) { return T(hypot(hypot(double(x), double(y)), double(z))); } \
-  inline T norm4d##f(T x, T y, T z, T w) { return T(hypot(norm3d(x, y, z), double(w))); }        \
-  inline T rnorm3d##f(T x, T y, T z) { return T(1 / norm3d(x, y, z)); }                          \
-  inline T rnorm4d##f(T x, T y, T z, T w) { return T(1 / norm4d(x, y, z, w)); }                  \
+#define MOONWARP_NORMS(T, f)                                                                       \
+  inline T rhypot##f(T x, T y) { return T(1 / hypot(double(x), double(y))); }                      \
+  inline T norm3d##f(T x, T y, T z) { return T(hypot(hypot(double(x), double(y)), double(z))); }   \
+  inline T norm4d##f(T x, T y, T z, T w) { return T(hypot(norm3d(x, y, z), double(w))); }          \
+  inline T rnorm3d##f(T x, T y, T z) { return T(1 / norm3d(x, y, z)); }                            \
+  inline T rnorm4d##f(T x, T y, T z, T w) { return T(1 / norm4d(x, y, z, w)); }                    \
+  inline T norm##f(int count, const T* values) { return T(moonwarp::length(count, values)); }      \
+  inline T rnorm##f(int count, const T* values) { return T(1 / moonwarp::length(count, values)); } \
   inline void sincospi##f(T x, T* sine, T* cosine) { *sine = sinpi##f(x), *cosine = cospi##f(x); }
 
 MOONWARP_NORMS(double, )
@@ -143,6 +152,7 @@ extern "C" inline float __powf(float x, float y) noexcept { return exp2f(y * log
 extern "C" inline void __sincosf(float x, float* sine, float* cosine) noexcept { sincosf(x, sine, cosine); }
 inline float __fdividef(float x, float y) { return x / y; }
 inline float fdividef(float x, float y) { return x / y; }
+inline double fdivide(double x, double y) { return x / y; }
 inline float __frsqrt_rn(float x) { return rsqrtf(x); }
 inline float __saturatef(float x) { return x > 0 ? (x < 1 ? x : 1) : 0; }
 

@@ -1,7 +1,7 @@
 // The SIMD intrinsics, which treat a word as four bytes or two shorts.
 #pragma once
 
-#include "keywords.h"
+#include "math.h"
 
 namespace moonwarp::packed {
 
@@ -44,6 +44,7 @@ inline unsigned each(int operation, int bits, bool is_signed, unsigned a, unsign
 }
 
 inline unsigned as_is(unsigned word, int) { return word; }
+inline unsigned lowest_bits(unsigned word, int bits) { return word & (bits == 8 ? 0x01010101 : 0x00010001); }
 inline unsigned total(unsigned word, int bits) {
   if (bits == 8) word = (word & 0x00ff00ff) + (word >> 8 & 0x00ff00ff);
   return (word & 0xffff) + (word >> 16);
@@ -72,3 +73,32 @@ MOONWARP_PACKED_SIGNS(absdiff, distance, as_is) MOONWARP_PACKED_SIGNS(sad, dista
 MOONWARP_PACKED(cmpeq, eq, false, as_is) MOONWARP_PACKED(cmpne, ne, false, as_is)
 MOONWARP_PACKED_SIGNS(cmplt, lt, as_is) MOONWARP_PACKED_SIGNS(cmple, le, as_is)
 MOONWARP_PACKED_SIGNS(cmpgt, gt, as_is) MOONWARP_PACKED_SIGNS(cmpge, ge, as_is)
+MOONWARP_PACKED(seteq, eq, false, lowest_bits) MOONWARP_PACKED(setne, ne, false, lowest_bits)
+MOONWARP_PACKED_SIGNS(setlt, lt, lowest_bits) MOONWARP_PACKED_SIGNS(setle, le, lowest_bits)
+MOONWARP_PACKED_SIGNS(setgt, gt, lowest_bits) MOONWARP_PACKED_SIGNS(setge, ge, lowest_bits)
+
+// The DPX intrinsics, which join a sum, a minimum or a maximum with another.
+#define MOONWARP_DPX(name, type, T, pick, sum)                                 \
+  inline T __vi##name##3_##type(T a, T b, T c) { return pick(pick(a, b), c); } \
+  inline T __viadd##name##_##type(T a, T b, T c) { return pick(T(sum), c); }
+#define MOONWARP_DPX_SIGNED(name, type, T, pick, sum, larger)                                              \
+  MOONWARP_DPX(name, type, T, pick, sum)                                                                   \
+  inline T __vi##name##_##type##_relu(T a, T b) { return larger(pick(a, b), 0); }                          \
+  inline T __vi##name##3_##type##_relu(T a, T b, T c) { return larger(__vi##name##3_##type(a, b, c), 0); } \
+  inline T __viadd##name##_##type##_relu(T a, T b, T c) { return larger(__viadd##name##_##type(a, b, c), 0); }
+#define MOONWARP_DPX_PAIR_TEST(name, test, sign)                                              \
+  inline unsigned __vib##name##_##sign##16x2(unsigned a, unsigned b, bool* high, bool* low) { \
+    const unsigned picks_a = __vcmp##test##sign##2(a, b);                                     \
+    *high = picks_a >> 16, *low = picks_a & 1;                                                \
+    return __v##name##sign##2(a, b);                                                          \
+  }
+#define MOONWARP_DPX_ALL(name, test, op)                                                            \
+  MOONWARP_DPX_SIGNED(name, s32, int, name, unsigned(a) + b, max)                                   \
+  MOONWARP_DPX_SIGNED(name, s16x2, unsigned, __v##name##s2, __vadd2(a, b), __vmaxs2)                \
+  MOONWARP_DPX(name, u32, unsigned, name, a + b)                                                    \
+  MOONWARP_DPX(name, u16x2, unsigned, __v##name##u2, __vadd2(a, b))                                 \
+  MOONWARP_DPX_PAIR_TEST(name, test, s) MOONWARP_DPX_PAIR_TEST(name, test, u)                       \
+  inline int __vib##name##_s32(int a, int b, bool* picks_a) { return (*picks_a = a op b) ? a : b; } \
+  inline unsigned __vib##name##_u32(unsigned a, unsigned b, bool* picks_a) { return (*picks_a = a op b) ? a : b; }
+
+MOONWARP_DPX_ALL(min, le, <=) MOONWARP_DPX_ALL(max, ge, >=)

@@ -33,23 +33,33 @@ MOONWARP_NEEDS_GPU(clusters, "thread block clusters");
 MOONWARP_NEEDS_GPU(wide_tiles, "tiles of more than 32 threads");
 MOONWARP_NEEDS_GPU(textures, "textures and surfaces");
 MOONWARP_NEEDS_GPU(named_barriers, "named barriers");
+MOONWARP_NEEDS_GPU(tiny_floats, "4- and 6-bit floats");
+MOONWARP_NEEDS_GPU(curand_library, "cuRAND");
 
 }  // namespace moonwarp
 
 // An address in shared memory's own space is of use to PTX alone.
 MOONWARP_REFUSED(size_t, __cvta_generic_to_shared, inline_ptx)
 MOONWARP_REFUSED(size_t, __cvta_generic_to_global, inline_ptx)
+MOONWARP_REFUSED(size_t, __cvta_generic_to_constant, inline_ptx)
+MOONWARP_REFUSED(size_t, __cvta_generic_to_local, inline_ptx)
+MOONWARP_REFUSED(void*, __cvta_shared_to_generic, inline_ptx)
+MOONWARP_REFUSED(void*, __cvta_global_to_generic, inline_ptx)
+MOONWARP_REFUSED(void, __threadfence_cluster, clusters)
 MOONWARP_REFUSED(void, __barrier_sync, named_barriers)
 MOONWARP_REFUSED(void, __barrier_sync_count, named_barriers)
 
-typedef unsigned long long cudaTextureObject_t, cudaSurfaceObject_t;
-
-#define MOONWARP_TEXTURE_READ(name)      \
-  template <class T, class... Arguments> \
-  T name(Arguments...) {                 \
-    moonwarp::textures();                \
+// A read returns a T, or else takes a pointer to one.
+#define MOONWARP_TEXTURE_READ(name)             \
+  template <class T = void, class... Arguments> \
+  T name(Arguments...) {                        \
+    moonwarp::textures();                       \
   }
+#define MOONWARP_TEXTURE(shape) \
+  MOONWARP_TEXTURE_READ(tex##shape) MOONWARP_TEXTURE_READ(tex##shape##Lod) MOONWARP_TEXTURE_READ(tex##shape##Grad)
+#define MOONWARP_IMAGE(shape) \
+  MOONWARP_TEXTURE(shape) MOONWARP_TEXTURE_READ(surf##shape##read) MOONWARP_TEXTURE_READ(surf##shape##write)
 
-MOONWARP_TEXTURE_READ(tex1Dfetch) MOONWARP_TEXTURE_READ(tex1D) MOONWARP_TEXTURE_READ(tex2D) MOONWARP_TEXTURE_READ(tex3D)
-MOONWARP_TEXTURE_READ(surf2Dread)
-MOONWARP_REFUSED(void, surf2Dwrite, textures)
+MOONWARP_IMAGE(1D) MOONWARP_IMAGE(2D) MOONWARP_IMAGE(3D) MOONWARP_IMAGE(Cubemap)
+MOONWARP_IMAGE(1DLayered) MOONWARP_IMAGE(2DLayered) MOONWARP_IMAGE(CubemapLayered)
+MOONWARP_TEXTURE_READ(tex1Dfetch) MOONWARP_TEXTURE_READ(tex2Dgather)

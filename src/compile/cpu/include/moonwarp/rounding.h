@@ -73,6 +73,7 @@ inline To to_integer(double x, Rounding mode, bool from_double = false) {
 
 MOONWARP_EACH_ROUNDING(MOONWARP_ARITHMETIC, f, float, fmaf)
 MOONWARP_EACH_ROUNDING(MOONWARP_ARITHMETIC, d, double, fma)
+MOONWARP_EACH_ROUNDING(MOONWARP_ROUNDED, __fmaf_ieee, float, (float x, float y, float z), fmaf(opaque(x), y, z))
 MOONWARP_EACH_ROUNDING(MOONWARP_ROUNDED, __double2float, float, (double x), float(opaque(x)))
 MOONWARP_EACH_ROUNDING(MOONWARP_INTEGER_CONVERSIONS, int, int)
 MOONWARP_EACH_ROUNDING(MOONWARP_INTEGER_CONVERSIONS, uint, unsigned)
