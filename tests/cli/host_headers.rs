@@ -93,7 +93,7 @@ __global__ void wave(thrust::complex<float>* z) {}
 fn a_library_stops_only_the_kernels_that_use_it() {
     let scratch = Scratch::new();
     scratch.write("k.cu", LIBRARIES);
-    let run = |name| check(&scratch, "k.cu", CPU, &["--name", name]);
+    let run = |name| check(&scratch, "k.cu", CPU, &["-k", name]);
     assert_eq!(kernel(run("plain"))["name"], json!("plain"));
     run("typo").warns("does not compile").warns("cutt");
     for (name, feature) in [

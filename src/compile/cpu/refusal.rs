@@ -29,7 +29,8 @@ const LIBRARIES: &[Library] = &[
         headers: "cub/*",
         placeholder: "cub/cub.cuh",
         namespaces: "cub",
-        names: "CUB_* Block* Warp*",
+        names: "CUB_* BlockAdjacentDifference BlockDiscontinuity BlockExchange BlockHistogram \
+            BlockMergeSort BlockRadixRank BlockShuffle WarpExchange WarpLoad WarpMergeSort WarpStore",
     },
     Library {
         feature: "Thrust",
@@ -47,7 +48,7 @@ const LIBRARIES: &[Library] = &[
             SM7* SM8* SM9* SM10* make_tensor* make_layout* make_shape make_stride make_coord \
             make_tile* make_fragment* make_gmem_ptr make_smem_ptr local_tile local_partition \
             cosize* half_t bfloat16_t tfloat32_t float_e4m3_t float_e5m2_t uint128_t ceil_div \
-            thread0 cp_async_* _1 _2 _4 _8 _16 _32 _64 _128 _256",
+            thread0 cp_async_* _1 _2 _4 _8 _16 _32 _64 _128 _256 arch epilogue gemm layout",
     },
     Library {
         feature: "cuRAND",
@@ -119,27 +120,35 @@ pub fn placeholder(header: &str) -> Option<&'static str> {
 
 /// The feature that needs a GPU, if that is why the build failed.
 pub fn refusal(compiler_log: &str, sources: &Sources) -> Option<String> {
-    let errors = compiler_log.lines().filter_map(|line| Some(line.split_once("error: ")?.1));
-    let first = errors.clone().next()?;
-    let marked = first.split_once(MARK).and_then(|(_, rest)| Some(rest.split_once(';')?.0));
-    let is_cluster = ["cluster_group", "'__cluster"].iter().any(|sign| first.contains(sign));
-    let by_name = || {
-        let includes = sources.files.iter().flat_map(|file| &file.includes);
-        let mut included = LIBRARIES.iter().filter(|library| {
-            includes.clone().any(|it| it.file.is_none() && lists(library.headers, &it.name))
-        });
-        // The list of names is not whole, so a later error may be the first to show one.
-        let names = undeclared(first).map(|_| errors.filter_map(undeclared))?;
+    let errors = compiler_log.lines().filter_map(|line| line.split_once("error: "));
+    let (place, first) = errors.clone().next()?;
+    if let Some((feature, _)) = first.split_once(MARK).and_then(|(_, rest)| rest.split_once(';')) {
+        return Some(feature.into());
+    }
+    if ["cluster_group", "'__cluster"].iter().any(|sign| first.contains(sign)) {
+        return Some("thread block clusters".into());
+    }
+    // The first error on a line may only follow from a later one.
+    let mut on_line = errors.clone().filter(|(other, _)| line_of(other) == line_of(place));
+    let by_namespace = |(_, error)| LIBRARIES.iter().find(|it| it.is_blamed_by(error));
+    let library = on_line.clone().find_map(by_namespace).or_else(|| {
+        on_line.find_map(|(_, error)| undeclared(error))?;
+        // The lists of names are not whole, so a later line may be the first to show one.
+        let names = errors.filter_map(|(_, error)| undeclared(error));
+        let mut included = LIBRARIES.iter().filter(|library| library.is_included_in(sources));
         included.find(|library| names.clone().any(|name| lists(library.names, name)))
-    };
-    let library = || LIBRARIES.iter().find(|it| it.is_blamed_by(first)).or_else(by_name);
-    let feature = marked.or(is_cluster.then_some("thread block clusters"));
-    feature.or_else(|| Some(library()?.feature)).map(String::from)
+    });
+    library.map(|library| library.feature.into())
+}
+
+/// From `k.cu:3:14: `, `k.cu:3`.
+fn line_of(place: &str) -> &str {
+    place.rsplitn(3, ':').last().unwrap_or(place)
 }
 
 /// The name that g++ or clang++ says it does not know.
 fn undeclared(error: &str) -> Option<&str> {
-    const SIGNS: [&str; 8] = [
+    const SIGNS: [&str; 9] = [
         "was not declared",
         "has not been declared",
         "does not name a",
@@ -148,11 +157,17 @@ fn undeclared(error: &str) -> Option<&str> {
         "unknown type name",
         "no template named",
         "is not a namespace-name",
+        "is not a class, namespace",
     ];
     error.split('\'').nth(1).filter(|_| SIGNS.iter().any(|sign| error.contains(sign)))
 }
 
 impl Library {
+    fn is_included_in(&self, sources: &Sources) -> bool {
+        let mut includes = sources.files.iter().flat_map(|file| &file.includes);
+        includes.any(|it| it.file.is_none() && lists(self.headers, &it.name))
+    }
+
     /// Whether `error` is about one of its namespaces, or misses a header that a macro named.
     fn is_blamed_by(&self, error: &str) -> bool {
         let error = error.split("; did you mean").next().unwrap_or(error);

@@ -62,7 +62,18 @@ __device__ void functions(Report* report) {
   CHECK(near(sine, 0.4794255386) && near(cosine, 0.87758256189));
 }
 
+__device__ void joined(Report* report) {
+  CHECK(__vseteq4(live(0x01020304u), 0x01ff0300) == 0x01000100 && __vsetlts2(live(0xffff0002u), 1) == 0x10000);
+  CHECK(__vimax3_s32(live(-5), -2, -9) == -2 && __vimax3_s32_relu(live(-5), -2, -9) == 0);
+  CHECK(__viaddmin_u16x2(live(0x00010009u), 0x00010001, 0x00050005) == 0x00020005);
+  bool high, low;
+  CHECK(__vibmax_s16x2(live(0x0003ffffu), 0x00030000, &high, &low) == 0x00030000 && high && !low);
+  const float sides[] = {live(2.0f), 3, 6};
+  CHECK(near(normf(3, sides), 7) && near(rnormf(1, sides), 0.5));
+}
+
 __global__ void intrinsics(Report* report) {
+  joined(report);
   bits(report);
   rounding(report);
   functions(report);
