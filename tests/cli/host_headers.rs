@@ -111,3 +111,11 @@ fn a_library_stops_only_the_kernels_that_use_it() {
         run(name).warns(&format!("{name} in k.cu needs a GPU: {feature}"));
     }
 }
+
+#[test]
+fn a_missing_header_of_the_users_is_not_taken_for_a_librarys() {
+    for header in ["cuda/utils.h", "curand_helpers.h"] {
+        check_text(format!("#include <{header}>\n__global__ void k() {{}}"), CPU, &[])
+            .warns(&format!("add the folder that holds {header}"));
+    }
+}

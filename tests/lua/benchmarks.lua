@@ -208,6 +208,11 @@ end)
 equal({ rows[1].status, rows[2].status }, { "ok", "skipped" })
 contains(rows[2].reason, "2048 threads")
 
+-- A list on the command line is split outside brackets and quotes.
+bench.register("tiles", option.is_cpu_only(), axis.string("T", { "a" }), nothing)
+rows = bench.run_all_benchmarks { "-q", "--run-once", "-a", "T=[S<4,8>,'a,b']" }
+equal({ #rows, rows[1].axes.T, rows[2].axes.T }, { 2, "S<4,8>", "a,b" })
+
 -- On the host's clock, a pause is left out.
 rows = check.rows(option.is_cpu_only(), function(state)
   state:exec(function(_, sample)

@@ -77,12 +77,15 @@ end
 for type, step in pairs { f8e4m3 = 1 / 8, f8e5m2 = 1 / 4 } do
   local name = ("scale<__nv_fp8_%s>"):format(type:sub(3))
   local scale = gpu.kernel { file = "kernels/float8.cu", name = name }
-  for _, case in ipairs { { 1 + step, 32, true }, { 1 + 2 * step, 32, false }, { 1, 31, false } } do
+  local cases = { { 1 + step, 32, true }, { 1 + 2 * step, 32, false }, { 1, 31, false } }
+  for _, case in ipairs(cases) do
     local by, count, passes = table.unpack(case)
-    local rows = check.rows(("%s %s %d"):format(type, by, count), function(state)
+    local rows = check.rows(function(state)
       local input, output = gpu.buffer("f32", 32, { fill = 256 }), gpu.buffer(type, 32)
       state:expect(output, input)
-      state:exec(function() scale:launch({ grid = 1, block = 32 }, output, input, by, count) end)
+      state:exec(function()
+        scale:launch({ grid = 1, block = 32 }, output, input, by, count)
+      end)
     end)
     equal(rows[1].status, passes and "ok" or "failed")
   end

@@ -52,14 +52,15 @@ const LIBRARIES: &[Library] = &[
     },
     Library {
         feature: "cuRAND",
-        headers: "curand_*",
+        headers: "curand_kernel.h curand_discrete* curand_lognormal.h curand_mrg32k3a.h curand_mtgp32* \
+            curand_normal* curand_philox4x32_x.h curand_poisson.h curand_uniform.h",
         placeholder: "curand_kernel.h",
         namespaces: "",
         names: "curand* CURAND_* mtgp32*",
     },
     Library {
         feature: "NVSHMEM",
-        headers: "nvshmem*",
+        headers: "nvshmem.h nvshmemx.h",
         placeholder: RUNTIME,
         namespaces: "",
         names: "nvshmem* NVSHMEM*",
@@ -114,7 +115,7 @@ pub fn placeholder(header: &str) -> Option<&'static str> {
     if HEADERS.iter().any(|(own, _)| *own == header) {
         return None;
     }
-    let library = LIBRARIES.iter().find(|library| lists(library.headers, header));
+    let library = LIBRARIES.iter().find(|library| library.has(header));
     library.map(|it| it.placeholder).or(lists(PARTS_OF_THE_RUNTIME, header).then_some(RUNTIME))
 }
 
@@ -163,9 +164,14 @@ fn undeclared(error: &str) -> Option<&str> {
 }
 
 impl Library {
+    /// libcu++'s headers have no extension, so `cuda/utils.h` is the user's own.
+    fn has(&self, header: &str) -> bool {
+        lists(self.headers, header) && !(header.starts_with("cuda/") && header.contains('.'))
+    }
+
     fn is_included_in(&self, sources: &Sources) -> bool {
         let mut includes = sources.files.iter().flat_map(|file| &file.includes);
-        includes.any(|it| it.file.is_none() && lists(self.headers, &it.name))
+        includes.any(|it| it.file.is_none() && self.has(&it.name))
     }
 
     /// Whether `error` is about one of its namespaces, or misses a header that a macro named.
@@ -182,7 +188,6 @@ impl Library {
         };
         let is_missing = error.contains("No such file") || error.contains("file not found");
         let header = error.trim_start_matches('\'').split([':', '\'']).next().unwrap_or_default();
-        self.namespaces.split_whitespace().any(is_about)
-            || is_missing && lists(self.headers, header)
+        self.namespaces.split_whitespace().any(is_about) || is_missing && self.has(header)
     }
 }
