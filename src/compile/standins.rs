@@ -113,6 +113,14 @@ const STANDARD_NAMES: &[(&str, &str)] = &[
     ("concepts", "integral floating_point same_as convertible_to"),
 ];
 
+/// What CUTLASS marks device code with. An outline that knows these can leave such code out.
+pub const LIBRARY_MACROS: &str = "#define CUTLASS_DEVICE __device__ inline
+#define CUTLASS_HOST_DEVICE __host__ __device__ inline
+#define CUTLASS_GLOBAL __global__ static
+#define CUTE_DEVICE __device__ inline
+#define CUTE_HOST_DEVICE __host__ __device__ inline
+";
+
 /// The header to include in place of the system's `name`, if any.
 pub fn replacement(name: &str, library: Library, mentions: &HashSet<&str>) -> Option<&'static str> {
     let is_c = lists(C_HEADERS, name);

@@ -41,7 +41,8 @@ pub fn outline(sources: &Sources, options: &Options) -> Outline {
             Some(Inclusion { from, offset: include.range.start, to: include.file? })
         })
     });
-    Outline::of(&texts, &inclusions.collect::<Vec<_>>(), &options.define_lines(|_| true))
+    let defines = options.define_lines(|_| true) + standins::LIBRARY_MACROS;
+    Outline::of(&texts, &inclusions.collect::<Vec<_>>(), &defines)
 }
 
 impl<'a> Unit<'a> {

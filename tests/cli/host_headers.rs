@@ -75,6 +75,7 @@ using namespace cute;
 __device__ curandState states[2];
 __device__ float widen(__nv_fp4_e2m1 x) { return float(x); }
 CUTLASS_DEVICE float widen(half x) { return x; }
+template <class T> CUTE_DEVICE void move(T from, T to) { cute::copy(from, to); }
 __global__ void plain(float* x) { *x = widen(half(2)); }
 __global__ void typo(float* x) { *x = cutt; }
 __global__ void tiny(float* x, __nv_fp4_e2m1* y) { *x = widen(*y); }
