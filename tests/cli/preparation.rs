@@ -66,6 +66,14 @@ on_both_targets! {
         assert!(kernel(check_text(source, target, &[]))["variables"]["settings"].is_string());
     }
 
+    fn a_variable_that_does_not_compile_stops_only_its_users(target) {
+        let source = "__device__ Missing state;
+            __global__ void good() {}
+            __global__ void bad(void** out) { *out = &state; }";
+        kernel(check_text(source, target, &["-k", "good"]));
+        check_text(source, target, &["-k", "bad"]).exits(1).warns("k.cu:1").warns("Missing");
+    }
+
     fn a_kernel_in_an_inline_namespace_answers_without_it(target) {
         let source = "
             namespace ops {

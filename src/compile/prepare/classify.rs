@@ -131,7 +131,7 @@ impl<'a> Classifier<'a> {
             }
         }
         let is_plain_variable = form == Form::Variable && !is_constexpr && !item.is_template();
-        let is_dispensable = is_plain_variable && !ON_DEVICE.into_iter().any(has);
+        let is_dispensable = is_plain_variable && !has("__shared__");
         Classified { names, is_dispensable, ..role.into() }
     }
 
