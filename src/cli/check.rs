@@ -6,7 +6,8 @@ use std::sync::Arc;
 use comfy_table::{CellAlignment, Table, presets};
 
 use super::check_program::{self, DEFAULT_ARCH, Faults, Findings};
-use crate::compile::{self, CompiledKernel, CudaCompiler, KernelSpec, Origin, Target};
+use super::kernel_flags::KernelFlags;
+use crate::compile::{self, CompiledKernel, KernelSpec, Origin, Target};
 use crate::model::{Error, Kind, Result, interrupt};
 use crate::results;
 
@@ -14,27 +15,8 @@ use crate::results;
 pub struct Args {
     /// A spec, a script, or a .cu, .cuh, .ptx or .cubin file
     file: PathBuf,
-    /// The GPU to compile for, or `cpu` [default: sm_90a, or a compiled file's own]
-    #[arg(long)]
-    arch: Option<String>,
-    /// A kernel, such as 'gemm<float, 32>' [default: all that need no template arguments]
-    #[arg(short, long = "kernel", value_name = "NAME")]
-    kernels: Vec<String>,
-    /// Define a macro
-    #[arg(short = 'D', long = "define", value_name = "NAME[=VALUE]")]
-    defines: Vec<String>,
-    /// Look for headers in this folder too
-    #[arg(short = 'I', long, value_name = "FOLDER")]
-    include: Vec<PathBuf>,
-    /// Pass a flag to the compiler
-    #[arg(long = "flag", value_name = "FLAG", allow_hyphen_values = true)]
-    flags: Vec<String>,
-    /// C++ text to put before the file
-    #[arg(long, value_name = "TEXT")]
-    prelude: Option<String>,
-    /// Use this compiler only [default: nvrtc, then nvcc if that fails]
-    #[arg(long, value_parser = CudaCompiler::NAMES)]
-    compiler: Option<String>,
+    #[command(flatten)]
+    compiling: KernelFlags,
     /// Print all that is known of each kernel, as JSON
     #[arg(long)]
     json: bool,
@@ -58,22 +40,23 @@ pub fn main(args: Args) -> Result<u8> {
 
 fn program(args: &Args) -> Result<Findings> {
     let plain = KernelSpec::new(Origin::File(args.file.clone()));
-    if (KernelSpec { arch: None, ..spec(args, args.kernels.first().cloned()) }) != plain {
+    if (KernelSpec { arch: None, ..spec(args, args.compiling.kernels.first().cloned()) }) != plain {
         let error =
             error!(Usage, "a spec or script says how its kernels compile; give only --arch");
         return Err(error.bad_input());
     }
-    check_program::check(&args.file, args.arch.as_deref())
+    check_program::check(&args.file, args.compiling.arch.as_deref())
 }
 
 fn kernel_file(mut args: Args) -> Result<Findings> {
-    if args.arch.is_none() {
-        args.arch = compile::arch_of_compiled_file(&spec(&args, None)).map_err(Error::bad_input)?;
+    if args.compiling.arch.is_none() {
+        args.compiling.arch =
+            compile::arch_of_compiled_file(&spec(&args, None)).map_err(Error::bad_input)?;
     }
-    let arch = args.arch.as_deref().unwrap_or(DEFAULT_ARCH);
+    let arch = args.compiling.arch.as_deref().unwrap_or(DEFAULT_ARCH);
     let target = Target::for_arch(arch).map_err(Error::bad_input)?;
     let names = names(&args)?;
-    let is_listed = args.kernels.is_empty() && names.iter().all(Option::is_some);
+    let is_listed = args.compiling.kernels.is_empty() && names.iter().all(Option::is_some);
     let started = names.into_iter().map(|name| compile::start(&spec(&args, name), target));
     let (mut kernels, mut faults) = (Vec::new(), Faults::default());
     for compilation in started.collect::<Result<Vec<_>>>().map_err(Error::bad_input)? {
@@ -90,22 +73,13 @@ fn kernel_file(mut args: Args) -> Result<Findings> {
 }
 
 fn spec(args: &Args, name: Option<String>) -> KernelSpec {
-    let defines = args.defines.iter().map(|define| format!("-D{define}"));
-    KernelSpec {
-        name,
-        include: args.include.clone(),
-        flags: defines.chain(args.flags.iter().cloned()).collect(),
-        prelude: args.prelude.clone(),
-        arch: args.arch.clone(),
-        compiler: args.compiler.as_deref().and_then(|name| name.parse().ok()),
-        ..KernelSpec::new(Origin::File(args.file.clone()))
-    }
+    KernelSpec { name, ..args.compiling.spec(&args.file) }
 }
 
 /// With no plain kernel to name, the compilation itself says what is missing.
 fn names(args: &Args) -> Result<Vec<Option<String>>> {
-    if !args.kernels.is_empty() {
-        return Ok(args.kernels.iter().cloned().map(Some).collect());
+    if !args.compiling.kernels.is_empty() {
+        return Ok(args.compiling.kernels.iter().cloned().map(Some).collect());
     }
     let all = compile::kernel_names(&spec(args, None)).map_err(Error::bad_input)?;
     let (templates, plain): (Vec<_>, Vec<_>) =

@@ -9,6 +9,7 @@ mod completions;
 mod devices;
 mod doctor;
 mod init;
+mod kernel_flags;
 mod launch;
 mod merge;
 mod report;

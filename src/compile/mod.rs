@@ -29,7 +29,9 @@ pub mod unit;
 
 pub use choice::{KernelName, arch_of_compiled_file, kernel_names};
 pub use kernel::*;
+pub use prepare::lexer;
 pub use queue::{Compilation, start, wait_until_idle};
+pub use signature::kind_by_name;
 
 /// The headers that the kernel includes, less the system's.
 pub fn headers_of(spec: &KernelSpec) -> Vec<std::path::PathBuf> {

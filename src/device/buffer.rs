@@ -124,7 +124,7 @@ impl Buffer {
         self.count * self.element.size() as u64
     }
 
-    pub(super) fn address(&self) -> Result<Address> {
+    pub fn address(&self) -> Result<Address> {
         if let Some(how) = self.allocation.released.get() {
             bail!(Usage, "this buffer {how}");
         }

@@ -246,6 +246,9 @@ impl Device {
     fn lose_worker(&self, loss: Loss) -> Error {
         let error = match loss {
             Loss::Crash(cause) => error!(Device, "{self} crashed: {cause}"),
+            Loss::Overrun(cause, overrun) => {
+                Error { overrun: Some(overrun.into()), ..error!(Device, "{self} crashed: {cause}") }
+            }
             Loss::Deadline => error!(
                 Timeout,
                 "a kernel on {self} timed out after {} s; if it is only slow, raise launch_timeout, \

@@ -1,11 +1,13 @@
 //! The host's end of the socket to one worker, and that worker's life.
 
+use std::fs::File;
 use std::io::{self, BufReader, ErrorKind, Write};
 use std::net::Shutdown;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -14,7 +16,7 @@ use serde::de::DeserializeOwned;
 
 use super::protocol::{self, Reply, Request};
 use crate::child::{self, Child, Streams};
-use crate::model::{Error, Result, interrupt};
+use crate::model::{Error, Overrun, Result, interrupt};
 
 pub const WORKER_ROLE: &str = "__device";
 
@@ -26,6 +28,12 @@ const EXIT_GRACE: Duration = Duration::from_secs(60);
 const WRITE_PATIENCE: Duration = Duration::from_millis(50);
 
 static IN_PROCESS: OnceLock<fn(UnixStream)> = OnceLock::new();
+static DISCARDS_OUTPUT: AtomicBool = AtomicBool::new(false);
+
+/// What kernels print is lost, in the workers that start from now on.
+pub fn discard_kernel_output() {
+    DISCARDS_OUTPUT.store(true, Ordering::Relaxed);
+}
 
 /// From now on, workers are threads that run `serve`.
 pub fn serve_workers_in_process(serve: fn(UnixStream)) {
@@ -44,6 +52,7 @@ enum Worker {
 /// Why a worker is of no further use.
 pub(super) enum Loss {
     Crash(String),
+    Overrun(String, Overrun),
     Deadline,
     Interrupt,
 }
@@ -59,11 +68,13 @@ impl Link {
         let failed = |cause| Error::io("start a device worker", cause);
         let (ours, theirs) = UnixStream::pair().map_err(failed)?;
         ours.set_write_timeout(Some(WRITE_PATIENCE)).map_err(failed)?;
+        let discard = DISCARDS_OUTPUT.load(Ordering::Relaxed).then(|| File::create("/dev/null"));
+        let stdout = discard.transpose().map_err(failed)?.map(Into::into);
         let worker = match IN_PROCESS.get() {
             Some(serve) => Worker::Thread(std::thread::spawn(move || serve(theirs))),
             None => Worker::Process(child::spawn(
                 child::own_binary(WORKER_ROLE),
-                Streams { stdin: Some(theirs.into()), ..Streams::default() },
+                Streams { stdin: Some(theirs.into()), stdout, stderr: None },
             )?),
         };
         Ok(Self { socket: BufReader::new(ours), outbox: Vec::new(), worker })
@@ -115,6 +126,7 @@ impl Link {
             Ok(Reply::Done(answer)) => Ok(Ok(answer)),
             Ok(Reply::Failed(error)) => Ok(Err(error)),
             Ok(Reply::Crashed(cause)) => Err(Loss::Crash(cause)),
+            Ok(Reply::Overran(cause, overrun)) => Err(Loss::Overrun(cause, overrun)),
             Err(_) => Err(self.death()),
         }
     }

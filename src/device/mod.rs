@@ -39,7 +39,7 @@ pub use handle::Device;
 pub use inventory::{has_looked_for_gpus, inventory, is_shared_through_mps};
 pub use kernel::Kernel;
 pub use launch_config::LaunchConfig;
-pub use link::{WORKER_ROLE, serve_workers_in_process};
+pub use link::{WORKER_ROLE, discard_kernel_output, serve_workers_in_process};
 pub use locality::locality;
 pub use lock::GpuLock;
 pub use name::{DeviceId, DeviceKind};

@@ -12,10 +12,10 @@ use serde_bytes::ByteBuf;
 use super::properties::Properties;
 use super::tensor_map::TensorMapSpec;
 use crate::compile::CompiledKernel;
-use crate::model::Error;
 use crate::model::element::ElementType;
 use crate::model::options::Flush;
 use crate::model::stats::Timer;
+use crate::model::{Error, Overrun};
 
 pub type Address = u64;
 /// Counts the kernels that one worker has loaded, from 0.
@@ -93,6 +93,8 @@ pub enum Reply<T, Text = String> {
     Failed(Error),
     /// The worker is of no further use, and exits.
     Crashed(Text),
+    /// As `Crashed`, of a kernel that touched a guard page.
+    Overran(Text, Overrun),
 }
 
 /// Work that is queued on a stream, and so can be recorded.
@@ -247,8 +249,9 @@ pub fn encode(message: &impl Serialize, frames: &mut Vec<u8>) {
 }
 
 /// As `encode`, for a signal handler, which must not allocate.
-pub fn encode_crash<'a>(cause: &str, space: &'a mut [u8]) -> &'a [u8] {
-    let crash = Reply::<(), &str>::Crashed(cause);
+pub fn encode_crash<'a>(cause: &str, overrun: Option<Overrun>, space: &'a mut [u8]) -> &'a [u8] {
+    let crash: Reply<(), &str> =
+        overrun.map_or(Reply::Crashed(cause), |it| Reply::Overran(cause, it));
     let length = postcard::to_slice(&crash, &mut space[8..]).map_or(0, |message| message.len());
     space[..8].copy_from_slice(&(length as u64).to_le_bytes());
     &space[..8 + length]

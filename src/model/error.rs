@@ -45,6 +45,13 @@ impl Kind {
     }
 }
 
+/// An access that the `cpu` device caught, `offset` bytes from the start of the memory it missed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Overrun {
+    Buffer { address: u64, offset: i64 },
+    DynamicShared { offset: i64 },
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Error {
     pub kind: Kind,
@@ -54,6 +61,7 @@ pub struct Error {
     pub exit_code: u8,
     /// The device cannot take this configuration, so a sweep skips the state and does not fail.
     pub unfit: bool,
+    pub overrun: Option<Box<Overrun>>,
     /// For the layer that raised it: the very value that a script threw, or the driver's code.
     #[serde(skip)]
     pub cause: Option<Arc<dyn Any + Send + Sync>>,
@@ -67,6 +75,7 @@ impl Error {
             location: None,
             exit_code: exit::FAILURE,
             unfit: false,
+            overrun: None,
             cause: None,
         }
     }

@@ -22,7 +22,7 @@ pub mod suggest;
 pub mod text;
 pub mod unsigned;
 
-pub use error::{Error, Kind, Result};
+pub use error::{Error, Kind, Overrun, Result};
 
 /// Property tests try the same cases on every run.
 #[cfg(test)]

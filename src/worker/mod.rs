@@ -16,7 +16,7 @@ use std::os::unix::net::UnixStream;
 pub use server::serve;
 
 use crate::device::protocol;
-use crate::model::{Error, Result, exit};
+use crate::model::{Error, Overrun, Result, exit};
 
 /// The `main` of a worker process, whose standard input is its socket.
 pub fn main() -> Result<u8> {
@@ -28,9 +28,9 @@ pub fn main() -> Result<u8> {
     Ok(exit::SUCCESS)
 }
 
-fn report_fault(cause: &str) -> ! {
+fn report_fault(cause: &str, overrun: Option<Overrun>) -> ! {
     let mut space = [0; 1024];
-    let frame = protocol::encode_crash(cause, &mut space);
+    let frame = protocol::encode_crash(cause, overrun, &mut space);
     // SAFETY: both calls are async-signal-safe, and `frame` is alive for the write.
     unsafe {
         libc::write(libc::STDIN_FILENO, frame.as_ptr().cast(), frame.len());

@@ -1,18 +1,26 @@
 //! `moonwarp init`: a spec, a script and editor settings to start from.
 
-mod definition;
+mod formula;
+mod geometry;
 mod guess;
+mod instance;
+mod plan;
 mod render;
+mod source;
+mod trial;
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use self::definition::Definition;
-use self::guess::Guess;
-use super::check_program::DEFAULT_ARCH;
-use crate::compile::{self, KernelSpec, Origin, Target};
-use crate::model::{Error, Kind, Result, exit, interrupt, output_file};
+use self::instance::{Build, Instance};
+use self::plan::{Plan, Status};
+use self::source::Code;
+use super::check_program::Faults;
+use super::kernel_flags::KernelFlags;
+use crate::compile::KernelSpec;
+use crate::model::{Result, exit, output_file};
 use crate::{lua, results, spec};
 
 /// Holds what editors read.
@@ -24,6 +32,8 @@ pub struct Args {
     /// A file with the kernels to measure [default: write a starter kernel too]
     #[arg(value_name = "FILE.cu")]
     file: Option<PathBuf>,
+    #[command(flatten)]
+    compiling: KernelFlags,
 }
 
 struct Starter {
@@ -31,11 +41,18 @@ struct Starter {
     name: String,
     spec: String,
     script: String,
+    /// Whether it has a benchmark that is ready to run.
+    is_ready: bool,
 }
 
 pub fn main(args: &Args) -> Result<u8> {
-    let Starter { name, spec, script } = match &args.file {
-        Some(file) => starter_for(file)?,
+    let Starter { name, spec, script, is_ready } = match &args.file {
+        Some(file) => starter_for(file, &args.compiling)?,
+        None if args.compiling != KernelFlags::default() => {
+            let error =
+                error!(Usage, "these flags are for a file, as in: moonwarp init k.cu -D N=4");
+            return Err(error.bad_input());
+        }
         None => example()?,
     };
     let spec_name = format!("{name}.toml");
@@ -52,7 +69,11 @@ pub fn main(args: &Args) -> Result<u8> {
     });
     create_and_tell(".luarc.json", &format!("{settings:#}\n"))?;
     let word = shlex::try_quote(&spec_name).unwrap_or_default();
-    results::print(|out| writeln!(out, "\nNext: moonwarp run {word}")).map(|()| exit::SUCCESS)
+    let next = match is_ready {
+        true => format!("moonwarp run {word}"),
+        false => format!("finish {word}, or delete it and {name}.lua and give init other flags"),
+    };
+    results::print(|out| writeln!(out, "\nNext: {next}")).map(|()| exit::SUCCESS)
 }
 
 fn example() -> Result<Starter> {
@@ -63,54 +84,71 @@ fn example() -> Result<Starter> {
         name: "saxpy".into(),
         spec: include_str!("../../../configs/saxpy.toml").into(),
         script: include_str!("../../../scripts/saxpy.lua").into(),
+        is_ready: true,
     })
 }
 
-fn starter_for(file: &Path) -> Result<Starter> {
-    let Some(path) = file.to_str() else {
-        let error = error!(Value, "a spec cannot name {file:?}; give a file with a UTF-8 name");
+fn starter_for(file: &Path, flags: &KernelFlags) -> Result<Starter> {
+    let whole = flags.spec(file);
+    let mut paths = whole.include.iter().map(PathBuf::as_path).chain([file]);
+    if let Some(path) = paths.find(|path| path.to_str().is_none()) {
+        let error = error!(Value, "a spec cannot name {path:?}; give a path with a UTF-8 name");
         return Err(error.bad_input());
-    };
-    let guesses = guesses(file)?;
+    }
+    let plans = plans(file, &whole, &flags.kernels)?;
+    // `-d` chooses the device of a run, and a spec for `cpu` alone would fail on a GPU.
+    let keys = KernelSpec { arch: whole.arch.clone().filter(|arch| arch != "cpu"), ..whole };
     Ok(Starter {
         name: file.file_stem().unwrap_or_default().to_string_lossy().into(),
-        spec: render::spec(path, &guesses),
-        script: render::script(path, &guesses),
+        spec: render::spec(file, &keys, &plans),
+        script: render::script(file, &keys, &plans),
+        is_ready: plans.iter().any(|plan| plan.status.is_ready()),
     })
 }
 
-/// Compiles each kernel to learn its signature. One that does not compile is left out.
-fn guesses(file: &Path) -> Result<Vec<Guess>> {
-    let whole = KernelSpec::new(Origin::File(file.into()));
-    let names = compile::kernel_names(&whole).map_err(Error::bad_input)?;
-    let text = definition::without_comments(&fs::read(file).unwrap_or_default());
-    let target = match compile::arch_of_compiled_file(&whole)? {
-        Some(arch) => Target::for_arch(&arch)?,
-        None if compile::tools::nvrtc(None).is_ok() => Target::for_arch(DEFAULT_ARCH)?,
-        None => Target::Cpu,
-    };
-    let started = names.iter().map(|kernel| {
-        let definition = Definition::find(&text, &kernel.name, kernel.is_template);
-        let spec = KernelSpec { name: Some(definition.instance.clone()), ..whole.clone() };
-        (compile::start(&spec, target), definition)
-    });
-    let (mut guesses, mut failures) = (Vec::new(), Vec::new());
-    for (compilation, definition) in started.collect::<Vec<_>>() {
-        match compilation.and_then(|compilation| compilation.wait()) {
-            Ok(kernel) => guesses.push(Guess::new(&kernel, &definition, &guesses)),
-            Err(error) => failures.push((definition.instance, error)),
+/// A benchmark for each kernel. What keeps one from running is told on stderr.
+fn plans(file: &Path, whole: &KernelSpec, chosen: &[String]) -> Result<Vec<Plan>> {
+    let names = instance::names(whole, chosen)?;
+    let code = Code::read(file, whole);
+    let instances = instance::compile_all(whole, &code, &names, !chosen.is_empty())?;
+    if instances.is_empty() {
+        let file = file.display();
+        let error = error!(
+            NotFound,
+            "found no __global__ function in {file}; if a macro makes or hides it, add -k or -D"
+        );
+        return Err(error.bad_input());
+    }
+    let (mut plans, mut taken, mut faults) = (Vec::new(), HashSet::new(), Faults::default());
+    for instance in &instances {
+        let mut plan = plan(whole, instance, &mut faults)?;
+        let numbered = (2..).map(|number| format!("{}{number}", plan.name));
+        let mut names = std::iter::once(plan.name.clone()).chain(numbered);
+        let free = names.find(|name| taken.insert(name.clone()));
+        plan.name = free.unwrap_or_default();
+        plans.push(plan);
+    }
+    Ok(plans)
+}
+
+fn plan(whole: &KernelSpec, instance: &Instance<'_>, faults: &mut Faults) -> Result<Plan> {
+    let guesses = guess::guesses(instance);
+    let untried = |status| Plan { status, ..guesses[0].clone() };
+    instance.complaint.iter().for_each(|error| faults.tell(error.clone()));
+    Ok(match &instance.build {
+        Build::Failed(error) => {
+            faults.tell(error.clone());
+            untried(Status::DoesNotCompile(error.message.clone()))
         }
-        interrupt::check()?;
-    }
-    if guesses.is_empty() {
-        let none = || error!(NotFound, "found no __global__ function in {}", file.display());
-        let error = failures.into_iter().next().map_or_else(none, |(_, error)| error);
-        return Err(if error.kind == Kind::Compile { error } else { error.bad_input() });
-    }
-    for (name, error) in failures {
-        notice!("{name} is left out: {error}");
-    }
-    Ok(guesses)
+        Build::ForGpuOnly(reason) => untried(Status::Untried(reason.message.clone())),
+        Build::ForCpu => {
+            let spec = KernelSpec { name: Some(instance.name.clone()), ..whole.clone() };
+            trial::find(&spec, &guesses)?.unwrap_or_else(|reason| {
+                notice!("found no launch of {} that runs on cpu: {reason}", instance.name);
+                untried(Status::Fails(reason))
+            })
+        }
+    })
 }
 
 fn create_and_tell(name: &str, text: &str) -> Result<()> {

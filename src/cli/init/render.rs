@@ -1,163 +1,290 @@
-//! Guesses as a spec and as a script.
+//! Plans as a spec and as a script.
 
-use super::guess::{Argument, Buffer, Guess};
+use std::path::Path;
+
+use super::formula::Formula;
+use super::plan::{Argument, Buffer, Extent, Geometry, Plan, Status};
+use crate::compile::{CudaCompiler, KernelSpec};
 use crate::lua::tokens::is_name;
 
-const CAUTION: &str =
-    "The sizes and arguments are guesses from each kernel's signature: check them.";
-const BLOCKS: &str = "128, 256";
+const CAUTION: &str = "Check each line that is marked as a guess. A launch that runs may still not be the one you mean.";
+/// Of a compiler's complaint, which `moonwarp check` gives in full.
+const MAX_QUOTED_LINES: usize = 8;
 
-/// A string that TOML and Lua read alike, control characters apart.
-fn quoted(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
+#[derive(Clone, Copy, PartialEq)]
+enum Language {
+    Toml,
+    Lua,
 }
 
-fn list(items: impl IntoIterator<Item = String>) -> String {
-    items.into_iter().collect::<Vec<_>>().join(", ")
+use Language::{Lua, Toml};
+
+fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(", ")
 }
 
-fn repeated(item: &str, count: usize) -> String {
-    vec![item; count].join(", ")
-}
+impl Language {
+    fn comment(self, text: &str) -> String {
+        let mark = if self == Toml { "#" } else { "--" };
+        let line = |line: &str| {
+            format!("{mark} {}", line.replace(char::is_control, " ")).trim_end().to_owned() + "\n"
+        };
+        text.lines().map(line).collect()
+    }
 
-pub fn spec(file: &str, guesses: &[Guess]) -> String {
-    let file = quoted(&file.replace("{{", "{{ '{{' }}"));
-    let benchmarks: String = guesses.iter().map(|guess| bench_table(&file, guess)).collect();
-    format!("# {CAUTION}\n{benchmarks}")
-}
+    fn quoted(self, text: &str) -> String {
+        let letter = |letter: char| match letter {
+            '"' | '\\' => format!("\\{letter}"),
+            '\n' => "\\n".into(),
+            _ if !letter.is_control() => letter.into(),
+            _ if self == Toml => format!("\\u{:04x}", letter as u32),
+            _ => format!("\\u{{{:x}}}", letter as u32),
+        };
+        format!("\"{}\"", String::from_iter(text.chars().map(letter)))
+    }
 
-fn toml_value(text: &str) -> String {
-    let is_literal = text.parse::<f64>().is_ok_and(f64::is_finite) || text == "false";
-    if is_literal { text.into() } else { quoted(text) }
-}
+    /// For the keys in which a spec would replace `{{ }}`.
+    fn text(self, text: &str) -> String {
+        self.quoted(&if self == Toml { text.replace("{{", "{{ '{{' }}") } else { text.into() })
+    }
 
-fn toml_argument(argument: &Argument) -> String {
-    match argument {
-        Argument::Expression(text) => toml_value(text),
-        Argument::Lanes(lanes) => format!("[{}]", repeated("1", *lanes)),
-        Argument::Members(members) => {
-            let member = |(name, value): &(String, _)| {
-                let is_bare = name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
-                let key = if is_bare { name.clone() } else { quoted(name) };
-                format!("{key} = {}", toml_argument(value))
-            };
-            format!("{{ {} }}", list(members.iter().map(member)))
+    fn list(self, items: impl IntoIterator<Item = impl ToString>) -> String {
+        if self == Toml { format!("[{}]", list(items)) } else { format!("{{ {} }}", list(items)) }
+    }
+
+    fn table<'a>(self, entries: impl Iterator<Item = (&'a String, String)>) -> String {
+        let entry = |(name, value): (&String, String)| match self {
+            _ if is_name(name) && name.is_ascii() => format!("{name} = {value}"),
+            Toml => format!("{} = {value}", self.quoted(name)),
+            Lua => format!("[{}] = {value}", self.quoted(name)),
+        };
+        format!("{{ {} }}", list(entries.map(entry)))
+    }
+
+    fn formula(self, formula: &Formula) -> String {
+        if self == Toml && formula.constant().is_none() {
+            format!("\"{formula}\"")
+        } else {
+            formula.to_string()
         }
-        Argument::Zeros(bytes) => format!("{{ struct = [[\"u8\", [{}]]] }}", repeated("0", *bytes)),
+    }
+
+    fn argument(self, argument: &Argument, plan: &Plan, is_member: bool) -> String {
+        match (argument, self) {
+            (Argument::Whole(formula), _) => self.formula(formula),
+            (Argument::Float(value), _) => format!("{value:?}"),
+            (Argument::Bool(value), _) => value.to_string(),
+            (Argument::Buffer(position), Toml) => self.quoted(&plan.buffers[*position].name),
+            (Argument::Buffer(position), Lua) => plan.buffers[*position].name.clone(),
+            (Argument::Lanes(lanes), _) => self.list(vec![1; *lanes]),
+            (Argument::Members(members), _) => {
+                let members =
+                    members.iter().map(|(name, it)| (name, self.argument(it, plan, true)));
+                let table = self.table(members);
+                if is_member && self == Toml { table } else { self.as_struct(&table) }
+            }
+            (Argument::Zeros(bytes), _) => {
+                let field = self.list([self.quoted("u8"), self.list(vec![0; *bytes])]);
+                self.as_struct(&self.list([field]))
+            }
+        }
+    }
+
+    fn as_struct(self, contents: &str) -> String {
+        if self == Toml {
+            format!("{{ struct = {contents} }}")
+        } else {
+            format!("gpu.struct {contents}")
+        }
+    }
+
+    fn arguments(self, plan: &Plan) -> impl Iterator<Item = String> {
+        plan.arguments.iter().map(move |argument| self.argument(argument, plan, false))
+    }
+
+    /// How the kernels compile, as `key = value`.
+    fn kernel_keys(self, file: &Path, spec: &KernelSpec) -> Vec<String> {
+        let path = |path: &Path| self.text(&path.to_string_lossy());
+        let define = |value: &str| match value {
+            // A spec would take it for the axis.
+            "N" | "Block" if self == Toml => format!("\"{{{{ '{value}' }}}}\""),
+            _ if value.parse::<i32>().is_ok_and(|it| it.to_string() == value) => value.into(),
+            _ => self.text(value),
+        };
+        let defines = spec.defines.iter().map(|(name, value)| (name, define(value)));
+        let compiler = |it| CudaCompiler::NAMES[usize::from(it == CudaCompiler::Nvcc)];
+        let keys = [
+            ("file", Some(path(file))),
+            ("defines", (!spec.defines.is_empty()).then(|| self.table(defines))),
+            (
+                "include",
+                (!spec.include.is_empty())
+                    .then(|| self.list(spec.include.iter().map(|it| path(it)))),
+            ),
+            (
+                "flags",
+                (!spec.flags.is_empty())
+                    .then(|| self.list(spec.flags.iter().map(|it| self.text(it)))),
+            ),
+            ("prelude", spec.prelude.as_deref().map(|prelude| self.quoted(prelude))),
+            ("arch", spec.arch.as_deref().map(|arch| self.text(arch))),
+            ("compiler", spec.compiler.map(|it| self.quoted(compiler(it)))),
+        ];
+        keys.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}", value?))).collect()
+    }
+
+    /// Each key of the launch as `key = value`, and where that comes from.
+    fn geometry(self, plan: &Plan) -> Vec<(String, &'static str)> {
+        let Geometry { grid, block, shared } = &plan.geometry;
+        let entry = |(key, extent): (&str, &Extent)| {
+            let value = match &extent.sides[..] {
+                [only] => self.formula(only),
+                sides => self.list(sides.iter().map(|side| self.formula(side))),
+            };
+            (
+                format!("{key} = {value}"),
+                if extent.is_own { "From the file's launch." } else { "A guess." },
+            )
+        };
+        let shared = (shared.total() != Formula::Number(0)).then_some(("shared", shared));
+        [("grid", grid), ("block", block)].into_iter().chain(shared).map(entry).collect()
+    }
+
+    fn kernel_remark(self, plan: &Plan) -> String {
+        match plan.has_guessed_template_arguments {
+            true => format!(" {}", self.comment("The template's arguments are a guess.")),
+            false => "\n".into(),
+        }
+    }
+
+    /// One that cannot run is commented out, so that it does not fail a run of the others.
+    fn benchmarks(self, plans: &[Plan], write: impl Fn(&Plan) -> String) -> String {
+        let has_ready = plans.iter().any(|plan| plan.status.is_ready());
+        let benchmark = |plan: &Plan| {
+            let is_on = plan.status.is_ready() || !has_ready;
+            let text = if is_on { write(plan) } else { self.comment(&write(plan)) };
+            format!("\n{}{text}", self.comment(&remarks(plan)))
+        };
+        plans.iter().map(benchmark).collect()
     }
 }
 
-fn lua_argument(argument: &Argument) -> String {
-    match argument {
-        Argument::Expression(text) => text.clone(),
-        Argument::Lanes(lanes) => format!("{{ {} }}", repeated("1", *lanes)),
-        Argument::Members(members) => {
-            let member = |(name, value): &(String, _)| {
-                let key = if is_name(name) { name.clone() } else { format!("[{}]", quoted(name)) };
-                format!("{key} = {}", lua_argument(value))
-            };
-            format!("gpu.struct {{ {} }}", list(members.iter().map(member)))
+fn remarks(plan: &Plan) -> String {
+    let (verdict, cause) = match &plan.status {
+        Status::Ran => ("It ran on the cpu device, in every state.", ""),
+        Status::Guessed => ("It was not tried.", ""),
+        Status::Untried(cause) => ("It was not tried, so its buffers may be too small.", &**cause),
+        Status::Fails(cause) => {
+            ("To finish: no guess ran on the cpu device. The first ended so:", &**cause)
         }
-        Argument::Zeros(bytes) => {
-            format!("gpu.struct {{ {{ \"u8\", {{ {} }} }} }}", repeated("0", *bytes))
-        }
-    }
-}
-
-fn bench_table(file: &str, guess: &Guess) -> String {
-    let sizes = |sizes: &[String]| match sizes {
-        [only] => toml_value(only),
-        _ => format!("[{}]", list(sizes.iter().map(|size| toml_value(size)))),
+        Status::DoesNotCompile(cause) => (
+            "To finish: it does not compile yet. It may need `defines`, `include` or `prelude`.",
+            &**cause,
+        ),
     };
-    let buffers = guess.buffers.iter().map(|Buffer { name, element, count, is_zeroed }| {
-        let fill = if *is_zeroed { ", fill = 0" } else { "" };
-        format!("{name} = {{ type = \"{element}\", count = \"{count}\"{fill} }}\n")
-    });
-    let arguments = guess.arguments.iter().map(|argument| match argument {
-        Argument::Members(_) => format!("{{ struct = {} }}", toml_argument(argument)),
-        _ => toml_argument(argument),
-    });
-    let Guess { elements, signature, exponents: [small, large], .. } = guess;
-    format!(
-        r#"
-[[bench]]
-name = {name}
-file = {file}
-elements = "{elements}" # Add `reads`, `writes` or `flops` for more rates.
+    let lines = [verdict].into_iter().chain(cause.lines().take(MAX_QUOTED_LINES));
+    Vec::from_iter(lines.chain(plan.notes.iter().map(String::as_str))).join("\n")
+}
 
-[bench.axes]
-N = {{ pow2 = [{small}, {large}] }}
-{block_axis}
+fn buffer_remark(plan: &Plan) -> &'static str {
+    match plan.status {
+        Status::Ran => "The counts are guesses, enlarged until nothing overran.",
+        _ => "The counts are guesses.",
+    }
+}
+
+/// The axes that the plan uses, with their values.
+fn axes(plan: &Plan) -> impl Iterator<Item = (Formula, &Vec<i64>)> {
+    let all = [(Formula::Size, &plan.sizes), (Formula::Block, &plan.blocks)];
+    all.into_iter().filter(|(axis, _)| plan.uses(axis))
+}
+
+pub fn spec(file: &Path, keys: &KernelSpec, plans: &[Plan]) -> String {
+    let keys = Toml.kernel_keys(file, keys).join("\n");
+    Toml.comment(CAUTION) + &Toml.benchmarks(plans, |plan| bench_table(&keys, plan))
+}
+
+fn bench_table(keys: &str, plan: &Plan) -> String {
+    let axes = String::from_iter(
+        axes(plan).map(|(axis, values)| format!("{axis} = {} # A guess.\n", Toml.list(values))),
+    );
+    let buffers = plan.buffers.iter().map(|Buffer { name, element, count, is_zeroed }| {
+        let fill = if *is_zeroed { ", fill = 0" } else { "" };
+        format!("{name} = {{ type = \"{element}\", count = {}{fill} }}\n", Toml.formula(count))
+    });
+    let geometry =
+        Toml.geometry(plan).into_iter().map(|(key, source)| format!("{key} # {source}\n"));
+    format!(
+        r#"[[bench]]
+name = {name}
+{keys}
+elements = {elements} # A guess. Add `reads`, `writes` or `flops` for more rates.
+{axes}
 # To check an output, add `expect`: a number, a .npy file, or the name of a buffer that a
 # [[bench.reference]] fills. That has a launch's keys, and runs first, untimed.
-[bench.buffers]
+[bench.buffers] # {buffer_remark}
 {buffers}
 [[bench.launch]]
-kernel = {kernel}
-grid = {grid}
-block = {block}
-{shared}args = [{arguments}] # {signature}
-"#,
-        name = quoted(&guess.name),
-        block_axis = if guess.sweeps_block { format!("Block = [{BLOCKS}]\n") } else { "".into() },
-        buffers = buffers.collect::<String>(),
-        kernel = quoted(&guess.kernel),
-        grid = sizes(&guess.grid),
-        block = sizes(&guess.block),
-        shared =
-            guess.shared.iter().map(|bytes| format!("shared = \"{bytes}\"\n")).collect::<String>(),
-        arguments = list(arguments),
+kernel = {kernel}{kernel_remark}{geometry}args = {arguments} {signature}"#,
+        name = Toml.quoted(&plan.name),
+        elements = Toml.formula(&plan.elements()),
+        axes = if axes.is_empty() { axes } else { format!("\n[bench.axes]\n{axes}") },
+        buffer_remark = buffer_remark(plan),
+        buffers = String::from_iter(buffers),
+        kernel = Toml.text(&plan.kernel),
+        kernel_remark = Toml.kernel_remark(plan),
+        geometry = String::from_iter(geometry),
+        arguments = Toml.list(Toml.arguments(plan)),
+        signature = Toml.comment(&format!("A guess for ({})", plan.signature)),
     )
 }
 
-pub fn script(file: &str, guesses: &[Guess]) -> String {
-    let benchmarks: String = guesses.iter().map(|guess| registration(file, guess)).collect();
-    format!("-- {CAUTION}\nlocal cdiv = gpu.cdiv\n{benchmarks}")
+pub fn script(file: &Path, keys: &KernelSpec, plans: &[Plan]) -> String {
+    let keys = Lua.kernel_keys(file, keys).join(", ");
+    let benchmarks = Lua.benchmarks(plans, |plan| registration(&keys, plan));
+    format!("{}local cdiv = gpu.cdiv\n{benchmarks}", Lua.comment(CAUTION))
 }
 
-fn registration(file: &str, guess: &Guess) -> String {
-    let sizes = |sizes: &[String]| match sizes {
-        [only] => only.clone(),
-        _ => format!("{{ {} }}", sizes.join(", ")),
-    };
-    let buffers = guess.buffers.iter().map(|Buffer { name, element, count, is_zeroed }| {
+fn registration(keys: &str, plan: &Plan) -> String {
+    let declared = axes(plan).map(|(axis, values)| {
+        format!("  bench.axis.int64(\"{axis}\", {}), -- A guess.\n", Lua.list(values))
+    });
+    let locals =
+        axes(plan).map(|(axis, _)| format!("    local {axis} = state:get_int64(\"{axis}\")\n"));
+    let buffers = plan.buffers.iter().map(|Buffer { name, element, count, is_zeroed }| {
         let fill = if *is_zeroed { ", { fill = 0 }" } else { "" };
         format!("    local {name} = gpu.buffer(\"{element}\", {count}{fill})\n")
     });
-    let arguments = guess.arguments.iter().map(|argument| format!(", {}", lua_argument(argument)));
-    let (block_axis, locals) = match guess.sweeps_block {
-        true => (
-            format!("  bench.axis.int64(\"Block\", {{ {BLOCKS} }}),\n"),
-            "N, Block = state:get_int64(\"N\"), state:get_int64(\"Block\")",
-        ),
-        false => (String::new(), "N = state:get_int64(\"N\")"),
-    };
-    let Guess { elements, signature, exponents: [small, large], .. } = guess;
+    let geometry =
+        Lua.geometry(plan).into_iter().map(|(key, source)| format!("      {key}, -- {source}\n"));
     format!(
-        r#"
-bench.register {{
+        r#"bench.register {{
   {name},
-  bench.axis.power_of_two("N", {{ {small}, {large} }}),
-{block_axis}  bench.prepare(function() return gpu.kernel {{ file = {file}, name = {kernel} }} end),
+{axes}  bench.prepare(function()
+    return gpu.kernel {{ {keys}, name = {kernel} }}{kernel_remark}  end),
   function(state, kernel)
-    local {locals}
-{buffers}
+{locals}    -- {buffer_remark}
+{buffers}    local geometry = {{
+{geometry}    }}
+
     -- To check an output, add state:expect(output, reference).
-    state:add_element_count({elements})
+    state:add_element_count({elements}) -- A guess.
     state:exec(function()
-      -- {signature}
-      kernel:launch({{ grid = {grid}, block = {block}{shared} }}{arguments})
+      {signature}      kernel:launch(geometry{arguments})
     end)
   end,
 }}
 "#,
-        name = quoted(&guess.name),
-        file = quoted(file),
-        kernel = quoted(&guess.kernel),
-        buffers = buffers.collect::<String>(),
-        grid = sizes(&guess.grid),
-        block = sizes(&guess.block),
-        shared = guess.shared.iter().map(|bytes| format!(", shared = {bytes}")).collect::<String>(),
-        arguments = arguments.collect::<String>(),
+        name = Lua.quoted(&plan.name),
+        axes = String::from_iter(declared),
+        kernel = Lua.text(&plan.kernel),
+        kernel_remark = Lua.kernel_remark(plan),
+        locals = String::from_iter(locals),
+        buffer_remark = buffer_remark(plan),
+        buffers = String::from_iter(buffers),
+        geometry = String::from_iter(geometry),
+        elements = plan.elements(),
+        signature = Lua.comment(&format!("A guess for ({})", plan.signature)),
+        arguments = String::from_iter(Lua.arguments(plan).map(|argument| format!(", {argument}"))),
     )
 }

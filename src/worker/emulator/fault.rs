@@ -10,15 +10,18 @@ use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction
 
 use super::core::Core;
 use super::memory::buffer_near;
+use crate::model::Overrun;
 
 /// An address below this comes from indexing a null pointer.
 const NULL_REACH: usize = 1 << 24;
 
-static REPORT: OnceLock<fn(&str) -> !> = OnceLock::new();
+type Report = fn(&str, Option<Overrun>) -> !;
+
+static REPORT: OnceLock<Report> = OnceLock::new();
 static REPORTING: AtomicBool = AtomicBool::new(false);
 
 /// `report` is called once, inside a signal handler.
-pub fn report_faults_with(report: fn(&str) -> !) {
+pub fn report_faults_with(report: Report) {
     REPORT.get_or_init(|| report);
     let action =
         SigAction::new(SigHandler::SigAction(on_fault), SaFlags::SA_ONSTACK, SigSet::empty());
@@ -34,14 +37,27 @@ extern "C" fn on_fault(signal: i32, info: *mut libc::siginfo_t, _: *mut c_void) 
         let address =
             unsafe { ((*info).si_code != libc::SI_KERNEL).then(|| (*info).si_addr() as usize) };
         let mut sentence = Cursor::new([0; 512]);
-        let _ = Core::with_running(|core| describe(&mut sentence, signal, address, core));
+        let overrun = Core::with_running(|core| {
+            let _ = describe(&mut sentence, signal, address, core);
+            overrun(address.filter(|_| signal == libc::SIGSEGV)?, core?)
+        });
         let text = &sentence.get_ref()[..sentence.position() as usize];
-        report(str::from_utf8(text).unwrap_or_default());
+        report(str::from_utf8(text).unwrap_or_default(), overrun);
     }
     loop {
         // SAFETY: it only sleeps, while the core that faulted first ends the process.
         unsafe { libc::pause() };
     }
+}
+
+fn overrun(address: usize, core: &Core) -> Option<Overrun> {
+    let from = |start: usize| address.wrapping_sub(start) as i64;
+    if core.shared.with_guards().contains(&address) {
+        let start = core.shared.bytes.end - core.shared_bytes.get().next_multiple_of(16);
+        return Some(Overrun::DynamicShared { offset: from(start) });
+    }
+    let start = buffer_near(address)?.start;
+    Some(Overrun::Buffer { address: start as u64, offset: from(start) })
 }
 
 fn describe(

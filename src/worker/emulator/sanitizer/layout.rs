@@ -19,6 +19,8 @@ const MAX_COPIED_BYTES: usize = 64 << 20;
 pub struct Area {
     pub zone: Zone,
     pub is_slice: bool,
+    /// Where its buffer starts outside the sanitizer.
+    pub buffer: usize,
 }
 
 pub struct Layout {
@@ -50,17 +52,27 @@ impl Layout {
             layout.add_buffer(reach, &buffer, &pointers[first..end]);
         }
         for variable in variables {
-            layout.add(variable.clone(), variable, variable.start, false);
+            layout.add(variable.clone(), variable, variable.start, variable);
         }
         layout.areas.sort_by_key(|area| area.zone.reach_start);
         layout
     }
 
-    fn add(&mut self, reach: Range<usize>, allowed: &Range<usize>, origin: usize, is_slice: bool) {
+    fn add(
+        &mut self,
+        reach: Range<usize>,
+        allowed: &Range<usize>,
+        origin: usize,
+        buffer: &Range<usize>,
+    ) {
         let (start, end, reach_start, reach_end) =
             (allowed.start, allowed.end, reach.start, reach.end);
-        self.areas
-            .push(Area { zone: Zone { reach_start, reach_end, start, end, origin }, is_slice });
+        let zone = Zone { reach_start, reach_end, start, end, origin };
+        self.areas.push(Area {
+            zone,
+            is_slice: allowed.len() != buffer.len(),
+            buffer: buffer.start,
+        });
     }
 
     fn add_buffer(&mut self, reach: Range<usize>, buffer: &Range<usize>, pointers: &[Pointer]) {
@@ -82,7 +94,7 @@ impl Layout {
         for (position, view) in views.iter().enumerate() {
             let to =
                 views.get(position + 1).map_or(reach.end, |next| view.end.midpoint(next.start));
-            self.add(from..to, view, buffer.start, view != buffer);
+            self.add(from..to, view, buffer.start, buffer);
             from = to;
         }
     }
@@ -105,7 +117,7 @@ impl Layout {
             self.arguments[pointer.argument][pointer.offset..][..8].copy_from_slice(&moved);
         }
         let origin = start - (view.start - buffer.start);
-        self.add(copy.with_guards(), &(start..start + view.len()), origin, view != buffer);
+        self.add(copy.with_guards(), &(start..start + view.len()), origin, buffer);
         self.copies.push(copy);
         Some(())
     }

@@ -6,7 +6,7 @@ use object::{Object, ObjectSection};
 use super::runtime::{Access, AccessKind, Finding, Mistake, Runtime, SharedVariable};
 use super::trial::Trial;
 use crate::compile::cpu::HEADERS;
-use crate::model::Error;
+use crate::model::{Error, Overrun};
 
 pub fn explain(trial: &Trial<'_>, finding: &Finding) -> Error {
     let Finding { access, earlier, .. } = finding;
@@ -59,7 +59,24 @@ pub fn explain(trial: &Trial<'_>, finding: &Finding) -> Error {
             }
         ),
     };
-    error!(Device, "{}: {sentence}", trial.name)
+    let overrun = overrun(trial, finding).map(Box::new);
+    Error { overrun, ..error!(Device, "{}: {sentence}", trial.name) }
+}
+
+fn overrun(trial: &Trial<'_>, finding: &Finding) -> Option<Overrun> {
+    let address = finding.access.address;
+    let from = |start: usize| address.wrapping_sub(start) as i64;
+    match finding.mistake {
+        Mistake::OutsideZone => area_of(trial, address).map(|area| Overrun::Buffer {
+            address: area.buffer as u64,
+            offset: from(area.zone.origin),
+        }),
+        Mistake::OutsideShared => {
+            let (variable, name) = nearest_variable(&trial.runtime, address)?;
+            name.is_none().then(|| Overrun::DynamicShared { offset: from(variable.start) })
+        }
+        _ => None,
+    }
 }
 
 fn noun(kind: AccessKind) -> &'static str {
