@@ -132,11 +132,10 @@ pub fn around(instance: &Instance<'_>, block: Extent, arguments: &[Argument]) ->
             (0..used).map(|axis| cover(Size, side(axis))).collect()
         }
     };
-    // A trial finds the real amount. This is for a kernel that has none.
-    let bytes_a_thread = if definition.has(r"extern __shared__") { 16 } else { 0 };
-    let shared = match bytes_a_thread {
-        0 => Number(0),
-        bytes => Formula::product([Number(bytes), block.total()]),
+    // A trial finds the real amount. This is for a kernel that gets no trial.
+    let shared = match definition.has("extern __shared__") {
+        true => Formula::product([Number(16), block.total()]),
+        false => Number(0),
     };
     Geometry { grid: Extent::guessed(grid), shared: Extent::guessed([shared]), block }
 }

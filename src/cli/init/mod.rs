@@ -90,8 +90,8 @@ fn example() -> Result<Starter> {
 
 fn starter_for(file: &Path, flags: &KernelFlags) -> Result<Starter> {
     let whole = flags.spec(file);
-    let mut paths = whole.include.iter().map(PathBuf::as_path).chain([file]);
-    if let Some(path) = paths.find(|path| path.to_str().is_none()) {
+    let folders = whole.include.iter().map(PathBuf::as_path);
+    if let Some(path) = folders.chain([file]).find(|path| path.to_str().is_none()) {
         let error = error!(Value, "a spec cannot name {path:?}; give a path with a UTF-8 name");
         return Err(error.bad_input());
     }

@@ -1,7 +1,7 @@
 //! What a kernel's own text tells of how to launch it. These are hints, so patterns are enough.
 
 use super::scope::{Declarator, Function};
-use super::{Code, Evaluator, Launch, Span, is_like, pattern, types};
+use super::{Code, Evaluator, Launch, Span, is_like, is_match, types};
 use crate::cli::init::formula::Formula;
 use crate::compile::{Parameter, ParameterKind};
 use crate::model::element::ElementType;
@@ -141,7 +141,7 @@ impl<'a> Definition<'a> {
     }
 
     pub fn has(&self, wanted: &str) -> bool {
-        pattern(wanted).is_match(&self.text)
+        is_match(&self.text, wanted)
     }
 
     /// How many of x, y and z the kernel uses in `variable`, such as `threadIdx`.

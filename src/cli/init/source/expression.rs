@@ -158,6 +158,7 @@ impl<'a> Evaluator<'a> {
         let Some(signs) = BINARY.get(level) else { return self.deeper(|| self.unary(rest)) };
         let mut left = self.binary(rest, level + 1)?;
         while let Some(sign) = signs.iter().find(|sign| self.take(rest, sign)) {
+            // Each term counts as a step, which bounds the depth of the formula.
             self.deeper(|| Some(()))?;
             left = combine(left, sign, self.binary(rest, level + 1)?)?;
         }

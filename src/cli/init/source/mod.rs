@@ -10,6 +10,8 @@ mod preprocess;
 mod scope;
 mod types;
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
 
@@ -30,12 +32,19 @@ pub struct Code {
     partners: Vec<usize>,
 }
 
-pub fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the patterns here are valid")
+fn is_match(text: &str, pattern: &str) -> bool {
+    thread_local! {
+        /// The same few are asked for every name.
+        static COMPILED: RefCell<HashMap<String, Option<Regex>>> = RefCell::default();
+    }
+    COMPILED.with_borrow_mut(|compiled| {
+        let regex = compiled.entry(pattern.into()).or_insert_with(|| Regex::new(pattern).ok());
+        regex.as_ref().is_some_and(|regex| regex.is_match(text))
+    })
 }
 
 pub fn is_like(name: &str, wanted: &str) -> bool {
-    pattern(wanted).is_match(&name.to_lowercase())
+    is_match(&name.to_lowercase(), wanted)
 }
 
 fn is_word(token: &str) -> bool {
