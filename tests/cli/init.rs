@@ -254,11 +254,10 @@ fn kernels_that_cannot_run_do_not_stop_the_others() {
     assert!(!run.stderr.contains("native"), "{}", run.stderr);
     assert_has(&scratch.read("k.toml"), &["# name = \"early\"", "before the start", "needs a GPU"]);
     for file in ["k.toml", "k.lua"] {
-        let states = states(&results(&scratch, file, &[]));
-        let is_expected = |it: &String| it.starts_with("\"fine\"") == it.ends_with(" ok");
-        assert!(
-            states.iter().all(is_expected) && states.last().unwrap().ends_with(" skipped"),
-            "{states:?}"
-        );
+        let run = scratch
+            .run([file, "--run-once"])
+            .prints("## fine")
+            .prints("native in k.cu needs a GPU");
+        assert!(!run.stdout.contains("failed") && !run.stdout.contains("## e"), "{}", run.stdout);
     }
 }

@@ -54,9 +54,12 @@ pub fn own(
         is_own: true,
     });
     // A grid for the file's own size would be wrong for N, unless the kernel strides over it.
+    let is_literal =
+        code.words(launch.configuration[0].clone()).all(|it| it.parse::<u32>().is_ok());
+    let ignores_size = is_literal && !definition.has(r"blockIdx\.x\)?\*|\*\(?blockIdx");
     let grid = grid.filter(|grid| {
         let total = grid.total();
-        let strides = total == Number(1) || definition.has("gridDim");
+        let strides = total == Number(1) || ignores_size || definition.has("gridDim");
         total.uses(&Size) || (strides || !passes_size) && total.constant().is_none_or(|it| it > 0)
     });
     let shared =

@@ -68,19 +68,23 @@ fn from_launch(instance: &Instance<'_>, launch: &Launch, plain: &Plan) -> Option
     for (position, given) in launch.arguments.iter().enumerate().take(arguments.len()) {
         let Some(value) = Evaluator::new(code).value(given.clone()) else { continue };
         let sizes = arguments.iter().filter(|it| **it == Argument::Whole(Size)).count();
-        // As `n` is in `reverse<<<1, n>>>(values, n)`.
         let mut doubled = Evaluator::new(code);
         doubled.bind(code.words(given.clone()), Formula::product([Number(2), value.clone()]));
-        let [one, other] =
-            [&Evaluator::new(code), &doubled].map(|it| it.sides(launch.configuration[1].clone()));
+        // `None` where the grid or the block is not known.
+        let [sets_grid, sets_block] = [0, 1].map(|nth| {
+            let sides =
+                |evaluator: &Evaluator<'_>| evaluator.sides(launch.configuration[nth].clone());
+            Some(sides(&Evaluator::new(code))? != sides(&doubled)?)
+        });
         let is_small = |least| value.constant().is_some_and(|it| (least..=SMALL).contains(&it));
         let is_taken = match &arguments[position] {
             Argument::Bool(_) => {
                 arguments[position] = Argument::Bool(value != Number(0));
                 false
             }
-            Argument::Whole(_) if one != other => true,
-            Argument::Whole(Size) => sizes > 1 && is_small(1),
+            // As `n` does in `reverse<<<1, n>>>(values, n)`.
+            Argument::Whole(_) if sets_block == Some(true) => true,
+            Argument::Whole(Size) => (sizes > 1 || sets_grid == Some(false)) && is_small(1),
             Argument::Whole(_) => is_small(0),
             _ => false,
         };

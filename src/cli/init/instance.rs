@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::source::{Code, Definition, Launch, TemplateArguments};
+use super::source::{Code, Definition, Evaluator, Launch, TemplateArguments};
 use crate::cli::check_program::DEFAULT_ARCH;
 use crate::compile::{self, Compilation, KernelName, KernelSpec, Parameter, Target};
 use crate::model::{Error, Kind, Result, interrupt};
@@ -110,12 +110,13 @@ fn candidates<'a>(code: &'a Code, kernel: &KernelName) -> Vec<Instance<'a>> {
         let values = given.split(',').map(|value| value.trim().into()).collect();
         all.push(TemplateArguments { values, has_guess: false });
     } else {
-        let mut own = Vec::from_iter(launches.iter().map(|(arguments, _)| arguments.clone()));
-        own.sort_by_key(|arguments| arguments.has_guess);
+        let mut own = Vec::from_iter(&launches);
+        own.sort_by_cached_key(|(arguments, launch)| {
+            (arguments.has_guess, !names_its_block(code, arguments, launch))
+        });
+        let own = own.into_iter().map(|(arguments, _)| (arguments.clone(), MAX_CANDIDATES));
         let guessed = definition.template_arguments(&Launch::default());
-        for (arguments, limit) in
-            own.into_iter().map(|it| (it, MAX_CANDIDATES)).chain([(guessed, usize::MAX)])
-        {
+        for (arguments, limit) in own.chain([(guessed, usize::MAX)]) {
             if all.len() < limit && !all.iter().any(|other| other.values == arguments.values) {
                 all.push(arguments);
             }
@@ -141,6 +142,12 @@ fn candidates<'a>(code: &'a Code, kernel: &KernelName) -> Vec<Instance<'a>> {
         }
     };
     all.into_iter().map(instance).collect()
+}
+
+/// Of `k<16>` and `k<32>` in two branches with one `block`, this tells the one that is taken.
+fn names_its_block(code: &Code, arguments: &TemplateArguments, launch: &Launch) -> bool {
+    let block = launch.configuration.get(1).and_then(|it| Evaluator::new(code).sides(it.clone()));
+    block.is_some_and(|sides| arguments.values.contains(&sides[0].to_string()))
 }
 
 struct Compiler<'a> {

@@ -126,6 +126,7 @@ fn plans(file: &Path, whole: &KernelSpec, chosen: &[String]) -> Result<Vec<Plan>
         let mut names = std::iter::once(plan.name.clone()).chain(numbered);
         let free = names.find(|name| taken.insert(name.clone()));
         plan.name = free.unwrap_or_default();
+        plan.notes.iter().for_each(|note| notice!("{}: {note}", plan.name));
         plans.push(plan);
     }
     Ok(plans)

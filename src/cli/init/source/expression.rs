@@ -94,13 +94,15 @@ impl<'a> Evaluator<'a> {
             let at = code.backwards(name).take_while(|&at| at > declared_at).find(assigns)?;
             Some(code.initializer(at + 4)).filter(|value| !value.contains(&name))
         });
+        let is_flat = !matches!(&meaning, Some(Meaning::Variable { value, .. })
+            if code.list(value.clone()).len() > 1 || matches!(code.token(value.start), "dim3" | "{"));
         let declared = match meaning {
             Some(Meaning::Variable { value, .. }) => self.sides(value),
             Some(Meaning::Parameter(given)) => given.into_iter().find_map(|it| self.sides(it)),
             _ => None,
         };
         if assigned.iter().all(Option::is_none) {
-            return declared.or_else(|| Some(vec![self.unknown(name)?]));
+            return declared.or_else(|| Some(vec![self.unknown(name).filter(|_| is_flat)?]));
         }
         let side = |(axis, value): (usize, Option<Span>)| match value {
             Some(value) => self.value(value),

@@ -55,6 +55,12 @@ impl Climb {
                 }
             };
         }
+        // With many dimensions, a factor of four is a long way.
+        if matches!(climb.end, Some(Failure::TooLarge(_))) && (16..=256).contains(&climb.height()) {
+            let point = Point { size: 2 * climb.height(), block };
+            let step = climb.step(launcher, plan, point, deadline);
+            climb.steps.extend(step);
+        }
         climb
     }
 
@@ -144,7 +150,9 @@ impl Climb {
                 let rise = log2(high.counts[position]).saturating_sub(log2(low.counts[position]));
                 rise / (log2(high.point.size) - log2(low.point.size))
             };
-            last.saturating_mul(4i64.saturating_pow(exponent(a, b).min(exponent(b, c))))
+            last.saturating_mul(
+                (point.size / c.point.size).saturating_pow(exponent(a, b).min(exponent(b, c))),
+            )
         };
         let mut counts = Vec::from_iter((0..plan.buffers.len()).map(|at| grown(at).max(least)));
         counts.push(if shared.is_own {

@@ -18,8 +18,9 @@ const PATIENCE: Duration = Duration::from_secs(12);
 /// What a size becomes that turns out to be a radius, or a number of passes.
 const RADIUS: i64 = 3;
 const MAX_REPAIRS: usize = 8;
-/// One just below each power of four. A round size would hide a bug at the end of a buffer.
-const ODD_SIZES: [i64; 10] = [3, 13, 61, 251, 1001, 4001, 16001, 65003, 250007, 1000003];
+/// One just below each size of a climb. A round size would hide a bug at the end of a buffer.
+const ODD_SIZES: [i64; 14] =
+    [3, 7, 13, 29, 61, 125, 251, 501, 1001, 4001, 16001, 65003, 250007, 1000003];
 
 /// A plan that ran in all its states, or else what went wrong with the first of `guesses`.
 pub fn find(spec: &KernelSpec, guesses: &[Plan]) -> Result<Result<Plan, String>> {
@@ -64,7 +65,7 @@ impl Trial {
 
     /// Where time ended the climb, makes a size small if it adds work and covers no data.
     fn shrink(&self, plan: Plan, climb: Climb) -> (Plan, Climb) {
-        let (Some(Failure::TooSlow(_)), [.., small, large]) = (&climb.end, &climb.steps[..]) else {
+        let (Some(Failure::TooSlow(_)), [.., last]) = (&climb.end, &climb.steps[..]) else {
             return (plan, climb);
         };
         let mut reached = None;
@@ -72,17 +73,17 @@ impl Trial {
             if Instant::now() > self.deadline || !shrunk.launches_with(&Size) {
                 break;
             }
-            let time = self.launcher.launch(&shrunk, large.point, &large.counts, false);
-            if !time.is_ok_and(|time| time < (large.time / 2).max(NOISE / 2)) {
+            let time = self.launcher.launch(&shrunk, last.point, &last.counts, false);
+            if !time.is_ok_and(|time| time < (last.time / 2).max(NOISE / 2)) {
                 continue;
             }
-            let before = reached.get_or_insert_with(|| self.reached(&plan, small));
-            let after = self.reached(&shrunk, small);
-            let largest = before.iter().map(|&at| small.counts[at]).max();
+            let before = reached.get_or_insert_with(|| self.reached(&plan, last));
+            let after = self.reached(&shrunk, last);
+            let largest = before.iter().map(|&at| last.counts[at]).max();
             // One buffer may shrink with it, as a filter's weights do with its radius.
             let may_lose = usize::from(shrunk.passes(&Size));
             if after.len() + may_lose >= before.len()
-                && after.iter().any(|&at| Some(small.counts[at]) == largest)
+                && after.iter().any(|&at| Some(last.counts[at]) == largest)
             {
                 let higher = self.climb(&shrunk);
                 if higher.height() > climb.height() {
