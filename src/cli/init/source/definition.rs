@@ -184,8 +184,9 @@ impl<'a> Definition<'a> {
         let factors = right.chain(left).filter(|(_, next)| adds_thread(*next)).map(|(it, _)| it);
         let arrays = self.after(&["__shared__"]).filter_map(|at| {
             let open = code.onwards(at).find(|&at| matches!(code.token(at), "[" | ";"))?;
-            // 32 is the usual size of an array with an element for each warp.
-            evaluator.constant(code.inside(open)).filter(|&size| size != 32)
+            // A short array has an element for each warp, or a few for the whole block.
+            let least = if self.dimensions() == 1 { 64 } else { 8 };
+            evaluator.constant(code.inside(open)).filter(|&size| size >= least)
         });
         factors.filter_map(|factor| evaluator.constant(factor)).chain(arrays).find(|&side| side > 1)
     }

@@ -12,6 +12,8 @@ use crate::model::{Error, Kind, Overrun, Result};
 
 /// A launch that takes longer is too slow to start from.
 pub const MAX_TIME: Duration = Duration::from_secs(1);
+/// An access this many bytes before a buffer has leapt over the guard behind another.
+const FAR_BEFORE: i64 = -(1 << 20);
 
 /// The count of each of a plan's buffers, and last the bytes of dynamic shared memory.
 pub type Counts = Vec<i64>;
@@ -24,7 +26,7 @@ pub enum Failure {
         error: Error,
     },
     TooSlow(Error),
-    /// It needs more memory than a benchmark to start from should.
+    /// It needs more than the device has, or than a benchmark to start from should.
     TooLarge(Error),
     Other(Error),
 }
@@ -42,7 +44,12 @@ impl Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        if error.kind == Kind::Timeout { Self::TooSlow(error) } else { Self::Other(error) }
+        match error.overrun.as_deref() {
+            Some(Overrun::Buffer { offset: ..FAR_BEFORE, .. }) => Self::TooLarge(error),
+            _ if error.unfit => Self::TooLarge(error),
+            _ if error.kind == Kind::Timeout => Self::TooSlow(error),
+            _ => Self::Other(error),
+        }
     }
 }
 
