@@ -6,6 +6,7 @@ use std::sync::Arc;
 use comfy_table::{CellAlignment, Table, presets};
 
 use super::check_program::{self, DEFAULT_ARCH, Faults, Findings};
+use super::init;
 use super::kernel_flags::KernelFlags;
 use crate::compile::{self, CompiledKernel, KernelSpec, Origin, Target};
 use crate::model::{Error, Kind, Result, interrupt};
@@ -55,7 +56,7 @@ fn kernel_file(mut args: Args) -> Result<Findings> {
     }
     let arch = args.compiling.arch.as_deref().unwrap_or(DEFAULT_ARCH);
     let target = Target::for_arch(arch).map_err(Error::bad_input)?;
-    let names = names(&args)?;
+    let names = names(&args, target)?;
     let is_listed = args.compiling.kernels.is_empty() && names.iter().all(Option::is_some);
     let started = names.into_iter().map(|name| compile::start(&spec(&args, name), target));
     let (mut kernels, mut faults) = (Vec::new(), Faults::default());
@@ -76,21 +77,33 @@ fn spec(args: &Args, name: Option<String>) -> KernelSpec {
     KernelSpec { name, ..args.compiling.spec(&args.file) }
 }
 
-/// With no plain kernel to name, the compilation itself says what is missing.
-fn names(args: &Args) -> Result<Vec<Option<String>>> {
+/// With no kernel to name, the compilation itself says what is missing.
+fn names(args: &Args, target: Target) -> Result<Vec<Option<String>>> {
     if !args.compiling.kernels.is_empty() {
         return Ok(args.compiling.kernels.iter().cloned().map(Some).collect());
     }
     let all = compile::kernel_names(&spec(args, None)).map_err(Error::bad_input)?;
     let (templates, plain): (Vec<_>, Vec<_>) =
         all.into_iter().partition(|each| each.needs_arguments);
-    if plain.is_empty() {
-        return Ok(vec![None]);
+    let mut names = Vec::from_iter(plain.into_iter().map(|each| Some(each.name)));
+    let instances = match names.is_empty() {
+        true => init::likely_instances(&args.file, &spec(args, None), &templates),
+        false => vec![Vec::new(); templates.len()],
+    };
+    let start = |name: &String| compile::start(&spec(args, Some(name.clone())), target);
+    // The first of each compile side by side, and most templates need no other.
+    instances.iter().filter_map(|each| each.first()).for_each(|name| drop(start(name)));
+    for (template, instances) in templates.iter().zip(instances) {
+        let error = |name: &String| start(name).and_then(|compilation| compilation.wait()).err();
+        let valid = instances.iter().find(|name| error(name).is_none_or(|error| error.unfit));
+        interrupt::check()?;
+        if valid.is_none() {
+            instances.first().and_then(error).into_iter().for_each(|error| notice!("{error}"));
+            notice!("{0} is a template; to check it, add --kernel '{0}<...>'", template.name);
+        }
+        names.extend(valid.cloned().map(Some));
     }
-    for template in templates {
-        notice!("{0} is a template; to check it, add --kernel '{0}<...>'", template.name);
-    }
-    Ok(plain.into_iter().map(|each| Some(each.name)).collect())
+    Ok(if names.is_empty() { vec![None] } else { names })
 }
 
 /// Registers, spills and shared memory, a row for each kernel.

@@ -9,7 +9,7 @@ pub struct KernelFlags {
     /// The GPU to compile for, or `cpu` [default: sm_90a, or a compiled file's own]
     #[arg(long)]
     pub arch: Option<String>,
-    /// A kernel, such as 'gemm<float, 32>' [default: all; `check` leaves out those that need template arguments]
+    /// A kernel, such as 'gemm<float, 32>' [default: all; `check` takes templates only if there is nothing else]
     #[arg(short, long = "kernel", value_name = "NAME")]
     pub kernels: Vec<String>,
     /// Define a macro

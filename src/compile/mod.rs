@@ -36,7 +36,7 @@ pub use choice::{KernelName, arch_of_compiled_file, kernel_names, variable_insta
 pub use kernel::*;
 pub use prepare::lexer;
 pub use queue::{Compilation, start, wait_until_idle};
-pub use signature::kind_by_name;
+pub use signature::{cuda_type, kind_by_name};
 
 /// The headers that the kernel includes, less the system's.
 pub fn headers_of(spec: &KernelSpec) -> Vec<std::path::PathBuf> {

@@ -202,9 +202,16 @@ on_both_targets! {
         named("f").warns("overloaded").warns("outer::inner::f(double* doubles, int length)");
         named("g<1, 2>").warns("has no kernel outer::inner::g<1, 2>");
         named("f; int x").warns("is not a kernel's name");
-        check_text("template <int N> __global__ void k() {}", target, &[])
+        check_text("template <int N> __global__ void k() {}", target, &["-k", "k"])
             .exits(2)
             .warns("is a template; give its arguments");
+    }
+
+    fn a_file_of_templates_is_checked_as_it_launches_them(target) {
+        let template = "template <int N> __global__ void k() { static_assert(N == 7); }";
+        let launched = format!("{template}\nvoid run() {{ k<7><<<1, 1>>>(); }}");
+        assert_eq!(kernel(check_text(launched, target, &[]))["name"], "k<7>");
+        check_text(template, target, &[]).exits(2).warns("is a template; give its arguments");
     }
 
     fn template_parameters_may_hold_operators_and_constraints(target) {

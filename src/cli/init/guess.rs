@@ -9,7 +9,7 @@ use super::instance::Instance;
 use super::plan::{Argument, Buffer, Extent, Plan, Status};
 use super::source::{Definition, Evaluator, Launch, is_like};
 use crate::compile::layout::{Layout, Shape};
-use crate::compile::{Parameter, ParameterKind};
+use crate::compile::{self, Parameter, ParameterKind};
 use crate::model::element::ElementType;
 
 /// For each element behind a pointer to a struct or to `void`, whose size is not known.
@@ -196,11 +196,8 @@ impl<'a> Guesser<'a> {
             name += &format!("_{}", position + 1);
         }
         let is_bytes = is_like(&to.type_name, r"^[^*]*\b(u?char|bool|u?int8_t)\b[^*]*\*[^*]*$");
-        let has_lanes =
-            |lanes: &i64| is_like(&to.type_name, &format!(r"([a-z]|bfloat16){lanes}\b"));
         let is_opaque = element.is_none() && !is_bytes;
-        let width =
-            if is_opaque { UNKNOWN_ELEMENT_BYTES } else { (2..=4).find(has_lanes).unwrap_or(1) };
+        let width = if is_opaque { UNKNOWN_ELEMENT_BYTES } else { lanes(&to.type_name) };
         self.buffers.push(Buffer {
             name,
             element: element.unwrap_or(ElementType::U8),
@@ -267,4 +264,10 @@ fn rank(parameters: &[Parameter], definition: &Definition<'_>) -> usize {
     let has_leading = parameters.iter().any(|each| is_like(name_of(each), "^ld|pitch"));
     let by_sizes = sizes.len().clamp(1 + usize::from(has_leading), if is_matrix { 2 } else { 4 });
     by_sizes.max(definition.dimensions())
+}
+
+/// Of what a pointer such as `const float4*` points to.
+fn lanes(type_name: &str) -> i64 {
+    let mut words = type_name.split([' ', '*', '&']);
+    words.find_map(compile::cuda_type).map_or(1, |(_, lanes)| lanes as i64)
 }

@@ -1,5 +1,6 @@
 //! Which instance of each kernel to measure: the first that compiles, of those that the file uses.
 
+use std::path::Path;
 use std::rc::Rc;
 
 use super::source::{Code, Definition, Evaluator, Launch, TemplateArguments};
@@ -84,6 +85,17 @@ pub fn compile_all<'a>(
     }
     // A trial goes by times, which a compiler beside it would spoil.
     compile::wait_until_idle().map(|()| instances)
+}
+
+/// For each of `templates`, the names of its likely instances, the most likely first.
+pub fn likely_instances(
+    file: &Path,
+    whole: &KernelSpec,
+    templates: &[KernelName],
+) -> Vec<Vec<String>> {
+    let code = Code::read(file, whole);
+    let names = |kernel| candidates(&code, kernel).into_iter().map(|each| each.name).collect();
+    templates.iter().map(names).collect()
 }
 
 fn gpu_target(whole: &KernelSpec) -> Result<Option<Target>> {

@@ -14,6 +14,7 @@ use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+pub use self::instance::likely_instances;
 use self::instance::{Build, Instance};
 use self::plan::{Plan, Status};
 use self::source::Code;
