@@ -12,7 +12,7 @@ use crate::model::{Result, seconds};
 /// The poison of each of an output's first runs. Three show a fault in every second or third launch.
 const FIRST_RUNS: [Poison; 3] = [Poison::Blank, Poison::Decoys, Poison::FewDecoys];
 /// The longest rotation of buffers that is followed to its end.
-const LONGEST_ROTATION: usize = 128;
+const LONGEST_ROTATION: usize = 512;
 
 pub(super) struct Checker<'a> {
     device: &'a Device,
@@ -106,19 +106,32 @@ impl<'a> Checker<'a> {
             source.run_ungated(Flush::Off)?;
             self.check(&concerned, if is_new { When::First } else { When::Run(number) }, source)?;
         }
+        if let Some(at) = self.runs.iter().position(|runs| *runs < 2) {
+            bail!(
+                Usage,
+                "only one call of the exec function passes the buffer of expect {}, so the calls \
+                 that are timed would go unchecked; expect what they write",
+                at + 1
+            );
+        }
         Ok(())
     }
 
-    /// Checks what the last sample left, and then one more run behind the same flush and gate.
-    pub fn after_samples(&mut self, source: &mut DeviceSource) -> Result<()> {
+    /// Checks what the last sample left, and then up to `most` kinds of call once more, behind the
+    /// same flush and gate.
+    pub fn after_samples(&mut self, most: usize, source: &mut DeviceSource) -> Result<()> {
         if self.is_empty() {
             return Ok(());
         }
         self.check_all(When::Cold, source)?;
-        let concerned = self.concerned_by_next(source)?;
-        concerned.iter().try_for_each(|&at| self.poison(at, Poison::Blank))?;
-        source.run_gated()?;
-        self.check(&concerned, When::Cold, source)
+        let kinds = if source.sync { 1 } else { source.calls.mix()?.len() };
+        for _ in 0..kinds.min(most).max(1) {
+            let concerned = self.concerned_by_next(source)?;
+            concerned.iter().try_for_each(|&at| self.poison(at, Poison::Blank))?;
+            source.run_gated()?;
+            self.check(&concerned, When::Cold, source)?;
+        }
+        Ok(())
     }
 
     /// Checks what the last batch left. A launch that does nothing would leave that right, so one

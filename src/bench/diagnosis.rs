@@ -32,6 +32,13 @@ pub(super) fn explain(
     let (what, difference) = match outcome {
         Outcome::Differs(difference) => (difference.to_string(), Some(difference)),
         Outcome::Refused(why) => (why, None),
+        Outcome::Unwritten => {
+            return error!(
+                Value,
+                "wrong answer: the kernel wrote nothing to the buffer; is it given that buffer, and \
+                 does it skip work where its output looks written?"
+            );
+        }
         Outcome::Right(_) => unreachable!("a right answer has no cause"),
     };
     let later = match when {

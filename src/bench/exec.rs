@@ -14,7 +14,7 @@ use crate::device::protocol::{BatchPlan, Calibration, Sample, SamplePlan};
 use crate::model::criterion::Criterion;
 use crate::model::options::{Flush, Settings};
 use crate::model::{Result, seconds, stats};
-use crate::results::{Measured, Note, Status, Stop, units};
+use crate::results::{Measured, Note, Status, Stop, Times, units};
 
 /// A gate with "no limit" still ends, so that a lost host cannot leave a GPU spinning.
 const LONGEST_GATE: f64 = 3600.0;
@@ -241,7 +241,7 @@ impl State {
         source.timer = calibration.unwrap_or_default().timer;
         let Some(series) = self.warm_up_and_sample(source, settings)? else { return Ok(None) };
         let measured = measured_on(device, &series, calibration, settings)?;
-        checker.after_samples(source).map(|()| Some(measured))
+        checker.after_samples(most_calls(&measured.cold, settings), source).map(|()| Some(measured))
     }
 
     /// `kinds` says whether a batch time is wanted, and a graph time.
@@ -259,9 +259,7 @@ impl State {
             return Ok(());
         }
         plan.calls = source.calls.mix()?;
-        // Of a long mix of long calls, the batches take as many as the cold samples did.
-        let affordable = (settings.batch_target_time / cold.centre()) as usize;
-        plan.calls.truncate(affordable.max(cold.samples as usize));
+        plan.calls.truncate(most_calls(cold, settings));
         if plan.calls.iter().all(Vec::is_empty) {
             return Ok(());
         }
@@ -330,6 +328,11 @@ fn measured_on(
         telemetry: device.telemetry()?,
         ..series.measured(settings)
     })
+}
+
+/// Of a long mix of long calls, the batches and the checks take as many as the cold samples did.
+fn most_calls(cold: &Times, settings: &Settings) -> usize {
+    ((settings.batch_target_time / cold.centre()) as usize).max(cold.samples as usize)
 }
 
 fn gate_timeout(settings: &Settings) -> Option<Duration> {

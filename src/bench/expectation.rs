@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use crate::device::{Buffer, Comparison, Difference, Poison, Reference, Tolerance, Truth};
+use crate::device::{
+    Buffer, Comparison, Difference, Fingerprint, Poison, Reference, Tolerance, Truth,
+};
 use crate::model::Result;
 use crate::model::element::Number;
 
@@ -46,6 +48,7 @@ pub(super) enum Outcome {
     Right(Option<f64>),
     Differs(Box<Difference>),
     Refused(String),
+    Unwritten,
 }
 
 impl Expectation {
@@ -97,18 +100,16 @@ impl Output {
                 Comparison::Wrong(difference) => Outcome::Differs(difference),
             }),
             By::Asking(judge) => {
-                let refusal = self.ask(judge)?;
-                self.poisoned = None;
-                Ok(refusal.map_or(Outcome::Right(None), Outcome::Refused))
+                let held = self.buffer.fingerprint()?;
+                if self.poisoned.take() == Some(held.checksum) {
+                    return Ok(Outcome::Unwritten);
+                }
+                Ok(self.ask(judge, held)?.map_or(Outcome::Right(None), Outcome::Refused))
             }
         }
     }
 
-    fn ask(&self, judge: &Judge) -> Result<Option<String>> {
-        let held = self.buffer.fingerprint()?;
-        if self.poisoned == Some(held.checksum) {
-            return Ok(Some("the kernel wrote nothing to the buffer".into()));
-        }
+    fn ask(&self, judge: &Judge, held: Fingerprint) -> Result<Option<String>> {
         let refusal = judge(&self.buffer)?;
         if refusal.is_some() || held.nans == 0 {
             return Ok(refusal);

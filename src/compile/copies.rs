@@ -1,7 +1,7 @@
 //! The copies of a kernel's files that a compiler reads, in a work folder.
 
 use super::choice::Choice;
-use super::prepare::{Edit, Outline, Selection};
+use super::prepare::{Edit, Outline, Selection, lexer};
 use super::sources::SourceFile;
 use super::standins::{self, Library};
 use super::unit::Unit;
@@ -47,6 +47,12 @@ pub(super) fn write(unit: &Unit<'_>, selection: &Selection<'_>) -> Result<()> {
             edits.extend(bounds_markers(&unit.outline, &unit.choice, index));
             cpu::adapt(&edited(&text, edits))
         } else {
+            edits.extend(
+                (unit.treatment == Treatment::ForNvrtc)
+                    .then(|| platform_edits(&text))
+                    .into_iter()
+                    .flatten(),
+            );
             edited(&text, edits)
         };
         cache::write(&unit.work.join(name(index)), line_directive(&file.name) + &text + "\n\n")?;
@@ -70,6 +76,34 @@ fn include_edits(file: &SourceFile, treatment: Treatment, selection: &Selection<
     edits.collect()
 }
 
+/// Macros that nvcc has and NVRTC lacks. CUDA's headers must not see them, so the user's files get
+/// them under other names.
+const PLATFORM: [(&str, u32); 12] = [
+    ("__NVCC__", 1),
+    ("__GNUC__", 12),
+    ("__GNUC_MINOR__", 1),
+    ("__linux__", 1),
+    ("__unix__", 1),
+    (if cfg!(target_arch = "x86_64") { "__x86_64__" } else { "__aarch64__" }, 1),
+    ("__SIZEOF_POINTER__", 8),
+    ("__SIZEOF_LONG__", 8),
+    ("__SIZEOF_INT128__", 16),
+    ("__BYTE_ORDER__", 1234),
+    ("__ORDER_LITTLE_ENDIAN__", 1234),
+    ("__ORDER_BIG_ENDIAN__", 4321),
+];
+
+pub fn platform_macros() -> String {
+    PLATFORM.iter().map(|(name, value)| format!("#define MOONWARP{name} {value}\n")).collect()
+}
+
+fn platform_edits(text: &str) -> Vec<Edit> {
+    let tokens = lexer::tokens(text).into_iter();
+    let tokens = tokens.flat_map(|token| token.directive().map_or(vec![token], |(_, all)| all));
+    let named = tokens.filter(|token| PLATFORM.iter().any(|(name, _)| *name == token.text));
+    named.map(|token| (token.start..token.start, "MOONWARP".into())).collect()
+}
+
 /// On `cpu` the bounds become a symbol, made by a statement at the start of the kernel.
 fn bounds_markers(outline: &Outline, choice: &Choice, file: usize) -> Vec<Edit> {
     let definitions = outline.kernels().filter(|(each, _)| each.file == file && choice.is(each));
@@ -84,6 +118,10 @@ fn edited(text: &str, mut edits: Vec<Edit>) -> String {
     edits.sort_by_key(|(range, _)| range.start);
     let (mut result, mut at) = (String::with_capacity(text.len()), 0);
     for (range, replacement) in edits {
+        // One of those names may be a part of a header's.
+        if range.start < at {
+            continue;
+        }
         result += &text[at..range.start];
         result += &replacement;
         result.extend(text[range.clone()].matches('\n').map(|_| "\\\n"));

@@ -10,8 +10,8 @@ use std::time::SystemTime;
 use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::cache;
 use super::sources::Stamp;
+use super::{cache, identity};
 
 /// With no list, what the compiler read is not known.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -29,6 +29,7 @@ struct Header {
     dependency: Dependency,
     /// What it may include, each with its opening quote or bracket.
     includes: Vec<Vec<u8>>,
+    asks_for_others: bool,
 }
 
 impl Header {
@@ -45,9 +46,10 @@ impl Header {
         let text = std::fs::read(path).ok()?;
         let operands = memchr::memmem::find_iter(&text, "include").map(|at| &text[at + 7..]);
         let includes = operands.filter_map(|rest| Some(INCLUDE.captures(rest)?[1].to_vec()));
+        let asks_for_others = memchr::memmem::find(&text, b"__has_include").is_some();
         let content = *blake3::hash(&text).as_bytes();
         let dependency = Dependency { path: path.into(), stamp, content };
-        let header = Arc::new(Self { dependency, includes: includes.collect() });
+        let header = Arc::new(Self { dependency, includes: includes.collect(), asks_for_others });
         if stamp.is_settled_at(now) && !cache::holds(path) {
             KNOWN.lock().unwrap().insert(path.into(), header.clone());
         }
@@ -94,10 +96,15 @@ impl Dependencies {
             .into_iter()
             .filter(|path| path.parent() != own.parent() && !cache::holds(path))
             .collect();
+        let added = identity::added_folders();
         let read = |path: &PathBuf| {
-            let dependency = Header::read(&std::path::absolute(path).ok()?)?.dependency.clone();
-            // The compiler may have read it before this change, or after.
-            dependency.stamp.is_settled_at(began).then_some(dependency)
+            let path = std::path::absolute(path).ok()?;
+            let header = Header::read(&path)?;
+            // No compiler lists what it did not find, and in these folders that may well appear.
+            let is_open = header.asks_for_others && added.iter().any(|it| path.starts_with(it));
+            // The compiler may have read it before its last change, or after.
+            let is_known = !is_open && header.dependency.stamp.is_settled_at(began);
+            is_known.then(|| header.dependency.clone())
         };
         Self(paths.iter().map(read).collect())
     }

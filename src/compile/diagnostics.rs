@@ -10,7 +10,7 @@ use regex::Regex;
 use super::prepare::{Complaint, Declaration};
 use super::sources::Sources;
 use super::unit::{GENERATED, Unit};
-use super::{Resources, Target, cpu, toolkit};
+use super::{Resources, Target, cpu, signature, toolkit};
 use crate::child;
 use crate::model::{Error, Result};
 
@@ -102,10 +102,13 @@ pub fn is_only_about_generated_text(log: &str) -> bool {
     errors(log).iter().all(Message::is_in_generated_text)
 }
 
-/// The words that errors in moonwarp's own text quote, if there are no other errors.
-pub fn names_rejected_in_generated_text(log: &str) -> HashSet<&str> {
+/// The numbers of the variables that the compiler does not know, if it knows all else.
+pub fn unknown_variables(log: &str) -> HashSet<usize> {
     let errors = if is_only_about_generated_text(log) { errors(log) } else { Vec::new() };
-    errors.iter().flat_map(|error| quoted_words(error.text)).collect()
+    let number = |error: &Message<'_>| {
+        error.place.split_once(signature::VARIABLE)?.1.split(' ').next()?.parse().ok()
+    };
+    errors.iter().filter_map(number).collect()
 }
 
 /// The errors in the user's files.
@@ -245,8 +248,9 @@ fn advice(unit: &Unit<'_>, error: &str) -> Option<String> {
 
 /// Says where `function`, which a linker has missed, is defined for the host.
 fn host_call(unit: &Unit<'_>, function: &str) -> Option<String> {
-    let before_parameters = function.split(['(', '<']).next()?;
-    let name = before_parameters.rsplit([':', ' ', '~']).next()?;
+    static ARGUMENTS: LazyLock<Regex> = LazyLock::new(|| Regex::new("<.*>").unwrap());
+    let before_parameters = ARGUMENTS.replace(function.split('(').next()?, "");
+    let name = before_parameters.trim().rsplit([':', ' ', '~']).next()?;
     let (file, found) = unit.outline.declarations.iter().find_map(|each| {
         let found = each.host_functions.iter().find(|it| it.name.as_deref() == Some(name))?;
         Some((&unit.job.sources.files[each.file], found))

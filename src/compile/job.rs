@@ -61,13 +61,23 @@ impl Job {
             Target::Cpu => None,
             Target::Cuda { major, minor, .. } => Some((major, minor)),
         };
-        let program = hash(&(sources.digest, &options, spec.compiler));
+        let Options { defines, arch, standard, flags, .. } = &options;
+        let program = hash(&(sources.contents, defines, arch, standard, flags, spec.compiler));
         let reads_more = |flag: &String| flag.contains("options-file") || flag.contains("-optf");
         let is_known = sources.is_complete && !options.flags.iter().any(reads_more);
         // No earlier result serves where it cannot be told what the compiler would read.
         let unique = (!is_known).then(unique_number);
         Ok(Self {
-            digest: hash(&(program, tool, &name, device, *OWN_BUILD, unique)),
+            digest: hash(&(
+                program,
+                sources.digest,
+                &options,
+                tool,
+                &name,
+                device,
+                *OWN_BUILD,
+                unique,
+            )),
             sources,
             options,
             name,

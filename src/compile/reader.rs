@@ -8,6 +8,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::job::hash;
 use super::options::{self, Options};
 use super::prepare::lexer::{self, Token};
 use super::project::{self, Repository};
@@ -41,9 +42,15 @@ pub fn read(origin: &Origin, options: &Options) -> Result<Sources> {
     let mut hasher = blake3::Hasher::new();
     for file in &reader.files {
         let links: Vec<_> = file.includes.iter().map(|include| include.file).collect();
-        let _ = postcard::to_io(&(&file.name, &file.text, links), &mut hasher);
+        let _ = postcard::to_io(&(&file.text, links), &mut hasher);
     }
     hasher.update(image.as_deref().unwrap_or_default());
+    let place = match origin {
+        Origin::File(path) | Origin::Text { directory: path, .. } => path.canonicalize().ok(),
+    };
+    let contents = hash(&(hasher.finalize(), place));
+    let names = Vec::from_iter(reader.files.iter().map(|file| &file.name));
+    let digest = hash(&(hasher.finalize(), names));
     for (folder, names) in &reader.taken {
         let (file, names) = (&reader.files[MAIN].name, names.join(", "));
         let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
@@ -52,7 +59,8 @@ pub fn read(origin: &Origin, options: &Options) -> Result<Sources> {
     let computed_in = reader.computed.iter().map(|(file, _)| reader.files[*file].directory.clone());
     Ok(Sources {
         image,
-        digest: hasher.finalize(),
+        digest,
+        contents,
         is_complete: !reader.asks_the_system
             && reader.computed.iter().all(|it| reader.names(&it.1).is_some()),
         computed_in: computed_in.collect(),
@@ -155,8 +163,9 @@ impl Reader<'_> {
                 let spelled = &text[range.clone()];
                 let name = spelled[1..spelled.len() - 1].into();
                 let file = reader.resolve(file, spelled, !is_only_asked)?;
-                reader.asks_the_system |=
-                    is_only_asked && file.is_none() && spelled.starts_with('<');
+                let may_be_elsewhere =
+                    || spelled.starts_with('<') || !identity::added_folders().is_empty();
+                reader.asks_the_system |= is_only_asked && file.is_none() && may_be_elsewhere();
                 let is_conditional = depth > 0 || is_only_asked;
                 includes.push(Include { range, name, file, is_conditional, is_only_asked });
                 Ok::<_, Error>(())
@@ -189,7 +198,10 @@ impl Reader<'_> {
         let name = spelled.trim_matches(['"', '<', '>']);
         let beside = spelled.starts_with('"').then(|| self.files[from].directory.clone());
         let is_local = !standins::is_system_header(name);
-        let of_build = self.build_include.iter().filter(|_| is_local);
+        let of_build = self
+            .build_include
+            .iter()
+            .filter(|_| is_local || beside.is_some() && !name.contains('/'));
         let mut paths = beside.iter().chain(self.include).chain(of_build).map(|it| it.join(name));
         let mut found = paths.find(|path| {
             self.stamps.entry(path.clone()).or_insert_with(|| Stamp::of(path)).is_some()

@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 
 use object::{Object, ObjectSection, ObjectSymbol};
 
-use super::unit::Unit;
+use super::unit::{GENERATED, Unit};
 use super::{Parameter, ParameterKind};
 use crate::model::Result;
 use crate::model::element::ElementType;
 
 pub const SYMBOL: &str = "moonwarp_parameters";
+/// Follows [`GENERATED`] in the place of a variable's trial, and is followed by its number.
+pub const VARIABLE: &str = " variable ";
 const RECORD_BYTES: usize = 256;
 
 /// The text that defines [`SYMBOL`], with `storage` before it.
@@ -17,9 +19,14 @@ pub fn probe(unit: &Unit<'_>, storage: &str) -> String {
     let address = &unit.choice.address;
     let variables = unit.variables.iter().map(|name| format!(",\n{}", element_type(name)));
     let variables = String::from_iter(variables);
+    // The place of an error tells which variable the compiler does not know.
+    let trials = unit.variables.iter().enumerate().map(|(index, name)| {
+        format!("#line 1 \"{GENERATED}{VARIABLE}{index} \"\ntypedef decltype(&{name}) moonwarp_trial{index};\n")
+    });
+    let trials = String::from_iter(trials) + &format!("#line 1 \"{GENERATED}\"\n");
     // The user's macros are in force here, so every name is one that they will not have defined.
     format!(
-        "typedef moonwarp_signature::moonwarp_of<decltype({address}){variables}> moonwarp_kernel;\n\
+        "{trials}typedef moonwarp_signature::moonwarp_of<decltype({address}){variables}> moonwarp_kernel;\n\
          extern \"C\" {{ {storage} moonwarp_kernel::moonwarp_type {SYMBOL} = \
          moonwarp_kernel::moonwarp_list(); }}\n"
     )

@@ -24,6 +24,8 @@ pub struct Sources {
     /// The whole of a `.cubin` or `.ptx` file, which has no `files` to prepare.
     pub image: Option<Vec<u8>>,
     pub digest: blake3::Hash,
+    /// Unlike the digest, this is the same however the file's path is spelt.
+    pub contents: blake3::Hash,
     /// Not if a macro makes a header's name, or `__has_include` asks for one of the system's.
     pub is_complete: bool,
     /// The folders of the files that have `#include MACRO`.

@@ -169,7 +169,7 @@ pub fn replacement(name: &str, library: Library, mentions: &HashSet<&str>) -> Op
 pub fn is_system_header(name: &str) -> bool {
     const OF_CUDA: &str = "cuda/* cub/* thrust/* nv/* crt/* cooperative_groups* cuda_fp* curand* \
         cuComplex.h cuda_gl_interop.h cuda_awbarrier* nvfunctional library_types.h";
-    [C_HEADERS, HOST_HEADERS, OF_CUDA].iter().any(|list| lists(list, name))
+    [C_HEADERS, HOST_HEADERS, OF_CUDA].iter().any(|list| lists(list, name) && !is_projects(name))
         || HOST_PREFIXES
             .split_whitespace()
             .any(|start| name.starts_with(start) && !is_projects(name))
@@ -178,7 +178,8 @@ pub fn is_system_header(name: &str) -> bool {
 
 /// Projects keep helpers under names such as `cublas_utils.h`.
 fn is_projects(name: &str) -> bool {
-    !name.contains('/') && ["util", "common", "helper"].iter().any(|part| name.contains(part))
+    !name.contains('/')
+        && ["_util", "common", "helper", "wrapper"].iter().any(|part| name.contains(part))
 }
 
 /// Or what its headers bring with them.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use super::choice::{Choice, base_of};
+use super::choice::Choice;
 pub use super::copies::Treatment;
 use super::copies::{self, line_directive};
 use super::dependencies::Dependencies;
@@ -121,7 +121,10 @@ impl<'a> Unit<'a> {
             {
                 let is_named = each.role == Role::DeviceVariable;
                 uses.names.extend(each.qualified_names().filter(|_| is_named));
-                uses.has_unnamed |= !is_named;
+                // An includer or a macro may have put it in a namespace.
+                let is_listed =
+                    is_named && each.qualified_names().all(|it| self.variables.contains(&it));
+                uses.has_unnamed |= !is_listed && !each.is_template;
                 uses.may_write |= each.storage == Storage::Writable;
             }
         }
@@ -138,6 +141,7 @@ impl<'a> Unit<'a> {
     /// Writes the file to compile: `head`, the defines, the user's files, and `after`.
     pub fn write(&self, name: &str, head: &str, after: &str) -> Result<PathBuf> {
         let mut text = format!("{head}{}{}", self.undefines, line_directive("<defines>"));
+        text.extend((self.treatment == Treatment::ForNvrtc).then(copies::platform_macros));
         text += &self.job.options.define_lines(|name| !standins::configures_headers(name));
         text += &line_directive(GENERATED);
         for file in [PRELUDE, MAIN] {
@@ -185,10 +189,9 @@ impl<'a> Unit<'a> {
 
     /// A variable may be inside an `#if` that is off, which only the compiler can tell.
     fn drop_variables(&mut self, log: &str) -> bool {
-        let (named, count) =
-            (diagnostics::names_rejected_in_generated_text(log), self.variables.len());
-        let bare = |name: &str| base_of(name).rsplit("::").next().unwrap_or_default().to_owned();
-        self.variables.retain(|name| !named.contains(&*bare(name)));
+        let (unknown, count) = (diagnostics::unknown_variables(log), self.variables.len());
+        let mut numbers = 0..;
+        self.variables.retain(|_| numbers.next().is_some_and(|number| !unknown.contains(&number)));
         // nvcc's own output lists the variables, so there only their types are lost.
         if self.variables.len() == count
             && self.treatment == Treatment::Untouched

@@ -145,7 +145,9 @@ impl Difference {
         let by_atol = by_rtol || largest_error <= MOST_ROUNDING / 5.0 * self.limits.typical;
         let cures = [("atol", largest_error, by_atol), ("rtol", largest_relative_error, by_rtol)];
         let cures: Vec<String> = (cures.into_iter())
-            .filter(|(.., is_fair)| *is_fair && self.element.is_float())
+            .filter(|(.., is_fair)| {
+                *is_fair && self.element.is_float() && largest_error.is_finite()
+            })
             .map(|(name, error, _)| format!("{name} = {:.1e}", error * ROUND_UP))
             .collect();
         match cures.is_empty() {

@@ -155,10 +155,10 @@ impl Kernel {
         device.group(own, fellows)
     }
 
-    /// Has the program's kernels list `variable`, if that is an instance of one of its file's templates.
+    /// Has the program's kernels list `variable`, if only the compiler can tell that it exists.
     fn list_instance(&self, variable: &str, device: &Device) -> Result<()> {
         let Member { compilation, compiled } = self.builds.member(device.target()?)?;
-        if variable.contains('<') && !compiled.variables.contains_key(variable) {
+        if variable.contains(['<', ':']) && !compiled.variables.contains_key(variable) {
             let mut instances = program::instances(&compiled.program);
             instances.insert(compile::variable_instance(variable)?);
             let tried = compilation.with_instances(instances.clone())?.wait();

@@ -36,7 +36,7 @@ mod variable;
 
 pub use argument::Argument;
 pub use buffer::Buffer;
-pub use check::{Comparison, Difference, Reference, Truth};
+pub use check::{Comparison, Difference, Fingerprint, Reference, Truth};
 pub use fill::Fill;
 pub use handle::Device;
 pub use inventory::{has_looked_for_gpus, inventory, is_shared_through_mps};

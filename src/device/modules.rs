@@ -74,12 +74,14 @@ impl Device {
                 group.timed = (Vec::new(), state);
             }
             if is_timed {
-                group.timed.0.retain(|other| other.compiled.name != own.compiled.name);
+                group.timed.0.retain(|other| other.compiled.digest != own.compiled.digest);
                 group.timed.0.push(own.clone());
             }
             let mut members = [vec![own], fellows, group.timed.0.clone()].concat();
-            members.sort_by(|a, b| a.compiled.name.cmp(&b.compiled.name));
-            members.dedup_by(|a, b| a.compiled.name == b.compiled.name);
+            members.sort_by(|a, b| {
+                (&a.compiled.name, &a.compiled.digest).cmp(&(&b.compiled.name, &b.compiled.digest))
+            });
+            members.dedup_by(|a, b| a.compiled.digest == b.compiled.digest);
             let is_in = |member: &Member| group.members.contains(&member.compiled.digest);
             (members.len() > 1 && !members.iter().all(is_in)).then_some(members)
         })?;

@@ -141,7 +141,7 @@ impl LaunchPlan {
         }
         for At { value: (symbol, value), place } in &self.constants {
             // Only a build that lists an instance of a template can tell whether it exists.
-            if !kernel.variables.contains_key(symbol) && symbol.contains('<') {
+            if !kernel.variables.contains_key(symbol) && symbol.contains(['<', ':']) {
                 continue;
             } else if !kernel.variables.contains_key(symbol) {
                 let known = kernel.variables.keys().map(String::as_str);

@@ -19,12 +19,14 @@ on_both_targets! {
         }
     }
 
-    fn what_nvcc_refuses_does_not_run_as_something_else(target) {
+    fn host_code_is_an_error_and_never_runs_as_something_else(target) {
         for (host_code, body, name) in [
             ("struct A { int v = 0; A() { v = 5; } };", "A a; *o = a.v;", "A"),
             ("struct A { int* p; ~A() { *p = 5; } };", "A a{o};", "A"),
             ("int f(int) { return 1; } __device__ int f(double) { return 2; }", "*o = f(1);", "f"),
             ("static int f(int) { return 1; } __device__ int f(long) { return 2; }", "*o = f(1);", "f"),
+            ("template <class T> struct S { __device__ static int f() { return 1; } }; \
+              template <> int S<float>::f() { return 2; }", "*o = S<float>::f();", "f"),
             ("int scale; void set() { scale = 3; }", "*o = scale;", "scale"),
         ] {
             let source = format!("{host_code}\n__global__ void k(int* o) {{ {body} }}");
@@ -72,6 +74,17 @@ on_both_targets! {
             __global__ void bad(void** out) { *out = &state; }";
         kernel(check_text(source, target, &["-k", "good"]));
         check_text(source, target, &["-k", "bad"]).exits(1).warns("k.cu:1").warns("Missing");
+    }
+
+    fn a_variable_that_is_switched_off_takes_no_other_with_it(target) {
+        let source = "
+            #ifdef OTHER
+            namespace a { __constant__ int c; }
+            #endif
+            namespace b { __constant__ int c; }
+            __global__ void k(int* out) { *out = b::c; }";
+        let found = kernel(check_text(source, target, &[]));
+        assert_eq!(Vec::from_iter(found["variables"].as_object().unwrap().keys()), ["b::c"]);
     }
 
     fn a_kernel_in_an_inline_namespace_answers_without_it(target) {
@@ -138,4 +151,14 @@ fn check_takes_the_templates_that_need_no_arguments() {
         template <class T, int Step = 2> __global__ void b(T* y) {}";
     let source = format!("template <class, class> struct Pair;{source}");
     assert_eq!(kernel(check_text(source, CPU, &[]).warns("b is a template"))["name"], "a");
+}
+
+#[test]
+fn a_standard_trait_keeps_its_specialisation() {
+    let source = "
+        #include <type_traits>
+        struct Half {};
+        namespace std { template <> struct is_floating_point<Half> : true_type {}; }
+        __global__ void k() { static_assert(std::is_arithmetic_v<Half>); }";
+    kernel(check_text(source, CPU, &[]));
 }

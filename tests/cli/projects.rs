@@ -34,8 +34,8 @@ on_both_targets! {
         scratch.write("a b/types.h", "typedef char T[WIDTH]; struct Wide { T bytes; };\n#define T Wide");
         scratch.write("other/types.h", "#error not the build's");
         scratch.write("build/includes.rsp", "-I\"../a b\"");
-        let command = "nvcc -forward-unknown-to-host-compiler -DWIDTH=3 --options-file includes.rsp \
-            -std=c++20 \"--generate-code=arch=compute_52,code=[sm_52]\" -Xcompiler -DWIDTH=9 -c k.cu";
+        let command = "nvcc -forward-unknown-to-host-compiler -DOTHER,WIDTH=1 --options-file includes.rsp \
+            -std=c++20 \"--generate-code=arch=compute_52,code=[sm_52]\" -Xcompiler -fPIC,-DWIDTH=3 -c k.cu";
         let entry = json!({"directory": scratch.path("build"), "file": "../src/k.cu", "command": command});
         scratch.write("build/compile_commands.json", json!([entry]).to_string());
         let run = check(&scratch, "src/k.cu", target, &[]);

@@ -22,6 +22,8 @@ local kernel = program(1)
 kernel("put<7>"):launch(one)
 equal(result_of(kernel "get"), 7)
 equal(result_of(program(2) "get"), 1)
+local other_spelling = "./kernels/../kernels/shared_variables.cu"
+equal(result_of(gpu.kernel { file = other_spelling, name = "get", defines = { TEST = 1 } }), 7)
 kernel("put<1>"):launch(one)
 equal(result_of(kernel "get"), 1)
 

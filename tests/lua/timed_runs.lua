@@ -140,6 +140,22 @@ row = rotate({ 1, 2, 3 }, function(call)
 end)
 contains(row.reason, "expect 3 of 3: wrong answer")
 
+-- One call in a cycle is enough, and a call that is never repeated checks nothing that is timed.
+row = rotate({ 1 }, function(call)
+  return call % 9 == 1 and call > 1 and "wrong_index" or "right"
+end)
+contains(row.reason, "wrong answer")
+row = check.rows(function(state)
+  local x, y, calls = gpu.buffer("f32", n, { fill = 1 }), gpu.buffer("f32", n), 0
+  local other = gpu.buffer("f32", n)
+  state:expect(y, 2)
+  state:exec(function()
+    calls = calls + 1
+    launcher("right", x, calls == 1 and y or other, nil)()
+  end)
+end)[1]
+contains(row.reason, "only one call of the exec function passes the buffer")
+
 -- The batch and the graph run each call as often as the cold samples do.
 local count = gpu.kernel { source = "__global__ void count(int* ran, int which) { ran[which]++; }" }
 local ran

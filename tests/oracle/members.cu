@@ -28,6 +28,8 @@ struct Outer {
   struct Inner { int n; void show() const { std::cout << n; } } inner;
   auto twice() const { return 2.0 * inner.n; }
 };
+struct Labelled { Labelled(int n, const std::string& label = "") : n(n) {} int n; };
+struct Shape { virtual void show() const { std::cout << 1; } int sides; };
 struct Empty { Empty() {} int n; };
 
 struct Sum { double total; };
@@ -41,6 +43,7 @@ __global__ void members(Owner owner, Parsed parsed, Outer outer) {
   static_assert(!std::is_aggregate<Parsed>::value && !std::is_default_constructible<Parsed>::value);
   static_assert(!std::is_trivially_default_constructible<Optioned>::value);
   static_assert(sizeof(outer.twice()) == 8 && sizeof(Term{} + Term{}) == 8);
+  static_assert(std::is_constructible<Labelled, int>::value && sizeof(Shape) == 16);
   __shared__ Empty empty;
   empty.n = parsed.count;
   __syncthreads();

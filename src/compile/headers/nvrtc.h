@@ -56,6 +56,11 @@ inline void cudaTriggerProgrammaticLaunchCompletion() { asm volatile("griddepcon
 #define INT64_MAX LLONG_MAX
 #define UINT64_MAX ULLONG_MAX
 #define SIZE_MAX ULONG_MAX
+#define UINTPTR_MAX ULONG_MAX
+#define INTPTR_MIN LONG_MIN
+#define INTPTR_MAX LONG_MAX
+#define PTRDIFF_MIN LONG_MIN
+#define PTRDIFF_MAX LONG_MAX
 #define INT32_C(value) value
 #define UINT32_C(value) value##U
 #define INT64_C(value) value##LL

@@ -6,6 +6,9 @@ use super::lexer::{self, Class, Token, after_group, mentions, spell, words};
 use super::macros::{COUNTER, HOST_CALL, LASTING, Macros, QUESTION, TYPE};
 use super::split::{ATTRIBUTES, Item, is_macro_like};
 
+/// The language and its library use these without the code naming them.
+pub const IMPLIED: [&str; 6] = ["begin", "end", "get", "swap", "tuple_size", "tuple_element"];
+
 const ON_DEVICE: [&str; 5] =
     ["__device__", "__global__", "__constant__", "__managed__", "__shared__"];
 
@@ -130,29 +133,36 @@ impl<'a> Classifier<'a> {
                 return Role::Unknown.into();
             }
         }
+        let is_of_std = matches!(item.head(), [_, Token { text: "std", .. }, ..]);
+        if form == Form::Type && item.is_template() && (item.scope == "std::" || is_of_std) {
+            // The library's other names for a trait, and the traits that are made of it, use it too.
+            let is_trait = names.iter().any(|name| name.starts_with("is_"));
+            let others = names.iter().flat_map(|name| [format!("{name}_v"), format!("{name}_t")]);
+            let others = Vec::from_iter(others.chain(is_trait.then(|| lexer::ANY_TRAIT.into())));
+            names.extend(others);
+        }
+        let is_implied =
+            item.has("using") && !item.has("=") && names.iter().all(|it| IMPLIED.contains(&&**it));
         let is_plain_variable = form == Form::Variable && !is_constexpr && !item.is_template();
-        let is_dispensable = is_plain_variable && !has("__shared__");
+        let is_dispensable = is_implied || is_plain_variable && !has("__shared__");
         Classified { names, is_dispensable, ..role.into() }
     }
 
     pub fn storage(&self, item: &Item<'_>, role: Role) -> Storage {
-        let signs = self.macros.outer_signs(lexer::outer_words(&item.tokens, "{}").into_iter());
-        let has = |sign| signs.contains(sign);
-        let is_fixed = (has("const") || has("constexpr")) && !item.has("*");
-        let is_on_device = has("__device__") || has("__constant__") || has("__managed__");
-        let is_lasting_local = |tokens: &[Token<'_>]| {
-            let is_other = |it: &Token<'_>| matches!(it.text, "const" | "constexpr" | "__shared__");
-            tokens[1].text == "static" && !tokens.iter().any(is_other)
+        let outside = |brackets| {
+            self.macros.outer_signs(lexer::outer_words(&item.tokens, brackets).into_iter())
         };
+        let (signs, own) = (outside("{}"), outside("{}<>[]()"));
+        let is_fixed = (own.contains("const") || own.contains("constexpr")) && !item.has("*");
+        let is_on_device =
+            ["__device__", "__constant__", "__managed__"].iter().any(|it| signs.contains(it));
         let is_function = item.body().is_some() && !item.has("=");
         match role {
             Role::DeviceVariable if is_fixed => Storage::None,
-            Role::DeviceVariable if has("__constant__") => Storage::Constant,
+            Role::DeviceVariable if signs.contains("__constant__") => Storage::Constant,
             Role::DeviceVariable => Storage::Writable,
             Role::Unknown if is_on_device && !is_fixed && !is_function => Storage::Writable,
-            Role::DeviceFunction
-                if item.tokens[item.body().unwrap_or(0)..].windows(4).any(is_lasting_local) =>
-            {
+            Role::DeviceFunction | Role::Shared | Role::Unknown if has_static_local(item) => {
                 Storage::Writable
             }
             _ => Storage::None,
@@ -307,6 +317,26 @@ impl<'a> Classifier<'a> {
             _ => Role::Unknown,
         }
     }
+}
+
+/// Whether a function in it has a `static` variable that can change.
+fn has_static_local(item: &Item<'_>) -> bool {
+    const LONGEST_HEAD: usize = 32;
+    let (mut depth, least) = (0, 1 + isize::from(item.defines_type()));
+    item.tokens.iter().enumerate().any(|(at, token)| {
+        depth += lexer::brace_balance(std::slice::from_ref(token));
+        if token.text != "static" || depth < least {
+            return false;
+        }
+        let around = item.tokens[at - 1..].iter().take(LONGEST_HEAD).map(|token| token.text);
+        let head = around
+            .enumerate()
+            .take_while(|(at, text)| *at == 0 || !matches!(*text, ";" | "=" | "["));
+        let head = Vec::from_iter(head.map(|(_, text)| text));
+        let is_fixed =
+            head.contains(&"constexpr") || head.contains(&"const") && !head.contains(&"*");
+        !is_fixed && !head.contains(&"__shared__")
+    })
 }
 
 /// The name, if `item` declares `uint64_t` or its like outside all namespaces.

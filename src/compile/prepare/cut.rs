@@ -48,11 +48,15 @@ impl Cuts {
         let (name, range) = (function.name.as_deref().unwrap_or_default(), &function.range);
         match (function.form, is_rejected) {
             // Without a constructor the class could become an aggregate, or gain a default one.
-            (Form::Constructor { needs_arguments: true }, true) => {
+            (Form::Constructor { optional_from: None }, true) => {
                 self.remove(range, &format!("{name}(struct moonwarp_host_{}&)", range.start));
             }
-            (Form::Constructor { .. }, true) => self.remove(range, &format!("{name}()")),
-            (_, true) => self.remove(range, ""),
+            (Form::Constructor { optional_from: Some(start) }, true) => {
+                self.blanks.extend(function.marks.iter().cloned());
+                self.remove(&(start..range.end), ")");
+            }
+            (Form::Virtual, false) => self.blanks.extend(function.marks.iter().cloned()),
+            (form, true) if form != Form::Virtual => self.remove(range, ""),
             (Form::Outside, _) if !function.body.is_empty() => self.remove(range, ""),
             _ => {
                 self.blanks.extend(function.marks.iter().cloned());

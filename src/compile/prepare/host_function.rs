@@ -24,9 +24,12 @@ pub enum Form {
     Ordinary,
     /// It defines a member outside its class or namespace, which has the declaration.
     Outside,
+    /// With where its parameters that have defaults begin, if a call can do without those.
     Constructor {
-        needs_arguments: bool,
+        optional_from: Option<usize>,
     },
+    /// A table of the class refers to it, so it keeps its body while it can.
+    Virtual,
     /// Its presence alone makes a type another kind of type.
     Destructor,
 }
@@ -43,13 +46,19 @@ impl HostFunction {
         let signature = &tokens[..body.unwrap_or(tokens.len())];
         let marks = signature.iter().filter(|token| token.text == "__host__");
         let range = range(tokens);
+        let form = match form(item.head(), name.as_deref(), class) {
+            _ if item.has("virtual") || item.has("override") => Form::Virtual,
+            // No class has the declaration of a member's specialisation.
+            Form::Outside if item.is_template() && tokens[2].text == ">" => Form::Ordinary,
+            form => form,
+        };
         Self {
-            form: form(item.head(), name.as_deref(), class),
+            form,
             name,
             marks: marks.map(|token| token.start..token.end()).collect(),
             body: body.map_or(range.end, |start| tokens[start].start)..range.end,
             range,
-            mentions: mentions(signature),
+            mentions: mentions(if form == Form::Virtual { tokens } else { signature }),
         }
     }
 }
@@ -83,9 +92,12 @@ fn form(head: &[Token<'_>], name: Option<&str>, class: Option<&str>) -> Form {
         (_, Some("~")) => Form::Destructor,
         _ if name.is_some() && name == class => {
             let parameters = &head[at + 1..after_group(head, at + 1)];
-            let mut first = parameters.iter().take_while(|token| token.text != ",");
-            let needs_arguments = parameters.len() > 2 && !first.any(|token| token.text == "=");
-            Form::Constructor { needs_arguments }
+            let default = parameters.iter().position(|token| token.text == "=");
+            let required = default.map(|at| {
+                &parameters[..parameters[..at].iter().rposition(|it| it.text == ",").unwrap_or(1)]
+            });
+            let required = required.filter(|tokens| tokens.iter().all(|token| token.text != "::"));
+            Form::Constructor { optional_from: required.and_then(<[_]>::last).map(Token::end) }
         }
         _ => Form::Ordinary,
     }

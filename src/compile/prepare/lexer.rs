@@ -49,6 +49,9 @@ pub fn range(tokens: &[Token<'_>]) -> Range<usize> {
     tokens.first().map_or(0, |token| token.start)..tokens.last().map_or(0, Token::end)
 }
 
+/// Is mentioned with each of the standard library's traits.
+pub const ANY_TRAIT: &str = "std::is_";
+
 /// The words and numbers, a string's first word with its quote, and also `std::name`, `<<<` and
 /// `using namespace std` wherever the tokens say so.
 pub fn mentions(tokens: &[Token<'_>]) -> BTreeSet<String> {
@@ -67,11 +70,16 @@ pub fn mentions(tokens: &[Token<'_>]) -> BTreeSet<String> {
         ["using", "namespace", "std"] => Some("using namespace std".into()),
         _ => None,
     });
-    words.into_iter().map(String::from).chain(phrases).collect()
+    let mut all: BTreeSet<_> = words.into_iter().map(String::from).chain(phrases).collect();
+    if all.iter().any(|word| word.starts_with(ANY_TRAIT)) {
+        all.insert(ANY_TRAIT.into());
+    }
+    all
 }
 
 /// The words in the operand of each word that `asks`, with that word, and the members in `&T::name`.
-pub fn asked(tokens: &[Token<'_>], asks: impl Fn(&str) -> bool) -> BTreeSet<String> {
+/// Each comes with whether it is used as a function can be.
+pub fn asked(tokens: &[Token<'_>], asks: impl Fn(&str) -> bool) -> BTreeSet<(String, bool)> {
     /// As in `sizeof *table`.
     const LONGEST_BARE_OPERAND: usize = 4;
     let opens = |at: usize, bracket| tokens.get(at).is_some_and(|token| token.text == bracket);
@@ -86,10 +94,12 @@ pub fn asked(tokens: &[Token<'_>], asks: impl Fn(&str) -> bool) -> BTreeSet<Stri
             }
         }
         if at < end || at >= 3 && opens(at - 3, "&") && opens(at - 1, "::") {
-            found.insert(token.text);
+            let follows = |mark| at > 0 && opens(at - 1, mark);
+            let is_call = opens(at + 1, "(") || opens(at + 1, "<");
+            found.insert((token.text, is_call || follows("&") || follows("::")));
         }
     }
-    found.into_iter().map(String::from).collect()
+    found.into_iter().map(|(word, may_be_function)| (word.into(), may_be_function)).collect()
 }
 
 /// The words that no bracket among `brackets`, such as "{}", encloses.

@@ -19,7 +19,7 @@ struct Macro {
     takes_arguments: bool,
     words: HashSet<String>,
     outer_words: HashSet<String>,
-    asked: HashSet<String>,
+    asked: HashSet<(String, bool)>,
     /// It makes new names with `##`.
     pastes: bool,
     /// Some definition has more than specifiers and attributes.
@@ -61,8 +61,6 @@ const SIGNS: &[&str] = &[
     "const",
     "constexpr",
     "consteval",
-    "virtual",
-    "override",
     "_Pragma",
     COUNTER,
 ];
@@ -206,8 +204,9 @@ impl Macros {
     }
 
     /// Those of them that are in operands which are not evaluated.
-    pub fn asked(&self, word: &str) -> impl Iterator<Item = &str> {
-        self.macros.get(word).into_iter().flat_map(|entry| entry.asked.iter().map(String::as_str))
+    pub fn asked(&self, word: &str) -> impl Iterator<Item = (&str, bool)> {
+        let asked = self.macros.get(word).into_iter().flat_map(|entry| &entry.asked);
+        asked.map(|(word, may_be_function)| (&**word, *may_be_function))
     }
 
     /// `words`, and all that they can expand to.

@@ -26,7 +26,7 @@ pub struct Declaration {
     /// The words of all but its host functions, if it is a class, and but its body, if it is one.
     pub(super) mentions: BTreeSet<String>,
     /// Those of them in operands that are not evaluated.
-    pub(super) asked: BTreeSet<String>,
+    pub(super) asked: BTreeSet<(String, bool)>,
     pub(super) is_dispensable: bool,
     pub(super) uses_counter: bool,
     pub storage: Storage,

@@ -80,6 +80,7 @@ impl Selection<'_> {
         };
         match (function.form, name) {
             (Form::Destructor, _) => false,
+            (Form::Virtual, _) => true,
             (Form::Constructor { .. }, _) | (_, None) => is_culprit(),
             (_, Some(name)) => !self.asked.contains(name),
         }

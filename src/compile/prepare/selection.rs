@@ -2,14 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::classify::{self, Role};
+use super::classify::{self, IMPLIED, Role};
 use super::host_function::HostFunction;
 use super::macros::COUNTER;
 use super::outline::{Declaration, Outline};
 use super::rejections::Rejections;
-
-/// The language and its library use these without the code naming them.
-const IMPLIED: [&str; 6] = ["begin", "end", "get", "swap", "tuple_size", "tuple_element"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Need {
@@ -25,7 +22,7 @@ pub struct Selection<'a> {
     pub(super) needs: Vec<Need>,
     /// Every word in what is needed, and in the macros that it uses.
     pub mentions: HashSet<&'a str>,
-    /// The words in operands that are not evaluated, where device code may name host code.
+    /// The functions in operands that are not evaluated, where device code may name host code.
     pub(super) asked: HashSet<&'a str>,
 }
 
@@ -87,17 +84,29 @@ struct Walk<'a> {
     unasked_members: HashMap<&'a str, Vec<&'a HostFunction>>,
     mentions: HashSet<&'a str>,
     asked: HashSet<&'a str>,
+    questioned: HashSet<(&'a str, bool)>,
     pastes: bool,
     pending: Vec<usize>,
     words: Vec<&'a str>,
-    questions: Vec<&'a str>,
+    /// Each with whether it may be a function's name there.
+    questions: Vec<(&'a str, bool)>,
 }
 
 impl<'a> Walk<'a> {
     fn new(outline: &'a Outline, rejections: &'a Rejections) -> Self {
         let (mut unmentioned, mut unasked) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
+        let mut scopes: HashMap<&str, HashSet<&str>> = HashMap::new();
+        for each in &outline.declarations {
+            for name in &each.names {
+                scopes.entry(name).or_default().insert(&each.scope);
+            }
+        }
         for (index, each) in outline.declarations.iter().enumerate() {
-            let by_name = if each.role.is_host() { &mut unasked } else { &mut unmentioned };
+            // Without it, a use of its name would find the other one.
+            let hides = each.role == Role::HostVariable
+                && each.names.iter().any(|it| scopes[&**it].len() > 1);
+            let by_name =
+                if each.role.is_host() && !hides { &mut unasked } else { &mut unmentioned };
             let names = each.names.iter().map(String::as_str);
             for name in names.chain(each.uses_counter.then_some(COUNTER)) {
                 by_name.entry(name).or_default().push(index);
@@ -113,6 +122,7 @@ impl<'a> Walk<'a> {
             unasked_members: HashMap::new(),
             mentions: HashSet::new(),
             asked: HashSet::new(),
+            questioned: HashSet::new(),
             pastes: false,
             pending: Vec::new(),
             words: Vec::new(),
@@ -144,17 +154,27 @@ impl<'a> Walk<'a> {
                 self.questions.extend(macros.asked(word));
                 self.pending.extend(self.unmentioned.remove(word).unwrap_or_default());
             }
-        } else if let Some(word) = self.questions.pop() {
-            if self.level == Need::Needed && self.asked.insert(word) {
-                self.questions.extend(macros.body(word));
-                self.pending.extend(self.unasked.remove(word).unwrap_or_default());
-                let members = self.unasked_members.remove(word).unwrap_or_default();
-                members.into_iter().for_each(|member| self.follow(&member.mentions));
+        } else if let Some((word, may_be_function)) = self.questions.pop() {
+            if self.level == Need::Needed && self.questioned.insert((word, may_be_function)) {
+                self.ask(word, may_be_function);
             }
         } else {
             return false;
         }
         true
+    }
+
+    fn ask(&mut self, word: &'a str, may_be_function: bool) {
+        self.questions.extend(self.outline.macros.body(word).map(|word| (word, true)));
+        let all = &self.outline.declarations;
+        let named = self.unasked.get(word).into_iter().flatten().copied();
+        self.pending
+            .extend(named.filter(|at| may_be_function || all[*at].role == Role::HostVariable));
+        if may_be_function {
+            self.asked.insert(word);
+            let members = self.unasked_members.remove(word).unwrap_or_default();
+            members.into_iter().for_each(|member| self.follow(&member.mentions));
+        }
     }
 
     fn keep(&mut self, index: usize) {
@@ -170,7 +190,7 @@ impl<'a> Walk<'a> {
             return self.follow_signatures(each);
         }
         self.follow(&each.mentions);
-        self.questions.extend(each.asked.iter().map(String::as_str));
+        self.questions.extend(each.asked.iter().map(|(word, is_call)| (&**word, *is_call)));
         for function in &each.host_functions {
             let Some(name) = function.name.as_deref() else { continue };
             if self.asked.contains(name) {

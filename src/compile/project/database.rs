@@ -128,9 +128,21 @@ fn settings(entry: &Entry) -> BuildSettings {
                 }
                 settings.flags.push(format!("{name}={header}"));
             }
-            // Its value is for the host's compiler, whatever that looks like.
-            "-Xcompiler" | "--compiler-options" => drop(value()),
-            "-D" | "-U" => settings.flags.push(format!("{name}{}", value())),
+            // The host's compiler preprocesses the device code too.
+            "-Xcompiler" | "--compiler-options" => {
+                let passed = value();
+                let is_wanted = |it: &&str| {
+                    ["-D", "-U", "-I"].iter().any(|flag| it.len() > 2 && it.starts_with(flag))
+                };
+                pending.extend(passed.rsplit([',', ' ']).filter(is_wanted).map(String::from));
+            }
+            "-D" | "-U" => {
+                let all = value();
+                // nvcc takes a list, where a comma is not within a value.
+                let is_list = !all.contains(['(', '<', '{', '"', '\\']);
+                let each = all.split(|letter| letter == ',' && is_list);
+                settings.flags.extend(each.map(|one| format!("{name}{one}")));
+            }
             "-std" | "--std" => {
                 settings.flags.push(format!("-std={}", value().replace("gnu", "c")))
             }

@@ -230,7 +230,7 @@ function State:exec(body, options) end
 ---Says what a buffer must hold after every run. `exec` poisons the buffer unless it is restored, and
 ---checks it in the first runs and after the cold, batch and graph times. A wrong element, or a NaN,
 ---fails the state. A function as the reference is called for each of those checks. It cannot pass a
----buffer that the kernel never wrote, nor a NaN among the elements that it looks at.
+---poisoned buffer that the kernel never wrote, nor a NaN among the elements that it looks at.
 ---@param buffer Buffer
 ---@param reference Buffer|number[]|number|string|fun(buffer: Buffer): any The right values, a `.npy` path, or a function that returns true if the buffer is right, and else false, a string or both, where the string says what is wrong.
 ---@param tolerance? Tolerance Not used with a function.
