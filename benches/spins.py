@@ -29,9 +29,7 @@ def sweep(
     end)
     """
     bench.run(MOONWARP, bench.write("spins.lua", script), "-q", "--json", output, *flags, env=env)
-    states: list[dict[str, Any]]
-    states = json.loads((bench.folder / output).read_text())["benchmarks"][0]["states"]
-    return states
+    return list(json.loads((bench.folder / output).read_text())["benchmarks"][0]["states"])
 
 
 def percent(outcomes: Sequence[bool]) -> float:

@@ -1,5 +1,6 @@
 """How often the 95% interval holds the true time, with the stand-in's timers and noise."""
 
+import math
 import random
 from collections.abc import Iterator, Sequence
 
@@ -27,13 +28,15 @@ def measure(bench: Bench) -> Iterator[Figure]:
     chance = random.Random(1)
 
     def draw(least: int, most: int) -> int:
-        return round(least * (most / least) ** chance.random())
+        return round(least * math.pow(most / least, chance.random()))
 
     def held(durations: Sequence[int], settings: str, *flags: str) -> list[bool]:
         env = bench.standin(f"{settings} seed={chance.getrandbits(30)}")
         states = sweep(bench, durations, env, *flags)
         intervals = (state["moonwarp"]["cold"]["interval"] for state in states)
-        return [low <= ns / 1e9 <= high for ns, (low, high) in zip(durations, intervals, strict=True)]
+        return [
+            low <= ns / 1e9 <= high for ns, (low, high) in zip(durations, intervals, strict=True)
+        ]
 
     def worst_band(settings: str, *flags: str) -> float:
         bands = ([draw(*band) for _ in range(STATES)] for band in BANDS)

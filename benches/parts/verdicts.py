@@ -37,13 +37,17 @@ def measure(bench: Bench) -> Iterator[Figure]:
         states = sweep(bench, times, realistic(), modifier='bench.tune("I"),')
         ranks.append(states[times.index(best)]["moonwarp"].get("rank"))
     named = percent([rank == "best" for rank in ranks])
-    yield Figure("`tune` names the best of 100, which leads by 1.5% or more", named, "%", at_least=95)
+    yield Figure(
+        "`tune` names the best of 100, which leads by 1.5% or more", named, "%", at_least=95
+    )
 
     def verdicts(before: Sequence[int], after: Sequence[int], rounds: int) -> str:
         for name, times in [("a.json", before), ("b.json", after)]:
             sweep(bench, times, realistic(), "--rounds", str(rounds), output=name)
         command = [str(MOONWARP), "compare", "a.json", "b.json"]
-        done = subprocess.run(command, cwd=bench.folder, capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            command, cwd=bench.folder, capture_output=True, text=True, check=False
+        )
         assert done.returncode in (0, 3), done.stderr
         return done.stdout
 
@@ -52,7 +56,9 @@ def measure(bench: Bench) -> Iterator[Figure]:
         for _ in range(RUNS):
             times = durations(STATES)
             alarms.append("**0 slower, 0 faster" not in verdicts(times, times, rounds))
-            caught.append("**0 slower" not in verdicts(times, [times[0] * 11 // 10, *times[1:]], rounds))
+            caught.append(
+                "**0 slower" not in verdicts(times, [times[0] * 11 // 10, *times[1:]], rounds)
+            )
         name = f"`compare` of {STATES} states, `--rounds {rounds}`"
         yield Figure(f"{name}: false alarms", percent(alarms), "%", at_most=5)
         yield Figure(f"{name}: one state's 10% slowdown is caught", percent(caught), "%")

@@ -51,7 +51,8 @@ equal({ row.status, row.checked }, { "ok", n })
 -- Ten cold samples and their checks take 15 launches, and a batch takes many more.
 for _, kind in ipairs { "batch", "graph" } do
   row = run("tires_after", function(state, _, _, counter)
-    gpu.kernel({ file = "kernels/planted.cu", name = "tires_after" })
+    gpu
+      .kernel({ file = "kernels/planted.cu", name = "tires_after" })
       :set_constant("launches", gpu.buffer("i32", 1024, { fill = 0 }))
     counter:fill(20)
     state:set_batched(kind == "batch")

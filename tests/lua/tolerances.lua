@@ -8,11 +8,19 @@ local function numbered(names)
   end
   return numbers
 end
-local OPERATIONS = numbered { "dot", "relu", "gelu", "sparse_gelu", "masked", "sum", "softmax", "layernorm" }
+local OPERATIONS =
+  numbered { "dot", "relu", "gelu", "sparse_gelu", "masked", "sum", "softmax", "layernorm" }
 local RIGHT = { "forward", "backward", "in_lanes", "fast_math" }
 local WAYS = numbered {
-  "forward", "backward", "in_lanes", "fast_math",
-  "drops_the_end", "zeroes_small", "narrower_type", "scaled", "one_off",
+  "forward",
+  "backward",
+  "in_lanes",
+  "fast_math",
+  "drops_the_end",
+  "zeroes_small",
+  "narrower_type",
+  "scaled",
+  "one_off",
 }
 
 -- What is stored, what is computed in, and a relative error that must be noticed.
@@ -59,21 +67,40 @@ for type, traits in pairs(TYPES) do
     local lines = OPERATIONS[operation] < OPERATIONS.sum and rows + width or rows
     local x = gpu.buffer(type, lines * terms, { min = -range, max = range, seed = 1 })
     local function launch(with, y, way)
-      with:launch({ grid = rows, block = 1 }, y, x, width, terms, OPERATIONS[operation], WAYS[way], error)
+      with:launch(
+        { grid = rows, block = 1 },
+        y,
+        x,
+        width,
+        terms,
+        OPERATIONS[operation],
+        WAYS[way],
+        error
+      )
     end
     local want = gpu.buffer("f64", rows * width)
     launch(reference, want, "forward")
-    local results = check.rows(bench.axis.string("Way", ways), bench.option.run_once(), function(state)
-      local y = gpu.buffer(type, rows * width)
-      state:expect(y, want)
-      state:exec(function()
-        launch(compute, y, state.axes.Way)
-      end)
-    end)
+    local results = check.rows(
+      bench.axis.string("Way", ways),
+      bench.option.run_once(),
+      function(state)
+        local y = gpu.buffer(type, rows * width)
+        state:expect(y, want)
+        state:exec(function()
+          launch(compute, y, state.axes.Way)
+        end)
+      end
+    )
     for position, row in ipairs(results) do
       worst[type] = math.max(worst[type] or 0, position <= #RIGHT and row.max_error or 0)
       if (row.status == "ok") ~= (position <= #RIGHT) then
-        local name = ("%s %s of %d terms to %g, %s"):format(type, operation, terms, range, ways[position])
+        local name = ("%s %s of %d terms to %g, %s"):format(
+          type,
+          operation,
+          terms,
+          range,
+          ways[position]
+        )
         mistakes[#mistakes + 1] = name .. ": " .. (row.reason or "passed")
       end
     end

@@ -30,6 +30,7 @@ struct Outer {
 };
 struct Labelled { Labelled(int n, const std::string& label = "") : n(n) {} int n; };
 struct Shape { virtual void show() const { std::cout << 1; } int sides; };
+// cppcheck-suppress uninitMemberVar
 struct Empty { Empty() {} int n; };
 
 struct Sum { double total; };
@@ -42,6 +43,7 @@ __global__ void members(Owner owner, Parsed parsed, Outer outer) {
   static_assert(!std::is_trivially_destructible<Owner>::value);
   static_assert(!std::is_aggregate<Parsed>::value && !std::is_default_constructible<Parsed>::value);
   static_assert(!std::is_trivially_default_constructible<Optioned>::value);
+  // cppcheck-suppress [sizeofCalculation, sizeofFunctionCall]
   static_assert(sizeof(outer.twice()) == 8 && sizeof(Term{} + Term{}) == 8);
   static_assert(std::is_constructible<Labelled, int>::value && sizeof(Shape) == 16);
   __shared__ Empty empty;

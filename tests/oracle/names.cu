@@ -49,6 +49,7 @@ void count(Log& log, Settings = {}) { log.lines.push_back(1); }
 void names(std::vector<float>& all);
 
 __global__ void names(int* out, int count, int label) {
+  // cppcheck-suppress sizeofFunctionCall
   static_assert(sizeof(decltype(accumulator(1.f))) == 8 && sizeof(narrow(1)) == 2);
   static_assert(inner::table_bytes == 64 && Lanes<float>::value == 4 && Blue == 2);
   static_assert(inner::own_lanes == 2 && is_as_with_nvcc);
