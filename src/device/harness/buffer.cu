@@ -193,7 +193,7 @@ __device__ inline u64 decoy(const Job& job, u64 word, u64 bits) {
   }
   const double large = job.target_type == F8E4M3 ? 448 : 30000;
   if (!(fabs(value) < infinity())) return same_bits<u64>(bits >> 63 ? large : -large);
-  const double moved = value > step ? value - step : value + step;
+  const double moved = value + copysign(step, step - value);
   // An 8-bit float has little room above, where it would turn into the NaN that a decoy is not to be.
   if (is_float8(job.target_type) && moved > large && moved > value) return same_bits<u64>(value > 0 ? -large : large);
   return same_bits<u64>(moved);
@@ -201,8 +201,11 @@ __device__ inline u64 decoy(const Job& job, u64 word, u64 bits) {
 
 __device__ inline double distance(u64 got, u64 got_type, u64 want, u64 want_type) {
   const double a = as_double(got, got_type), b = as_double(want, want_type);
+  const bool has_float = is_float(got_type) || is_float(want_type);
+  // The usual case comes first: a CPU cannot predict which floats are exactly equal.
+  if (has_float && fabs(a - b) < infinity()) return fabs(a - b);
   if (a != b) return a == a && b == b ? fabs(a - b) : infinity();
-  if (is_float(got_type) || is_float(want_type)) return 0;
+  if (has_float) return 0;
   return fabs(double(i64(got - want)));  // Doubles cannot tell large neighbours apart.
 }
 
@@ -217,11 +220,11 @@ __device__ inline void compare(const Job& job, u64 i, u64 want, Tally& tally) {
   if (job.source) tally.checksum += checksum(want, i);
   const u64 got = load(job.target, job.target_type, i);
   const double error = distance(got, job.target_type, want, job.source_type);
-  if (error == 0) return;
   const double size = fabs(as_double(want, job.source_type));
   const double allowed = same_bits<double>(job.second) + same_bits<double>(job.first) * size;
   if (error > tally.largest_share * allowed) tally.largest_share = error / allowed;
   if (error <= allowed && error < infinity()) return;
+  if (error == 0) return;  // For an infinity, `allowed` can be NaN.
   const double excess = error < infinity() ? error - allowed : infinity();
   if (tally.wrong++ == 0 || excess > tally.worst_excess) {
     tally.worst_excess = excess;

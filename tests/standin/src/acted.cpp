@@ -11,7 +11,7 @@ struct Index {
 } blockIdx, threadIdx, blockDim, gridDim;
 
 #define __device__
-#define __global__
+#define __global__ __attribute__((flatten))  // As NVRTC does, which makes it several times as fast.
 #include "../../../src/device/harness/buffer.cu"
 #undef __device__
 #undef __global__
@@ -110,7 +110,7 @@ Ranges buffer_touches(Launch launch) {
           Range{job.report, !job.report ? 0 : tallies ? threads(launch) * sizeof(Tally) : 8, true}};
 }
 
-void compute_buffer(Context&, Launch launch, const Data& data) {
+void run_buffer_job(Launch launch, const Data& data) {
   using namespace shim;
   auto job = launch.argument<harness::Job>(0);
   const bool tallies = job.operation >= harness::COMPARE;
@@ -120,10 +120,34 @@ void compute_buffer(Context&, Launch launch, const Data& data) {
   gridDim.x = tallies ? launch.grid[0] : 1;
   blockDim.x = tallies ? launch.block[0] : 1;
   // Which thread takes an element changes only a sum's rounding, and long runs suit a CPU's cache.
-  job.run = job.count / (gridDim.x * blockDim.x) + 1;
+  job.run = job.count / std::min(gridDim.x * blockDim.x, 1000u) + 1;
   for (blockIdx.x = 0; blockIdx.x < gridDim.x; blockIdx.x++) {
     for (threadIdx.x = 0; threadIdx.x < blockDim.x; threadIdx.x++) moonwarp_buffer(job);
   }
+}
+
+// A state's checks mostly compare the same bytes again, which a GPU does in microseconds.
+void compare_buffers(Launch launch, const Data& data) {
+  static std::array<std::string, 3> last_given;
+  static std::string last_report;
+  const std::array<std::string_view, 3> given = {{{launch.arguments.data(), launch.arguments.size()},
+                                                  {data[0], launch.ranges[0].size},
+                                                  {data[1], launch.ranges[1].size}}};
+  if (std::equal(given.begin(), given.end(), last_given.begin())) {
+    last_report.copy(data[2], last_report.size());
+    return;
+  }
+  run_buffer_job(launch, data);
+  std::copy(given.begin(), given.end(), last_given.begin());
+  last_report.assign(data[2], launch.ranges[2].size);
+}
+
+void compute_buffer(Context&, Launch launch, const Data& data) {
+  using namespace shim;
+  constexpr u64 MOST_REMEMBERED = 1 << 22;
+  const auto job = launch.argument<harness::Job>(0);
+  if (job.operation == harness::COMPARE && job.count <= MOST_REMEMBERED) return compare_buffers(launch, data);
+  run_buffer_job(launch, data);
   // This reads what it writes, so a repeat is not to be skipped.
   if (job.operation == harness::DECOY && data[0]) launch.ranges[0].allocation->content = driver.random();
 }
@@ -246,7 +270,9 @@ bool still_holds(const Operation& launch, Nanoseconds real_wait) {
 
 void compute_kernel(Context& context, const Operation& launch, const Data& data) {
   const Act* act = launch.function->act;
+  const Nanoseconds start = real_time();
   if (act && act->compute) act->compute(context, launch, data);
+  context.acting += real_time() - start;
 }
 
 Nanoseconds kernel_duration(Context& context, const Operation& launch) {

@@ -93,8 +93,8 @@ int attribute_of(const Device& device, CUdevice_attribute attribute) {
 }
 
 void log_busy_time(const Context& context) {
-  log_line(text("BUSY pid=%d device=%d busy=%lld elapsed=%lld", getpid(), context.device->index, context.busy,
-                host_time()));
+  log_line(text("BUSY pid=%d device=%d acting=%lld busy=%lld elapsed=%lld", getpid(), context.device->index,
+                context.acting, context.busy, host_time()));
 }
 
 __attribute__((destructor)) void log_unreleased_contexts() {

@@ -62,6 +62,7 @@ struct Context {
   std::vector<std::weak_ptr<Stream>> slots;
   Order issued, seen_by_host;
   Nanoseconds busy = 0, idle_at = 0;
+  Nanoseconds acting = 0;  // Real time spent on the arithmetic of kernels.
   u64 clock_probes = 0;
   CUdeviceptr in_l2 = 0;
   bool l2_is_dirty = false;
