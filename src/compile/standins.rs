@@ -56,7 +56,9 @@ const C_HEADERS: &str = "assert.h cassert ctype.h cctype errno.h cerrno fenv.h c
     inttypes.h cinttypes limits.h climits locale.h math.h cmath memory.h malloc.h signal.h csignal \
     stdarg.h cstdarg stdbool.h stddef.h cstddef stdint.h cstdint stdio.h cstdio stdlib.h cstdlib \
     string.h cstring strings.h time.h ctime unistd.h fcntl.h getopt.h dirent.h dlfcn.h glob.h \
-    pthread.h sched.h libgen.h";
+    pthread.h sched.h libgen.h setjmp.h csetjmp clocale wchar.h cwchar wctype.h cwctype uchar.h \
+    cuchar iso646.h ciso646 cstdbool stdalign.h alloca.h execinfo.h fnmatch.h netdb.h pwd.h syslog.h \
+    sysexits.h termios.h utime.h";
 
 /// Headers with nothing for device code but what [`STANDARD_NAMES`] brings back.
 const HOST_HEADERS: &str = "algorithm any array atomic barrier bit bitset charconv chrono codecvt \
@@ -223,6 +225,11 @@ fn cub_headers(mentions: &HashSet<&str>) -> String {
         .collect()
 }
 
+/// The functions of `<cmath>` that `headers/nvrtc.h` has in `std::`.
+const MATH_NAMES: &str = "abs fabs fmin fmax fmod fma floor ceil round trunc rint sqrt cbrt hypot pow \
+    exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan atan2 sinh cosh tanh erf erfc isnan \
+    isinf isfinite signbit copysign ldexp frexp lgamma tgamma";
+
 /// Lines that bring in the parts of `std::` that the device code names.
 pub fn standard_headers(library: Library, mentions: &HashSet<&str>) -> String {
     let used = mentions.iter().filter_map(|word| word.strip_prefix("std::"));
@@ -240,6 +247,11 @@ pub fn standard_headers(library: Library, mentions: &HashSet<&str>) -> String {
             }
             if used.iter().any(|word| word.contains("int") && word.ends_with("_t")) {
                 headers.insert("cstdint");
+            }
+            // A header that is gone, such as PyTorch's, may have brought these.
+            if MATH_NAMES.split_whitespace().any(|name| mentions.contains(&*format!("std::{name}")))
+            {
+                headers.insert("cmath");
             }
             headers.iter().map(|header| format!("#include <{header}>\n")).collect()
         }

@@ -56,6 +56,20 @@ on_both_targets! {
         kernel(check_text(source, target, &[]));
     }
 
+    fn a_function_is_host_code_though_a_macro_of_its_name_wraps_it(target) {
+        let source = "
+            template <class T> void release(T* p, int line) { puts(cudaGetErrorString(cudaFree(p))); }
+            #define release(p) (release(p, __LINE__))
+            __global__ void k(int* o) { *o = 1; }";
+        kernel(check_text(source, target, &[]));
+    }
+
+    fn math_comes_with_any_host_header(target) {
+        let source = "#include <torch/extension.h>
+            __global__ void k(float* o) { *o = std::isinf(*o) ? 0 : std::sqrt(*o); }";
+        kernel(check_text(source, target, &[]));
+    }
+
     fn older_and_rarer_spellings_compile(target) {
         let source = "
             struct Managed {

@@ -1,4 +1,5 @@
 // Device code can name host code in `decltype` and `sizeof`, and a macro can paste any name.
+#include <csetjmp>
 #include <cstdint>
 #include <iostream>
 #include <string>

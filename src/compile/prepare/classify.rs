@@ -108,7 +108,7 @@ impl<'a> Classifier<'a> {
         let root = tree.as_ref().map(Tree::root_node).filter(|root| !root.has_error());
         let declared = root.and_then(|root| declared(root.named_child(0)?, &text));
         // What a macro makes of a name, and what else it makes, cannot be seen here.
-        let is_plain = |it: &Declared| !it.names.iter().any(|name| self.macros.is_defined(name));
+        let is_plain = |it: &Declared| !it.names.iter().any(|name| self.macros.renames(name));
         let Some(Declared { form, mut names }) = declared.filter(is_plain) else {
             return self.role_of_unparsed(item).into();
         };
@@ -190,7 +190,7 @@ impl<'a> Classifier<'a> {
         let mut cursor = node.walk();
         let mut declarators = node.children_by_field_name("declarator", &mut cursor);
         let (name, is_function) = declarator_name(declarators.next()?, &text);
-        let is_macro = name.as_deref().is_some_and(|name| self.macros.is_defined(name));
+        let is_macro = name.as_deref().is_some_and(|name| self.macros.renames(name));
         let is_declaration =
             matches!(node.kind(), "function_definition" | "field_declaration" | "declaration");
         (is_declaration && is_function && !is_macro && declarators.next().is_none()).then_some(name)

@@ -24,6 +24,8 @@ struct Macro {
     pastes: bool,
     /// Some definition has more than specifiers and attributes.
     has_other_tokens: bool,
+    /// Some definition is not just a call of the macro's own name, as `f(x, __LINE__)` is for `f`.
+    renames: bool,
     /// Some definition ends in the middle of a declaration.
     is_open_ended: bool,
     /// Not 0 if it opens or closes a scope, as `BEGIN_NAMESPACE` does.
@@ -126,6 +128,7 @@ impl Macros {
         entry.outer_words.extend(lexer::outer_words(body, "{}()").into_iter().map(String::from));
         entry.pastes |= body.windows(2).any(|pair| pair[0].text == "#" && pair[1].text == "#");
         entry.has_other_tokens |= !is_decoration(body);
+        entry.renames |= !(takes_arguments && is_call_of(name, body));
         entry.is_open_ended |= body.last().is_some_and(|last| !matches!(last.text, ";" | "}"));
         if lexer::brace_balance(body) != 0 {
             entry.brace_balance = lexer::brace_balance(body);
@@ -174,6 +177,11 @@ impl Macros {
 
     pub fn is_defined(&self, word: &str) -> bool {
         self.macros.contains_key(word)
+    }
+
+    /// Whether a declaration of `word` may really declare something else.
+    pub fn renames(&self, word: &str) -> bool {
+        self.macros.get(word).is_some_and(|entry| entry.renames)
     }
 
     pub fn pastes(&self, word: &str) -> bool {
@@ -230,6 +238,15 @@ fn definition<'a>(line: &Token<'a>) -> Option<(&'a str, bool, Vec<Token<'a>>)> {
         rest.first().is_some_and(|open| open.text == "(" && open.start == name.end());
     let body = &rest[if takes_arguments { after_group(rest, 0) } else { 0 }..];
     Some((name.text, takes_arguments, body.to_vec()))
+}
+
+fn is_call_of(name: &str, body: &[Token<'_>]) -> bool {
+    let ends_body = |open| after_group(body, open) == body.len();
+    match body {
+        [Token { text: "(", .. }, inside @ .., _] => ends_body(0) && is_call_of(name, inside),
+        [called, Token { text: "(", .. }, ..] => called.text == name && ends_body(1),
+        _ => false,
+    }
 }
 
 fn is_decoration(body: &[Token<'_>]) -> bool {
