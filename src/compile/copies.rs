@@ -1,7 +1,8 @@
 //! The copies of a kernel's files that a compiler reads, in a work folder.
 
 use super::choice::Choice;
-use super::prepare::{Edit, Outline, Selection, lexer};
+use super::prepare::lexer::{self, Token};
+use super::prepare::{Edit, Outline, Selection};
 use super::sources::SourceFile;
 use super::standins::{self, Library};
 use super::unit::Unit;
@@ -47,12 +48,9 @@ pub(super) fn write(unit: &Unit<'_>, selection: &Selection<'_>) -> Result<()> {
             edits.extend(bounds_markers(&unit.outline, &unit.choice, index));
             cpu::adapt(&edited(&text, edits))
         } else {
-            edits.extend(
-                (unit.treatment == Treatment::ForNvrtc)
-                    .then(|| platform_edits(&text))
-                    .into_iter()
-                    .flatten(),
-            );
+            if unit.treatment == Treatment::ForNvrtc {
+                edits.extend(nvrtc_edits(&text));
+            }
             edited(&text, edits)
         };
         cache::write(&unit.work.join(name(index)), line_directive(&file.name) + &text + "\n\n")?;
@@ -97,11 +95,24 @@ pub fn platform_macros() -> String {
     PLATFORM.iter().map(|(name, value)| format!("#define MOONWARP{name} {value}\n")).collect()
 }
 
-fn platform_edits(text: &str) -> Vec<Edit> {
+fn nvrtc_edits(text: &str) -> Vec<Edit> {
     let tokens = lexer::tokens(text).into_iter();
-    let tokens = tokens.flat_map(|token| token.directive().map_or(vec![token], |(_, all)| all));
-    let named = tokens.filter(|token| PLATFORM.iter().any(|(name, _)| *name == token.text));
-    named.map(|token| (token.start..token.start, "MOONWARP".into())).collect()
+    let tokens = Vec::from_iter(
+        tokens.flat_map(|token| token.directive().map_or(vec![token], |(_, all)| all)),
+    );
+    let named = tokens.iter().filter(|token| PLATFORM.iter().any(|(name, _)| *name == token.text));
+    let renamed = named.map(|token| (token.start..token.start, "MOONWARP".into()));
+    let marks = (0..tokens.len()).flat_map(|at| lambda_marks(&tokens[at..]));
+    renamed.chain(marks.map(|mark| (mark.start..mark.end(), String::new()))).collect()
+}
+
+/// The `__device__` of `] __device__ (`. NVRTC refuses it, and has only device lambdas anyway.
+fn lambda_marks<'a, 'b>(tokens: &'a [Token<'b>]) -> &'a [Token<'b>] {
+    let [Token { text: "]", .. }, rest @ ..] = tokens else { return &[] };
+    let count = rest.iter().take_while(|it| matches!(it.text, "__device__" | "__host__")).count();
+    let (marks, after) = rest.split_at(count);
+    let is_lambda = after.first().is_some_and(|open| open.text == "(");
+    if is_lambda && marks.iter().any(|mark| mark.text == "__device__") { marks } else { &[] }
 }
 
 /// On `cpu` the bounds become a symbol, made by a statement at the start of the kernel.

@@ -64,6 +64,14 @@ on_both_targets! {
         kernel(check_text(source, target, &[]));
     }
 
+    fn a_lambda_may_be_marked_for_the_device(target) {
+        let source = "__global__ void k(int* o) {
+              auto store = [&] __device__ (int n) { *o = n; };
+              store([] __host__ __device__ () { return 1; }());
+            }";
+        assert!(!kernel(check_text(source, target, &[]))["compiler"].to_string().contains("nvcc"));
+    }
+
     fn math_comes_with_any_host_header(target) {
         let source = "#include <torch/extension.h>
             __global__ void k(float* o) { *o = std::isinf(*o) ? 0 : std::sqrt(*o); }";
