@@ -113,7 +113,8 @@ fn a_tensor_map_in_a_struct_follows_cuda_12s_header() {
     };
     run("CUtensorMap map").succeeds();
     assert!(scratch.read("log").contains("kind=tensor_map name=k bytes=64 "));
-    run("alignas(128) CUtensorMap map").exits(1).warns("aligned to 64 or 128 bytes");
+    run("alignas(128) CUtensorMap map").succeeds();
+    assert!(scratch.read("log").contains("kind=tensor_map name=k bytes=128 "));
 }
 
 #[test]
