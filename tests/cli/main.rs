@@ -12,6 +12,7 @@ mod cuda;
 mod docs;
 mod float8;
 mod flush;
+mod formats;
 mod gpu_script;
 mod help;
 mod host;

@@ -108,35 +108,6 @@ fn a_registration_with_no_function_is_pointed_out() {
         .warns("never given its function");
 }
 
-/// The files of each released format stay in tests/formats, as that release wrote them.
-#[test]
-fn results_and_journals_of_every_format_open_whole() {
-    for folder in std::fs::read_dir(project("tests/formats")).unwrap() {
-        let (scratch, folder) = (Scratch::new(), folder.unwrap().path());
-        for (from, to) in [
-            ("sweep.lua", "sweep.lua"),
-            ("r.json", "old.json"),
-            ("r.json.journal", "r.json.journal"),
-        ] {
-            scratch.write(to, std::fs::read(folder.join(from)).unwrap());
-        }
-        scratch.run(["sweep.lua", "--json", "r.json", "--resume"]).exits(1);
-        assert!(!scratch.path("ran").exists());
-        let summaries = |file| {
-            let figures = |state: &Value| {
-                let mut summaries = state["summaries"].as_array().unwrap().clone();
-                // A journal holds rounds, and the interval across them is worked out anew.
-                summaries.retain(|summary| summary["tag"] != "moonwarp/error");
-                (state["status"].clone(), summaries)
-            };
-            states(&json(&scratch, file)).into_iter().map(figures).collect::<Vec<_>>()
-        };
-        assert_eq!(summaries("r.json"), summaries("old.json"));
-        scratch.run(["compare", "old.json", "r.json"]).succeeds().prints("0 slower");
-        scratch.run(["report", "old.json", "-o", "old.html"]).succeeds();
-    }
-}
-
 #[test]
 fn listing_measures_nothing() {
     let scratch = Scratch::new();
