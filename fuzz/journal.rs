@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use crate::device::Inputs;
-use crate::results::journal::Journal;
+use crate::store::journal::Journal;
 use crate::results::{Row, summaries};
 use crate::written;
 

@@ -3,16 +3,23 @@
 #[macro_use]
 mod model;
 
-mod bench;
 mod child;
 mod cli;
+mod compare;
 mod compile;
 mod device;
+mod init;
+mod jobs;
 mod lua;
-mod process;
+mod measure;
+mod os;
 mod repl;
+mod report;
 mod results;
+mod shard;
 mod spec;
+mod store;
+mod sweep;
 mod timer;
 mod worker;
 

@@ -13,7 +13,8 @@ use nix::sys::signal::Signal;
 use super::Streams;
 use super::protocol::{self, Cause, Ending, Launch, Order, Program, Refusal, Report, Rules};
 use super::registry::{self, Link};
-use crate::model::{Error, Result, exit, interrupt};
+use crate::model::{Error, Result, exit};
+use crate::os::interrupt;
 
 /// Programs that stand or fall together, and all that they start. When one fails, the keeper
 /// stops the others. Dropping the handle leaves them running until the host ends.

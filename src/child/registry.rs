@@ -24,7 +24,7 @@ use signal_hook::iterator::{Handle, Signals};
 
 use super::protocol::{self, Charter, Order, Role, Rules};
 use super::{KEEPER_ROLE, own_binary, tree};
-use crate::model::interrupt;
+use crate::os::interrupt;
 
 static REGISTRY: Mutex<Option<Registry>> = Mutex::new(None);
 /// The lifeline is one socket pair for all keepers, so that a signal handler can reach them.

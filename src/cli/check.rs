@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use comfy_table::{CellAlignment, Table, presets};
 
-use super::check_program::{self, DEFAULT_ARCH, Faults, Findings};
-use super::init;
+use super::check_program::{self, Faults, Findings};
 use super::kernel_flags::KernelFlags;
-use crate::compile::{self, CompiledKernel, KernelSpec, Origin, Target};
-use crate::model::{Error, Kind, Result, interrupt};
-use crate::results;
+use crate::compile::{self, CompiledKernel, DEFAULT_ARCH, KernelSpec, Origin, Target};
+use crate::init;
+use crate::model::{Error, Kind, Result};
+use crate::os::{self, interrupt};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,9 +32,9 @@ pub fn main(args: Args) -> Result<u8> {
     if as_json {
         let json = serde_json::to_string_pretty(&kernels);
         let json = json.map_err(|cause| Error::io("write JSON", cause))?;
-        results::print(|out| writeln!(out, "{json}"))?;
+        os::print(|out| writeln!(out, "{json}"))?;
     } else if !kernels.is_empty() {
-        results::print(|out| writeln!(out, "{}", table(&kernels)))?;
+        os::print(|out| writeln!(out, "{}", table(&kernels)))?;
     }
     Ok(exit_code)
 }

@@ -4,14 +4,13 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::compile::{self, Compilation, CompiledKernel, KernelSpec, Target};
+use crate::compile::{self, Compilation, CompiledKernel, DEFAULT_ARCH, KernelSpec, Target};
 use crate::device::{self, DeviceKind, Kernel};
 use crate::lua::Host;
 use crate::model::flags::RunFlags;
-use crate::model::{Error, Kind, Result, exit, interrupt};
+use crate::model::{Error, Kind, Result, exit};
+use crate::os::interrupt;
 use crate::spec::{self, Outcomes, Spec};
-
-pub const DEFAULT_ARCH: &str = "sm_90";
 
 pub struct Findings {
     pub kernels: Vec<Arc<CompiledKernel>>,

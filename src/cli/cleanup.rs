@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use comfy_table::{Table, presets};
 
+use crate::jobs::DEFAULT_GRACE;
+use crate::jobs::holders::{self, Holder};
 use crate::model::text::printable;
-use crate::model::{Error, Result, exit, interrupt};
-use crate::process::DEFAULT_GRACE;
-use crate::process::holders::{self, Holder};
+use crate::model::{Error, Result, exit};
+use crate::os::interrupt;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,10 +3,10 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use crate::compare::{Comparison, Rules, markdown};
 use crate::model::{Result, exit};
-use crate::results::compare::{Comparison, Rules, markdown};
-use crate::results::read::ResultFile;
-use crate::results::{self, Destination};
+use crate::os::{self, Destination};
+use crate::store::nvbench::read::ResultFile;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,7 +32,7 @@ pub fn main(args: &Args) -> Result<u8> {
     let comparison = Comparison::of([&files[0], &files[1]], args.rules)?;
 
     let write = |out: &mut dyn Write| markdown::write(&comparison, args.all, out);
-    results::print(write)?;
+    os::print(write)?;
     copy.map_or(Ok(()), |copy| copy.write(write))?;
     if comparison.has_regression() {
         Ok(exit::REGRESSION)

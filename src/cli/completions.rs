@@ -3,7 +3,7 @@
 use clap_complete::Shell;
 
 use crate::model::{Result, exit};
-use crate::results;
+use crate::os;
 
 #[derive(clap::Args)]
 #[command(after_help = "For bash, put this in ~/.bashrc: source <(moonwarp completions bash)")]
@@ -18,5 +18,5 @@ pub fn main(args: &Args, mut command: clap::Command) -> Result<u8> {
     // Into memory, since `generate` panics if it cannot write.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, env!("CARGO_BIN_NAME"), &mut script);
-    results::print(|out| out.write_all(&script)).map(|()| exit::SUCCESS)
+    os::print(|out| out.write_all(&script)).map(|()| exit::SUCCESS)
 }

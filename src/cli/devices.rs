@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use crate::device::{self, Device};
 use crate::model::{Result, exit};
-use crate::results::{self, json, markdown};
+use crate::os;
+use crate::report::markdown;
+use crate::store::nvbench;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,9 +35,9 @@ pub fn main(args: &Args) -> Result<u8> {
     let devices = device::all_named("")?;
     if args.json {
         let list: Value = devices.iter().map(described).collect::<Result<_>>()?;
-        return results::print(|out| writeln!(out, "{list:#}")).map(|()| exit::SUCCESS);
+        return os::print(|out| writeln!(out, "{list:#}")).map(|()| exit::SUCCESS);
     }
-    results::print(|out| {
+    os::print(|out| {
         devices
             .iter()
             .try_for_each(|device| writeln!(out, "{}", markdown::describe(device.properties())))
@@ -59,7 +61,7 @@ pub fn print_as_nvbench() -> Result<u8> {
     let list: Vec<_> = devices
         .iter()
         .enumerate()
-        .map(|(number, device)| json::device(device.properties(), number))
+        .map(|(number, device)| nvbench::device(device.properties(), number))
         .collect();
-    results::print(|out| writeln!(out, "{:#}", json!({ "devices": list }))).map(|()| exit::SUCCESS)
+    os::print(|out| writeln!(out, "{:#}", json!({ "devices": list }))).map(|()| exit::SUCCESS)
 }

@@ -3,7 +3,8 @@
 use crate::compile::{Target, tools};
 use crate::device::{self, Properties, driver};
 use crate::model::{Result, exit};
-use crate::results;
+use crate::os;
+use crate::report::markdown;
 
 /// Fails if kernels cannot run on every GPU, or with no GPU on the cpu device.
 pub fn main() -> Result<u8> {
@@ -32,13 +33,13 @@ pub fn main() -> Result<u8> {
     ));
     let findings = [("CUDA driver", driver)]
         .into_iter()
-        .chain(gpus.iter().map(|gpu| ("GPU", Ok(results::markdown::describe(gpu)))))
+        .chain(gpus.iter().map(|gpu| ("GPU", Ok(markdown::describe(gpu)))))
         .chain([("NVML", nvml)])
         .chain(nvrtc)
         .chain(for_gpus("CUDA headers", tools::cuda_headers))
         .chain(for_gpus("nvcc (optional)", tools::nvcc))
         .chain([("C++ compiler", host_compiler), ("Kernel cache", tools::cache())]);
-    results::print(|out| {
+    os::print(|out| {
         for (part, finding) in findings {
             let (verdict, text) =
                 finding.map_or_else(|error| ("missing", error.message), |text| ("ok", text));

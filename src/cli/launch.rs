@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
+use crate::jobs::slurm::{self, Allocation};
+use crate::jobs::{self, Bind, DEFAULT_GRACE, Job, Plan, Template, Venue, Workers};
 use crate::model::axis::{Axis, AxisKind, AxisValue};
 use crate::model::sharing::SlurmFlags;
 use crate::model::space::Space;
 use crate::model::{Error, Result, seconds};
-use crate::process::slurm::{self, Allocation};
-use crate::process::{self, Bind, DEFAULT_GRACE, Job, Plan, Template, Venue, Workers};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -107,20 +107,20 @@ pub fn main(mut args: Args) -> Result<u8> {
     let plan = Plan { jobs: vec![job], max_parallel };
     match allocation {
         Allocation::Shell(nodes) if !dry_run => {
-            process::check(&plan).and_then(|_| Allocation::start_on_each(nodes))
+            jobs::check(&plan).and_then(|_| Allocation::start_on_each(nodes))
         }
         Allocation::Task(place) if !dry_run => {
             slurm::run_node(plan, Some(&place), report.as_deref())
         }
         _ if report.is_some() => slurm::run_node(plan, None, report.as_deref()),
-        _ => Ok(process::run(&plan, dry_run)?.exit_code),
+        _ => Ok(jobs::run(&plan, dry_run)?.exit_code),
     }
 }
 
 /// Fills in what Slurm knows of the nodes, unless the user has said which node this is.
 fn allocation(args: &mut Args) -> Result<Allocation> {
     if args.slurm.slurm {
-        process::set_venue(Venue::Slurm(args.slurm.clone()));
+        jobs::set_venue(Venue::Slurm(args.slurm.clone()));
         return Ok(Allocation::Alone);
     }
     let found = match args.node_rank {

@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use crate::bench;
 use crate::model::flags::RunFlags;
-use crate::model::{Error, Result, exit, interrupt};
-use crate::results::merge_file::ShardFile;
-use crate::results::{Outputs, merge};
+use crate::model::{Error, Result, exit};
+use crate::os::interrupt;
+use crate::report::Outputs;
+use crate::shard::merge;
+use crate::store::shard_file::ShardFile;
+use crate::sweep;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,7 +53,7 @@ pub fn main(args: Args) -> Result<u8> {
     let mut has_failed = false;
     for result in &results {
         Outputs::show(&flags, result)?;
-        has_failed |= bench::has_failed(result);
+        has_failed |= sweep::has_failed(result);
     }
     Ok(if has_failed { exit::FAILURE } else { exit::SUCCESS })
 }

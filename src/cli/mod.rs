@@ -1,6 +1,5 @@
 //! The command line: a file per subcommand.
 
-mod array;
 mod check;
 mod check_program;
 mod cleanup;
@@ -11,13 +10,10 @@ mod doctor;
 mod init;
 mod kernel_flags;
 mod launch;
-mod merge;
+pub mod merge;
 mod report;
 mod run;
 mod selftest;
-mod shard_progress;
-mod shards;
-mod spread;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -25,7 +21,8 @@ use std::path::Path;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::device;
-use crate::model::{Result, interrupt, suggest};
+use crate::model::{Result, suggest};
+use crate::os::interrupt;
 
 #[derive(Parser)]
 #[command(version, about, args_override_self = true)]

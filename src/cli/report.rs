@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use crate::compare::{Comparison, Rules};
 use crate::model::{Result, exit};
-use crate::results::compare::{Comparison, Rules};
-use crate::results::read::ResultFile;
-use crate::results::{Destination, html};
+use crate::os::Destination;
+use crate::report::html;
+use crate::store::nvbench::read::ResultFile;
 
 #[derive(clap::Args)]
 pub struct Args {

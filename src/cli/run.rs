@@ -4,11 +4,12 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::devices::{self, CpuDevices};
-use crate::bench::Runner;
 use crate::lua::{Host, Script};
 use crate::model::flags::RunFlags;
 use crate::model::{Error, Kind, Result, axis_syntax, exit};
-use crate::{device, repl, results, spec, worker};
+use crate::report::Outputs;
+use crate::sweep::Runner;
+use crate::{device, os, repl, spec, worker};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,14 +38,13 @@ pub struct Args {
     #[command(flatten)]
     flags: RunFlags,
     #[command(flatten)]
-    role: super::shards::Role,
+    role: crate::shard::folder::Role,
 }
 
 pub fn main(args: Args) -> Result<u8> {
     args.cpu_devices.apply();
     if args.help_axis {
-        return results::print(|out| writeln!(out, "{}", axis_syntax::HELP))
-            .map(|()| exit::SUCCESS);
+        return os::print(|out| writeln!(out, "{}", axis_syntax::HELP)).map(|()| exit::SUCCESS);
     }
     if args.jsonlist_devices {
         return devices::print_as_nvbench();
@@ -56,7 +56,7 @@ pub fn main(args: Args) -> Result<u8> {
         device::serve_workers_in_process(worker::serve);
     }
     Runner::check(&args.flags)?;
-    args.file.iter().try_for_each(|file| results::Outputs::check_spares(&args.flags, file))?;
+    args.file.iter().try_for_each(|file| Outputs::check_spares(&args.flags, file))?;
     if let words @ [_, ..] = &args.flags.scopes.global.devices[..]
         && args.role.has_devices(&args.flags)
     {

@@ -1,14 +1,17 @@
 //! `moonwarp selftest`: measures kernels whose time or answer is known.
 
 use super::run::select_devices;
-use crate::bench::{Answer, Benchmark, ExecOptions, Modifier, Runner, State};
 use crate::compile::{KernelSpec, Origin};
 use crate::device::{self, Argument, Buffer, Device, Fill, Kernel, LaunchConfig, Tolerance};
+use crate::measure::{Answer, ExecOptions, State};
 use crate::model::element::{ElementType, Number};
 use crate::model::flags::RunFlags;
 use crate::model::options::Setting;
-use crate::model::{Result, exit, interrupt};
-use crate::results::{self, Measured, Row, Status, markdown, units};
+use crate::model::{Result, exit};
+use crate::os::{self, interrupt};
+use crate::report::markdown;
+use crate::results::{Measured, Row, Status, units};
+use crate::sweep::{Benchmark, Modifier, Runner};
 
 /// The longest step of a GPU's timer, which is Blackwell's.
 const CLOCK_STEP: f64 = 2.048e-6;
@@ -64,7 +67,7 @@ const CHECKS: [(&str, Check); 10] = [
 pub fn main(args: &Args) -> Result<u8> {
     let mut all_passed = true;
     for device in select_devices(&args.device)? {
-        results::print(|out| writeln!(out, "{}", markdown::describe(device.properties())))?;
+        os::print(|out| writeln!(out, "{}", markdown::describe(device.properties())))?;
         device::choose(Some(device.clone()));
         for (name, check) in CHECKS {
             let (verdict, figures) =
@@ -76,7 +79,7 @@ pub fn main(args: &Args) -> Result<u8> {
                 Verdict::Fail => "FAIL",
                 Verdict::Skip => "skip",
             };
-            results::print(|out| writeln!(out, "  {verdict}  {name:<20}{figures}"))?;
+            os::print(|out| writeln!(out, "  {verdict}  {name:<20}{figures}"))?;
         }
     }
     Ok(if all_passed { exit::SUCCESS } else { exit::FAILURE })

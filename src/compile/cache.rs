@@ -14,7 +14,8 @@ use tempfile::TempDir;
 
 use super::CompiledKernel;
 use super::job::{hash, unique_number};
-use crate::model::{Error, Result, output_file};
+use crate::model::{Error, Result};
+use crate::os::output_file;
 
 /// Holds the checksum of a shared folder.
 const SEAL: &str = ".seal";

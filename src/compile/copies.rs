@@ -3,8 +3,8 @@
 use super::choice::Choice;
 use super::prepare::lexer::{self, Token};
 use super::prepare::{Edit, Outline, Selection};
+use super::shim_headers::{self, Library};
 use super::sources::SourceFile;
-use super::standins::{self, Library};
 use super::unit::Unit;
 use super::{cache, cpu};
 use crate::model::Result;
@@ -65,7 +65,7 @@ fn include_edits(file: &SourceFile, treatment: Treatment, selection: &Selection<
             Some(file) => self::name(file),
             None if include.is_only_asked => return None,
             None => {
-                standins::replacement(&include.name, treatment.library()?, &selection.mentions)?
+                shim_headers::replacement(&include.name, treatment.library()?, &selection.mentions)?
                     .into()
             }
         };

@@ -13,7 +13,7 @@ use regex::Regex;
 use super::job::{hash, unique_number};
 use super::sources::Stamp;
 use crate::child;
-use crate::model::interrupt;
+use crate::os::interrupt;
 
 const FOLDER_LISTS: [&str; 2] = ["CPATH", "CPLUS_INCLUDE_PATH"];
 /// What else GCC and clang read.

@@ -6,11 +6,13 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use super::arch::Arch;
+use super::cpu::compiler;
 use super::options::Options;
 use super::release::{Need, Release};
 use super::sources::Sources;
-use super::{CompiledKernel, CudaCompiler, KernelSpec, Target};
-use super::{binary, cache, host, identity, nvcc, nvrtc, toolkit};
+use super::{
+    CompiledKernel, CudaCompiler, KernelSpec, Target, binary, cache, identity, nvcc, nvrtc, toolkit,
+};
 use crate::model::{Error, Kind, Result};
 
 #[derive(Clone)]
@@ -50,7 +52,7 @@ impl Job {
         let nvrtc = |need| toolkit::nvrtc(need).ok().map(|found| found.identity);
         let tool = match (target, Need::of(target, options.arch.as_deref()), spec.compiler) {
             _ if sources.image.is_some() => None,
-            (Target::Cpu, ..) => host::find().ok().map(|found| found.identity),
+            (Target::Cpu, ..) => compiler::find().ok().map(|found| found.identity),
             (_, Err(_), _) => None,
             (_, Ok(need), Some(CudaCompiler::Nvcc)) => nvcc(need),
             (_, Ok(need), Some(CudaCompiler::Nvrtc)) => nvrtc(need),
@@ -116,7 +118,7 @@ impl Job {
         let work = cache::compile_folder()?;
         let kernel = match (&self.sources.image, self.target) {
             (Some(image), _) => binary::load(self, image, work.path()),
-            (None, Target::Cpu) => host::compile(self, work.path()),
+            (None, Target::Cpu) => compiler::compile(self, work.path()),
             (None, Target::Cuda { .. }) => self.compile_for_gpu(work.path()),
         };
         let kernel = kernel?;

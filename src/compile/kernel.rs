@@ -14,6 +14,8 @@ use super::layout::{Layout, Shape};
 use crate::model::element::ElementType;
 use crate::model::{Error, path_text, suggest};
 
+pub const DEFAULT_ARCH: &str = "sm_90";
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Origin {
     /// A `.cu`, `.cuh`, `.ptx` or `.cubin` file.

@@ -12,9 +12,9 @@ use super::choice::Choice;
 use super::dependencies::Dependencies;
 use super::job::Job;
 use super::layout::{self, DebugSections};
-use super::toolkit::Nvcc;
+use super::toolkit::{self, Nvcc};
 use super::unit::{Treatment, Unit};
-use super::{CompiledKernel, cache, cubin, diagnostics, signature, standins, toolkit};
+use super::{CompiledKernel, cache, cubin, diagnostics, shim_headers, signature};
 use crate::child;
 use crate::model::Result;
 
@@ -120,7 +120,7 @@ fn command(
     let mut command = Command::new(nvcc);
     command.arg(format!("-arch={arch}")).arg(format!("-std=c++{}", options.standard));
     command.args(["-Xptxas=-v", "--expt-relaxed-constexpr"]).args(flags);
-    command.arg("-I").arg(cache::header_folder(&standins::SHARED_HEADERS)?);
+    command.arg("-I").arg(cache::header_folder(&shim_headers::SHARED_HEADERS)?);
     for folder in unit.include_folders()? {
         command.arg("-I").arg(folder);
     }

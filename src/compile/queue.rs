@@ -9,7 +9,8 @@ use nix::sys::eventfd::{EfdFlags, EventFd};
 
 use super::job::Job;
 use super::{CompiledKernel, KernelSpec, Target, cache, nvrtc};
-use crate::model::{Error, Kind, Result, interrupt};
+use crate::model::{Error, Kind, Result};
+use crate::os::interrupt;
 
 /// A kernel that is compiled, or will be.
 #[derive(Clone)]

@@ -13,7 +13,7 @@ use super::options::{self, Options};
 use super::prepare::lexer::{self, Token};
 use super::project::{self, Repository};
 use super::sources::{Include, MAIN, SourceFile, Sources, Stamp};
-use super::{Origin, identity, standins};
+use super::{Origin, identity, shim_headers};
 use crate::model::{Error, Result};
 
 const LARGEST_FILE: u64 = 64 << 20;
@@ -197,7 +197,7 @@ impl Reader<'_> {
     fn resolve(&mut self, from: usize, spelled: &str, may_search: bool) -> Result<Option<usize>> {
         let name = spelled.trim_matches(['"', '<', '>']);
         let beside = spelled.starts_with('"').then(|| self.files[from].directory.clone());
-        let is_local = !standins::is_system_header(name);
+        let is_local = !shim_headers::is_system_header(name);
         let of_build = self
             .build_include
             .iter()

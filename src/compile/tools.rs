@@ -7,7 +7,7 @@ use super::{Target, toolkit};
 use crate::model::Result;
 
 pub use super::cache::describe as cache;
-pub use super::host::describe as host_compiler;
+pub use super::cpu::compiler::describe as host_compiler;
 
 /// With no `gpu`, any will do.
 pub fn nvrtc(gpu: Option<Target>) -> Result<String> {

@@ -13,9 +13,9 @@ use super::options::Options;
 use super::prepare::{
     Declaration, Inclusion, Outline, Rejections, Role, Selection, Storage, lexer,
 };
+use super::shim_headers::{self, Library};
 use super::signature::Signature;
 use super::sources::{MAIN, PRELUDE, Sources};
-use super::standins::{self, Library};
 use super::{CompiledKernel, Parameter, VariableUse, cache, diagnostics};
 use crate::model::Result;
 
@@ -45,7 +45,7 @@ pub fn outline(sources: &Sources, options: &Options) -> Outline {
             Some(Inclusion { from, offset: include.range.start, to: include.file? })
         })
     });
-    let defines = options.define_lines(|_| true) + standins::LIBRARY_MACROS;
+    let defines = options.define_lines(|_| true) + shim_headers::LIBRARY_MACROS;
     Outline::of(&texts, &inclusions.collect::<Vec<_>>(), &defines)
 }
 
@@ -79,7 +79,7 @@ impl<'a> Unit<'a> {
         if let Some(library) = treatment.library() {
             library_headers = headers_to_read_first(job, &unit.outline, &selection, library);
             let declared = selection.declarations().flat_map(|each| &each.names);
-            let declared = declared.filter(|name| standins::is_given_macro(name));
+            let declared = declared.filter(|name| shim_headers::is_given_macro(name));
             undefines = declared.map(|name| format!("#undef {name}\n")).collect();
         }
         let all = selection.declarations().filter(|each| each.role == Role::DeviceVariable);
@@ -133,7 +133,7 @@ impl<'a> Unit<'a> {
 
     /// The start of the file to compile, which many kernels share.
     pub fn head(&self, own_includes: &str) -> String {
-        self.job.options.define_lines(standins::configures_headers)
+        self.job.options.define_lines(shim_headers::configures_headers)
             + own_includes
             + &self.library_headers
     }
@@ -142,7 +142,7 @@ impl<'a> Unit<'a> {
     pub fn write(&self, name: &str, head: &str, after: &str) -> Result<PathBuf> {
         let mut text = format!("{head}{}{}", self.undefines, line_directive("<defines>"));
         text.extend((self.treatment == Treatment::ForNvrtc).then(copies::platform_macros));
-        text += &self.job.options.define_lines(|name| !standins::configures_headers(name));
+        text += &self.job.options.define_lines(|name| !shim_headers::configures_headers(name));
         text += &line_directive(GENERATED);
         for file in [PRELUDE, MAIN] {
             let _ = writeln!(text, "#include \"{}\"", copies::name(file));
@@ -272,12 +272,12 @@ fn headers_to_read_first(
     let mut own_macros =
         outline.macros.names().filter(|name| !job.options.defines.contains_key(*name));
     let mut names = Vec::new();
-    if !own_macros.any(standins::configures_headers) {
+    if !own_macros.any(shim_headers::configures_headers) {
         let replaced =
-            |name| standins::replacement(name, library, &selection.mentions).unwrap_or(name);
+            |name| shim_headers::replacement(name, library, &selection.mentions).unwrap_or(name);
         names.extend(job.sources.certain_includes().into_iter().map(replaced));
     }
-    let names = names.into_iter().filter(|name| standins::goes_first(name));
+    let names = names.into_iter().filter(|name| shim_headers::goes_first(name));
     let lines: String = names.map(|name| format!("#include <{name}>\n")).collect();
-    lines + &standins::standard_headers(library, &selection.mentions)
+    lines + &shim_headers::standard_headers(library, &selection.mentions)
 }

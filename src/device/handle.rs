@@ -20,7 +20,8 @@ use super::recording::Recording;
 use super::stream::StreamIds;
 use super::{harness, scope};
 use crate::compile::{CompiledKernel, Target};
-use crate::model::{Error, Result, interrupt};
+use crate::model::{Error, Result};
+use crate::os::interrupt;
 
 /// Each launch that is not waited for adds a launch timeout to the time that a hang goes unseen.
 const MOST_UNFINISHED: u32 = 4;

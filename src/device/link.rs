@@ -16,7 +16,8 @@ use serde::de::DeserializeOwned;
 
 use super::protocol::{self, Reply, Request};
 use crate::child::{self, Child, Streams};
-use crate::model::{Error, Overrun, Result, interrupt};
+use crate::model::{Error, Overrun, Result};
+use crate::os::interrupt;
 
 pub const WORKER_ROLE: &str = "__device";
 

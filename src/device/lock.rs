@@ -15,8 +15,9 @@ use nix::unistd::{Uid, User, geteuid};
 use procfs::process::Process;
 
 use super::properties::Properties;
+use crate::model::Result;
 use crate::model::text::printable;
-use crate::model::{Result, interrupt};
+use crate::os::interrupt;
 
 const FOLDER_VARIABLE: &str = "MOONWARP_LOCK_DIR";
 /// Not TMPDIR, which differs between users, and no folder of our own, whose owner could swap files.

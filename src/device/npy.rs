@@ -10,7 +10,8 @@ use super::buffer::Buffer;
 use super::handle::Device;
 use super::scope;
 use crate::model::element::ElementType;
-use crate::model::{Error, Result, output_file};
+use crate::model::{Error, Result};
+use crate::os::output_file;
 
 impl Buffer {
     /// The file's elements, flattened, and converted if `element` is given.

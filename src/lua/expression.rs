@@ -15,7 +15,8 @@ use super::exact::{self, INFIX, Infix};
 use super::tokens::KEYWORDS;
 use crate::device::{self, DeviceKind};
 use crate::model::element::{ElementType, Number};
-use crate::model::{Error, Result, interrupt, suggest};
+use crate::model::{Error, Result, suggest};
+use crate::os::interrupt;
 
 const BUILT_IN: [&str; 4] = ["device", "cdiv", "sizeof", "math"];
 const MAX_LENGTH: usize = 10_000;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
 use mlua::{Function, Lua, Thread, ffi};
 
 use super::error::EMBEDDED;
-use crate::model::interrupt;
+use crate::os::interrupt;
 
 /// The main thread of the host's Lua state, or the coroutine that it is running.
 static RUNNING: AtomicPtr<ffi::lua_State> = AtomicPtr::new(null_mut());

@@ -7,7 +7,7 @@ use mlua::{Lua, LuaString, Table, Value};
 use serde_json::{Map, Value as Json};
 
 use super::convert::{Fields, Flag, expected};
-use crate::model::interrupt;
+use crate::os::interrupt;
 
 /// As deep as `serde_json` reads. A table that holds itself ends here too.
 const MOST_LEVELS: usize = 127;

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use mlua::{AppDataRef, Function, Lua, LuaString, Table, Value};
 
-use crate::bench::{Benchmark, Runner};
 use crate::model::flags::RunFlags;
+use crate::sweep::{Benchmark, Runner};
 
 #[derive(Default)]
 pub struct Session {

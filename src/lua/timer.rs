@@ -13,7 +13,8 @@ use super::error::{self, EMBEDDED, Rethrowing, RethrowingMethod};
 use super::{gpu, proc};
 use crate::device;
 use crate::model::element::Number;
-use crate::model::{Result, interrupt, seconds};
+use crate::model::{Result, seconds};
+use crate::os::interrupt;
 use crate::timer::{self, Cores, Schedule, Stopwatch, Totals, Training};
 
 const SAVED: [&str; 4] =

@@ -5,16 +5,13 @@ pub mod error;
 
 pub mod axis;
 pub mod axis_syntax;
-pub mod c_streams;
 pub mod criterion;
 pub mod element;
 pub mod exit;
 pub mod flags;
 mod float8;
 pub mod grouping;
-pub mod interrupt;
 pub mod options;
-pub mod output_file;
 pub mod path_text;
 pub mod seconds;
 pub mod sharing;

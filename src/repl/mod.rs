@@ -9,9 +9,10 @@ use std::io::{IsTerminal, Write};
 
 use nix::sys::signal::Signal;
 
+use crate::device;
 use crate::lua::{Host, Prompt, Script};
-use crate::model::{Error, Result, exit, interrupt};
-use crate::{device, results};
+use crate::model::{Error, Result, exit};
+use crate::os::{self, interrupt};
 
 /// One whole piece of typed text, and the number of its first line.
 pub struct Input {
@@ -57,8 +58,7 @@ impl Repl<'_> {
             let values = self.settle(values, Some(format!("stdin:{line}")))?;
             let shown = values.and_then(|values| self.prompt.show(&values));
             // Also with nothing to show, for the sake of what `io.write` has left in its buffer.
-            let printed =
-                results::print(|out| shown.iter().try_for_each(|it| writeln!(out, "{it}")));
+            let printed = os::print(|out| shown.iter().try_for_each(|it| writeln!(out, "{it}")));
             self.report(printed)?;
         }
         Ok(())
@@ -88,7 +88,7 @@ impl Repl<'_> {
         interrupt::check()?;
         if let Err(error) = &outcome {
             self.has_failed = true;
-            let _ = results::print(|_| Ok(()));
+            let _ = os::print(|_| Ok(()));
             notice!("{error}");
         }
         Ok(outcome.ok())

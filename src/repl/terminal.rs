@@ -16,9 +16,10 @@ use rustyline::history::FileHistory;
 
 use super::Input;
 use super::assistant::Assistant;
+use crate::child;
 use crate::lua::Prompt;
-use crate::model::{Error, Result, interrupt};
-use crate::{child, results};
+use crate::model::{Error, Result};
+use crate::os::{self, interrupt};
 
 const PROMPT: (&str, &str) = ("moonwarp> ", "\x1b[32mmoonwarp>\x1b[0m ");
 const HISTORY_LENGTH: usize = 10_000;
@@ -76,7 +77,7 @@ impl<'a> Terminal<'a> {
     fn leave_an_unfinished_line(&mut self) -> Result<()> {
         let size = self.editor.dimensions().filter(|_| stdout().is_terminal());
         let Some((columns, _)) = size else { return Ok(()) };
-        results::print(|out| write!(out, "{}\r", " ".repeat(columns.into())))
+        os::print(|out| write!(out, "{}\r", " ".repeat(columns.into())))
     }
 }
 

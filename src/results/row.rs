@@ -4,14 +4,13 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::merge_file::{Machine, MeasuredOn, Part};
-use super::note::Note;
-use super::times::Times;
+use super::{Note, Times};
 use crate::device::{DeviceId, Properties, Telemetry};
 use crate::model::axis::{Axis, AxisValue};
 use crate::model::options::{Flush, Settings};
 use crate::model::space::Point;
 use crate::model::stats::{self, Timer};
+use crate::store::shard_file::{Machine, MeasuredOn, Part};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

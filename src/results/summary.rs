@@ -2,9 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::row::{ColumnSource, Measured, Row, UserColumn};
-use super::times::Times;
-use super::units;
+use super::{ColumnSource, Measured, Row, Times, UserColumn, units};
 use crate::device::Properties;
 use crate::model::axis::AxisValue;
 

@@ -16,11 +16,11 @@ use super::options::Options;
 use super::source::Place;
 use super::state::{PreparedState, StatePlan};
 use super::{misplaced, text};
-use crate::bench::{Benchmark, Modifier, Prepared};
 use crate::lua::expression::{BufferName, Value};
 use crate::model::Result;
 use crate::model::space::{Point, Space};
 use crate::results::ColumnSource;
+use crate::sweep::{Benchmark, Modifier, Prepared};
 
 table! {
     pub struct Bench {

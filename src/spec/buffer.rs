@@ -12,9 +12,9 @@ use super::form::{At, Definitions, Form, Named, Node};
 use super::formula::{self, Formula, Scope};
 use super::source::Place;
 use super::text::{Text, TextOrAxis};
-use crate::bench::Answer;
 use crate::device::{self, Fill, Tolerance};
 use crate::lua::expression::Value;
+use crate::measure::Answer;
 use crate::model::element::{ElementType, Number};
 use crate::model::{Error, Result, suggest};
 

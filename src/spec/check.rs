@@ -6,12 +6,12 @@ use std::sync::Arc;
 use super::Spec;
 use super::run::in_state;
 use super::state::StatePlan;
-use crate::bench::rehearsal;
 use crate::compile::{CompiledKernel, KernelSpec};
+use crate::jobs;
 use crate::model::flags::RunFlags;
 use crate::model::space::Point;
 use crate::model::{Error, Result};
-use crate::process;
+use crate::sweep::validate;
 
 /// How each kernel's compilation went.
 pub type Outcomes = HashMap<KernelSpec, Result<Arc<CompiledKernel>>>;
@@ -78,9 +78,9 @@ impl Spec {
 
     /// Says how much the spec holds.
     pub fn summary(&self) -> Result<String> {
-        let states = rehearsal::states(&self.benchmarks, &self.positions(), &RunFlags::default())?;
+        let states = validate::states(&self.benchmarks, &self.positions(), &RunFlags::default())?;
         let states: usize = states.iter().map(|(_, points)| points.len()).sum();
-        let runs = process::check(&self.plan)?.rows.len();
+        let runs = jobs::check(&self.plan)?.rows.len();
         Ok(format!("benchmark states: {states}, job runs: {runs}"))
     }
 

@@ -11,12 +11,13 @@ use super::formula::{Count, Scope};
 use super::source::Place;
 use super::text::{Command, FixedText, Text};
 use super::{misplaced, options};
+use crate::jobs::{self, Bind, Plan, Template, Variables, Workers};
 use crate::lua::expression::Value;
 use crate::model::element::Number;
 use crate::model::options::Unit;
 use crate::model::sharing::{SbatchOption, SbatchValue};
-use crate::model::{Result, interrupt, seconds, suggest};
-use crate::process::{self, Bind, Plan, Template, Variables, Workers};
+use crate::model::{Result, seconds, suggest};
+use crate::os::interrupt;
 
 table! {
     pub struct Job {
@@ -99,7 +100,7 @@ impl Form for JobEntry {
 pub fn plan(entries: &[JobEntry], max_parallel: Option<&At<Count<usize>>>) -> Result<Plan> {
     let mut plan = Plan { jobs: Vec::new(), max_parallel: max_parallel.map(|limit| limit.0) };
     if let Some(limit) = max_parallel {
-        limit.place.blaming(|| process::check(&plan))?;
+        limit.place.blaming(|| jobs::check(&plan))?;
     }
     for (number, entry) in (1..).zip(entries) {
         plan.jobs.push(entry.place.blaming(|| check_alone(entry.table.job(number)?))?);
@@ -119,7 +120,7 @@ pub fn plan(entries: &[JobEntry], max_parallel: Option<&At<Count<usize>>>) -> Re
         }
     }
     // Only a cycle is left to find.
-    let Err(cycle) = process::check(&plan) else { return Ok(plan) };
+    let Err(cycle) = jobs::check(&plan) else { return Ok(plan) };
     let mut links = (names.iter().zip(entries))
         .flat_map(|(name, entry)| entry.table.after.iter().map(move |link| (name, link)));
     match links.find(|(name, link)| cycle.message.contains(&format!(" {name} after {}", ***link))) {
@@ -129,9 +130,9 @@ pub fn plan(entries: &[JobEntry], max_parallel: Option<&At<Count<usize>>>) -> Re
 }
 
 /// A job is checked without the others, so that a fault can be given its line.
-fn check_alone(job: process::Job) -> Result<process::Job> {
+fn check_alone(job: jobs::Job) -> Result<jobs::Job> {
     let mut plan = Plan { jobs: vec![job], max_parallel: None };
-    let runs = process::check(&plan)?.rows;
+    let runs = jobs::check(&plan)?.rows;
     let job = plan.jobs.remove(0);
     let workers = if let Workers::Count(count) = job.workers { count } else { 1 };
     for run in &runs {
@@ -148,18 +149,18 @@ fn check_alone(job: process::Job) -> Result<process::Job> {
 
 impl Job {
     /// All but `after`.
-    fn job(&self, number: usize) -> Result<process::Job> {
+    fn job(&self, number: usize) -> Result<jobs::Job> {
         let name = self.name.as_ref().map_or(format!("job{number}"), |name| name.value.clone());
         let words = self.command.0.clone();
         let command = Template::new(move |variables| {
             let scope = scope(variables);
             words.iter().map(|word| word.fill(&scope).map(OsString::from)).collect()
         });
-        let default = process::Job::new(name, command);
+        let default = jobs::Job::new(name, command);
         let axes = self.axes.space()?;
         self.axes.check_points(&axes)?;
         let env = self.env.0.iter().map(|(name, value)| (name.value.clone(), template(value)));
-        Ok(process::Job {
+        Ok(jobs::Job {
             workers: self.workers.unwrap_or(default.workers),
             gpus: self.gpus.as_ref().map(|count| count.0),
             env: env.collect(),
@@ -206,10 +207,10 @@ fn sbatch_option(name: &At<String>, text: &Text) -> Template<SbatchOption> {
     })
 }
 
-fn ready(given: &At<Ready>) -> Result<process::Ready> {
+fn ready(given: &At<Ready>) -> Result<jobs::Ready> {
     match (&given.log, &given.port) {
-        (Some(text), None) => Ok(process::Ready::Log(text.0.clone())),
-        (None, Some(port)) => Ok(process::Ready::Port(port.0)),
+        (Some(text), None) => Ok(jobs::Ready::Log(text.0.clone())),
+        (None, Some(port)) => Ok(jobs::Ready::Port(port.0)),
         _ => Err(given.blame(error!(Value, "give either {{ log = \"text\" }} or {{ port = N }}"))),
     }
 }

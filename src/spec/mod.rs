@@ -34,9 +34,9 @@ use self::form::{At, Definitions, Node, Table, object_schema};
 use self::formula::Count;
 use self::job::JobEntry;
 use self::source::{Place, Source};
-use crate::bench::Benchmark;
+use crate::jobs::Plan;
 use crate::model::{Error, Kind, Result};
-use crate::process::Plan;
+use crate::sweep::Benchmark;
 
 table! {
     struct Document {

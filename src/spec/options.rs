@@ -6,10 +6,10 @@ use toml::de::DeValue;
 use super::axes::is_arithmetic;
 use super::form::{At, Definitions, Form, Node, Property, object_schema};
 use super::formula::{Formula, Scope};
-use crate::bench::Modifier;
 use crate::model::Result;
 use crate::model::criterion::{self, PARAMETERS, Rule};
 use crate::model::options::{Declaration, OPTIONS, Setting, Unit};
+use crate::sweep::Modifier;
 
 const CRITERION: &str = "stopping_criterion";
 const CRITERION_PARAMETERS: &str = "criterion_params";

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 
 use super::state::StatePlan;
 use super::{Spec, refusal};
-use crate::bench::{Runner, rehearsal};
+use crate::jobs;
 use crate::model::flags::RunFlags;
 use crate::model::space::Point;
-use crate::model::{Error, Kind, Result, exit, interrupt};
-use crate::{process, results};
+use crate::model::{Error, Kind, Result, exit};
+use crate::os::{self, interrupt};
+use crate::sweep::{Runner, validate};
 
 impl Spec {
     /// Returns the exit code.
@@ -46,13 +47,13 @@ impl Spec {
 
     fn run_jobs(&self, flags: &RunFlags) -> Result<u8> {
         if flags.list {
-            let runs = process::check(&self.plan)?.rows;
-            results::print(|out| runs.iter().try_for_each(|run| writeln!(out, "{run}")))?;
+            let runs = jobs::check(&self.plan)?.rows;
+            os::print(|out| runs.iter().try_for_each(|run| writeln!(out, "{run}")))?;
         }
         if flags.list || flags.jsonlist_benches {
             return Ok(exit::SUCCESS);
         }
-        Ok(process::run(&self.plan, flags.dry_run)?.exit_code)
+        Ok(jobs::run(&self.plan, flags.dry_run)?.exit_code)
     }
 
     /// Works out each state that the flags select, and gives it to `each` with its benchmark's
@@ -67,7 +68,7 @@ impl Spec {
         let mut awaited = BTreeMap::new();
         let refuse = |error| refusal(&self.source, error);
         for (position, points) in
-            rehearsal::states(&self.benchmarks, &self.positions(), flags).map_err(refuse)?
+            validate::states(&self.benchmarks, &self.positions(), flags).map_err(refuse)?
         {
             for point in points {
                 interrupt::check()?;

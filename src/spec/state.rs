@@ -2,8 +2,8 @@
 
 use super::buffer::BufferPlan;
 use super::launch::LaunchPlan;
-use crate::bench::{ExecOptions, State};
 use crate::device::{self, Buffer, Kernel};
+use crate::measure::{ExecOptions, State};
 use crate::model::{Error, Kind, Result};
 use crate::results::ColumnSource;
 

@@ -1,6 +1,7 @@
 //! What turns CUDA C++ into a shared library for the `cpu` device.
 
 mod adapt;
+pub(super) mod compiler;
 mod headers;
 pub(super) mod instrumented;
 mod refusal;

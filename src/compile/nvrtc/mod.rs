@@ -17,8 +17,7 @@ use super::layout::{self, DebugSections};
 use super::release::Release;
 use super::toolkit::{self, Nvrtc};
 use super::unit::{Treatment, Unit};
-use super::{CompiledKernel, cache, cubin, diagnostics, signature, standins};
-
+use super::{CompiledKernel, cache, cubin, diagnostics, shim_headers, signature};
 use crate::model::Result;
 
 const BEFORE: &str = "#include <moonwarp_nvrtc.h>\n#include <moonwarp_signature.h>\n";
@@ -96,7 +95,7 @@ fn options(unit: &Unit<'_>, nvrtc: &Nvrtc, arch: Arch) -> Result<Vec<OsString>> 
 }
 
 fn folders(unit: &Unit<'_>, nvrtc: &Nvrtc) -> Result<Vec<PathBuf>> {
-    let standins = [&standins::NVRTC_HEADERS[..], &standins::SHARED_HEADERS].concat();
+    let standins = [&shim_headers::NVRTC_HEADERS[..], &shim_headers::SHARED_HEADERS].concat();
     Ok([vec![cache::header_folder(&standins)?], unit.include_folders()?, nvrtc.include.clone()]
         .concat())
 }

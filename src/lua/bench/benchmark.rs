@@ -7,10 +7,10 @@ use mlua::{
 
 use super::state::LuaState;
 use super::{Callback, modifier};
-use crate::bench::{Benchmark, Modifier};
 use crate::lua::convert::{List, expected};
 use crate::lua::session::Session;
 use crate::model::Error;
+use crate::sweep::{Benchmark, Modifier};
 
 /// A weak table from a function to its `Decorated`.
 fn decorations(lua: &Lua) -> mlua::Result<Table> {

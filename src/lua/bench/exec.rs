@@ -8,9 +8,9 @@ use mlua::{
     UserDataRegistry, Value, ffi,
 };
 
-use crate::bench::{ExecOptions, Launcher, State, TimerAction};
 use crate::lua::convert::{Fields, Flag};
 use crate::lua::error;
+use crate::measure::{ExecOptions, Launcher, State, TimerAction};
 use crate::model::Result;
 
 pub fn options(options: Value) -> mlua::Result<ExecOptions> {

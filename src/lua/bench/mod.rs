@@ -17,10 +17,10 @@ pub use self::modifier::space_of;
 use super::convert::{List, expected};
 use super::error::Rethrowing;
 use super::session::Session;
-use crate::bench::{Benchmark, Runner, rehearsal, select};
 use crate::model::Result;
 use crate::model::flags::RunFlags;
 use crate::results::BenchmarkResult;
+use crate::sweep::{Benchmark, Runner, select, validate};
 
 pub fn module(lua: &Lua) -> mlua::Result<Table> {
     let (bench, axis, option) = (lua.create_table()?, lua.create_table()?, lua.create_table()?);
@@ -75,7 +75,7 @@ pub fn run_waiting(lua: &Lua, flags: &RunFlags) -> Result<Vec<Rc<BenchmarkResult
     if session.only_prepares.get() {
         let benchmarks = Vec::from_iter(benchmarks.into_iter().cloned());
         drop(all);
-        return rehearsal::prepare_all(&benchmarks, &waiting, flags).map(|()| Vec::new());
+        return validate::prepare_all(&benchmarks, &waiting, flags).map(|()| Vec::new());
     }
     let (ran, mut selected): (HashSet<_>, Vec<_>) = (select(&benchmarks, &waiting, flags)?
         .into_iter())

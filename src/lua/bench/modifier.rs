@@ -7,13 +7,13 @@ use mlua::{
 };
 
 use super::{Callback, benchmark};
-use crate::bench::{Modifier, Prepared};
 use crate::lua::axis::point_table;
 use crate::lua::convert::{List, expected, object};
 use crate::model::axis::{Axis, AxisKind, AxisValue};
 use crate::model::criterion::{Custom, Judge, Rule};
 use crate::model::options::{OPTIONS, Options, Setting, Unit};
 use crate::model::space::Space;
+use crate::sweep::{Modifier, Prepared};
 
 pub type Build = Rc<dyn Fn(&Lua, MultiValue) -> mlua::Result<Modifier>>;
 

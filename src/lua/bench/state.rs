@@ -10,13 +10,13 @@ use mlua::{
 
 use super::benchmark::Registered;
 use super::{Callback, exec, modifier};
-use crate::bench::{Answer, State};
 use crate::device::{Buffer, Tolerance};
 use crate::lua::axis::point_table;
 use crate::lua::convert::{Count, Fields, List, beside_script, expected, object};
 use crate::lua::error::RethrowingMethod;
 use crate::lua::gpu::numbers;
 use crate::lua::session::Session;
+use crate::measure::{Answer, State};
 use crate::model::axis::AxisValue;
 use crate::model::element::Number;
 use crate::model::options::{Flush, OPTIONS, Unit};

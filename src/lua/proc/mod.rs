@@ -12,11 +12,11 @@ pub use process::waiter;
 
 use super::convert::{Count, Fields, List, Seconds, expected};
 use super::error::Rethrowing;
+use crate::jobs::{holders, pids};
 use crate::model::axis::AxisValue;
-use crate::model::c_streams;
 use crate::model::element::Number;
 use crate::model::seconds;
-use crate::process::{holders, pids};
+use crate::os::c_streams;
 
 pub fn module(lua: &Lua) -> mlua::Result<Table> {
     shell::install(lua)?;

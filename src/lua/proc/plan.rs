@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use mlua::{FromLua, Lua, Table, Value};
 
 use super::{Span, Word, flush_output, variables};
+use crate::jobs::{self, Job, Plan, Ready, Row, Template, Variables, Workers};
 use crate::lua::axis::point_table;
 use crate::lua::convert::{Count, Fields, Flag, List, expected};
 use crate::lua::session::Session;
 use crate::lua::{bench, error};
 use crate::model::sharing::{SbatchOption, SbatchValue};
 use crate::model::{Error, Result};
-use crate::process::{self, Job, Plan, Ready, Row, Template, Variables, Workers};
 
 const JOB_KEYS: &[&str] = &[
     "name",
@@ -43,8 +43,7 @@ pub fn launch(lua: &Lua, plan: Value) -> Result<(bool, Vec<Table>)> {
     let plan = read_plan(plan)?;
     let (starts, dry_run) = (Session::of(lua).starts_plans(), Session::of(lua).dry_run());
     flush_output();
-    let outcome =
-        if starts || dry_run { process::run(&plan, dry_run) } else { process::check(&plan) }?;
+    let outcome = if starts || dry_run { jobs::run(&plan, dry_run) } else { jobs::check(&plan) }?;
     let rows = outcome.rows.into_iter().map(|row| row_table(lua, row));
     Ok((outcome.exit_code == 0, rows.collect::<mlua::Result<_>>()?))
 }

@@ -7,9 +7,9 @@ use nix::sys::signal::Signal;
 
 use super::{Span, Word, flush_output, variables};
 use crate::child::{Program, Streams};
+use crate::jobs::{DEFAULT_GRACE, Exit, Process, Spawn, exit_code};
 use crate::lua::convert::Fields;
 use crate::model::{Result, exit, suggest};
-use crate::process::{DEFAULT_GRACE, Exit, Process, Spawn, exit_code};
 
 pub fn spawn(_: &Lua, options: Value) -> mlua::Result<Process> {
     let spawn = describe("proc.spawn", options)?;

@@ -10,8 +10,8 @@ use nix::errno::Errno;
 
 use super::flush_output;
 use crate::child::Streams;
+use crate::jobs::Process;
 use crate::model::{Error, Result};
-use crate::process::Process;
 
 pub fn install(lua: &Lua) -> mlua::Result<()> {
     lua.globals().get::<Table>("os")?.set("execute", lua.create_function(execute)?)?;

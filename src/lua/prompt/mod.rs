@@ -14,7 +14,8 @@ use mlua::{FromLuaMulti, Function, IntoLuaMulti, LuaString, MultiValue, Table, V
 use super::error::{self, EMBEDDED};
 use super::session::Session;
 use super::{Host, Script};
-use crate::model::{Error, Result, interrupt};
+use crate::model::{Error, Result};
+use crate::os::interrupt;
 
 pub struct Prompt<'a> {
     host: &'a Host,

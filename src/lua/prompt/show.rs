@@ -11,7 +11,8 @@ use crate::device::{self, Buffer, Device, Kernel};
 use crate::lua::help::{self, page};
 use crate::lua::{convert, error};
 use crate::model::element::Number;
-use crate::model::{Error, Result, interrupt};
+use crate::model::{Error, Result};
+use crate::os::interrupt;
 use crate::results::units;
 
 const WIDTH: usize = 80;

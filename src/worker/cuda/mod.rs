@@ -27,7 +27,8 @@ use crate::device::protocol::{
 use crate::device::{Properties, Telemetry, TensorMapSpec, nvml};
 use crate::model::element::ElementType;
 use crate::model::options::Flush;
-use crate::model::{Error, Result, c_streams};
+use crate::model::{Error, Result};
+use crate::os::c_streams;
 
 type ElapsedTime = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
 

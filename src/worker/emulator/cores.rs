@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::core::{Core, Launch, MAX_SHARED_BYTES, MAX_THREADS};
 use super::pool::Pool;
 use super::program::Program;
-use crate::model::{Result, c_streams};
+use crate::model::Result;
+use crate::os::c_streams;
 
 pub struct Cores {
     pool: Pool,

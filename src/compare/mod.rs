@@ -1,0 +1,114 @@
+//! What got faster or slower between two result files, and what began to fail.
+
+mod cautions;
+mod judge;
+pub mod listing;
+pub mod markdown;
+mod pairing;
+
+use self::judge::Pair;
+pub use self::judge::{Judgement, Verdict};
+use self::pairing::Match;
+use crate::model::Result;
+use crate::model::options::{Setting, Unit};
+use crate::results::Status;
+use crate::store::nvbench::read::{Device, ResultFile, TimeKind};
+
+#[derive(Debug, Clone, Copy, clap::Args)]
+pub struct Rules {
+    /// The least change that counts as faster or slower
+    #[arg(long, value_name = "PERCENT", default_value = "2%", value_parser = percent)]
+    pub threshold: f64,
+    /// Compare even if the devices differ, pairing them in their order
+    #[arg(long)]
+    pub ignore_devices: bool,
+}
+
+fn percent(text: &str) -> Result<f64> {
+    let share = Unit::Share.read(&Setting::Text(format!("{}%", text.trim_end_matches('%').trim())));
+    share.map_err(|_| error!(Value, "expected a percentage from 0, such as 2%"))
+}
+
+/// Something other than its time that changed about a state.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Event {
+    BeganToFail,
+    StillFails,
+    LostItsTime,
+    Vanished,
+    Appeared,
+    GainedATime,
+}
+
+impl Event {
+    fn of(found: &Match) -> Option<Self> {
+        let [before, after] = found.states.map(|state| state.map(|state| state.status));
+        let is_timed = found.states.map(|state| state.is_some_and(|it| !it.timings.is_empty()));
+        Some(match (before, after, is_timed) {
+            (Some(Status::Failed), Some(Status::Failed), _) => Self::StillFails,
+            (_, Some(Status::Failed), _) => Self::BeganToFail,
+            (None, ..) => Self::Appeared,
+            (_, None, _) => Self::Vanished,
+            (_, _, [true, false]) => Self::LostItsTime,
+            (_, _, [false, true]) => Self::GainedATime,
+            _ => return None,
+        })
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::BeganToFail => "began to fail",
+            Self::StillFails => "still failing",
+            Self::LostItsTime => "no longer measured",
+            Self::Vanished => "vanished",
+            Self::Appeared => "appeared",
+            Self::GainedATime => "now measured",
+        }
+    }
+}
+
+/// One kind of time of one state, judged.
+pub struct Change {
+    /// Its place among the comparison's `matches`.
+    position: usize,
+    pub kind: TimeKind,
+    pub judgement: Judgement,
+}
+
+pub struct Comparison<'a> {
+    /// Before and after.
+    pub files: [&'a ResultFile; 2],
+    pub threshold: f64,
+    matches: Vec<Match<'a>>,
+    pub changes: Vec<Change>,
+}
+
+/// The tuner gave up on it in both runs, so its time matters to nobody.
+fn is_pruned_twice(found: &Match) -> bool {
+    found.states.iter().all(|state| state.is_some_and(|state| state.status == Status::Pruned))
+}
+
+impl<'a> Comparison<'a> {
+    pub fn of(files: [&'a ResultFile; 2], rules: Rules) -> Result<Self> {
+        let matches = pairing::states(files, &pairing::devices(files, rules.ignore_devices)?);
+        let (mut positions, mut pairs) = (Vec::new(), Vec::new());
+        for (position, found) in matches.iter().enumerate().filter(|(_, it)| !is_pruned_twice(it)) {
+            let [Some(before), Some(after)] = found.states else { continue };
+            let on_host = found.devices.iter().any(|device| device.is_none_or(Device::is_emulated));
+            for old in &before.timings {
+                let Some(new) = after.timing(old.kind) else { continue };
+                positions.push((position, old.kind));
+                pairs.push(Pair { timings: [old, new], on_host });
+            }
+        }
+        let changes = (positions.into_iter().zip(judge::judge(&pairs, rules.threshold)))
+            .map(|((position, kind), judgement)| Change { position, kind, judgement })
+            .collect();
+        Ok(Self { files, threshold: rules.threshold, matches, changes })
+    }
+
+    pub fn has_regression(&self) -> bool {
+        self.changes.iter().any(|change| change.judgement.verdict == Verdict::Slower)
+            || self.matches.iter().any(|found| Event::of(found) == Some(Event::BeganToFail))
+    }
+}

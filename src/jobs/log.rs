@@ -1,0 +1,169 @@
+//! One stream of one worker, on its way to the console and to its file.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, PipeReader, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+
+use super::console::{Console, Speaker, Stream};
+use crate::model::{Error, Result};
+use crate::os::output_file;
+
+/// A longer line is passed on in pieces, so another worker's may come between them.
+const LONGEST_WHOLE_LINE: usize = 1 << 20;
+const TAIL_BYTES: usize = 4096;
+const TAIL_LINES: usize = 20;
+/// The most that a pipe can hold, unless root has raised the limit.
+pub const FULL_PIPE: usize = 1 << 20;
+
+/// A pipe whose reading end never blocks.
+pub fn pipe() -> Result<(PipeReader, OwnedFd)> {
+    let open = || -> io::Result<_> {
+        let (reader, writer) = io::pipe()?;
+        fcntl(&reader, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        Ok((reader, writer.into()))
+    };
+    open().map_err(|cause| Error::io("make a pipe for a child's output", cause))
+}
+
+pub struct Log {
+    /// None after its end.
+    pipe: Option<PipeReader>,
+    speaker: Speaker,
+    pub is_shown: bool,
+    /// The worker reads the terminal, so its prompts must appear though they end no line.
+    pub is_prompting: bool,
+    is_redrawing: bool,
+    unfinished: Vec<u8>,
+    file: Option<(PathBuf, File)>,
+    /// The last bytes of stderr, or of a stream in which a text is awaited.
+    tail: Vec<u8>,
+    awaited: Option<String>,
+    pub has_printed_awaited: bool,
+}
+
+impl Log {
+    /// Returns the end that the worker writes to. `awaited` is a text to look out for.
+    pub fn open(
+        speaker: Speaker,
+        file: Option<PathBuf>,
+        awaited: Option<String>,
+    ) -> Result<(Self, OwnedFd)> {
+        let (reader, writer) = pipe()?;
+        let log = Self {
+            pipe: Some(reader),
+            speaker,
+            is_shown: true,
+            is_prompting: false,
+            is_redrawing: false,
+            unfinished: Vec::new(),
+            file: file.map(|path| append_to(&path).map(|file| (path, file))).transpose()?,
+            tail: Vec::new(),
+            awaited,
+            has_printed_awaited: false,
+        };
+        Ok((log, writer))
+    }
+
+    pub fn fd(&self) -> Option<BorrowedFd<'_>> {
+        self.pipe.as_ref().map(AsFd::as_fd)
+    }
+
+    /// Passes on one read's worth, and returns its length.
+    pub fn pump(&mut self, console: &mut Console, buffer: &mut [u8]) -> usize {
+        let count = match self.pipe.as_mut().map(|pipe| pipe.read(buffer)) {
+            Some(Ok(count @ 1..)) => count,
+            Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => return 0,
+            _ => {
+                self.close(console);
+                return 0;
+            }
+        };
+        let bytes = &buffer[..count];
+        self.save(bytes, console);
+        self.remember(bytes);
+        if self.is_shown {
+            self.show(bytes, console);
+            // With no file to fill, the worker gets the SIGPIPE that it would get without us.
+            // But Ctrl-C ends a `tee` too, and that must not cut the worker's grace period short.
+            let is_unread = console.is_closed(self.speaker.stream) && self.file.is_none();
+            if is_unread && !console.is_hurried() {
+                self.pipe = None;
+            }
+        }
+        count
+    }
+
+    /// Passes on what is left, once the worker has gone.
+    pub fn finish(&mut self, console: &mut Console, buffer: &mut [u8]) {
+        // The limit is for a pipe that was handed to a process that is not ours.
+        let mut drained = 0;
+        while let (..=FULL_PIPE, count @ 1..) = (drained, self.pump(console, buffer)) {
+            drained += count;
+        }
+        self.close(console);
+    }
+
+    fn close(&mut self, console: &mut Console) {
+        self.pipe = None;
+        console.write(&self.speaker, &[&std::mem::take(&mut self.unfinished)]);
+        console.end_line(&self.speaker);
+    }
+
+    fn save(&mut self, bytes: &[u8], console: &mut Console) {
+        if let Some((path, file)) = &mut self.file
+            && let Err(cause) = file.write_all(bytes)
+        {
+            console.notice(&format!("cannot write {}, so it ends here: {cause}", path.display()));
+            self.file = None;
+        }
+    }
+
+    fn remember(&mut self, bytes: &[u8]) {
+        if let Some(text) = &self.awaited {
+            // The text may have begun in an earlier read.
+            self.tail.extend_from_slice(bytes);
+            self.has_printed_awaited = memchr::memmem::find(&self.tail, text.as_bytes()).is_some();
+        } else if self.speaker.stream == Stream::Err {
+            self.tail.extend_from_slice(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
+        }
+        let kept = TAIL_BYTES.max(self.awaited.as_ref().map_or(0, String::len));
+        self.tail.drain(..self.tail.len().saturating_sub(kept));
+        self.awaited.take_if(|_| self.has_printed_awaited);
+    }
+
+    fn show(&mut self, bytes: &[u8], console: &mut Console) {
+        let last_end = memchr::memrchr2(b'\n', b'\r', bytes);
+        self.is_redrawing = last_end.map_or(self.is_redrawing, |at| bytes[at] == b'\r');
+        let is_watched = self.is_redrawing && console.is_terminal(self.speaker.stream);
+        let is_too_long =
+            last_end.is_none() && self.unfinished.len() + bytes.len() > LONGEST_WHOLE_LINE;
+        let shown = match last_end {
+            _ if self.is_prompting || is_watched || is_too_long => bytes.len(),
+            Some(at) => at + 1,
+            None => return self.unfinished.extend_from_slice(bytes),
+        };
+        console.write(&self.speaker, &[&self.unfinished, &bytes[..shown]]);
+        self.unfinished.clear();
+        self.unfinished.extend_from_slice(&bytes[shown..]);
+    }
+
+    /// The last lines, each as a terminal would have left it.
+    pub fn last_lines(&self) -> Vec<String> {
+        let text = String::from_utf8_lossy(&self.tail);
+        let lines = text.lines().filter_map(|line| line.rsplit('\r').find(|part| !part.is_empty()));
+        let mut lines: Vec<_> = lines.rev().take(TAIL_LINES).map(String::from).collect();
+        lines.reverse();
+        lines
+    }
+}
+
+/// Appends, so that running a plan again loses no log.
+fn append_to(path: &Path) -> Result<File> {
+    let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    folder
+        .and_then(|()| OpenOptions::new().create(true).append(true).open(path))
+        .map_err(|cause| output_file::unwritable(path, cause).bad_input())
+}

@@ -1,0 +1,159 @@
+//! How the nodes of a job find the first one, and tell each other from anything else on the network.
+//!
+//! The first node greets each connection with proof that it knows the job's secret. A node answers
+//! only such a greeting, with its own proof. Once all have arrived, the port is closed.
+
+use std::io::{self, Read, Write};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
+use std::os::fd::AsRawFd;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Sender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use nix::sys::socket::{Shutdown, shutdown};
+
+use super::allocation::Place;
+use crate::model::{Error, Result};
+use crate::os::interrupt;
+
+/// Slurm passes on variables that are named like its own even under `--export=NONE`.
+pub const TOKEN: &str = "SLURM_MOONWARP_TOKEN";
+/// With no token, as under a user's own srun, the last two still tell this job from any other.
+const SECRET: [&str; 3] = [TOKEN, "SLURM_CLUSTER_NAME", "SLURM_STEP_LAUNCHER_PORT"];
+
+/// As long as torchrun's static mode waits.
+pub const PATIENCE: Duration = Duration::from_secs(600);
+pub const RETRY: Duration = Duration::from_millis(50);
+const LONGEST_RETRY: Duration = Duration::from_secs(15);
+/// A node that gets no greeting in this time tries again. One that has answered cannot.
+const TO_GREET: Duration = Duration::from_secs(3);
+const TO_ANSWER: Duration = Duration::from_secs(60);
+
+pub fn new_token() -> Result<String> {
+    let uuid = std::fs::read_to_string("/proc/sys/kernel/random/uuid");
+    uuid.map(|uuid| uuid.trim().into()).map_err(|cause| Error::io("make a random token", cause))
+}
+
+/// The first node takes the first that is free. They are below the ports that the kernel hands
+/// out, and torchrun's.
+fn ports(place: &Place) -> [u16; 4] {
+    let first = place.job.wrapping_mul(31).wrapping_add(place.step) % 9_000;
+    [0, 1, 2, 3].map(|number| 20_000 + ((first + number * 2_251) % 9_000) as u16)
+}
+
+/// Only this job's processes can work it out, and it holds for `message` at this port alone.
+fn proof(place: &Place, port: u16, message: &[u8]) -> blake3::Hash {
+    let secret = SECRET.map(|name| std::env::var(name).unwrap_or_default()).join(" ");
+    let key = blake3::hash(format!("{secret} {} {} {port}", place.job, place.step).as_bytes());
+    blake3::keyed_hash(key.as_bytes(), message)
+}
+
+fn read<const N: usize>(mut stream: &TcpStream) -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    stream.read_exact(&mut bytes).map(|()| bytes)
+}
+
+/// As the first node sees one.
+pub struct Node {
+    pub stream: TcpStream,
+    pub workers: usize,
+}
+
+/// Where the first node lets the others in.
+pub struct Door {
+    listener: TcpListener,
+    place: Place,
+}
+
+impl Door {
+    pub fn open(place: &Place) -> Result<Self> {
+        let ports = ports(place);
+        let failed = |cause| Error::io(format!("listen for the nodes on any of {ports:?}"), cause);
+        crate::child::prepare().map_err(failed)?;
+        let addresses = ports.map(|port| SocketAddr::from((Ipv4Addr::UNSPECIFIED, port)));
+        let listener = TcpListener::bind(&addresses[..]).map_err(failed)?;
+        Ok(Self { listener, place: place.clone() })
+    }
+
+    /// Waits for every node, and returns them by rank.
+    pub fn admit_all(self) -> Option<Vec<Node>> {
+        let (door, (sender, arrivals)) = (Arc::new(self), mpsc::channel());
+        let shared = door.clone();
+        thread::spawn(move || shared.accept_each(&sender));
+        let mut nodes: Vec<Option<Node>> = (0..door.place.nodes).map(|_| None).collect();
+        let mut missing = nodes.len();
+        while missing > 0 {
+            let (rank, node) = arrivals.recv().ok()?;
+            if let Some(seat @ None) = nodes.get_mut(rank) {
+                *seat = Some(node);
+                missing -= 1;
+            }
+        }
+        let _ = shutdown(door.listener.as_raw_fd(), Shutdown::Both);
+        nodes.into_iter().collect()
+    }
+
+    /// Each connection has a thread, so that one which says nothing holds up no other.
+    fn accept_each(self: Arc<Self>, arrivals: &Sender<(usize, Node)>) {
+        for stream in self.listener.incoming() {
+            let (door, arrivals) = (self.clone(), arrivals.clone());
+            let admit = move |stream| arrivals.send(door.greet(stream).ok()?).ok();
+            match stream.and_then(|stream| thread::Builder::new().spawn(move || admit(stream))) {
+                Ok(_) => {}
+                // The listener has been shut down.
+                Err(error) if error.raw_os_error() == Some(libc::EINVAL) => return,
+                Err(_) => thread::sleep(RETRY),
+            }
+        }
+    }
+
+    fn greet(&self, mut stream: TcpStream) -> io::Result<(usize, Node)> {
+        let port = stream.local_addr()?.port();
+        stream.set_nodelay(true)?;
+        stream.set_read_timeout(Some(TO_ANSWER))?;
+        stream.write_all(proof(&self.place, port, b"").as_bytes())?;
+        let (rank, workers) = (read(&stream)?, read(&stream)?);
+        if proof(&self.place, port, &[rank, workers].concat()) != read::<32>(&stream)? {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
+        stream.set_read_timeout(None)?;
+        let [rank, workers] = [rank, workers].map(|bytes| u32::from_be_bytes(bytes) as usize);
+        Ok((rank, Node { stream, workers }))
+    }
+}
+
+/// Connects this node to the first one, which may not have started yet.
+pub fn arrive(place: &Place, workers: usize) -> Result<TcpStream> {
+    let (start, host, ports) = (Instant::now(), &*place.first_host, ports(place));
+    let failed = |cause| Error::io(format!("reach the first node, {host}, on {ports:?}"), cause);
+    let found = (host, 0).to_socket_addrs().map_err(failed)?.filter(SocketAddr::is_ipv4);
+    let hosts: Vec<_> = found.map(|address| address.ip()).collect();
+    loop {
+        let mut cause = io::Error::other("it has no IPv4 address");
+        for address in ports.iter().flat_map(|&port| hosts.iter().map(move |&ip| (ip, port))) {
+            interrupt::check()?;
+            match knock(address.into(), place, workers) {
+                Ok(stream) => return Ok(stream),
+                Err(error) => cause = error,
+            }
+        }
+        if hosts.is_empty() || start.elapsed() > PATIENCE {
+            return Err(failed(cause));
+        }
+        interrupt::sleep((start.elapsed() / 10).clamp(RETRY, LONGEST_RETRY))?;
+    }
+}
+
+fn knock(address: SocketAddr, place: &Place, workers: usize) -> io::Result<TcpStream> {
+    let mut stream = TcpStream::connect_timeout(&address, TO_GREET)?;
+    stream.set_nodelay(true)?;
+    stream.set_read_timeout(Some(TO_GREET))?;
+    if proof(place, address.port(), b"") != read::<32>(&stream)? {
+        return Err(io::Error::other("what listens there is not this job"));
+    }
+    let answer = [place.rank, workers].map(|number| (number as u32).to_be_bytes()).concat();
+    stream.write_all(&[&answer, &proof(place, address.port(), &answer).as_bytes()[..]].concat())?;
+    stream.set_read_timeout(None)?;
+    Ok(stream)
+}

@@ -1,0 +1,19 @@
+//! Measuring one state once, and checking its answer.
+
+mod batch;
+mod calls;
+mod checker;
+mod cold;
+mod diagnosis;
+mod exec;
+mod expectation;
+mod sampling;
+pub mod state;
+pub mod stopping;
+mod timer;
+mod warmup;
+
+pub use exec::{ExecOptions, Launcher};
+pub use expectation::Answer;
+pub use state::State;
+pub use timer::TimerAction;

@@ -1,0 +1,137 @@
+//! A tuned group's times over two of its tuned axes.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use super::section::{self, Part, Timed};
+use super::sweep::value_on;
+use super::{Room, label, spread};
+use crate::model::grouping::grouped;
+use crate::results::{Rank, Status, units};
+use crate::store::nvbench::read::State;
+
+const MOST_MAPS: usize = 12;
+const MOST_VALUES: usize = 32;
+/// The times over the fastest at which the shades of page.css end.
+const SHADES: [f64; 6] = [1.02, 1.05, 1.1, 1.25, 1.5, 2.0];
+
+#[derive(Serialize)]
+pub struct HeatMaps {
+    /// Down and across.
+    axes: [String; 2],
+    /// The other tuned axes, of which a cell shows the fastest.
+    hidden_axes: String,
+    shades: [f64; 6],
+    groups: usize,
+    maps: Vec<HeatMap>,
+}
+
+#[derive(Serialize)]
+struct HeatMap {
+    group: String,
+    fastest: Option<String>,
+    is_thinned: bool,
+    columns: Vec<String>,
+    rows: Vec<(String, Vec<Cell>)>,
+}
+
+#[derive(Default, Serialize)]
+struct Cell {
+    class: String,
+    text: String,
+    hint: String,
+}
+
+impl HeatMaps {
+    pub fn of(part: &Part, room: Room) -> Option<Self> {
+        let tuned = &part.benchmark.plan.tune;
+        let count = |axis: &str| grouped(&part.states, |state| value_on(state, axis)).len();
+        let mut axes: Vec<(usize, &str)> =
+            tuned.iter().map(|axis| (count(axis), &**axis)).collect();
+        axes.retain(|(count, _)| *count > 1);
+        axes.sort_by_key(|(count, _)| std::cmp::Reverse(*count));
+        let [(rows, down), (columns, across), hidden @ ..] = &axes[..] else { return None };
+        let most_values = room.marks.isqrt().clamp(8, MOST_VALUES);
+        let most_maps = room.marks / 2 / (most_values.min(*rows) * most_values.min(*columns));
+        let groups = grouped(part.states.iter().copied(), |state| state.point.text_without(tuned));
+        Some(Self {
+            axes: [label(down), label(across)],
+            hidden_axes: label(
+                &hidden.iter().map(|(_, axis)| *axis).collect::<Vec<_>>().join(", "),
+            ),
+            shades: SHADES,
+            groups: groups.len(),
+            maps: (spread(groups, most_maps.clamp(1, MOST_MAPS)).iter())
+                .map(|(group, states)| HeatMap::of(group, states, [down, across], most_values))
+                .collect(),
+        })
+    }
+}
+
+fn seconds(state: &State) -> Option<f64> {
+    Timed::of(state).map(|timed| timed.timing.centre())
+}
+
+/// The winner, or else the fastest, or else the one that failed.
+fn foremost<'a>(states: &[&'a State]) -> &'a State {
+    let order = |state: &State| {
+        let time = seconds(state).unwrap_or(f64::INFINITY);
+        (state.rank != Some(Rank::Best), time.to_bits(), state.status != Status::Failed)
+    };
+    states.iter().copied().min_by_key(|state| order(state)).unwrap_or(states[0])
+}
+
+impl HeatMap {
+    fn of(group: &str, states: &[&State], axes: [&str; 2], most_values: usize) -> Self {
+        let best = foremost(states);
+        let places =
+            grouped(states.iter().copied(), |state| axes.map(|axis| value_on(state, axis)));
+        let shown: HashMap<_, _> =
+            places.iter().map(|(place, all)| (place, foremost(all))).collect();
+        let all_values = axes.map(|axis| {
+            let mut values = grouped(states, |state| value_on(state, axis));
+            // Where conditions make values first appear out of their order.
+            let number =
+                |state: &State| state.point.get(axis).ok()?.to_string().parse::<f64>().ok();
+            values.sort_by(|a, b| {
+                number(a.1[0]).unwrap_or(0.0).total_cmp(&number(b.1[0]).unwrap_or(0.0))
+            });
+            values.into_iter().map(|(value, _)| value).collect::<Vec<_>>()
+        });
+        let [down, across] = [0, 1].map(|side| {
+            let mut kept = spread(all_values[side].clone(), most_values);
+            kept.push(value_on(best, axes[side]));
+            all_values[side].iter().filter(|value| kept.contains(value)).collect::<Vec<_>>()
+        });
+        let row = |value: &&String| {
+            let state = |other: &String| shown.get(&[(*value).clone(), other.clone()]);
+            let cell = |other: &&String| state(other).map(|state| Cell::of(state, seconds(best)));
+            (label(value), across.iter().map(|other| cell(other).unwrap_or_default()).collect())
+        };
+        Self {
+            group: label(group),
+            fastest: seconds(best).map(units::duration),
+            is_thinned: all_values.iter().any(|values| values.len() > most_values),
+            columns: across.iter().map(|value| label(value)).collect(),
+            rows: down.iter().map(row).collect(),
+        }
+    }
+}
+
+impl Cell {
+    fn of(state: &State, fastest: Option<f64>) -> Self {
+        let (point, status) = (label(&state.point.to_string()), state.status.name());
+        let Some((time, fastest)) = seconds(state).zip(fastest) else {
+            let hint = format!("{point}: {}", label(&state.reason));
+            return Self { class: status.into(), text: status.into(), hint };
+        };
+        let ratio = if time == fastest { 1.0 } else { time / fastest };
+        let standing = section::standing(state).unwrap_or(status);
+        Self {
+            class: format!("shade{} {standing}", SHADES.partition_point(|end| *end < ratio)),
+            text: if ratio < 10.0 { format!("{ratio:.2}") } else { format!("{ratio:.0}") },
+            hint: format!("{point}: {} ({standing})", units::duration(time)),
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! The report: one page with no script, whose plots are inline SVG.
+
+mod chart;
+mod facts;
+mod heat;
+mod run_page;
+mod scale;
+mod section;
+mod sweep;
+mod table;
+
+use std::io::{self, Write};
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior};
+use serde::Serialize;
+
+use self::facts::Facts;
+pub use self::run_page::RunPage;
+use self::section::{Part, Section};
+use crate::compare::Comparison;
+use crate::compare::listing::Listing;
+use crate::results::wording::clipped;
+use crate::store::nvbench::read::ResultFile;
+
+const TEMPLATES: [(&str, &str); 5] = [
+    ("page.html", include_str!("templates/page.html")),
+    ("page.css", include_str!("templates/page.css")),
+    ("comparison.html", include_str!("templates/comparison.html")),
+    ("section.html", include_str!("templates/section.html")),
+    ("chart.html", include_str!("templates/chart.html")),
+];
+
+/// A section is one benchmark on one device.
+const MOST_SECTIONS: usize = 120;
+const MOST_COMPARED_TIMES: usize = 1000;
+const MOST_LABEL_CHARACTERS: usize = 200;
+
+/// What one section may draw, so that the page stays small enough to open whatever the sweep.
+#[derive(Clone, Copy)]
+struct Room {
+    rows: usize,
+    marks: usize,
+}
+
+#[derive(Serialize)]
+struct Page {
+    title: String,
+    comparison: Option<Compared>,
+    /// Why two files are not compared.
+    refusal: Option<String>,
+    runs: Vec<Run>,
+}
+
+#[derive(Serialize)]
+struct Compared {
+    names: [String; 2],
+    threshold: f64,
+    /// The ratio at the right end of the interval plots, and the inverse of that at their left.
+    reach: f64,
+    listing: Listing,
+}
+
+#[derive(Serialize)]
+struct Run {
+    name: String,
+    facts: Facts,
+    sections: Vec<Section>,
+    sections_left_out: usize,
+}
+
+/// `comparison` is of the two files, or why there is none.
+pub fn write(
+    files: &[ResultFile],
+    comparison: Option<crate::model::Result<Comparison>>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let parts: Vec<Vec<Part>> = files.iter().map(Part::all_of).collect();
+    let per_file = (MOST_SECTIONS / files.len()).max(1);
+    let sections = parts.iter().map(|parts| parts.len().min(per_file)).sum::<usize>().max(1);
+    let room = Room { rows: (3000 / sections).clamp(10, 1000), marks: 12_000 / sections };
+    let run = |(file, parts): (&ResultFile, &Vec<Part>)| Run {
+        name: file.name.clone(),
+        facts: Facts::of(file),
+        sections: parts.iter().take(per_file).map(|part| Section::of(part, room)).collect(),
+        sections_left_out: parts.len().saturating_sub(per_file),
+    };
+    let mut names: Vec<&str> = Vec::new();
+    for part in parts.iter().flatten().take(MOST_SECTIONS) {
+        names.extend(Some(&*part.benchmark.name).filter(|name| !names.contains(name)));
+    }
+    let page = Page {
+        title: match names.len() {
+            1..=3 => label(&names.join(", ")),
+            _ => "Benchmark results".into(),
+        },
+        refusal: comparison.as_ref().and_then(|it| Some(it.as_ref().err()?.to_string())),
+        comparison: comparison.and_then(Result::ok).as_ref().map(compared),
+        runs: files.iter().zip(&parts).map(run).collect(),
+    };
+    writeln!(out, "{}", render(&page).map_err(io::Error::other)?)
+}
+
+fn compared(comparison: &Comparison) -> Compared {
+    let listing = comparison.listing(MOST_COMPARED_TIMES);
+    let lines = listing.tables.iter().flat_map(|table| &table.lines);
+    let ends =
+        lines.flat_map(|line| [line.ratio, line.interval[0].max(0.5), line.interval[1].min(2.0)]);
+    let least = 1.01 + 2.0 * comparison.threshold;
+    Compared {
+        names: comparison.files.map(|file| file.name.clone()),
+        threshold: comparison.threshold,
+        reach: ends.map(|ratio| ratio.max(1.0 / ratio)).fold(least, f64::max),
+        listing,
+    }
+}
+
+fn render(page: &Page) -> Result<String, minijinja::Error> {
+    // Templates named *.html escape all that they are given.
+    let mut environment = Environment::new();
+    environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.add_filter("label", |text: &str| label(text));
+    environment.add_filter("ratio_x", ratio_x);
+    for (name, source) in TEMPLATES {
+        environment.add_template(name, source)?;
+    }
+    environment.get_template("page.html")?.render(Serde(page))
+}
+
+/// Where a ratio lies in an interval plot, from -100 to 100.
+fn ratio_x(ratio: f64, reach: f64) -> f64 {
+    (1000.0 * ratio.max(1e-12).ln() / reach.ln()).round().clamp(-1000.0, 1000.0) / 10.0
+}
+
+fn label(text: &str) -> String {
+    clipped(text, MOST_LABEL_CHARACTERS)
+}
+
+/// At most `most` of `items`, evenly spaced from the first to the last.
+fn spread<T>(items: Vec<T>, most: usize) -> Vec<T> {
+    let (last, steps) = (items.len().saturating_sub(1), most.saturating_sub(1));
+    let is_kept = |at: usize| at == 0 || at * steps / last != (at - 1) * steps / last;
+    items.into_iter().enumerate().filter(|(at, _)| is_kept(*at)).map(|(_, item)| item).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spreading_keeps_both_ends() {
+        assert_eq!(spread((0..=100).collect(), 5), [0, 25, 50, 75, 100]);
+        assert_eq!(spread(vec![1, 2, 3], 5), [1, 2, 3]);
+        assert_eq!(spread(vec![1, 2, 3], 1), [1]);
+    }
+}

@@ -1,0 +1,198 @@
+//! All that the page says of one benchmark on one device.
+
+use serde::Serialize;
+
+use super::heat::HeatMaps;
+use super::sweep::{self, Sweep};
+use super::table::Table;
+use super::{Room, label};
+use crate::model::grouping::grouped;
+use crate::results::wording::{clipped, counted};
+use crate::results::{Note, Rank, Status, units};
+use crate::store::nvbench::read::{Benchmark, Device, ResultFile, State, Timing};
+
+const MOST_WINNERS: usize = 20;
+const MOST_STATES_OF_A_REASON: usize = 8;
+const MOST_REASON_CHARACTERS: usize = 2000;
+
+/// The states of one benchmark on one device.
+pub struct Part<'a> {
+    pub benchmark: &'a Benchmark,
+    pub device: Option<&'a Device>,
+    pub states: Vec<&'a State>,
+}
+
+/// A state with its main time: the cold one, where it has one.
+#[derive(Clone, Copy)]
+pub struct Timed<'a> {
+    pub state: &'a State,
+    pub timing: &'a Timing,
+}
+
+impl<'a> Timed<'a> {
+    pub fn of(state: &'a State) -> Option<Self> {
+        Some(Self { state, timing: state.timings.first()? })
+    }
+
+    /// At the time that the page shows, so that its interval applies. The file's is at the mean.
+    pub fn bandwidth(self) -> Option<f64> {
+        let rate = self.timing.bytes_per_second? * self.timing.mean / self.timing.centre();
+        rate.is_finite().then_some(rate)
+    }
+}
+
+/// What the tuner made of a state.
+pub fn standing(state: &State) -> Option<&'static str> {
+    match state.rank {
+        Some(Rank::Best) => Some("best"),
+        Some(Rank::Tie) => Some("tie"),
+        None => (state.status == Status::Pruned).then_some("pruned"),
+    }
+}
+
+impl<'a> Part<'a> {
+    pub fn all_of(file: &'a ResultFile) -> Vec<Self> {
+        let parts = |benchmark: &'a Benchmark| {
+            let by_device = grouped(&benchmark.states, |state| state.device).into_iter();
+            by_device.map(move |(_, states)| Self {
+                benchmark,
+                device: file.device_of(states[0]),
+                states,
+            })
+        };
+        file.benchmarks.iter().flat_map(parts).collect()
+    }
+
+    pub fn timed(&self) -> Vec<Timed<'a>> {
+        self.states.iter().copied().filter_map(Timed::of).collect()
+    }
+
+    pub fn axes(&self) -> Vec<&'a str> {
+        self.states[0].point.0.iter().map(|coordinate| &*coordinate.name).collect()
+    }
+}
+
+#[derive(Serialize)]
+pub struct Section {
+    benchmark: String,
+    device: String,
+    is_emulated: bool,
+    counts: String,
+    has_failures: bool,
+    /// How many states have a time and no checked answer, if any.
+    unchecked: Option<String>,
+    baseline: Option<String>,
+    winners: Vec<Winner>,
+    winners_left_out: usize,
+    heat: Option<HeatMaps>,
+    sweeps: Vec<Sweep>,
+    undrawn_axes: String,
+    table: Table,
+    advice: Vec<String>,
+    reasons: Vec<Reason>,
+    reasons_left_out: usize,
+}
+
+#[derive(Serialize)]
+struct Winner {
+    state: String,
+    time: String,
+    ties: String,
+}
+
+/// Why some states have no time.
+#[derive(Serialize)]
+struct Reason {
+    status: &'static str,
+    text: String,
+    states: Vec<String>,
+    states_left_out: usize,
+}
+
+impl Section {
+    pub fn of(part: &Part, room: Room) -> Self {
+        let (mut winners, mut reasons) = (winners(part), reasons(part));
+        let (sweeps, undrawn_axes) = sweep::all_of(part, room);
+        let unchecked = part.states.iter().filter(|state| state.is_unchecked()).count();
+        let baseline = part.benchmark.plan.baseline.as_ref();
+        Self {
+            benchmark: label(&part.benchmark.name),
+            device: label(&Device::heading(part.device)),
+            is_emulated: part.device.is_some_and(Device::is_emulated),
+            counts: counts(part),
+            unchecked: (unchecked > 0).then(|| counted(unchecked, "state")),
+            has_failures: part.states.iter().any(|state| state.status == Status::Failed),
+            baseline: baseline
+                .map(|baseline| label(&format!("{}={}", baseline.axis, baseline.value))),
+            winners_left_out: winners.drain(MOST_WINNERS.min(winners.len())..).count(),
+            winners,
+            heat: HeatMaps::of(part, room),
+            sweeps,
+            undrawn_axes,
+            table: Table::of(part, room.rows),
+            advice: advice(part),
+            reasons_left_out: reasons.drain((room.rows / 5).min(reasons.len())..).count(),
+            reasons,
+        }
+    }
+}
+
+fn counts(part: &Part) -> String {
+    let count = |status| part.states.iter().filter(|state| state.status == status).count();
+    let others = [Status::Failed, Status::Skipped, Status::Pruned].map(|it| (count(it), it.name()));
+    let missing = part.benchmark.plan.state_count.saturating_sub(part.states.len());
+    let untimed = part.states.iter().filter(|it| it.status == Status::Ok && it.timings.is_empty());
+    let others = (others
+        .into_iter()
+        .chain([(untimed.count(), "run but not timed"), (missing, "more not in this file")]))
+    .filter(|(count, _)| *count > 0)
+    .map(|(count, what)| format!(", {count} {what}"));
+    counted(part.states.len(), "state") + &others.collect::<String>()
+}
+
+fn winners(part: &Part) -> Vec<Winner> {
+    let ranked = part.timed().into_iter().filter(|timed| timed.state.rank.is_some());
+    let groups = grouped(ranked, |timed| timed.state.point.text_without(&part.benchmark.plan.tune));
+    let mut untuned = part.axes();
+    untuned.retain(|axis| !part.benchmark.plan.tune.iter().any(|tuned| tuned == axis));
+    let winner = |(_, ranked): &(String, Vec<Timed>)| {
+        let best = ranked.iter().find(|timed| timed.state.rank == Some(Rank::Best))?;
+        let ties = ranked.iter().filter(|timed| timed.state.rank == Some(Rank::Tie));
+        Some(Winner {
+            state: label(&best.state.point.to_string()),
+            time: units::duration(best.timing.centre()),
+            ties: label(
+                &ties
+                    .map(|tie| tie.state.point.text_without(&untuned))
+                    .collect::<Vec<_>>()
+                    .join(", "),
+            ),
+        })
+    };
+    groups.iter().filter_map(winner).collect()
+}
+
+fn advice(part: &Part) -> Vec<String> {
+    let measured = part.states.iter().filter(|state| state.status == Status::Ok);
+    let counts = Note::tally(measured.flat_map(|state| &state.notes));
+    let sentence = |(note, count): (Note, usize)| {
+        format!("{} ({}): {}.", note.label(), counted(count, "state"), note.advice())
+    };
+    counts.into_iter().map(sentence).collect()
+}
+
+/// Failures first.
+fn reasons(part: &Part) -> Vec<Reason> {
+    let of_status = |status: Status| {
+        let states = part.states.iter().filter(move |state| state.status == status);
+        grouped(states, |state| state.reason.trim()).into_iter().map(move |(text, states)| Reason {
+            status: status.name(),
+            text: clipped(text, MOST_REASON_CHARACTERS),
+            states: (states.iter().take(MOST_STATES_OF_A_REASON))
+                .map(|state| label(&state.point.to_string()))
+                .collect(),
+            states_left_out: states.len().saturating_sub(MOST_STATES_OF_A_REASON),
+        })
+    };
+    [Status::Failed, Status::Skipped].into_iter().flat_map(of_status).collect()
+}

@@ -1,0 +1,143 @@
+//! One output of a script that may run benchmarks many times. A file holds all that was meant for
+//! it, and is added to where its format allows, so that the time stays linear.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use super::{csv, html, markdown};
+use crate::device::DeviceId;
+use crate::model::Result;
+use crate::os::growing_file::GrowingFile;
+use crate::os::{Destination, output_file};
+use crate::results::BenchmarkResult;
+use crate::store::archive::Archive;
+use crate::store::nvbench;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Format {
+    Json,
+    JsonWithSamples,
+    Csv,
+    Markdown,
+    Html,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Output {
+    pub format: Format,
+    pub path: PathBuf,
+}
+
+/// What an output holds so far.
+#[derive(Default)]
+pub struct Contents {
+    /// Their numbers in the archive.
+    runs: Vec<usize>,
+    /// `None` while it can only be written afresh.
+    open: Option<(Head, Writer, GrowingFile)>,
+}
+
+/// What the start of a file lists. Results that bring more cannot just go at its end.
+struct Head {
+    devices: BTreeSet<DeviceId>,
+    compilers: BTreeSet<String>,
+}
+
+impl Head {
+    fn of(results: &[&BenchmarkResult]) -> Self {
+        Self {
+            devices: nvbench::devices_of(results).iter().map(|device| device.id()).collect(),
+            compilers: nvbench::compilers_of(results).into_iter().cloned().collect(),
+        }
+    }
+
+    fn covers(&self, more: &Self) -> bool {
+        self.devices.is_superset(&more.devices) && self.compilers.is_superset(&more.compilers)
+    }
+}
+
+/// What each format needs to go on where it stopped.
+enum Writer {
+    Json(nvbench::Writer),
+    Csv(csv::Writer),
+    Markdown,
+    Html(Box<html::RunPage>),
+}
+
+impl Output {
+    pub fn destination(&self) -> Destination<'_> {
+        Destination(&self.path)
+    }
+
+    /// Adds `results`, which are `run` in the archive, to `contents`.
+    pub fn add(
+        &self,
+        contents: &mut Contents,
+        results: &[&BenchmarkResult],
+        (archive, run): (&Archive, usize),
+    ) -> Result<()> {
+        contents.runs.push(run);
+        if let Some((head, writer, file)) = &mut contents.open
+            && head.covers(&Head::of(results))
+            && self.append(writer, file, results).is_some()
+        {
+            return Ok(());
+        }
+        contents.open = None;
+        let all: io::Result<Vec<_>> = contents.runs.iter().map(|&it| archive.results(it)).collect();
+        let all = all.map_err(|cause| output_file::unwritable(&self.path, cause))?;
+        let all: Vec<&BenchmarkResult> = all.iter().flatten().map(AsRef::as_ref).collect();
+        let mut writer = None;
+        self.destination().write(|out| self.write(&all, out).map(|it| writer = Some(it)))?;
+        contents.open = (writer.filter(|_| self.destination().is_plain_file()))
+            .map(|writer| (Head::of(&all), writer, GrowingFile::at(&self.path)));
+        Ok(())
+    }
+
+    pub fn write_once(&self, results: &[&BenchmarkResult]) -> Result<()> {
+        self.destination().write(|out| self.write(results, out).map(drop))
+    }
+
+    fn write(&self, results: &[&BenchmarkResult], out: &mut dyn Write) -> io::Result<Writer> {
+        match self.format {
+            Format::Json => nvbench::write(results, None, out).map(Writer::Json),
+            Format::JsonWithSamples => {
+                nvbench::write(results, Some(&self.path), out).map(Writer::Json)
+            }
+            Format::Csv => csv::write(results, out).map(Writer::Csv),
+            Format::Markdown => markdown::write_document(results, out).map(|()| Writer::Markdown),
+            Format::Html => {
+                let page = html::RunPage::of(results)?;
+                page.write(out).map(|()| Writer::Html(page.into()))
+            }
+        }
+    }
+
+    /// `None` if that cannot be done. Writing afresh then mends the fault, or reports it.
+    fn append(
+        &self,
+        writer: &mut Writer,
+        file: &mut GrowingFile,
+        more: &[&BenchmarkResult],
+    ) -> Option<()> {
+        match writer {
+            // A page is drawn again, but its size is bounded.
+            Writer::Html(page) => {
+                page.add(more).ok()?;
+                self.destination().write(|out| page.write(out)).ok()
+            }
+            _ if !file.is_untouched() => None,
+            Writer::Json(json) if json.can_append(more) => {
+                file.add(nvbench::END, |out| json.append(more, out)).ok()
+            }
+            Writer::Csv(csv) if csv.has_columns_for(more) => {
+                file.add("", |out| csv.append(more, out)).ok()
+            }
+            Writer::Markdown => file
+                .add("", |out| more.iter().try_for_each(|it| markdown::write_benchmark(it, out)))
+                .ok(),
+            Writer::Json(_) | Writer::Csv(_) => None,
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! The folder through which a leader and its followers share a sweep, and both their ends of it.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::merge;
+use crate::device::{self, DeviceId};
+use crate::jobs::{self, Relay, Venue, slurm};
+use crate::model::flags::RunFlags;
+use crate::model::sharing::Shard;
+use crate::model::{Error, Result};
+use crate::os::{self, interrupt, output_file};
+use crate::report::Outputs;
+use crate::results::BenchmarkResult;
+use crate::store::shard_file::ShardFile;
+use crate::sweep::provenance;
+use crate::sweep::team::{self, Follower, Results, Sweep};
+
+const ORDERS: &str = "orders";
+/// The ids of the Slurm jobs that write to the folder, a line each.
+const JOBS: &str = "jobs";
+/// An empty file, made once the shards have been merged.
+pub const MERGED: &str = "merged";
+
+#[derive(clap::Args)]
+pub struct Role {
+    /// Be the follower with this index, of the sweep in this folder
+    #[arg(long, hide = true, num_args = 2)]
+    follow: Option<Vec<PathBuf>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Orders {
+    count: usize,
+    devices: Vec<DeviceId>,
+    earlier: Vec<Results>,
+}
+
+impl Role {
+    /// Says where this run's jobs go, and lets it lead if other processes can read `file` again.
+    /// That is `-` for standard input and the REPL, and none for `-e`.
+    pub fn take(&self, file: Option<&Path>, flags: &RunFlags) -> Result<()> {
+        if self.follow.is_none() && flags.sharing.slurm.slurm {
+            jobs::set_venue(Venue::Slurm(flags.sharing.slurm.clone()));
+        }
+        provenance::begin(file);
+        let is_stream =
+            |file: &Path| file == "-" || file.starts_with("/dev") && !file.starts_with("/dev/shm");
+        if !file.is_some_and(|file| is_stream(file) || output_file::is_special(file)) {
+            team::lead_with(lead);
+        }
+        match self.follow.as_deref() {
+            Some([folder, index]) => follow(folder, index),
+            _ => Ok(()),
+        }
+    }
+
+    /// Under `--slurm`, the devices that `-d` names are on other machines.
+    pub fn has_devices(&self, flags: &RunFlags) -> bool {
+        self.follow.is_some() || !flags.sharing.slurm.slurm
+    }
+}
+
+fn lead(sweep: &Sweep<'_>, results: &mut Vec<BenchmarkResult>) -> Result<()> {
+    // What the script has printed comes before what its followers print.
+    os::print(|_| Ok(()))?;
+    match sweep.flags.sharing.spread {
+        true => super::spread::lead(sweep, results),
+        false => super::slurm_array::lead(sweep, results),
+    }
+}
+
+/// Until the follower arrives, it repeats what the leader has done: it shows none of that, and
+/// starts no job.
+fn follow(folder: &Path, index: &Path) -> Result<()> {
+    let path = folder.join(ORDERS);
+    let read = || -> io::Result<_> {
+        let orders: Orders = serde_json::from_slice(&fs::read(&path)?)?;
+        let index =
+            index.to_string_lossy().parse::<usize>().ok().filter(|&index| index < orders.count);
+        Ok((orders, index.ok_or(io::Error::other("it has no such shard"))?))
+    };
+    let (orders, index) =
+        read().map_err(|cause| Error::io(format!("read {}", path.display()), cause))?;
+    let device = orders.devices.get(index).map(|id| device::by_index(id.kind, id.index as i128));
+    let device = device.transpose()?;
+    if device.is_some() {
+        device::choose(device.clone());
+    }
+    let silence = || -> io::Result<_> {
+        let stdout = io::stdout().as_fd().try_clone_to_owned()?;
+        nix::unistd::dup2_stdout(File::create("/dev/null")?)?;
+        Ok(stdout)
+    };
+    let stdout = silence().map_err(|cause| Error::io("set stdout aside", cause))?;
+    jobs::set_venue(Venue::Nowhere);
+    team::follow(Follower {
+        earlier: orders.earlier.into(),
+        shard: Shard { index, count: orders.count },
+        device,
+        output: folder.join(format!("{index}.json")),
+        arrive: Box::new(move || {
+            let _ = os::print(|_| Ok(()));
+            let _ = nix::unistd::dup2_stdout(stdout);
+            jobs::set_venue(Venue::Here);
+        }),
+    });
+    Ok(())
+}
+
+/// For each shard I, it holds `I.json`, its journal, `I.out` and `I.err`.
+pub struct Folder {
+    pub path: PathBuf,
+    pub count: usize,
+    /// Whether `--resume` will find it again.
+    pub is_kept: bool,
+}
+
+impl Folder {
+    /// `R.json.shards/1` for a script's first sweep, if the run has an output file.
+    pub fn beside_output(sweep: &Sweep<'_>, count: usize) -> Result<Option<Self>> {
+        let Some(output) = Outputs::journal_anchor(sweep.flags) else { return Ok(None) };
+        // Checking answers must not cost the measurements that the journals hold.
+        let purpose = if sweep.flags.verify_only { "verify-" } else { "" };
+        let name = format!("{purpose}{}", sweep.earlier.len() + 1);
+        let path = output.with_added_extension("shards").join(name);
+        let path =
+            std::path::absolute(&path).map_err(|cause| output_file::unwritable(&path, cause))?;
+        Ok(Some(Self { path, count, is_kept: true }))
+    }
+
+    /// Clears away an earlier run, except under `--resume` its journals, and writes the orders.
+    pub fn prepare(&self, sweep: &Sweep<'_>) -> Result<()> {
+        self.check_not_in_use()?;
+        let failed = |cause| output_file::unwritable(&self.path, cause);
+        if !sweep.flags.resume && self.path.join(ORDERS).exists() {
+            self.discard().map_err(failed)?;
+        }
+        let stems = (0..self.count).map(|index| self.stem(index));
+        let stale = stems
+            .flat_map(|stem| Relay::paths(&stem).into_iter().chain([stem.with_extension("json")]));
+        for path in stale.chain([self.path.join(MERGED)]).filter(|path| path.exists()) {
+            fs::remove_file(path).map_err(failed)?;
+        }
+        let orders = Orders {
+            count: self.count,
+            devices: sweep.devices.clone(),
+            earlier: sweep.earlier.into(),
+        };
+        output_file::replace(&self.path.join(ORDERS), |file| {
+            serde_json::to_writer(file, &orders).map_err(|cause| failed(cause.into()))
+        })
+    }
+
+    /// Slurm jobs outlive a leader that detached or was killed, and would write over this run's.
+    fn check_not_in_use(&self) -> Result<()> {
+        let ids = fs::read_to_string(self.path.join(JOBS)).unwrap_or_default();
+        let ids = slurm::still_queued(ids.lines().collect()).join(" ");
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let error = error!(
+            Usage,
+            "an earlier run's Slurm jobs still write to {}; wait for them, end them with \
+             `scancel {ids}`, or name another output file",
+            self.path.display()
+        );
+        Err(error.bad_input())
+    }
+
+    pub fn note_jobs(&self, ids: &[String]) -> Result<()> {
+        let path = self.path.join(JOBS);
+        fs::write(&path, ids.join("\n")).map_err(|cause| output_file::unwritable(&path, cause))
+    }
+
+    fn discard(&self) -> io::Result<()> {
+        if self.path.join(MERGED).exists() {
+            return fs::remove_dir_all(&self.path);
+        }
+        let kept = self.path.with_added_extension("old");
+        if kept.join(ORDERS).exists() {
+            fs::remove_dir_all(&kept)?;
+        }
+        fs::rename(&self.path, &kept)?;
+        notice!(
+            "the shards of an unfinished run are now in {}; --resume would have gone on from them",
+            kept.display()
+        );
+        Ok(())
+    }
+
+    pub fn stem(&self, index: usize) -> PathBuf {
+        self.path.join(index.to_string())
+    }
+
+    /// A follower's words after the program: these, its index, and those of this run.
+    pub fn follower_words(&self) -> [Vec<OsString>; 2] {
+        let mut own = std::env::args_os().skip(1).peekable();
+        own.next_if(|word| word == "run");
+        [vec!["run".into(), "--follow".into(), self.path.clone().into()], own.collect()]
+    }
+
+    /// Merges the shards. `fate` says how a follower ended. After a failure, `results` has what
+    /// was measured all the same.
+    pub fn gather(
+        &self,
+        results: &mut Vec<BenchmarkResult>,
+        fate: impl Fn(usize) -> String,
+    ) -> Result<()> {
+        let (mut files, mut unfinished) = (Vec::new(), Vec::new());
+        for index in 0..self.count {
+            let path = self.stem(index).with_extension("json");
+            let file = path.exists().then(|| ShardFile::read(&path)).transpose()?;
+            if !file.as_ref().is_some_and(ShardFile::is_finished) {
+                unfinished.push(format!("shard {index}/{} ({})", self.count, fate(index)));
+            }
+            files.extend(file);
+        }
+        if unfinished.is_empty() {
+            *results = merge::merge(files)?;
+            let marker = self.path.join(MERGED);
+            fs::write(&marker, "").map_err(|cause| output_file::unwritable(&marker, cause))?;
+            return interrupt::check();
+        }
+        *results = merge::merge_unfinished(files)?;
+        interrupt::check()?;
+        let advice = if self.is_kept { "; --resume measures what is missing" } else { "" };
+        bail!(Io, "{} did not finish{advice}", merge::listed(unfinished))
+    }
+}

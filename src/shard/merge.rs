@@ -1,0 +1,177 @@
+//! Joining shards into the results of an unsharded run.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt::Display;
+
+use crate::device::Properties;
+use crate::model::Result;
+use crate::results::{BenchmarkResult, Row};
+use crate::store::shard_file::ShardFile;
+
+const MOST_LISTED: usize = 8;
+
+/// Refuses shards that are not all the shards of one sweep, each once and finished.
+pub fn merge(mut files: Vec<ShardFile>) -> Result<Vec<BenchmarkResult>> {
+    files.sort_by_key(|file| file.shard.index);
+    check_finished(&files)?;
+    check_alike(&files)?;
+    if let Some(pair) =
+        files.windows(2).find(|pair| pair[0].benchmarks.len() != pair[1].benchmarks.len())
+    {
+        let [first, second] = [&pair[0], &pair[1]].map(|file| {
+            let names = listed(file.benchmarks.iter().map(|result| &result.name));
+            format!("{} has {names}", file.path.display())
+        });
+        bail!(Value, "the shards hold different benchmarks: {first}, and {second}");
+    }
+    check_each_shard_once(&files)?;
+    let results = join(files);
+    results.iter().try_for_each(check_each_state_once)?;
+    Ok(results)
+}
+
+/// Whatever there is, as after Ctrl-C.
+pub fn merge_unfinished(mut files: Vec<ShardFile>) -> Result<Vec<BenchmarkResult>> {
+    files.sort_by_key(|file| file.shard.index);
+    check_alike(&files).map(|()| join(files))
+}
+
+fn check_finished(files: &[ShardFile]) -> Result<()> {
+    match files.iter().find(|file| !file.is_finished()) {
+        Some(ShardFile { path, shard, .. }) => bail!(
+            Value,
+            "{} was interrupted, so states of shard {shard} are missing; finish it with --resume",
+            path.display()
+        ),
+        None => Ok(()),
+    }
+}
+
+fn check_alike(files: &[ShardFile]) -> Result<()> {
+    let Some(first) = files.iter().rev().max_by_key(|file| file.benchmarks.len()) else {
+        return Ok(());
+    };
+    let mut kernel_files = HashMap::new();
+    for file in files {
+        let unlike = |other: &ShardFile, how: String| {
+            let (other, path) = (other.path.display(), file.path.display());
+            Err(error!(Value, "{other} and {path} are not shards of one sweep: {how}"))
+        };
+        if file.shard.count != first.shard.count {
+            return unlike(first, format!("they are shards {} and {}", first.shard, file.shard));
+        }
+        for (expected, result) in first.benchmarks.iter().zip(&file.benchmarks) {
+            if let Some(how) = difference(expected, result) {
+                return unlike(first, how);
+            }
+            for (name, digest) in result.part.iter().flat_map(|part| &part.kernel_files) {
+                let (known, other) = *kernel_files.entry(name).or_insert((digest, file));
+                if known != digest {
+                    return unlike(other, format!("they measured different sources of {name}"));
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn difference(a: &BenchmarkResult, b: &BenchmarkResult) -> Option<String> {
+    let name = &a.name;
+    let options = |result: &BenchmarkResult| Some(result.part.as_ref()?.options_digest.clone());
+    let kept = |result: &BenchmarkResult| result.part.as_ref()?.states_digest.clone();
+    let [models, other_models] =
+        [a, b].map(|result| result.devices.iter().map(model).collect::<Vec<_>>());
+    Some(if a.name != b.name {
+        format!("one has benchmark '{name}' where the other has '{}'", b.name)
+    } else if a.source_digest != b.source_digest {
+        format!("'{name}' comes from different sources, or the scripts had different arguments")
+    } else if models != other_models {
+        let [models, others] = [models, other_models].map(listed);
+        format!("'{name}' ran on different device models: {models} and {others}")
+    } else if a.axes != b.axes {
+        format!("'{name}' has different axes; give every shard the same -a")
+    } else if a.state_count != b.state_count || kept(a).zip(kept(b)).is_some_and(|(a, b)| a != b) {
+        format!("'{name}' has different states; its 'where' must answer alike in every shard")
+    } else if options(a) != options(b) {
+        format!("'{name}' ran with different options; give every shard the same flags")
+    } else {
+        return None;
+    })
+}
+
+/// Devices of one model may share a sweep. The slices of a MIG differ only in their SMs.
+pub fn model(device: &Properties) -> String {
+    match device.id().is_gpu() {
+        true => format!("{} with {} SMs", device.name, device.multi_processor_count),
+        false => device.name.clone(),
+    }
+}
+
+/// `files` are in order, and agree on the count.
+fn check_each_shard_once(files: &[ShardFile]) -> Result<()> {
+    let count = files.first().map_or(0, |file| file.shard.count);
+    let present: HashSet<usize> = files.iter().map(|file| file.shard.index).collect();
+    let missing = (0..count).filter(|index| !present.contains(index));
+    let missing = listed(missing.map(|index| format!("{index}/{count}")));
+    let doubled = files.chunk_by(|a, b| a.shard == b.shard).filter(|same| same.len() > 1);
+    let doubled = listed(doubled.map(|same| {
+        format!("{} ({})", same[0].shard, listed(same.iter().map(|file| file.path.display())))
+    }));
+    let faults: Vec<_> = [("missing", missing), ("doubled", doubled)]
+        .into_iter()
+        .filter(|(_, shards)| !shards.is_empty())
+        .map(|(fault, shards)| format!("{fault}: shard {shards}"))
+        .collect();
+    if !faults.is_empty() {
+        bail!(Value, "give each of the {count} shards once; {}", faults.join("; "));
+    }
+    Ok(())
+}
+
+/// The devices of the first shard stand for those of the others.
+fn join(files: Vec<ShardFile>) -> Vec<BenchmarkResult> {
+    let mut merged: Vec<BenchmarkResult> = Vec::new();
+    for (position, mut result) in files.into_iter().flat_map(|file| (0..).zip(file.benchmarks)) {
+        let Some(whole) = merged.get_mut::<usize>(position) else {
+            merged.push(BenchmarkResult { part: None, ..result });
+            continue;
+        };
+        for row in &mut result.rows {
+            let place = result.devices.iter().position(|device| Some(device.id()) == row.device);
+            row.device = place.map(|place| whole.devices[place].id());
+        }
+        whole.rows.append(&mut result.rows);
+    }
+    for BenchmarkResult { rows, devices, .. } in &mut merged {
+        let place = |row: &Row| devices.iter().position(|device| Some(device.id()) == row.device);
+        rows.sort_by_cached_key(|row| (place(row), row.index));
+    }
+    merged
+}
+
+/// For files with no `states_digest`, this is what shows that a `where` varied.
+fn check_each_state_once(result: &BenchmarkResult) -> Result<()> {
+    let mut seen = HashSet::new();
+    let doubled =
+        result.rows.iter().filter(|row| !seen.insert((row.device, row.point.to_string())));
+    let doubled = listed(doubled.map(|row| format!("[{}]", row.point)));
+    let (name, wanted) =
+        (&result.name, result.state_count.saturating_mul(result.devices.len().max(1)));
+    if !doubled.is_empty() {
+        bail!(Value, "'{name}': more than one shard has {doubled}; its 'where' must not vary");
+    }
+    if seen.len() != wanted {
+        bail!(Value, "'{name}': the shards have {} of its {wanted} states", seen.len());
+    }
+    Ok(())
+}
+
+/// `a, b, c and 5 more`
+pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<_> = items.by_ref().take(MOST_LISTED).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}

@@ -1,0 +1,6 @@
+//! The formats in which results are kept on disk.
+
+pub mod archive;
+pub mod journal;
+pub mod nvbench;
+pub mod shard_file;

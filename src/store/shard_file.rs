@@ -1,0 +1,148 @@
+//! What a shard's JSON holds for `merge`: its results whole, under the key `shard`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::nvbench::FORMAT_VERSION;
+use crate::device::{self, DeviceId, Properties};
+use crate::model::sharing::Shard;
+use crate::model::{Error, Result};
+use crate::os::output_file;
+use crate::results::BenchmarkResult;
+
+pub const KEY: &str = "shard";
+
+/// What makes a result one shard's, and must agree between the shards of a sweep.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Part {
+    pub shard: Shard,
+    /// False after Ctrl-C, when states or some of their rounds are missing.
+    pub is_finished: bool,
+    pub options_digest: String,
+    /// A digest of each kernel file and header that was used.
+    pub kernel_files: BTreeMap<String, String>,
+    /// Of which points `where` kept, in all shards. Older files lack it.
+    pub states_digest: Option<String>,
+}
+
+/// Where a shard measured a row. After a merge, the row's own `device` only stands for the model.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct MeasuredOn {
+    pub host: String,
+    pub device: Option<DeviceId>,
+    pub uuid: String,
+}
+
+impl MeasuredOn {
+    pub fn here(device: Option<&Properties>) -> Self {
+        Self {
+            host: host_name(),
+            device: device.map(Properties::id),
+            uuid: device.map(|device| device.uuid.clone()).unwrap_or_default(),
+        }
+    }
+
+    /// `gpu:0, gpu:1`, or for several machines `16 x`, to stand before the model's name.
+    pub fn label<'a>(places: impl Iterator<Item = &'a Self>) -> Option<String> {
+        let devices: BTreeSet<_> =
+            places.filter_map(|place| Some((&place.host, place.device?, &place.uuid))).collect();
+        let ids: BTreeSet<_> = devices.iter().map(|(_, id, _)| id).collect();
+        Some(match devices.first()?.0 == devices.last()?.0 && ids.len() == devices.len() {
+            true => crate::shard::merge::listed(ids),
+            false => format!("{} x", devices.len()),
+        })
+    }
+}
+
+/// What `meta` says of the machine that measured, which need not be the one that merges.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Machine {
+    pub host: String,
+    pub driver: Option<String>,
+    pub cuda: Option<String>,
+}
+
+impl Machine {
+    pub fn here(has_gpu: bool) -> Self {
+        let cuda = has_gpu.then(device::inventory).and_then(|found| found.ok()?.driver_version);
+        let nvml = has_gpu.then(device::nvml).flatten();
+        Self {
+            host: host_name(),
+            driver: nvml.and_then(|nvml| nvml.sys_driver_version().ok()),
+            cuda: cuda.map(device::driver::version_text),
+        }
+    }
+}
+
+fn host_name() -> String {
+    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into()
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Contents<R> {
+    format: u32,
+    benchmarks: Vec<R>,
+}
+
+impl<'a> Contents<&'a BenchmarkResult> {
+    /// None unless one of `results` is a shard's.
+    pub fn of(results: &[&'a BenchmarkResult]) -> Option<Self> {
+        let is_sharded = results.iter().any(|result| result.part.is_some());
+        is_sharded.then(|| Self { format: FORMAT_VERSION, benchmarks: results.to_vec() })
+    }
+}
+
+pub struct ShardFile {
+    pub path: PathBuf,
+    pub shard: Shard,
+    /// Each has its `part`.
+    pub benchmarks: Vec<BenchmarkResult>,
+}
+
+impl ShardFile {
+    pub fn is_finished(&self) -> bool {
+        self.benchmarks.iter().flat_map(|result| &result.part).all(|part| part.is_finished)
+    }
+
+    /// Writes only what `merge` reads, for a shard whose file no other tool will see.
+    pub fn write(path: &Path, results: &[&BenchmarkResult]) -> Result<()> {
+        let file = BTreeMap::from([(KEY, Contents::of(results))]);
+        output_file::replace(path, |out| {
+            let written = serde_json::to_writer(&mut *out, &file).map_err(io::Error::from);
+            written.and_then(|()| writeln!(out)).map_err(|e| output_file::unwritable(path, e))
+        })
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct File {
+            shard: Option<Contents<BenchmarkResult>>,
+        }
+        let name = path.display();
+        let bytes =
+            std::fs::read(path).map_err(|cause| Error::io(format!("read {name}"), cause))?;
+        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        let file: File = serde_json::from_slice(text).map_err(|cause| {
+            error!(Value, "{name} is not a shard's JSON, as this moonwarp writes it: {cause}")
+        })?;
+        let Some(Contents { format, benchmarks }) = file.shard else {
+            bail!(Value, "{name} is not a shard; give files from `run --shard I/N --json PATH`");
+        };
+        if format > FORMAT_VERSION {
+            bail!(
+                Value,
+                "{name} is of format {format}, from a later moonwarp; merge with that one"
+            );
+        }
+        let mut shards = benchmarks.iter().map(|result| Some(result.part.as_ref()?.shard));
+        match shards.next().flatten() {
+            Some(shard) if shard.is_valid() && shards.all(|other| other == Some(shard)) => {
+                Ok(Self { path: path.into(), shard, benchmarks })
+            }
+            _ => bail!(Value, "{name} mixes shards; run all its benchmarks with the same --shard"),
+        }
+    }
+}

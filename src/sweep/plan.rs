@@ -1,0 +1,266 @@
+//! From benchmarks and flags to what will be measured. All bad input is refused here, before anything runs.
+
+use std::borrow::Borrow;
+use std::collections::HashSet;
+
+use super::assign::Dealer;
+use super::baseline::Coverage;
+use super::benchmark::Benchmark;
+use super::provenance::{self, KernelFiles};
+use crate::compile::KernelSpec;
+use crate::device::{self, Device};
+use crate::model::axis::AxisValue;
+use crate::model::flags::{RunFlags, Scope};
+use crate::model::options::Settings;
+use crate::model::sharing::Shard;
+use crate::model::space::{Coordinate, Point};
+use crate::model::{Error, Kind, Result, suggest};
+use crate::os::interrupt;
+use crate::results::BenchmarkResult;
+use crate::store::shard_file::{Machine, Part};
+
+/// Enough for an interval that is not much wider than the variation itself.
+const COMPARISON_ROUNDS: f64 = 5.0;
+
+pub struct Plan {
+    /// With the flags applied.
+    pub benchmark: Benchmark,
+    /// One `None` for a CPU-only benchmark.
+    pub devices: Vec<Option<Device>>,
+    /// Those of this shard, and the place of each among all `state_count`.
+    pub points: Vec<Point>,
+    pub places: Vec<usize>,
+    pub state_count: usize,
+    pub shard: Option<Shard>,
+    /// The benchmark's, on these devices. A state may set its own.
+    pub settings: Settings,
+    /// Whether it is meant for a GPU, also where the devices are not yet known.
+    pub wants_gpu: bool,
+    kernel_files: KernelFiles,
+    states_digest: String,
+}
+
+/// Which states this process measures, and where. It is carried from one benchmark to the next.
+#[derive(Default)]
+pub struct Share {
+    pub shard: Option<Shard>,
+    pub devices: Devices,
+    /// The shard that is dealt the next benchmark's first state.
+    pub first: usize,
+}
+
+#[derive(Default)]
+pub enum Devices {
+    #[default]
+    Selected,
+    Only(Device),
+    /// They are on other machines.
+    Unknown,
+}
+
+impl Devices {
+    fn resolve(&self, scope: &Scope) -> Result<Vec<Option<Device>>> {
+        let devices = match (self, &scope.devices[..]) {
+            (Self::Unknown, _) => Vec::new(),
+            (Self::Only(device), _) => vec![device.clone()],
+            (Self::Selected, []) => device::default_selection()?,
+            (Self::Selected, words) => device::select(words)?,
+        };
+        Ok(devices.into_iter().map(Some).collect())
+    }
+}
+
+/// The positions in `benchmarks` that `-b` selects, or else `otherwise`, each with its flags.
+pub fn select(
+    benchmarks: &[impl Borrow<Benchmark>],
+    otherwise: &[usize],
+    flags: &RunFlags,
+) -> Result<Vec<(usize, Scope)>> {
+    let global = &flags.scopes.global;
+    let mut selected = Vec::new();
+    for (pattern, scope) in &flags.scopes.selected {
+        selected.extend(
+            matching(benchmarks, pattern)?
+                .into_iter()
+                .map(|position| (position, scope.over(global))),
+        );
+    }
+    if flags.scopes.selected.is_empty() {
+        selected.extend(otherwise.iter().map(|&position| (position, global.clone())));
+    }
+    let positions: HashSet<usize> = selected.iter().map(|(position, _)| *position).collect();
+    let mut names = HashSet::new();
+    if let Some(name) = positions
+        .iter()
+        .map(|&position| &benchmarks[position].borrow().name)
+        .find(|name| !names.insert(*name))
+    {
+        bail!(Value, "two benchmarks are called '{name}'; give each its own name");
+    }
+    Ok(selected)
+}
+
+fn matching(benchmarks: &[impl Borrow<Benchmark>], pattern: &str) -> Result<Vec<usize>> {
+    let with = |fits: &dyn Fn(usize, &str) -> bool| {
+        let positions: Vec<_> =
+            (0..benchmarks.len()).filter(|&at| fits(at, &benchmarks[at].borrow().name)).collect();
+        Some(positions).filter(|positions| !positions.is_empty())
+    };
+    let glob = globset::Glob::new(pattern).map(|glob| glob.compile_matcher());
+    (with(&|_, name| name == pattern))
+        .or_else(|| with(&|position, _| pattern.parse() == Ok(position)))
+        .or_else(|| with(&|_, name| glob.as_ref().is_ok_and(|glob| glob.is_match(name))))
+        .ok_or_else(|| {
+            let names = benchmarks.iter().map(|benchmark| benchmark.borrow().name.as_str());
+            suggest::unknown("benchmark", pattern, names).context("-b matches nothing").bad_input()
+        })
+}
+
+impl Plan {
+    pub fn new(benchmark: &Benchmark, scope: &Scope, share: &mut Share) -> Result<Self> {
+        Self::build(benchmark.clone(), scope, share).map_err(|error| match error.kind {
+            Kind::Interrupted => error,
+            Kind::Script | Kind::Device => error.context(format!("benchmark '{}'", benchmark.name)),
+            _ => error.context(format!("benchmark '{}'", benchmark.name)).bad_input(),
+        })
+    }
+
+    fn build(mut benchmark: Benchmark, scope: &Scope, share: &mut Share) -> Result<Self> {
+        apply_flags(&mut benchmark, scope)?;
+        let is_cpu_only = benchmark.options.resolve(false)?.is_cpu_only;
+        let shard = share.shard.unwrap_or(Shard::WHOLE);
+        let mut dealer = Dealer::new(&benchmark, shard.count, share.first);
+        let mut coverage = Coverage::of(&benchmark);
+        let (mut points, mut places, mut state_count) = (Vec::new(), Vec::new(), 0);
+        let mut kept = Vec::new();
+        for point in benchmark.space.points()? {
+            let is_kept = is_kept(&benchmark, &point)?;
+            kept.push(u8::from(is_kept));
+            if is_kept {
+                coverage.iter_mut().for_each(|coverage| coverage.add(&point));
+                if dealer.deal(&point) == shard.index {
+                    points.push(point);
+                    places.push(state_count);
+                }
+                state_count += 1;
+            }
+        }
+        if let Some(gap) = coverage.and_then(Coverage::gap) {
+            notice!("{}: {gap}", benchmark.name);
+        }
+        share.first = dealer.next_first();
+        let devices = if is_cpu_only { vec![None] } else { share.devices.resolve(scope)? };
+        let is_emulated = |it: &Option<Device>| it.as_ref().is_some_and(|it| !it.id().is_gpu());
+        let names_cpus = !scope.devices.is_empty()
+            && scope.devices.iter().all(|word| word.to_lowercase().contains("cpu"));
+        Ok(Self {
+            settings: benchmark.options.resolve(devices.iter().all(is_emulated))?,
+            benchmark,
+            devices,
+            points,
+            places,
+            state_count,
+            shard: share.shard,
+            wants_gpu: !is_cpu_only && !names_cpus,
+            kernel_files: KernelFiles::default(),
+            states_digest: provenance::digest(&kept),
+        })
+    }
+
+    pub fn runs_once(&self) -> bool {
+        self.settings.run_once || self.settings.profile
+    }
+
+    pub fn rounds(&self) -> u64 {
+        if self.runs_once() { 1 } else { self.settings.rounds }
+    }
+
+    /// The result, before any row is in it.
+    pub fn empty_result(&self) -> BenchmarkResult {
+        let benchmark = &self.benchmark;
+        BenchmarkResult {
+            name: benchmark.name.clone(),
+            source_digest: benchmark.source_digest.clone(),
+            axes: benchmark.space.axes().to_vec(),
+            options: (&self.settings).into(),
+            devices: self.devices.iter().flatten().map(|it| it.properties().clone()).collect(),
+            state_count: self.state_count,
+            tuned_axes: benchmark.tuned_axes.clone(),
+            baseline: benchmark.baseline.clone(),
+            ..BenchmarkResult::default()
+        }
+    }
+
+    pub fn note_kernel(&self, spec: &KernelSpec) {
+        if self.shard.is_some() {
+            self.kernel_files.note(spec);
+        }
+    }
+
+    /// Adds what `merge` needs to a shard's result.
+    pub fn sign(&self, result: &mut BenchmarkResult, verify_only: bool, is_finished: bool) {
+        let Some(shard) = self.shard else { return };
+        let options = format!("{} {verify_only}", self.benchmark.options.given());
+        result.part = Some(Part {
+            shard,
+            is_finished,
+            options_digest: provenance::digest(options.as_bytes()),
+            kernel_files: self.kernel_files.digests(),
+            states_digest: Some(self.states_digest.clone()),
+        });
+        result.machine = Some(Machine::here(result.devices.iter().any(|it| it.id().is_gpu())));
+    }
+}
+
+/// Also settles which axes are tuned, and which value is the baseline.
+fn apply_flags(benchmark: &mut Benchmark, scope: &Scope) -> Result<()> {
+    // Found first, as 4 could mean a value before -a and an exponent after it.
+    let own_baseline = baseline_of(benchmark).ok().flatten();
+    scope.axes.iter().try_for_each(|axis| axis.apply(&mut benchmark.space))?;
+    if let Some((name, value)) = own_baseline {
+        let axis = &benchmark.space.axes()[benchmark.space.position(&name)?];
+        benchmark.baseline = axis.values.contains(&value).then_some((name, value));
+        if benchmark.baseline.is_none() {
+            notice!("{}: -a leaves out the baseline, so there are no speed-ups", benchmark.name);
+        }
+    }
+    benchmark.options = scope.options.over(&benchmark.options);
+    if benchmark.baseline.is_some() || !benchmark.tuned_axes.is_empty() {
+        benchmark.options.default_to("rounds", COMPARISON_ROUNDS);
+    }
+    let tuned_axes = benchmark.space.with_zipped(&benchmark.tuned_axes);
+    benchmark.tuned_axes = tuned_axes.map_err(|error| error.context("tune"))?;
+    benchmark.baseline = baseline_of(benchmark).map_err(|error| error.context("baseline"))?;
+    Ok(())
+}
+
+pub(super) fn is_kept(benchmark: &Benchmark, point: &Point) -> Result<bool> {
+    interrupt::check()?;
+    for filter in &benchmark.filters {
+        if !filter(point).map_err(|error: Error| error.context(format!("where [{point}]")))? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// The baseline with its value as the axis holds it. On a power-of-two axis, an exponent will do.
+pub(super) fn baseline_of(benchmark: &Benchmark) -> Result<Option<(String, AxisValue)>> {
+    let Some((name, wanted)) = &benchmark.baseline else { return Ok(None) };
+    let axis = &benchmark.space.axes()[benchmark.space.position(name)?];
+    let wanted = wanted.to_string();
+    let labels: Vec<_> =
+        (0..axis.values.len()).map(|step| Coordinate::new(axis, step).label()).collect();
+    let step = (axis.values.iter().position(|value| value.to_string() == wanted))
+        .or_else(|| {
+            labels.iter().position(|label| *label == wanted || *label == format!("2^{wanted}"))
+        })
+        .ok_or_else(|| {
+            suggest::unknown(
+                &format!("value of {name}"),
+                &wanted,
+                labels.iter().map(String::as_str),
+            )
+        })?;
+    Ok(Some((name.clone(), axis.values[step].clone())))
+}

@@ -1,0 +1,261 @@
+//! Measuring one state once: from the journal if it is there, and else by the benchmark's function.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use super::benchmark::Prepared;
+use super::plan::Plan;
+use super::progress::Progress;
+use crate::compile;
+use crate::device::{self, Device, FileStamp, Inputs, Scope};
+use crate::measure::state::{Depth, Ended, State, apply_launch_timeout};
+use crate::model::Result;
+use crate::os::interrupt;
+use crate::results::{Row, Status};
+use crate::store::journal::{Journal, KernelVersion, Sources};
+use crate::store::shard_file::MeasuredOn;
+
+/// How far `prepare` runs ahead of the measuring. Enough to keep every core compiling.
+const PREPARED_AHEAD: usize = 256;
+
+/// Which of a state's measurements this is.
+#[derive(Debug, Clone, Copy)]
+pub struct Turn {
+    pub depth: Depth,
+    pub number: u64,
+}
+
+/// How `setup` or `prepare` ended, and what it used.
+type Staged<T> = (Result<T>, Inputs);
+
+type WorkerCheck = Box<dyn Fn() -> bool>;
+
+fn staged<T>(device: Option<&Device>, stage: u64, work: impl FnOnce() -> Result<T>) -> Staged<T> {
+    let scope = Scope::keeping_buffers(device, stage);
+    (work(), scope.take_inputs())
+}
+
+/// Visits the states of one benchmark on one device.
+pub struct Visitor<'a> {
+    pub plan: &'a Plan,
+    pub device: Option<&'a Device>,
+    measured_on: Option<Rc<MeasuredOn>>,
+    journal: Option<&'a mut Journal>,
+    progress: &'a mut Progress,
+    /// Of all that a measurement depends on, but for its point, its turn and its kernels.
+    fingerprint: String,
+    prepared: HashMap<usize, Staged<Prepared>>,
+    /// With a check for whether the worker that it ran on still runs.
+    setup: Option<(Staged<()>, WorkerCheck)>,
+    is_current: HashMap<Rc<KernelVersion>, bool>,
+    /// Rounds are pooled from their samples, and `--jsonbin` writes them.
+    keeps_samples: bool,
+    /// The states that have run with no failure.
+    passed: HashSet<usize>,
+    pub resumed: usize,
+}
+
+impl<'a> Visitor<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        device: Option<&'a Device>,
+        journal: Option<&'a mut Journal>,
+        progress: &'a mut Progress,
+        wants_samples: bool,
+    ) -> Self {
+        let benchmark = &plan.benchmark;
+        let model = device.map(|device| (device.id(), &device.properties().name));
+        let inputs = serde_json::json!([
+            benchmark.name,
+            benchmark.source_digest,
+            benchmark.options.given(),
+            model
+        ])
+        .to_string();
+        Self {
+            plan,
+            device,
+            measured_on: plan
+                .shard
+                .map(|_| MeasuredOn::here(device.map(Device::properties)).into()),
+            journal,
+            progress,
+            fingerprint: blake3::hash(inputs.as_bytes()).to_hex()[..16].into(),
+            prepared: HashMap::new(),
+            setup: None,
+            is_current: HashMap::new(),
+            keeps_samples: wants_samples || plan.rounds() > 1,
+            passed: HashSet::new(),
+            resumed: 0,
+        }
+    }
+
+    /// Announces visits to the progress bar, ahead of `visit_each`.
+    pub fn expect(&self, visits: usize) {
+        self.progress.expect(visits as u64);
+    }
+
+    /// Visits the states at `indices`, in that order, and gives each row to `keep`.
+    pub fn visit_each(
+        &mut self,
+        indices: &[usize],
+        turn: Turn,
+        mut keep: impl FnMut(Row),
+    ) -> Result<()> {
+        let outcome = indices.iter().enumerate().try_for_each(|(position, &index)| {
+            // For `setup` and `prepare` too, and anew because a state may set its own.
+            apply_launch_timeout(&self.plan.settings);
+            if position % (PREPARED_AHEAD / 2) == 0 {
+                self.prepare_ahead(&indices[position..], turn)?;
+            }
+            let (row, journalled) = self.visit(index, turn)?;
+            self.progress.finished(&self.plan.benchmark.name, &row);
+            keep(row);
+            journalled
+        });
+        device::set_launch_timeout(None);
+        outcome
+    }
+
+    fn key(&self, index: usize, turn: Turn) -> String {
+        format!("{} {:?} {} {}", self.fingerprint, turn.depth, turn.number, self.plan.points[index])
+    }
+
+    fn prepare_ahead(&mut self, upcoming: &[usize], turn: Turn) -> Result<()> {
+        if self.plan.benchmark.prepare.is_none() {
+            return Ok(());
+        }
+        self.set_up();
+        for &index in upcoming.iter().take(PREPARED_AHEAD) {
+            if !self
+                .journal
+                .as_ref()
+                .is_some_and(|journal| journal.has_earlier(&self.key(index, turn)))
+            {
+                self.prepared(index);
+            }
+            interrupt::check()?;
+        }
+        Ok(())
+    }
+
+    fn prepared(&mut self, index: usize) -> Option<&Staged<Prepared>> {
+        let prepare = self.plan.benchmark.prepare.as_ref()?;
+        let run = || staged(self.device, 2, || prepare(&self.plan.points[index]));
+        Some(self.prepared.entry(index).or_insert_with(run))
+    }
+
+    /// Runs `setup`, unless it has run on the worker that the device has now.
+    fn set_up(&mut self) -> Option<&Staged<()>> {
+        let setups = &self.plan.benchmark.setups;
+        if !setups.is_empty()
+            && !self.setup.as_ref().is_some_and(|(_, is_same_worker)| is_same_worker())
+        {
+            let mut is_same_worker: WorkerCheck = Box::new(|| true);
+            let (outcome, inputs) = staged(self.device, 1, || {
+                setups.iter().try_for_each(|setup| setup())?;
+                if let Some(device) = self.device {
+                    device.synchronize()?;
+                    is_same_worker = Box::new(device.watch_worker()?);
+                }
+                Ok(())
+            });
+            self.setup =
+                Some(((outcome.map_err(|error| error.context("setup")), inputs), is_same_worker));
+        }
+        self.setup.as_ref().map(|(staged, _)| staged)
+    }
+
+    /// The row, and whether the journal took it: on a full disk it must still reach the table.
+    fn visit(&mut self, index: usize, turn: Turn) -> Result<(Row, Result<()>)> {
+        let key = self.key(index, turn);
+        if let Some(row) = self.resume(&key)? {
+            self.resumed += 1;
+            return Ok((Row { index, ..row }, Ok(())));
+        }
+        let benchmark = &self.plan.benchmark;
+        let row = Row {
+            device: self.device.map(Device::id),
+            index,
+            point: self.plan.points[index].clone(),
+            measured_on: self.measured_on.clone(),
+            ..Row::default()
+        };
+        self.progress.starting(&benchmark.name, &row);
+        let (set_up, setup_inputs) = self.set_up().cloned().unwrap_or((Ok(()), Inputs::default()));
+        let (prepared, prepare_inputs) = self.prepared(index).cloned().unzip();
+        if self.plan.rounds() == 1 && turn.depth != Depth::Screen {
+            self.prepared.remove(&index);
+        }
+
+        let state = Rc::new(State::begin(
+            &benchmark.name,
+            row,
+            self.device,
+            &benchmark.options,
+            turn.depth,
+            self.passed.contains(&index),
+        ));
+        let outcome = set_up.and(prepared.transpose());
+        let was_ready = outcome.is_ok();
+        let Ended { mut row, mut inputs, lost_worker, is_lasting } =
+            state.end(outcome.and_then(|prepared| (benchmark.body)(&state, prepared.as_ref())))?;
+        [setup_inputs].iter().chain(&prepare_inputs).for_each(|earlier| inputs.add(earlier));
+        if row.status == Status::Ok {
+            self.passed.insert(index);
+        }
+        if lost_worker {
+            // What was prepared may hold that worker's buffers.
+            self.prepared.clear();
+        }
+        if lost_worker && self.plan.shard.is_some() {
+            // Slurm may signal a job's processes in any order, and a pre-emption is no failed state.
+            interrupt::sleep(std::time::Duration::from_millis(200))?;
+        }
+        inputs.kernels.iter().for_each(|used| self.plan.note_kernel(&used.spec));
+        if !self.keeps_samples && turn.depth != Depth::Screen {
+            row.drop_raw_samples();
+        }
+        // `--resume` tries again what is not in the journal.
+        let journal = self.journal.as_mut().filter(|_| was_ready && is_lasting);
+        let journalled = journal.map_or(Ok(()), |journal| journal.append(key, &row, &inputs));
+        Ok((row, journalled))
+    }
+
+    fn resume(&mut self, key: &str) -> Result<Option<Row>> {
+        let Some((sources, row)) =
+            self.journal.as_mut().and_then(|journal| journal.take_earlier(key))
+        else {
+            return Ok(None);
+        };
+        let has_samples = !self.keeps_samples || row.cold().is_none_or(|cold| !cold.raw.is_empty());
+        let is_unchanged = has_samples && self.are_current(sources);
+        interrupt::check().map(|()| is_unchanged.then_some(row))
+    }
+
+    /// Times from different runs differ by more than a run's own rounds show. So where states are
+    /// compared with each other, a change to one makes all of them stale.
+    pub fn forget_all_if_any_changed(&mut self) -> Result<()> {
+        let all = self.journal.as_ref().map(|journal| journal.sources_under(&self.fingerprint));
+        let is_unchanged = all.into_iter().flatten().all(|sources| self.are_current(sources));
+        interrupt::check()?;
+        let stale = self.journal.as_mut().filter(|_| !is_unchanged);
+        stale.map_or(Ok(()), |journal| journal.forget(&self.fingerprint))
+    }
+
+    fn are_current(&mut self, sources: Sources) -> bool {
+        sources.files.iter().all(FileStamp::is_current)
+            && sources.kernels.into_iter().all(|kernel| self.is_current(kernel))
+    }
+
+    fn is_current(&mut self, kernel: Rc<KernelVersion>) -> bool {
+        let device = self.device;
+        self.plan.note_kernel(&kernel.spec);
+        *self.is_current.entry(kernel).or_insert_with_key(|kernel| {
+            let target =
+                device.cloned().map_or_else(device::current, Ok).and_then(|device| device.target());
+            let compiled = target.and_then(|target| compile::start(&kernel.spec, target)?.wait());
+            compiled.ok().map(|compiled| compiled.digest.clone()) == kernel.digest
+        })
+    }
+}
