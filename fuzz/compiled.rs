@@ -1,6 +1,6 @@
 //! The readers of `.cubin` and `.ptx` files, and of the C++ symbols in them.
 
-use crate::compile::job::Job;
+use crate::compile::job::CompileRequest;
 use crate::compile::{KernelSpec, Origin, Target, arch_of_compiled_file, binary, kernel_names};
 use crate::model::Kind;
 use crate::{scratch, written};
@@ -11,7 +11,7 @@ pub fn check(bytes: &[u8]) {
     let Ok(mut kernels) = kernel_names(&spec) else { return };
     let arch = arch_of_compiled_file(&spec).unwrap().unwrap();
     let (Some(kernel), Ok(target)) = (kernels.pop(), Target::for_arch(&arch)) else { return };
-    let mut job = Job::new(&spec, target).unwrap();
+    let mut job = CompileRequest::new(&spec, target).unwrap();
     job.name = Some(kernel.name.clone());
     match binary::load(&job, bytes, &scratch("work")) {
         Ok(loaded) => assert_eq!(loaded.name, kernel.name),

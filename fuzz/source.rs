@@ -1,7 +1,7 @@
 //! Source preparation, from the include scan to the text that each compiler gets. What follows a
 //! form feed is the local header `check.cuh`.
 
-use crate::compile::job::Job;
+use crate::compile::job::CompileRequest;
 use crate::compile::unit::{Treatment, Unit};
 use crate::compile::{KernelSpec, Origin, Target, cpu, kernel_names};
 use crate::{scratch, written};
@@ -17,7 +17,7 @@ pub fn check(bytes: &[u8]) {
     let mut parts = bytes.splitn(2, |byte| *byte == b'\x0c');
     let spec = KernelSpec::new(Origin::File(written("k.cu", parts.next().unwrap())));
     written("check.cuh", parts.next().unwrap_or_default());
-    let Ok(mut job) = Job::new(&spec, Target::Cpu) else { return };
+    let Ok(mut job) = CompileRequest::new(&spec, Target::Cpu) else { return };
     let Some(kernel) = kernel_names(&spec).unwrap().pop() else { return };
     job.name = kernel.name.split('(').next().map(String::from);
     for treatment in [Treatment::ForNvrtc, Treatment::ForCpu] {

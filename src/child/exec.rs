@@ -11,11 +11,16 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{Pid, getppid};
 
-use super::protocol::{Launch, Program};
+use super::protocol::{Program, StartRequest};
 use super::{NAME, OWN_BINARY};
 
 /// Starts the program in process group `group`, or in a new one for 0.
-pub fn start(launch: Launch, fds: Vec<OwnedFd>, group: Pid, file_limit: u64) -> io::Result<Pid> {
+pub fn start(
+    launch: StartRequest,
+    fds: Vec<OwnedFd>,
+    group: Pid,
+    file_limit: u64,
+) -> io::Result<Pid> {
     let mut command = command(&launch.program);
     let mut fds = fds.into_iter();
     let [stdin, stdout, stderr] =

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::Signal;
 
 use super::Streams;
-use super::protocol::{self, Cause, Ending, Launch, Order, Program, Refusal, Report, Rules};
+use super::protocol::{self, Cause, Ending, Order, Program, Refusal, Report, Rules, StartRequest};
 use super::registry::{self, Link};
 use crate::model::{Error, Result, exit};
 use crate::os::interrupt;
@@ -144,7 +144,7 @@ fn launch(socket: &UnixStream, programs: Vec<(Program, Streams)>) -> io::Result<
     programs.into_iter().try_for_each(|(program, Streams { stdin, stdout, stderr })| {
         let streams = [stdin, stdout, stderr];
         let fds: Vec<_> = streams.iter().flatten().map(AsRawFd::as_raw_fd).collect();
-        let launch = Launch { program, streams: streams.each_ref().map(Option::is_some) };
+        let launch = StartRequest { program, streams: streams.each_ref().map(Option::is_some) };
         protocol::send(socket, &launch, &fds)
     })
 }

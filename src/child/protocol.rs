@@ -47,7 +47,7 @@ pub struct Program {
     pub cpus: Vec<usize>,
 }
 
-/// The first message. It carries the lifeline, and `programs` of [`Launch`] follow it.
+/// The first message. It carries the lifeline, and `programs` of [`StartRequest`] follow it.
 #[derive(Serialize, Deserialize)]
 pub struct Charter {
     pub rules: Rules,
@@ -57,7 +57,7 @@ pub struct Charter {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Launch {
+pub struct StartRequest {
     pub program: Program,
     /// Which of stdin, stdout and stderr come with this message.
     pub streams: [bool; 3],

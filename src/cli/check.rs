@@ -95,7 +95,7 @@ fn names(args: &Args, target: Target) -> Result<Vec<Option<String>>> {
     instances.iter().filter_map(|each| each.first()).for_each(|name| drop(start(name)));
     for (template, instances) in templates.iter().zip(instances) {
         let error = |name: &String| start(name).and_then(|compilation| compilation.wait()).err();
-        let valid = instances.iter().find(|name| error(name).is_none_or(|error| error.unfit));
+        let valid = instances.iter().find(|name| error(name).is_none_or(|error| error.unsupported));
         interrupt::check()?;
         if valid.is_none() {
             instances.first().and_then(error).into_iter().for_each(|error| notice!("{error}"));

@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
 use crate::jobs::slurm::{self, Allocation};
-use crate::jobs::{self, Bind, DEFAULT_GRACE, Job, Plan, Template, Venue, Workers};
+use crate::jobs::{self, Bind, DEFAULT_GRACE, Job, Launcher, Plan, Template, Workers};
 use crate::model::axis::{Axis, AxisKind, AxisValue};
 use crate::model::sharing::SlurmFlags;
 use crate::model::space::Space;
@@ -120,7 +120,7 @@ pub fn main(mut args: Args) -> Result<u8> {
 /// Fills in what Slurm knows of the nodes, unless the user has said which node this is.
 fn allocation(args: &mut Args) -> Result<Allocation> {
     if args.slurm.slurm {
-        jobs::set_venue(Venue::Slurm(args.slurm.clone()));
+        jobs::set_launcher(Launcher::Slurm(args.slurm.clone()));
         return Ok(Allocation::Alone);
     }
     let found = match args.node_rank {

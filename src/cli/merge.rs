@@ -6,7 +6,7 @@ use std::rc::Rc;
 use crate::model::flags::RunFlags;
 use crate::model::{Error, Result, exit};
 use crate::os::interrupt;
-use crate::report::Outputs;
+use crate::report::Sinks;
 use crate::shard::merge;
 use crate::store::shard_file::ShardFile;
 use crate::sweep;
@@ -39,7 +39,7 @@ pub struct Args {
 pub fn main(args: Args) -> Result<u8> {
     let Args { files, json, jsonbin, csv, markdown, html, quiet } = args;
     let flags = RunFlags { json, jsonbin, csv, markdown, html, quiet, ..RunFlags::default() };
-    Outputs::check(&flags)?;
+    Sinks::check(&flags)?;
     check_not_overwritten(&files, &flags)?;
     let results = read(&files).and_then(merge::merge).map_err(as_bad_input)?;
     let mut timed = results.iter().flat_map(|result| &result.rows).filter_map(|row| row.cold());
@@ -49,10 +49,10 @@ pub fn main(args: Args) -> Result<u8> {
         return Err(error.bad_input());
     }
     let results: Vec<_> = results.into_iter().map(Rc::new).collect();
-    Outputs::default().write(&flags, &results)?;
+    Sinks::default().write(&flags, &results)?;
     let mut has_failed = false;
     for result in &results {
-        Outputs::show(&flags, result)?;
+        Sinks::show(&flags, result)?;
         has_failed |= sweep::has_failed(result);
     }
     Ok(if has_failed { exit::FAILURE } else { exit::SUCCESS })

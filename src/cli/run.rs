@@ -7,7 +7,7 @@ use super::devices::{self, CpuDevices};
 use crate::lua::{Host, Script};
 use crate::model::flags::RunFlags;
 use crate::model::{Error, Kind, Result, axis_syntax, exit};
-use crate::report::Outputs;
+use crate::report::Sinks;
 use crate::sweep::Runner;
 use crate::{device, os, repl, spec, worker};
 
@@ -56,7 +56,7 @@ pub fn main(args: Args) -> Result<u8> {
         device::serve_workers_in_process(worker::serve);
     }
     Runner::check(&args.flags)?;
-    args.file.iter().try_for_each(|file| Outputs::check_spares(&args.flags, file))?;
+    args.file.iter().try_for_each(|file| Sinks::check_spares(&args.flags, file))?;
     if let words @ [_, ..] = &args.flags.scopes.global.devices[..]
         && args.role.has_devices(&args.flags)
     {

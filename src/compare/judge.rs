@@ -12,7 +12,7 @@ const FALSE_ALARM_RATE: f64 = 0.05;
 /// Rounds that agree better than this do so by chance, or by a coarse timer.
 const LEAST_DRIFT: f64 = 0.0005;
 /// What is taken to be true of all states counts as no more than this many rounds of one.
-const MOST_BORROWED_DEGREES: f64 = 30.0;
+const MAX_BORROWED_DEGREES: f64 = 30.0;
 
 /// One round cannot show how far a time moves between runs, so these deviations are assumed.
 const GPU_DRIFT: f64 = 0.01;
@@ -274,7 +274,7 @@ fn typical_variance<'a>(timings: impl Iterator<Item = &'a Timing>) -> Variance {
     // Solves trigamma(degrees / 2) = real, with trigamma(x) taken as 1/x + 0.6/x².
     let degrees = (1.0 + (1.0 + 2.4 * real).sqrt()) / real;
     let of_others = all[1..].iter().map(|own| own.degrees).sum::<f64>();
-    let degrees = degrees.min(of_others / 2.0).min(MOST_BORROWED_DEGREES);
+    let degrees = degrees.min(of_others / 2.0).min(MAX_BORROWED_DEGREES);
     Variance { value: (stats::mean(&logs) + bias(degrees)).exp(), degrees }
 }
 

@@ -8,19 +8,19 @@ use crate::report::markdown::{escape, list_item, write_table};
 use crate::results::wording::counted;
 
 /// A comment on GitHub holds 65,536.
-const MOST_BYTES: usize = 60_000;
-const MOST_LINES: usize = 200;
+const MAX_BYTES: usize = 60_000;
+const MAX_LINES: usize = 200;
 
 pub fn write(comparison: &Comparison, lists_all: bool, out: &mut dyn Write) -> io::Result<()> {
     if lists_all {
         return write_lines(comparison, usize::MAX, out);
     }
-    let mut most_lines = MOST_LINES;
+    let mut most_lines = MAX_LINES;
     loop {
         let mut text = Vec::new();
         write_lines(comparison, most_lines, &mut text)?;
         most_lines /= 2;
-        if text.len() <= MOST_BYTES || most_lines < 5 {
+        if text.len() <= MAX_BYTES || most_lines < 5 {
             return out.write_all(&text);
         }
     }

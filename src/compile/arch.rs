@@ -56,7 +56,9 @@ impl Arch {
             None => device >= self.number,
         };
         if !runs {
-            return Err(error!(Compile, "code for {self} cannot run on an sm_{device} GPU").unfit());
+            return Err(
+                error!(Compile, "code for {self} cannot run on an sm_{device} GPU").unsupported()
+            );
         }
         Ok(Self { as_ptx: self.as_ptx || !same_family, ..self })
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::VariableUse;
 use super::arch::Arch;
 use super::dependencies::Dependencies;
-use super::job::Job;
+use super::job::CompileRequest;
 use super::prepare::lexer::{self, Token, after_group, spell};
 use super::{CompiledKernel, KernelName, Parameter, ParameterKind, Resources, Target};
 use super::{cache, choice, cubin, signature};
@@ -37,17 +37,18 @@ pub fn arch(file: &str, image: &[u8]) -> Result<Arch> {
     Ok(Module::read(file, image)?.arch)
 }
 
-pub fn load(job: &Job, image: &[u8], work: &Path) -> Result<CompiledKernel> {
+pub fn load(job: &CompileRequest, image: &[u8], work: &Path) -> Result<CompiledKernel> {
     let file = job.sources.name();
     let module = Module::read(file, image)?;
     if job.target == Target::Cpu {
-        return Err(error!(Compile, "{file} needs a GPU: it is already compiled for one").unfit());
+        return Err(
+            error!(Compile, "{file} needs a GPU: it is already compiled for one").unsupported()
+        );
     }
     if module.arch.fitted_to(job.target).map_err(|error| error.context(file))? != module.arch {
         let arch = module.arch;
-        return Err(
-            error!(Compile, "{file} is a cubin for {arch}, which this GPU cannot load").unfit()
-        );
+        return Err(error!(Compile, "{file} is a cubin for {arch}, which this GPU cannot load")
+            .unsupported());
     }
     let (name, entry) = module.find(file, job.name.as_deref())?;
     let entry = match module.arch.as_ptx {

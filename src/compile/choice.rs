@@ -9,7 +9,7 @@ use super::sources::{MAIN, Sources};
 use super::{KernelSpec, binary};
 use crate::model::{Error, Result, suggest};
 
-const MOST_LISTED: usize = 64;
+const MAX_LISTED: usize = 64;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct KernelName {
@@ -228,9 +228,8 @@ fn parts(name: &str) -> Option<(String, String, String)> {
 fn list(known: &[KernelName]) -> String {
     let show =
         |each: &KernelName| format!("{}{}", each.name, if each.is_template { "<...>" } else { "" });
-    let more =
-        (known.len() > MOST_LISTED).then(|| format!("and {} more", known.len() - MOST_LISTED));
-    known.iter().take(MOST_LISTED).map(show).chain(more).collect::<Vec<_>>().join(", ")
+    let more = (known.len() > MAX_LISTED).then(|| format!("and {} more", known.len() - MAX_LISTED));
+    known.iter().take(MAX_LISTED).map(show).chain(more).collect::<Vec<_>>().join(", ")
 }
 
 pub fn no_name(file: &str, known: &[KernelName]) -> Error {

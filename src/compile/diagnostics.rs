@@ -16,8 +16,8 @@ use crate::model::{Error, Result};
 
 const IS_HOST_CODE: &str =
     "is host code, which a kernel cannot use: mark it __device__ or constexpr";
-const MOST_ERRORS: usize = 8;
-const MOST_LINES_EACH: usize = 12;
+const MAX_ERRORS: usize = 8;
+const MAX_LINES_EACH: usize = 12;
 
 /// What ptxas and NVIDIA's front end say of code that is right, but not for this GPU.
 const UNFIT: &[&str] = &[
@@ -152,7 +152,7 @@ pub fn explain(unit: &Unit<'_>, log: &str) -> Error {
     if let Some(feature) =
         cpu::refusal(log, &unit.job.sources).filter(|_| unit.job.target == Target::Cpu)
     {
-        return error!(Compile, "{name} in {file} needs a GPU: {feature}").unfit();
+        return error!(Compile, "{name} in {file} needs a GPU: {feature}").unsupported();
     }
     let mut errors = errors(log);
     let used = errors.iter().flat_map(|error| quoted_words(error.text));
@@ -178,13 +178,13 @@ pub fn explain(unit: &Unit<'_>, log: &str) -> Error {
             demangle_all(error.text),
             arch_advice(unit, error.text).unwrap_or_default()
         )
-        .unfit();
+        .unsupported();
     }
-    let mut lines: Vec<_> = errors.iter().take(MOST_ERRORS).flat_map(shown).collect();
+    let mut lines: Vec<_> = errors.iter().take(MAX_ERRORS).flat_map(shown).collect();
     match errors.len() {
-        0 => lines.extend(log.lines().take(MOST_LINES_EACH).map(String::from)),
-        1..=MOST_ERRORS => {}
-        count => lines.push(format!("and {} more errors", count - MOST_ERRORS)),
+        0 => lines.extend(log.lines().take(MAX_LINES_EACH).map(String::from)),
+        1..=MAX_ERRORS => {}
+        count => lines.push(format!("and {} more errors", count - MAX_ERRORS)),
     }
     let is_users = |error: &&Message<'_>| {
         error.is_in_generated_text()
@@ -210,7 +210,7 @@ fn shown(message: &Message<'_>) -> Vec<String> {
         return vec![format!("error: {}", message.text)];
     }
     let lines = message.lines.iter().map(|line| OURS.replace(line, ""));
-    let lines = lines.filter(|line| !is_generated(line)).take(MOST_LINES_EACH);
+    let lines = lines.filter(|line| !is_generated(line)).take(MAX_LINES_EACH);
     lines.map(|line| PLACE.replace(&line, "$1:$2: ").into()).collect()
 }
 
@@ -228,7 +228,7 @@ fn advice(unit: &Unit<'_>, error: &str) -> Option<String> {
             Some(Err(missing)) => missing.message,
             _ => match unit.job.sources.ambiguous.get(name) {
                 Some(all) => {
-                    let some = all.iter().take(MOST_ERRORS).map(|path| path.display().to_string());
+                    let some = all.iter().take(MAX_ERRORS).map(|path| path.display().to_string());
                     let some = Vec::from_iter(some).join(", ");
                     format!(
                         "{name} could be any of {some}; add the right one's folder to `include`"

@@ -16,7 +16,7 @@ use super::{
 use crate::model::{Error, Kind, Result};
 
 #[derive(Clone)]
-pub struct Job {
+pub struct CompileRequest {
     pub sources: Arc<Sources>,
     pub options: Options,
     pub name: Option<String>,
@@ -40,7 +40,7 @@ pub static OWN_BUILD: LazyLock<Option<(u64, Option<std::time::SystemTime>)>> =
         Some((meta.len(), meta.modified().ok()))
     });
 
-impl Job {
+impl CompileRequest {
     pub fn new(spec: &KernelSpec, target: Target) -> Result<Self> {
         let options = Options::of(spec)?;
         let sources = Sources::current(spec, &options)?;
@@ -160,7 +160,7 @@ impl Job {
 
     /// A kernel that does not fit `arch`, the nearest that the compiler knows, may well fit the GPU.
     pub fn blame_old_compiler(&self, mut error: Error, name: &str, arch: Arch) -> Error {
-        if error.unfit && self.arch().is_ok_and(|wanted| wanted != arch) {
+        if error.unsupported && self.arch().is_ok_and(|wanted| wanted != arch) {
             error.message += &format!(
                 "; {name} is older than the GPU and compiled for {arch}, so try a newer CUDA"
             );
@@ -174,7 +174,8 @@ impl Job {
             Some(CudaCompiler::Nvcc) => nvcc::compile(self, work),
             None => nvrtc::compile(self, work).or_else(|error| {
                 let need = self.need()?;
-                if error.kind != Kind::Compile || error.unfit || toolkit::nvcc(need).is_err() {
+                if error.kind != Kind::Compile || error.unsupported || toolkit::nvcc(need).is_err()
+                {
                     return Err(error);
                 }
                 // nvcc's complaints may be about host code, so NVRTC's are the ones to show.

@@ -10,7 +10,7 @@ use regex::Regex;
 use super::arch::Arch;
 use super::choice::Choice;
 use super::dependencies::Dependencies;
-use super::job::Job;
+use super::job::CompileRequest;
 use super::layout::{self, DebugSections};
 use super::toolkit::{self, Nvcc};
 use super::unit::{Treatment, Unit};
@@ -38,7 +38,7 @@ fn architectures(nvcc: &Nvcc) -> Result<Vec<u32>> {
     Ok(known)
 }
 
-pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
+pub fn compile(job: &CompileRequest, work: &Path) -> Result<CompiledKernel> {
     let need = job.need()?;
     let mut unit = Unit::new(job, work, Treatment::Untouched)?;
     let nvcc = toolkit::nvcc(need)?;

@@ -7,7 +7,7 @@ use std::thread;
 
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
-use super::job::Job;
+use super::job::CompileRequest;
 use super::{CompiledKernel, KernelSpec, Target, cache, nvrtc};
 use crate::model::{Error, Kind, Result};
 use crate::os::interrupt;
@@ -17,15 +17,15 @@ use crate::os::interrupt;
 pub struct Compilation {
     outcome: Arc<OnceLock<Result<Arc<CompiledKernel>>>>,
     /// Other builds of the kernel must compile the very same text.
-    job: Arc<Job>,
+    job: Arc<CompileRequest>,
 }
 
 #[derive(Default)]
 struct Queue {
     requested: HashMap<blake3::Hash, Compilation>,
-    waiting: VecDeque<(Arc<Job>, Compilation)>,
+    waiting: VecDeque<(Arc<CompileRequest>, Compilation)>,
     /// The jobs for the `cpu` device that have no instrumented twin yet, by family.
-    uninstrumented: HashMap<blake3::Hash, Vec<Arc<Job>>>,
+    uninstrumented: HashMap<blake3::Hash, Vec<Arc<CompileRequest>>>,
     threads: usize,
     /// Woken whenever a compilation or a thread ends.
     sleepers: Vec<Arc<EventFd>>,
@@ -39,10 +39,10 @@ fn queue() -> MutexGuard<'static, Queue> {
 /// Reads the files now, so that a later edit belongs to a later request, and compiles them unless
 /// this process or the cache already has the result.
 pub fn start(spec: &KernelSpec, target: Target) -> Result<Compilation> {
-    start_job(Job::new(spec, target)?)
+    start_job(CompileRequest::new(spec, target)?)
 }
 
-fn start_job(job: Job) -> Result<Compilation> {
+fn start_job(job: CompileRequest) -> Result<Compilation> {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
     let mut queue = queue();

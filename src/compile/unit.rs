@@ -8,7 +8,7 @@ use super::choice::Choice;
 pub use super::copies::Treatment;
 use super::copies::{self, line_directive};
 use super::dependencies::Dependencies;
-use super::job::Job;
+use super::job::CompileRequest;
 use super::options::Options;
 use super::prepare::{
     Declaration, Inclusion, Outline, Rejections, Role, Selection, Storage, lexer,
@@ -23,7 +23,7 @@ use crate::model::Result;
 pub const GENERATED: &str = "<moonwarp>";
 
 pub struct Unit<'a> {
-    pub job: &'a Job,
+    pub job: &'a CompileRequest,
     pub outline: Outline,
     pub choice: Choice,
     pub companions: Vec<Choice>,
@@ -50,7 +50,7 @@ pub fn outline(sources: &Sources, options: &Options) -> Outline {
 }
 
 impl<'a> Unit<'a> {
-    pub fn new(job: &'a Job, work: &'a Path, treatment: Treatment) -> Result<Self> {
+    pub fn new(job: &'a CompileRequest, work: &'a Path, treatment: Treatment) -> Result<Self> {
         let outline = outline(&job.sources, &job.options);
         let choose = |name: Option<&str>| -> Result<Choice> {
             let mut choice = Choice::new(name, job.sources.name(), &outline)?;
@@ -173,14 +173,14 @@ impl<'a> Unit<'a> {
         mut attempt: impl FnMut(&Self) -> Result<Result<T, String>>,
     ) -> Result<T> {
         /// A compiler stops at 100 errors, and a large file may hold several times as many.
-        const MOST_ATTEMPTS: usize = 12;
+        const MAX_ATTEMPTS: usize = 12;
         let mut attempts = 1;
         loop {
             let log = match attempt(self)? {
                 Ok(product) => return Ok(product),
                 Err(log) => log,
             };
-            if attempts == MOST_ATTEMPTS || !(self.drop_variables(&log) || self.reject(&log)?) {
+            if attempts == MAX_ATTEMPTS || !(self.drop_variables(&log) || self.reject(&log)?) {
                 return Err(diagnostics::explain(self, &log));
             }
             attempts += 1;
@@ -264,7 +264,7 @@ impl<'a> Unit<'a> {
 }
 
 fn headers_to_read_first(
-    job: &Job,
+    job: &CompileRequest,
     outline: &Outline,
     selection: &Selection<'_>,
     library: Library,

@@ -8,7 +8,7 @@ use indicatif::HumanBytes;
 use serde_bytes::ByteBuf;
 
 use super::handle::{Device, Life};
-use super::harness::{Job, Operation, Scratch};
+use super::harness::{BufferJob, Operation, Scratch};
 use super::protocol::{Address, Command, Request, Transfer, Work};
 use super::scope;
 use super::stream::Stream;
@@ -243,7 +243,7 @@ impl Buffer {
     /// Leaves the buffer as it is if a value does not fit. A sample cannot wait to find that out, so
     /// there it is for `Device::take_misfit` to tell.
     fn convert_from(&self, source: &Self) -> Result<()> {
-        let job = Job::on(self, Operation::Convert)?.reading(source)?;
+        let job = BufferJob::on(self, Operation::Convert)?.reading(source)?;
         if self.element == ElementType::F64 {
             return job.run();
         } else if self.device().is_recording() {
@@ -268,7 +268,7 @@ impl Buffer {
 
     /// Floats are added as doubles. Integers wrap at 64 bits.
     pub fn sum(&self) -> Result<Number> {
-        let tally = Job::on(self, Operation::Sum)?.tally()?;
+        let tally = BufferJob::on(self, Operation::Sum)?.tally()?;
         Ok(match self.element {
             element if element.is_float() => Number::Float(tally.float_sum),
             element if element.is_signed_integer() => {

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use super::buffer::Buffer;
-use super::harness::{Job, MOST_GATHERED, Operation, Tally};
+use super::harness::{BufferJob, MAX_GATHERED, Operation, Tally};
 use super::tolerance::{Limits, Survey, Tolerance};
 use crate::model::Result;
 use crate::model::element::{ElementType, Number};
@@ -61,10 +61,14 @@ impl Reference {
         }
     }
 
-    pub(super) fn job<'a>(&self, target: &'a Buffer, operation: Operation) -> Result<Job<'a>> {
+    pub(super) fn job<'a>(
+        &self,
+        target: &'a Buffer,
+        operation: Operation,
+    ) -> Result<BufferJob<'a>> {
         match self {
-            Self::Value(number) => Job::on(target, operation)?.with_literal(*number),
-            Self::Buffer(wanted) => Job::on(target, operation)?.reading(wanted),
+            Self::Value(number) => BufferJob::on(target, operation)?.with_literal(*number),
+            Self::Buffer(wanted) => BufferJob::on(target, operation)?.reading(wanted),
         }
     }
 
@@ -82,7 +86,7 @@ impl Truth {
             Reference::Value(number) => (vec![number.as_f64()], number.as_f64().abs(), 0),
             Reference::Buffer(wanted) => {
                 let (tally, sample) =
-                    Job::on(wanted, Operation::Sum)?.tally_and_gather(MOST_GATHERED)?;
+                    BufferJob::on(wanted, Operation::Sum)?.tally_and_gather(MAX_GATHERED)?;
                 (sample, tally.largest_finite, tally.checksum)
             }
         };
@@ -115,7 +119,8 @@ impl Buffer {
     }
 
     pub fn fingerprint(&self) -> Result<Fingerprint> {
-        let Tally { checksum, wrong, worst_index, .. } = Job::on(self, Operation::Sum)?.tally()?;
+        let Tally { checksum, wrong, worst_index, .. } =
+            BufferJob::on(self, Operation::Sum)?.tally()?;
         Ok(Fingerprint { checksum, nans: wrong, first_nan: worst_index })
     }
 
@@ -133,16 +138,16 @@ impl Difference {
     /// Whether a wider tolerance would be a fair cure.
     pub fn advice(&self) -> String {
         /// Rounding explains no error beyond this share of a value.
-        const MOST_ROUNDING: f64 = 0.1;
+        const MAX_ROUNDING: f64 = 0.1;
         /// Two digits must not round the figure down to one that still fails.
         const ROUND_UP: f64 = 1.05;
         let Tally { largest_error, largest_relative_error, .. } = self.tally;
         if self.want.as_f64().is_nan() {
             return "the reference holds NaN, which nothing passes".into();
         }
-        let by_rtol = largest_relative_error <= MOST_ROUNDING;
+        let by_rtol = largest_relative_error <= MAX_ROUNDING;
         // Beside a typical value the bar is higher, or zeroing the small elements would clear it.
-        let by_atol = by_rtol || largest_error <= MOST_ROUNDING / 5.0 * self.limits.typical;
+        let by_atol = by_rtol || largest_error <= MAX_ROUNDING / 5.0 * self.limits.typical;
         let cures = [("atol", largest_error, by_atol), ("rtol", largest_relative_error, by_rtol)];
         let cures: Vec<String> = (cures.into_iter())
             .filter(|(.., is_fair)| {

@@ -142,7 +142,7 @@ impl<T> During<T> for Result<T, DriverError> {
                 true => error!(Device, "{}", describe(cause)),
                 false => error!(Device, "cannot {action}: {}", describe(cause)),
             };
-            error.unfit = code.is_unfit();
+            error.unsupported = code.is_unfit();
             error.cause = Some(std::sync::Arc::new(code));
             error
         })

@@ -1,7 +1,7 @@
 //! A buffer's first contents.
 
 use super::buffer::Buffer;
-use super::harness::{Job, Operation, word};
+use super::harness::{BufferJob, Operation, word};
 use super::scope;
 use crate::model::element::{ElementType, Number};
 use crate::model::{Result, suggest};
@@ -70,7 +70,9 @@ impl Buffer {
     pub fn fill(&self, fill: &Fill) -> Result<()> {
         fill.check_range(self.element())?;
         match fill {
-            Fill::Value(number) => Job::on(self, Operation::Convert)?.with_literal(*number)?.run(),
+            Fill::Value(number) => {
+                BufferJob::on(self, Operation::Convert)?.with_literal(*number)?.run()
+            }
             Fill::List(values) if values.len() as u64 == self.count() => self.write(values, 0),
             Fill::List(values) => bail!(
                 Value,
@@ -82,7 +84,7 @@ impl Buffer {
             Fill::Iota => {
                 let last = Number::Int(self.count().saturating_sub(1).into());
                 word(self.element(), last).map_err(|error| error.context("the end of \"iota\""))?;
-                Job::on(self, Operation::Iota)?.run()
+                BufferJob::on(self, Operation::Iota)?.run()
             }
             Fill::Normal { seed } => {
                 self.fill_randomly(Operation::Normal, *seed, [0.0, 1.0].map(f64::to_bits))
@@ -99,7 +101,7 @@ impl Buffer {
         seed: Option<u64>,
         [first, second]: [u64; 2],
     ) -> Result<()> {
-        let mut job = Job::on(self, operation)?;
+        let mut job = BufferJob::on(self, operation)?;
         // Hashed, so that a user's seed 1 is not our first seed, and near seeds give unlike data.
         let named = seed.map_or_else(|| [0, scope::next_seed()], |seed| [1, seed]);
         let hash = blake3::hash(&named.map(u64::to_le_bytes).concat());

@@ -24,7 +24,7 @@ use crate::model::{Error, Result};
 use crate::os::interrupt;
 
 /// Each launch that is not waited for adds a launch timeout to the time that a hang goes unseen.
-const MOST_UNFINISHED: u32 = 4;
+const MAX_UNFINISHED: u32 = 4;
 
 #[derive(Clone)]
 pub struct Device(pub(super) Rc<Shared>);
@@ -149,7 +149,7 @@ impl Device {
     pub(super) fn run(&self, command: Command) -> Result<()> {
         let Some(command) = self.try_record(command)? else { return Ok(()) };
         let unfinished = self.with_session(|session| Ok(session.unfinished))?;
-        if unfinished >= MOST_UNFINISHED && scope::launch_timeout().is_some() {
+        if unfinished >= MAX_UNFINISHED && scope::launch_timeout().is_some() {
             self.synchronize()?;
         }
         self.expect_work(1, Duration::ZERO)?;

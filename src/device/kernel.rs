@@ -20,7 +20,7 @@ use crate::model::element::ElementType;
 use crate::model::{Error, Kind, Result, suggest};
 
 /// More kernels than this are variants in a sweep, and not the stages of one computation.
-const MOST_FELLOWS: usize = 8;
+const MAX_FELLOWS: usize = 8;
 
 /// The kernels that were made together, by their programs.
 pub(super) type Cohort = Rc<RefCell<HashMap<String, Vec<Rc<Builds>>>>>;
@@ -93,7 +93,7 @@ impl Kernel {
         let program = started.inspect_err(|_| scope::note_kernel(spec, None))?.program();
         let mut cohort = kernel.cohort.borrow_mut();
         let fellows = cohort.entry(program).or_default();
-        if fellows.len() <= MOST_FELLOWS && fellows.iter().all(|it| it.spec.name != spec.name) {
+        if fellows.len() <= MAX_FELLOWS && fellows.iter().all(|it| it.spec.name != spec.name) {
             fellows.push(builds.clone());
         }
         drop(cohort);
@@ -147,7 +147,7 @@ impl Kernel {
         let target = device.target()?;
         let own = self.builds.member(target)?;
         let fellows = self.cohort.borrow().get(&own.compiled.program).cloned().unwrap_or_default();
-        let is_wanted = own.compiled.uses.may_write && fellows.len() <= MOST_FELLOWS;
+        let is_wanted = own.compiled.uses.may_write && fellows.len() <= MAX_FELLOWS;
         let fellows = fellows.iter().filter(|_| is_wanted).filter_map(|it| it.member(target).ok());
         let is_fellow =
             |it: &CompiledKernel| it.uses.may_write && it.program == own.compiled.program;

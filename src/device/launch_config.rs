@@ -20,9 +20,9 @@ pub struct LaunchConfig {
 }
 
 /// A configuration that is well formed, but too much for this device or kernel.
-macro_rules! unfit {
+macro_rules! unsupported {
     ($($message:tt)+) => {
-        return Err(error!(Value, $($message)+).unfit())
+        return Err(error!(Value, $($message)+).unsupported())
     };
 }
 
@@ -31,13 +31,13 @@ impl LaunchConfig {
         let limits = device.properties();
         let threads = self.threads();
         if threads > limits.max_threads_per_block.into() {
-            unfit!(
+            unsupported!(
                 "a block of {threads} threads is more than the {} that {device} allows",
                 limits.max_threads_per_block
             );
         }
         if threads > kernel.max_threads.into() {
-            unfit!(
+            unsupported!(
                 "a block of {threads} threads is more than the {} that this kernel's registers or \
                  __launch_bounds__ allow",
                 kernel.max_threads
@@ -45,7 +45,7 @@ impl LaunchConfig {
         }
         let shared_bytes = self.shared_bytes.saturating_add(kernel.static_shared_bytes.into());
         if shared_bytes > limits.shared_memory_per_block_optin.into() {
-            unfit!(
+            unsupported!(
                 "{shared_bytes} bytes of shared memory are more than the {} that {device} allows a block",
                 limits.shared_memory_per_block_optin
             );
@@ -56,7 +56,9 @@ impl LaunchConfig {
         if let Some(cluster) = cluster {
             check_multiple(&grid.map(u64::from), &cluster.map(u64::from))?;
             if limits.major < 9 {
-                unfit!("a cluster launch needs a GPU of sm_90 or later, which {device} is not");
+                unsupported!(
+                    "a cluster launch needs a GPU of sm_90 or later, which {device} is not"
+                );
             }
         }
         Ok(Launch {
@@ -77,9 +79,8 @@ impl LaunchConfig {
         let (here, largest) = (registry::current()?, registry::by_index(DeviceKind::Cpu, 0)?);
         let limits = largest.properties();
         let at_most = |size: u64, what: &str, limit: u32, source: &str| match size > limit.into() {
-            true => {
-                Err(error!(Value, "{size} {what} are more than the {limit} that {source}").unfit())
-            }
+            true => Err(error!(Value, "{size} {what} are more than the {limit} that {source}")
+                .unsupported()),
             false => Ok(()),
         };
         let threads = self.threads();
@@ -131,7 +132,7 @@ fn dimensions(what: &str, given: &[u64], limits: [u32; 3]) -> Result<[u32; 3]> {
             bail!(Value, "{what} is 0 in {name}, and must be at least 1; round up with gpu.cdiv");
         }
         if size > limits[axis].into() {
-            unfit!("{what} is {size} in {name}, and the device allows {}", limits[axis]);
+            unsupported!("{what} is {size} in {name}, and the device allows {}", limits[axis]);
         }
         sizes[axis] = size as u32;
     }

@@ -10,7 +10,7 @@ use crate::compile::{Compilation, CompiledKernel};
 use crate::model::Result;
 
 /// How many kernels of earlier states stay loaded, so that a small sweep loads each one once.
-const MOST_IDLE: usize = 16;
+const MAX_IDLE: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Modules {
@@ -115,7 +115,7 @@ impl Modules {
         let mut idle = Vec::from_iter(idle.map(|(digest, loaded)| (loaded.state, digest.clone())));
         idle.sort();
         let mut requests = Vec::new();
-        for (_, digest) in idle.iter().rev().skip(MOST_IDLE) {
+        for (_, digest) in idle.iter().rev().skip(MAX_IDLE) {
             let Some(Loaded { kernel, program, .. }) = self.loaded.remove(digest) else { continue };
             let is_over =
                 |group: &Group| group.members.contains(digest) || group.members.is_empty();

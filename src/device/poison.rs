@@ -2,7 +2,7 @@
 
 use super::buffer::Buffer;
 use super::check::{Reference, Truth};
-use super::harness::{Job, Operation};
+use super::harness::{BufferJob, Operation};
 use crate::model::Result;
 use crate::model::element::Number;
 
@@ -32,7 +32,7 @@ impl Buffer {
         // The ends are the likeliest to be looked at.
         let is_sparse = poison == Poison::FewDecoys && self.count() > 2;
         let target = if is_sparse { self.slice(1, Some(self.count() - 2))? } else { self.clone() };
-        let mut job = Job::on(&target, Operation::Decoy)?;
+        let mut job = BufferJob::on(&target, Operation::Decoy)?;
         if is_sparse {
             job = job.spaced(SPACING.min(target.count()));
         }

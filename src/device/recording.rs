@@ -12,7 +12,7 @@ use super::telemetry::Telemetry;
 use crate::model::Result;
 
 /// Bounds the memory that an `exec` function with an endless loop can take.
-const MOST_STEPS: usize = 1_000_000;
+const MAX_STEPS: usize = 1_000_000;
 
 pub(super) struct Recording {
     steps: Vec<Step>,
@@ -61,7 +61,7 @@ impl Device {
     /// Gives the command back if no sample is being recorded.
     pub(super) fn try_record(&self, command: Command) -> Result<Option<Command>> {
         match self.0.recording.borrow_mut().as_mut() {
-            Some(recording) if recording.steps.len() >= MOST_STEPS => {
+            Some(recording) if recording.steps.len() >= MAX_STEPS => {
                 bail!(Usage, "one sample has more than a million launches; time fewer at once")
             }
             Some(recording) => recording.steps.push(Step::Run(command)),

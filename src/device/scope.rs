@@ -85,11 +85,11 @@ pub struct KernelUse {
 }
 
 /// Dropping it frees the buffers that were made in it.
-pub struct Scope {
+pub struct BufferScope {
     outer_device: Option<Device>,
 }
 
-impl Scope {
+impl BufferScope {
     /// A CPU-only state has no device.
     pub fn enter(device: Option<&Device>) -> Self {
         SCOPES.set(SCOPES.get() + 1);
@@ -124,7 +124,7 @@ impl Scope {
     }
 }
 
-impl Drop for Scope {
+impl Drop for BufferScope {
     fn drop(&mut self) {
         let allocations = ACTIVE.take().into_iter().flat_map(|active| active.allocations);
         for allocation in allocations.filter_map(|allocation| allocation.upgrade()) {

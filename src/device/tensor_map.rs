@@ -47,7 +47,7 @@ impl TensorMapSpec {
         if device.properties().major < 9 {
             let error =
                 error!(Device, "a tensor map needs a GPU of sm_90 or later, which {device} is not");
-            return Err(error.unfit());
+            return Err(error.unsupported());
         }
         let request = Request::EncodeTensorMap(buffer.address()?, buffer.element(), Box::new(self));
         let bytes: ByteBuf = device.ask(&request)?;

@@ -4,7 +4,7 @@ use super::formula::Formula::{self, Block, Number, Size};
 use super::formula::{Operator, Point};
 use super::instance::Instance;
 use super::plan::{Argument, Extent, Geometry};
-use super::source::{Definition, Evaluator, Launch};
+use super::source::{Definition, Evaluator, LaunchSite};
 
 pub const BLOCKS: [i64; 2] = [128, 256];
 const MAX_THREADS: i64 = 1024;
@@ -21,7 +21,7 @@ fn without_final_ones(mut sides: Vec<Formula>) -> Vec<Formula> {
 }
 
 /// The launch's block, if it can be followed to constants or to `Block`.
-pub fn own_block(instance: &Instance<'_>, launch: &Launch) -> Option<Extent> {
+pub fn own_block(instance: &Instance<'_>, launch: &LaunchSite) -> Option<Extent> {
     let sides =
         Evaluator::new(instance.definition.code).sides(launch.configuration.get(1)?.clone())?;
     let block = Extent { sides: without_final_ones(sides), is_own: true };
@@ -35,7 +35,7 @@ pub fn own_block(instance: &Instance<'_>, launch: &Launch) -> Option<Extent> {
 /// As much as can be followed of `launch`, with the sizes that it passes replaced by `arguments`.
 pub fn own(
     instance: &Instance<'_>,
-    launch: &Launch,
+    launch: &LaunchSite,
     block: Extent,
     arguments: &[Argument],
 ) -> Geometry {

@@ -7,7 +7,7 @@ use super::formula::Formula::{self, Block, Number, Size};
 use super::geometry::{self, BLOCKS};
 use super::instance::Instance;
 use super::plan::{Argument, Buffer, Extent, Plan, Status};
-use super::source::{Definition, Evaluator, Launch, is_like};
+use super::source::{Definition, Evaluator, LaunchSite, is_like};
 use crate::compile::layout::{Layout, Shape};
 use crate::compile::{self, Parameter, ParameterKind};
 use crate::model::element::ElementType;
@@ -61,7 +61,7 @@ pub fn guesses(instance: &Instance<'_>) -> Vec<Plan> {
 }
 
 /// `None` if the launch's block is not known, for the rest of it depends on that.
-fn from_launch(instance: &Instance<'_>, launch: &Launch, plain: &Plan) -> Option<Plan> {
+fn from_launch(instance: &Instance<'_>, launch: &LaunchSite, plain: &Plan) -> Option<Plan> {
     let code = instance.definition.code;
     let block = geometry::own_block(instance, launch)?;
     let mut arguments = plain.arguments.clone();

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use super::source::{Code, Definition, Evaluator, Launch, TemplateArguments};
+use super::source::{Code, Definition, Evaluator, LaunchSite, TemplateArguments};
 use crate::compile::{self, Compilation, DEFAULT_ARCH, KernelName, KernelSpec, Parameter, Target};
 use crate::model::{Error, Kind, Result};
 use crate::os::interrupt;
@@ -17,7 +17,7 @@ pub struct Instance<'a> {
     pub definition: Rc<Definition<'a>>,
     pub template_arguments: TemplateArguments,
     /// The file's launches of it.
-    pub launches: Vec<Launch>,
+    pub launches: Vec<LaunchSite>,
     pub parameters: Vec<Parameter>,
     pub max_threads: Option<u32>,
     pub build: Build,
@@ -127,7 +127,7 @@ fn candidates<'a>(code: &'a Code, kernel: &KernelName) -> Vec<Instance<'a>> {
             (arguments.has_guess, !names_its_block(code, arguments, launch))
         });
         let own = own.into_iter().map(|(arguments, _)| (arguments.clone(), MAX_CANDIDATES));
-        let guessed = definition.template_arguments(&Launch::default());
+        let guessed = definition.template_arguments(&LaunchSite::default());
         for (arguments, limit) in own.chain([(guessed, usize::MAX)]) {
             if all.len() < limit && !all.iter().any(|other| other.values == arguments.values) {
                 all.push(arguments);
@@ -157,7 +157,7 @@ fn candidates<'a>(code: &'a Code, kernel: &KernelName) -> Vec<Instance<'a>> {
 }
 
 /// Of `k<16>` and `k<32>` in two branches with one `block`, this tells the one that is taken.
-fn names_its_block(code: &Code, arguments: &TemplateArguments, launch: &Launch) -> bool {
+fn names_its_block(code: &Code, arguments: &TemplateArguments, launch: &LaunchSite) -> bool {
     let block = launch.configuration.get(1).and_then(|it| Evaluator::new(code).sides(it.clone()));
     block.is_some_and(|sides| arguments.values.contains(&sides[0].to_string()))
 }
@@ -189,7 +189,7 @@ impl Compiler<'_> {
         (instance.build, instance.complaint) = match (cpu, gpu) {
             (Ok(_), gpu) => (Build::ForCpu, gpu.and_then(Result::err)),
             (Err(_), Some(Err(error))) => (Build::Failed(error), None),
-            (Err(reason), _) if reason.unfit => (Build::ForGpuOnly(reason), None),
+            (Err(reason), _) if reason.unsupported => (Build::ForGpuOnly(reason), None),
             (Err(reason), Some(Ok(_))) => (Build::ForGpuOnly(reason.clone()), Some(reason)),
             (Err(error), None) => (Build::Failed(error), None),
         };

@@ -9,7 +9,7 @@ use super::console::{Speaker, Stream};
 use super::environment::{Run, Worker};
 use super::job::Ready;
 use super::log::Log;
-use super::outcome::{Row, Status, run_name};
+use super::outcome::{JobRun, Status, run_name};
 use super::ports;
 use crate::child::{Cause, Group, Role, Rules, Streams};
 use crate::model::{Result, exit};
@@ -73,7 +73,7 @@ impl Attempt {
     }
 
     /// Fills in how the attempt went, once its group is gone.
-    pub fn judge(&self, run: &Run<'_>, row: &mut Row) {
+    pub fn judge(&self, run: &Run<'_>, row: &mut JobRun) {
         let Some(ending) = self.group.ending() else { return };
         let was_ready = self.is_ready || self.logs.iter().any(|log| log.has_printed_awaited);
         match ending.cause {

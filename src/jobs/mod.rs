@@ -22,7 +22,7 @@ mod validate;
 use std::cell::RefCell;
 
 pub use job::{Bind, DEFAULT_GRACE, Job, Plan, Ready, Template, Variables, Workers};
-pub use outcome::{Outcome, Row, Status, exit_code};
+pub use outcome::{JobRun, Outcome, Status, exit_code};
 pub use single::{Exit, Process, Spawn};
 pub use tail::{Relay, Tail};
 
@@ -31,7 +31,7 @@ use crate::model::{Error, Result};
 
 /// Where this process's plans run.
 #[derive(Clone)]
-pub enum Venue {
+pub enum Launcher {
     Here,
     Slurm(SlurmFlags),
     /// Another process runs them, so they are only checked.
@@ -39,20 +39,20 @@ pub enum Venue {
 }
 
 thread_local! {
-    static VENUE: RefCell<Venue> = const { RefCell::new(Venue::Here) };
+    static LAUNCHER: RefCell<Launcher> = const { RefCell::new(Launcher::Here) };
 }
 
-pub fn set_venue(venue: Venue) {
-    VENUE.set(venue);
+pub fn set_launcher(launcher: Launcher) {
+    LAUNCHER.set(launcher);
 }
 
 /// Runs a plan, or with `dry_run` prints what it would start. A run that fails is not an error.
 pub fn run(plan: &Plan, dry_run: bool) -> Result<Outcome> {
     let checked = validate::check(plan).map_err(Error::bad_input)?;
-    match VENUE.with_borrow(Venue::clone) {
-        Venue::Here => {}
-        Venue::Slurm(flags) => return slurm::submit(plan, &checked, &flags, dry_run),
-        Venue::Nowhere => return check(plan),
+    match LAUNCHER.with_borrow(Launcher::clone) {
+        Launcher::Here => {}
+        Launcher::Slurm(flags) => return slurm::submit(plan, &checked, &flags, dry_run),
+        Launcher::Nowhere => return check(plan),
     }
     let pool = gpus::visible_if_needed(plan)?;
     let schedule = schedule::Schedule::new(plan, checked, pool).map_err(Error::bad_input)?;
@@ -67,7 +67,7 @@ pub fn run(plan: &Plan, dry_run: bool) -> Result<Outcome> {
 pub fn check(plan: &Plan) -> Result<Outcome> {
     let checked = validate::check(plan).map_err(Error::bad_input)?;
     let runs = plan.jobs.iter().zip(checked).flat_map(|(job, checked)| {
-        checked.points.into_iter().map(|point| Row::new(job, point, Status::Planned))
+        checked.points.into_iter().map(|point| JobRun::new(job, point, Status::Planned))
     });
     Ok(Outcome { rows: runs.collect(), exit_code: 0 })
 }

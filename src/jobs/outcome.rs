@@ -13,7 +13,7 @@ use crate::model::space::Point;
 
 pub struct Outcome {
     /// In the order of the plan, whatever order the runs took.
-    pub rows: Vec<Row>,
+    pub rows: Vec<JobRun>,
     /// That of the first failure which was not allowed, or 0.
     pub exit_code: u8,
 }
@@ -41,7 +41,7 @@ impl Status {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Row {
+pub struct JobRun {
     pub job: String,
     pub point: Point,
     pub status: Status,
@@ -57,7 +57,7 @@ pub struct Row {
     pub gpus: Vec<String>,
 }
 
-impl Row {
+impl JobRun {
     pub(super) fn new(job: &Job, point: Point, status: Status) -> Self {
         Self {
             job: job.name.clone(),
@@ -95,7 +95,7 @@ pub(super) fn run_name(job: &str, point: &Point) -> String {
     if point.0.is_empty() { job.into() } else { format!("{job} {point}") }
 }
 
-impl Display for Row {
+impl Display for JobRun {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verb = match self.status {
             Status::Planned => "is planned",

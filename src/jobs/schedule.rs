@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::environment::Run;
 use super::gpus::{self, Gpu};
 use super::job::{Job, Plan};
-use super::outcome::{Outcome, Row, Status};
+use super::outcome::{JobRun, Outcome, Status};
 use super::ports;
 use super::validate::Checked;
 use crate::model::Result;
@@ -45,7 +45,7 @@ impl Entry<'_> {
 
 pub struct Schedule<'a> {
     jobs: Vec<Entry<'a>>,
-    rows: Vec<Row>,
+    rows: Vec<JobRun>,
     /// The jobs that have runs waiting, and those that have runs going.
     waiting: BTreeSet<usize>,
     active: BTreeSet<usize>,
@@ -60,7 +60,7 @@ impl<'a> Schedule<'a> {
         let (mut jobs, mut rows) = (Vec::new(), Vec::new());
         for (job, Checked { after, points }) in plan.jobs.iter().zip(checked) {
             let own = rows.len()..rows.len() + points.len();
-            rows.extend(points.into_iter().map(|point| Row::new(job, point, Status::Planned)));
+            rows.extend(points.into_iter().map(|point| JobRun::new(job, point, Status::Planned)));
             jobs.push(Entry {
                 job,
                 after,
@@ -192,7 +192,7 @@ impl<'a> Schedule<'a> {
     }
 
     /// Call this when all the run's processes are gone, since its GPUs are handed out again.
-    pub fn finish(&mut self, run: Run<'_>, row: Row) {
+    pub fn finish(&mut self, run: Run<'_>, row: JobRun) {
         let place = self.job_of(run.id);
         let entry = &mut self.jobs[place];
         entry.running -= 1;

@@ -15,7 +15,7 @@ use crate::model::Result;
 use crate::os::interrupt;
 
 /// Of each stream. A program that prints for ever must not take the host down.
-const MOST_CAPTURED_MIB: usize = 256;
+const MAX_CAPTURED_MIB: usize = 256;
 
 pub struct Spawn {
     pub program: Program,
@@ -86,10 +86,10 @@ impl Process {
                 pipe.take_if(|pipe| {
                     pipe.take(most as u64).read_to_end(bytes).is_ok_and(|n| n < most)
                 });
-                if bytes.len() > MOST_CAPTURED_MIB << 20 {
+                if bytes.len() > MAX_CAPTURED_MIB << 20 {
                     bail!(
                         Io,
-                        "the program printed more than {MOST_CAPTURED_MIB} MiB, and was stopped; \
+                        "the program printed more than {MAX_CAPTURED_MIB} MiB, and was stopped; \
                          read that much through io.popen or a file"
                     );
                 }

@@ -11,7 +11,7 @@ use super::attempt::{Attempt, Seat};
 use super::console::{Console, Stream};
 use super::environment::Run;
 use super::job::Ready;
-use super::outcome::{Outcome, Row, Status, run_name};
+use super::outcome::{JobRun, Outcome, Status, run_name};
 use super::schedule::Schedule;
 use crate::model::{Error, Result};
 use crate::os::interrupt;
@@ -74,11 +74,11 @@ fn cannot_watch(cause: impl std::fmt::Display) -> Error {
     Error::io("watch the workers", cause)
 }
 
-fn summarise(rows: &[Row], console: &mut Console) {
+fn summarise(rows: &[JobRun], console: &mut Console) {
     // As in a shell, a reader such as `head` that has seen enough is not worth a word.
     let is_closed = console.is_closed(Stream::Out);
     let is_quiet =
-        |row: &Row| row.status == Status::Ok || is_closed && row.signal == Some(libc::SIGPIPE);
+        |row: &JobRun| row.status == Status::Ok || is_closed && row.signal == Some(libc::SIGPIPE);
     for row in rows.iter().filter(|row| !is_quiet(row)) {
         console.notice(&row.to_string());
     }
@@ -253,11 +253,11 @@ fn token(run: usize, source: u32) -> u64 {
     (run as u64) << 32 | u64::from(source)
 }
 
-fn row_for(run: &Run<'_>, since: Instant) -> Row {
-    Row {
+fn row_for(run: &Run<'_>, since: Instant) -> JobRun {
+    JobRun {
         attempts: run.attempt + 1,
         elapsed: since.elapsed().as_secs_f64(),
         gpus: run.gpus.iter().map(|gpu| gpu.entry.clone()).collect(),
-        ..Row::new(run.job, run.point.clone(), Status::Failed)
+        ..JobRun::new(run.job, run.point.clone(), Status::Failed)
     }
 }

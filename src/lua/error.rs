@@ -14,7 +14,7 @@ use crate::model::{Error, Kind, Result};
 /// The chunk name of Lua that ships in the binary. Errors never point into it.
 pub const EMBEDDED: &str = "=[moonwarp]";
 /// Of the values in a thrown table.
-const MOST_SHOWN: u64 = 10_000;
+const MAX_SHOWN: u64 = 10_000;
 
 impl From<Error> for mlua::Error {
     fn from(error: Error) -> Self {
@@ -160,7 +160,7 @@ pub fn thrown(lua: &Lua, value: Value) -> Error {
 fn describe_thrown(value: &Value) -> String {
     let message = match value {
         Value::Table(table) if table.metatable().is_none() => {
-            let fields = || to_json(value, MOST_SHOWN).ok().map(|json| format!("error {json}"));
+            let fields = || to_json(value, MAX_SHOWN).ok().map(|json| format!("error {json}"));
             table.raw_get("message").ok().or_else(fields)
         }
         _ => None,

@@ -10,16 +10,16 @@ use super::convert::{Fields, Flag, expected};
 use crate::os::interrupt;
 
 /// As deep as `serde_json` reads. A table that holds itself ends here too.
-const MOST_LEVELS: usize = 127;
+const MAX_LEVELS: usize = 127;
 /// A table counts each time that it is held, so a few tables can make a text with no end in sight.
-const MOST_VALUES: u64 = 100_000_000;
+const MAX_VALUES: u64 = 100_000_000;
 /// The `__name` of the metatable that keeps a decoded `[]` from coming back as `{}`.
 const ARRAY: &str = "json.array";
 
 pub fn module(lua: &Lua) -> mlua::Result<Table> {
     let encode = |_: &Lua, (value, options): (Value, Value)| {
         let pretty = Fields::new("json.encode", options, &["pretty"])?.get::<Flag>("pretty")?;
-        let json = to_json(&value, MOST_VALUES)?;
+        let json = to_json(&value, MAX_VALUES)?;
         Ok(if pretty.is_some_and(|pretty| pretty.0) {
             format!("{json:#}")
         } else {
@@ -54,7 +54,7 @@ fn values_in(
     level: usize,
     counted: &mut HashMap<*const c_void, u64>,
 ) -> mlua::Result<u64> {
-    let Some(table) = value.as_table().filter(|_| level < MOST_LEVELS) else { return Ok(1) };
+    let Some(table) = value.as_table().filter(|_| level < MAX_LEVELS) else { return Ok(1) };
     // Until it is counted, a table that holds itself is one value. `converted` refuses it.
     let mut count = match counted.entry(table.to_pointer()) {
         Entry::Occupied(known) => return Ok(*known.get()),
@@ -78,8 +78,8 @@ fn converted(value: &Value, level: usize) -> mlua::Result<Json> {
             bail!(Value, "JSON has no {value}; leave it out, or make it a string")
         }
         Value::String(text) => utf8(text)?.into(),
-        Value::Table(_) if level == MOST_LEVELS => {
-            bail!(Value, "this table holds itself, or is more than {MOST_LEVELS} deep")
+        Value::Table(_) if level == MAX_LEVELS => {
+            bail!(Value, "this table holds itself, or is more than {MAX_LEVELS} deep")
         }
         Value::Table(table) => table_to_json(table, level + 1)?,
         other => return Err(expected("a value that JSON can hold", other)),

@@ -12,7 +12,7 @@ use crate::results::Times;
 
 /// The fewest that give a noise figure.
 const BATCHES: usize = 5;
-const MOST_REPEATS: f64 = 1e6;
+const MAX_REPEATS: f64 = 1e6;
 
 pub fn measure(
     device: &Device,
@@ -36,7 +36,7 @@ pub fn measure(
         let batches_left = BATCHES.saturating_sub(each.len()).max(1) as f64;
         // No smaller than the batches before, whose times it is to be compared with.
         let wanted = (missing / batches_left).max(launches as f64 / each.len().max(1) as f64);
-        let wanted = wanted.min(time_left / wall_each).clamp(1.0, MOST_REPEATS);
+        let wanted = wanted.min(time_left / wall_each).clamp(1.0, MAX_REPEATS);
         plan.repeats = (wanted / calls as f64).ceil().max(1.0) as u64;
 
         let batch_start = Instant::now();

@@ -7,9 +7,9 @@ use crate::device::protocol::{Command, SamplePlan, Step};
 use crate::model::Result;
 
 /// A mix that repeats within half this many calls is timed in whole cycles.
-const MOST_CALLS_FOR_A_MIX: usize = 512;
+const MAX_CALLS_FOR_A_MIX: usize = 512;
 /// Bounds the memory of calls that are recorded ahead.
-const MOST_STEPS_AHEAD: usize = 1 << 16;
+const MAX_STEPS_AHEAD: usize = 1 << 16;
 
 pub struct Calls<'a> {
     device: &'a Device,
@@ -51,7 +51,7 @@ impl<'a> Calls<'a> {
     /// The next `count` calls, or fewer if they are very long. The function must not wait.
     pub fn peek(&mut self, count: usize) -> Result<&[Vec<Step>]> {
         let mut steps: usize = self.ahead.iter().map(Vec::len).sum();
-        while self.ahead.len() < count && steps < MOST_STEPS_AHEAD {
+        while self.ahead.len() < count && steps < MAX_STEPS_AHEAD {
             let call = self.record(None)?;
             steps += call.len();
             self.ahead.push_back(call);
@@ -64,7 +64,7 @@ impl<'a> Calls<'a> {
     pub fn mix(&mut self) -> Result<Vec<Vec<Command>>> {
         let calls = match &self.first {
             Some(only) if !self.do_vary => std::slice::from_ref(only),
-            _ => self.peek(MOST_CALLS_FOR_A_MIX)?,
+            _ => self.peek(MAX_CALLS_FOR_A_MIX)?,
         };
         let repeats = |period: &usize| calls.iter().zip(&calls[*period..]).all(|(a, b)| a == b);
         let period = (1..=calls.len() / 2).find(repeats).unwrap_or(calls.len());

@@ -10,11 +10,11 @@ use crate::model::{Result, seconds};
 use crate::os::interrupt;
 use crate::results::Note;
 
-const MOST_IN_A_GROUP: usize = 64;
+const MAX_IN_A_GROUP: usize = 64;
 /// Bounds a group's message when each sample has many launches.
-const MOST_STEPS_IN_A_GROUP: usize = 4096;
+const MAX_STEPS_IN_A_GROUP: usize = 4096;
 /// After this many rests the clock is not going to recover, and no result would be worse.
-const MOST_RESTS: u32 = 5;
+const MAX_RESTS: u32 = 5;
 
 pub struct DeviceSource<'a> {
     device: &'a Device,
@@ -75,7 +75,7 @@ impl<'a> DeviceSource<'a> {
         let (mut group, mut steps) = (Vec::new(), 0);
         // A sample that waited has begun in the worker, so it must be finished before another.
         while group.len() < count
-            && steps < MOST_STEPS_IN_A_GROUP
+            && steps < MAX_STEPS_IN_A_GROUP
             && (group.is_empty() || !self.sync)
         {
             let call = self.calls.next(self.sync.then_some(plan))?;
@@ -123,7 +123,7 @@ impl Source for DeviceSource<'_> {
 
     fn take(&mut self, wanted: usize) -> Result<Vec<Sample>> {
         let fits =
-            (GROUP_TIME.as_secs_f64() / self.host_seconds).min(MOST_IN_A_GROUP as f64) as usize;
+            (GROUP_TIME.as_secs_f64() / self.host_seconds).min(MAX_IN_A_GROUP as f64) as usize;
         let mut samples = self.run(&self.plan.clone(), wanted.min(fits).max(1))?;
         if samples.iter().any(|sample| sample.gate_opened_early) {
             self.note(Note::GateOpenedEarly);
@@ -133,7 +133,7 @@ impl Source for DeviceSource<'_> {
         if !samples.iter().any(is_throttled) {
             return Ok(samples);
         }
-        if self.rests == MOST_RESTS {
+        if self.rests == MAX_RESTS {
             self.note(Note::Throttled);
         } else {
             self.rests += 1;

@@ -30,7 +30,7 @@ pub struct ExecOptions {
 }
 
 /// The function given to `exec`.
-pub trait Launcher {
+pub trait ExecFunction {
     fn call(&mut self) -> Result<()>;
 
     /// Calls it on the host's clock. A front end can leave its own overhead out.
@@ -40,14 +40,14 @@ pub trait Launcher {
     }
 }
 
-impl<F: FnMut() -> Result<()>> Launcher for F {
+impl<F: FnMut() -> Result<()>> ExecFunction for F {
     fn call(&mut self) -> Result<()> {
         self()
     }
 }
 
 impl State {
-    pub fn exec(&self, launcher: &mut dyn Launcher, options: ExecOptions) -> Result<()> {
+    pub fn exec(&self, launcher: &mut dyn ExecFunction, options: ExecOptions) -> Result<()> {
         if options.timer && options.batched == Some(true) {
             bail!(
                 Value,
@@ -79,7 +79,7 @@ impl State {
         }
     }
 
-    fn measure(&self, launcher: &mut dyn Launcher, options: ExecOptions) -> Result<()> {
+    fn measure(&self, launcher: &mut dyn ExecFunction, options: ExecOptions) -> Result<()> {
         let mut settings = self.settings()?;
         settings.run_once |= settings.profile;
         settings.sanitize &= !self.has_passed;
@@ -113,7 +113,11 @@ impl State {
     }
 
     /// Calls the function with a timer, which it works itself or which spans the whole call.
-    fn call_with_timer(&self, launcher: &mut dyn Launcher, is_manual: bool) -> Result<Duration> {
+    fn call_with_timer(
+        &self,
+        launcher: &mut dyn ExecFunction,
+        is_manual: bool,
+    ) -> Result<Duration> {
         self.timer.replace(Some(SampleTimer::new(self.device.as_ref())));
         if is_manual {
             launcher.time()?;
@@ -142,7 +146,7 @@ impl State {
 
     fn measure_on_host(
         &self,
-        launcher: &mut dyn Launcher,
+        launcher: &mut dyn ExecFunction,
         options: ExecOptions,
         settings: &Settings,
     ) -> Result<Option<Measured>> {
@@ -161,7 +165,7 @@ impl State {
     fn measure_on(
         &self,
         device: &Device,
-        launcher: &mut dyn Launcher,
+        launcher: &mut dyn ExecFunction,
         options: ExecOptions,
         settings: &Settings,
     ) -> Result<Option<Measured>> {

@@ -13,7 +13,7 @@ pub mod stopping;
 mod timer;
 mod warmup;
 
-pub use exec::{ExecOptions, Launcher};
+pub use exec::{ExecFunction, ExecOptions};
 pub use expectation::Answer;
 pub use state::State;
 pub use timer::TimerAction;

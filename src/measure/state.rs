@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell, RefMut};
 use super::expectation::{Answer, Expectation};
 use super::timer::SampleTimer;
 use crate::device::protocol::Transfer;
-use crate::device::{self, Buffer, Device, Inputs, Scope, Stream, Tolerance};
+use crate::device::{self, Buffer, BufferScope, Device, Inputs, Stream, Tolerance};
 use crate::model::axis::AxisValue;
 use crate::model::options::{Options, Settings};
 use crate::model::space::Point;
@@ -34,7 +34,7 @@ pub struct Ended {
     pub inputs: Inputs,
     pub lost_worker: bool,
     /// False after a failure that may pass with no change of source, such as memory running out.
-    pub is_lasting: bool,
+    pub is_deterministic: bool,
 }
 
 pub struct State {
@@ -55,7 +55,7 @@ pub struct State {
     options: RefCell<Options>,
     /// Both are `None` once the state has ended, though a script may still hold it.
     row: RefCell<Option<Row>>,
-    scope: RefCell<Option<Scope>>,
+    scope: RefCell<Option<BufferScope>>,
 }
 
 impl State {
@@ -80,7 +80,7 @@ impl State {
             exec_error: RefCell::default(),
             options: RefCell::new(options.clone()),
             row: RefCell::new(Some(row)),
-            scope: RefCell::new(Some(Scope::enter(device))),
+            scope: RefCell::new(Some(BufferScope::enter(device))),
         }
     }
 
@@ -239,19 +239,20 @@ impl State {
         }
         let lost_worker = scope.loss().is_some();
         let may_pass = |error: &Error| {
-            error.kind == Kind::Io || (error.kind == Kind::Device && !lost_worker && !error.unfit)
+            error.kind == Kind::Io
+                || (error.kind == Kind::Device && !lost_worker && !error.unsupported)
         };
-        let is_lasting = !failure.as_ref().is_some_and(may_pass);
+        let is_deterministic = !failure.as_ref().is_some_and(may_pass);
         if let Some(error) = failure {
-            row.status = if error.unfit { Status::Skipped } else { Status::Failed };
-            (row.unfit, row.reason) = (error.unfit, Some(error.to_string()));
+            row.status = if error.unsupported { Status::Skipped } else { Status::Failed };
+            (row.unsupported, row.reason) = (error.unsupported, Some(error.to_string()));
         }
         if row.status != Status::Ok {
             (row.measured, row.notes) = (None, Vec::new());
         }
         let inputs = scope.take_inputs();
         self.complete(&mut row, &inputs);
-        Ok(Ended { row, inputs, lost_worker, is_lasting })
+        Ok(Ended { row, inputs, lost_worker, is_deterministic })
     }
 
     /// Adds what is known only when the benchmark's function has returned.

@@ -60,7 +60,7 @@ pub struct Error {
     pub location: Option<String>,
     pub exit_code: u8,
     /// The device cannot take this configuration, so a sweep skips the state and does not fail.
-    pub unfit: bool,
+    pub unsupported: bool,
     pub overrun: Option<Box<Overrun>>,
     /// For the layer that raised it: the very value that a script threw, or the driver's code.
     #[serde(skip)]
@@ -74,7 +74,7 @@ impl Error {
             message: message.into(),
             location: None,
             exit_code: exit::FAILURE,
-            unfit: false,
+            unsupported: false,
             overrun: None,
             cause: None,
         }
@@ -100,8 +100,8 @@ impl Error {
         self.exit_with(exit::BAD_INPUT)
     }
 
-    pub fn unfit(mut self) -> Self {
-        self.unfit = true;
+    pub fn unsupported(mut self) -> Self {
+        self.unsupported = true;
         self
     }
 }

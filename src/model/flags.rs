@@ -95,14 +95,14 @@ impl RunFlags {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Scope {
+pub struct ScopedFlags {
     /// Names, indices, `gpu` or `all`. Empty means the default.
     pub devices: Vec<String>,
     pub axes: Vec<AxisOverride>,
     pub options: Options,
 }
 
-impl Scope {
+impl ScopedFlags {
     pub fn over(&self, lower: &Self) -> Self {
         Self {
             devices: if self.devices.is_empty() { &lower.devices } else { &self.devices }.clone(),
@@ -165,9 +165,9 @@ fn device_words(text: &str) -> Result<Vec<String>> {
 
 #[derive(Debug, Clone, Default)]
 pub struct Scopes {
-    pub global: Scope,
+    pub global: ScopedFlags,
     /// Each `-b`, with the flags after it.
-    pub selected: Vec<(String, Scope)>,
+    pub selected: Vec<(String, ScopedFlags)>,
 }
 
 impl Scopes {
@@ -277,7 +277,7 @@ impl FromArgMatches for Scopes {
         let mut scopes = Self::default();
         for (_, id, value) in uses {
             if id == "benchmark" {
-                scopes.selected.push((value.clone(), Scope::default()));
+                scopes.selected.push((value.clone(), ScopedFlags::default()));
                 continue;
             }
             let scope = scopes.selected.last_mut().map_or(&mut scopes.global, |(_, scope)| scope);

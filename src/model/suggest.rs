@@ -2,7 +2,7 @@
 
 use super::Error;
 
-const MOST_LISTED: usize = 24;
+const MAX_LISTED: usize = 24;
 
 /// The known name that `name` is most likely a misspelling of.
 pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
@@ -27,8 +27,8 @@ pub fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a s
     let advice = match nearest(name, known.iter().copied()) {
         Some(other) => format!("did you mean '{other}'?"),
         None if known.is_empty() => "there are none".into(),
-        None if known.len() > MOST_LISTED => {
-            format!("expected one of {}, …", known[..MOST_LISTED].join(", "))
+        None if known.len() > MAX_LISTED => {
+            format!("expected one of {}, …", known[..MAX_LISTED].join(", "))
         }
         None => format!("expected one of {}", known.join(", ")),
     };

@@ -8,4 +8,4 @@ mod result_file;
 mod sinks;
 pub mod terminal;
 
-pub use sinks::Outputs;
+pub use sinks::Sinks;

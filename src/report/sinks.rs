@@ -16,7 +16,7 @@ use crate::store::nvbench;
 
 /// A script may run benchmarks several times, and a file then holds all that was meant for it.
 #[derive(Default)]
-pub struct Outputs {
+pub struct Sinks {
     files: HashMap<Output, Contents>,
     archive: Archive,
 }
@@ -50,7 +50,7 @@ fn print_table(result: &BenchmarkResult, wants_color: bool) -> Result<()> {
     print(|out| out.write_all(terminal::render(result, width, color).as_bytes()))
 }
 
-impl Outputs {
+impl Sinks {
     /// Fails now for what would fail after the measuring.
     pub fn check(flags: &RunFlags) -> Result<()> {
         let mut files: Vec<PathBuf> = Vec::new();

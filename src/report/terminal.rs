@@ -11,7 +11,7 @@ use crate::results::summary::Priority;
 use crate::results::{BenchmarkResult, Rank, Row, Status};
 
 /// Of each status. The files have them all.
-const MOST_VERDICTS: usize = 10;
+const MAX_VERDICTS: usize = 10;
 
 pub fn render(result: &BenchmarkResult, width: Option<u16>, color: bool) -> String {
     let mut text = String::new();
@@ -56,7 +56,7 @@ fn verdicts(rows: &[Row]) -> Vec<String> {
         let mut of_status = rows.iter().filter(|row| row.status == status);
         // The whole of a failure went to stderr when it happened.
         let first_line = |row| columns::verdict(row).lines().next().unwrap_or_default().to_owned();
-        lines.extend(of_status.by_ref().take(MOST_VERDICTS).map(first_line));
+        lines.extend(of_status.by_ref().take(MAX_VERDICTS).map(first_line));
         if let more @ 1.. = of_status.count() {
             lines.push(format!("and {more} more {}", status.name()));
         }

@@ -10,7 +10,7 @@ use crate::model::axis::{Axis, AxisValue};
 use crate::model::options::{Flush, Settings};
 use crate::model::space::Point;
 use crate::model::stats::{self, Timer};
-use crate::store::shard_file::{Machine, MeasuredOn, Part};
+use crate::store::shard_file::{Machine, MeasuredOn, ShardInfo};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -195,7 +195,7 @@ pub struct Row {
     pub status: Status,
     pub reason: Option<String>,
     /// Skipped because the device cannot take it, not by the user's choice.
-    pub unfit: bool,
+    pub unsupported: bool,
     pub options: RecordedOptions,
     pub criterion: String,
     pub measured: Option<Box<Measured>>,
@@ -298,7 +298,7 @@ pub struct BenchmarkResult {
     pub tuned_axes: Vec<String>,
     pub baseline: Option<(String, AxisValue)>,
     /// Set while these are one shard's rows.
-    pub part: Option<Part>,
+    pub part: Option<ShardInfo>,
     /// Set by a shard, and kept by a merge.
     pub machine: Option<Machine>,
     /// By device, then by index.

@@ -10,18 +10,18 @@ use serde::{Deserialize, Serialize};
 
 use super::merge;
 use crate::device::{self, DeviceId};
-use crate::jobs::{self, Relay, Venue, slurm};
+use crate::jobs::{self, Launcher, Relay, slurm};
 use crate::model::flags::RunFlags;
 use crate::model::sharing::Shard;
 use crate::model::{Error, Result};
 use crate::os::{self, interrupt, output_file};
-use crate::report::Outputs;
+use crate::report::Sinks;
 use crate::results::BenchmarkResult;
 use crate::store::shard_file::ShardFile;
 use crate::sweep::provenance;
 use crate::sweep::team::{self, Follower, Results, Sweep};
 
-const ORDERS: &str = "orders";
+const MANIFEST: &str = "orders";
 /// The ids of the Slurm jobs that write to the folder, a line each.
 const JOBS: &str = "jobs";
 /// An empty file, made once the shards have been merged.
@@ -35,7 +35,7 @@ pub struct Role {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Orders {
+struct Manifest {
     count: usize,
     devices: Vec<DeviceId>,
     earlier: Vec<Results>,
@@ -46,7 +46,7 @@ impl Role {
     /// That is `-` for standard input and the REPL, and none for `-e`.
     pub fn take(&self, file: Option<&Path>, flags: &RunFlags) -> Result<()> {
         if self.follow.is_none() && flags.sharing.slurm.slurm {
-            jobs::set_venue(Venue::Slurm(flags.sharing.slurm.clone()));
+            jobs::set_launcher(Launcher::Slurm(flags.sharing.slurm.clone()));
         }
         provenance::begin(file);
         let is_stream =
@@ -78,16 +78,16 @@ fn lead(sweep: &Sweep<'_>, results: &mut Vec<BenchmarkResult>) -> Result<()> {
 /// Until the follower arrives, it repeats what the leader has done: it shows none of that, and
 /// starts no job.
 fn follow(folder: &Path, index: &Path) -> Result<()> {
-    let path = folder.join(ORDERS);
+    let path = folder.join(MANIFEST);
     let read = || -> io::Result<_> {
-        let orders: Orders = serde_json::from_slice(&fs::read(&path)?)?;
+        let manifest: Manifest = serde_json::from_slice(&fs::read(&path)?)?;
         let index =
-            index.to_string_lossy().parse::<usize>().ok().filter(|&index| index < orders.count);
-        Ok((orders, index.ok_or(io::Error::other("it has no such shard"))?))
+            index.to_string_lossy().parse::<usize>().ok().filter(|&index| index < manifest.count);
+        Ok((manifest, index.ok_or(io::Error::other("it has no such shard"))?))
     };
-    let (orders, index) =
+    let (manifest, index) =
         read().map_err(|cause| Error::io(format!("read {}", path.display()), cause))?;
-    let device = orders.devices.get(index).map(|id| device::by_index(id.kind, id.index as i128));
+    let device = manifest.devices.get(index).map(|id| device::by_index(id.kind, id.index as i128));
     let device = device.transpose()?;
     if device.is_some() {
         device::choose(device.clone());
@@ -98,16 +98,16 @@ fn follow(folder: &Path, index: &Path) -> Result<()> {
         Ok(stdout)
     };
     let stdout = silence().map_err(|cause| Error::io("set stdout aside", cause))?;
-    jobs::set_venue(Venue::Nowhere);
+    jobs::set_launcher(Launcher::Nowhere);
     team::follow(Follower {
-        earlier: orders.earlier.into(),
-        shard: Shard { index, count: orders.count },
+        earlier: manifest.earlier.into(),
+        shard: Shard { index, count: manifest.count },
         device,
         output: folder.join(format!("{index}.json")),
         arrive: Box::new(move || {
             let _ = os::print(|_| Ok(()));
             let _ = nix::unistd::dup2_stdout(stdout);
-            jobs::set_venue(Venue::Here);
+            jobs::set_launcher(Launcher::Here);
         }),
     });
     Ok(())
@@ -124,7 +124,7 @@ pub struct Folder {
 impl Folder {
     /// `R.json.shards/1` for a script's first sweep, if the run has an output file.
     pub fn beside_output(sweep: &Sweep<'_>, count: usize) -> Result<Option<Self>> {
-        let Some(output) = Outputs::journal_anchor(sweep.flags) else { return Ok(None) };
+        let Some(output) = Sinks::journal_anchor(sweep.flags) else { return Ok(None) };
         // Checking answers must not cost the measurements that the journals hold.
         let purpose = if sweep.flags.verify_only { "verify-" } else { "" };
         let name = format!("{purpose}{}", sweep.earlier.len() + 1);
@@ -138,7 +138,7 @@ impl Folder {
     pub fn prepare(&self, sweep: &Sweep<'_>) -> Result<()> {
         self.check_not_in_use()?;
         let failed = |cause| output_file::unwritable(&self.path, cause);
-        if !sweep.flags.resume && self.path.join(ORDERS).exists() {
+        if !sweep.flags.resume && self.path.join(MANIFEST).exists() {
             self.discard().map_err(failed)?;
         }
         let stems = (0..self.count).map(|index| self.stem(index));
@@ -147,13 +147,13 @@ impl Folder {
         for path in stale.chain([self.path.join(MERGED)]).filter(|path| path.exists()) {
             fs::remove_file(path).map_err(failed)?;
         }
-        let orders = Orders {
+        let manifest = Manifest {
             count: self.count,
             devices: sweep.devices.clone(),
             earlier: sweep.earlier.into(),
         };
-        output_file::replace(&self.path.join(ORDERS), |file| {
-            serde_json::to_writer(file, &orders).map_err(|cause| failed(cause.into()))
+        output_file::replace(&self.path.join(MANIFEST), |file| {
+            serde_json::to_writer(file, &manifest).map_err(|cause| failed(cause.into()))
         })
     }
 
@@ -183,7 +183,7 @@ impl Folder {
             return fs::remove_dir_all(&self.path);
         }
         let kept = self.path.with_added_extension("old");
-        if kept.join(ORDERS).exists() {
+        if kept.join(MANIFEST).exists() {
             fs::remove_dir_all(&kept)?;
         }
         fs::rename(&self.path, &kept)?;

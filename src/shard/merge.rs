@@ -8,7 +8,7 @@ use crate::model::Result;
 use crate::results::{BenchmarkResult, Row};
 use crate::store::shard_file::ShardFile;
 
-const MOST_LISTED: usize = 8;
+const MAX_LISTED: usize = 8;
 
 /// Refuses shards that are not all the shards of one sweep, each once and finished.
 pub fn merge(mut files: Vec<ShardFile>) -> Result<Vec<BenchmarkResult>> {
@@ -169,7 +169,7 @@ fn check_each_state_once(result: &BenchmarkResult) -> Result<()> {
 /// `a, b, c and 5 more`
 pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
     let mut items = items.into_iter();
-    let shown: Vec<_> = items.by_ref().take(MOST_LISTED).map(|item| item.to_string()).collect();
+    let shown: Vec<_> = items.by_ref().take(MAX_LISTED).map(|item| item.to_string()).collect();
     match items.count() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),

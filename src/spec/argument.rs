@@ -3,8 +3,8 @@
 use serde_json::{Value as Json, json};
 use toml::de::DeValue;
 
-use super::form::{At, Definitions, Form, Named, Node};
-use super::formula::{self, Formula, Scope};
+use super::form::{At, Definitions, FromToml, Named, Node};
+use super::formula::{self, Bindings, Formula};
 use crate::compile::{Parameter, ParameterKind};
 use crate::device::{self, StructField, pack_struct};
 use crate::lua::expression::Value;
@@ -52,12 +52,12 @@ pub enum FieldPlan {
     Pointer(Option<usize>),
 }
 
-fn numbers(formulas: &[Formula], scope: &Scope) -> Result<Vec<Number>> {
+fn numbers(formulas: &[Formula], scope: &Bindings) -> Result<Vec<Number>> {
     formulas.iter().map(|formula| formula.number(scope)).collect()
 }
 
 impl Argument {
-    pub fn plan(&self, scope: &Scope) -> Result<ArgumentPlan> {
+    pub fn plan(&self, scope: &Bindings) -> Result<ArgumentPlan> {
         use ArgumentPlan::Ready;
         match self {
             Self::Null => Ok(Ready(device::Argument::Null)),
@@ -84,7 +84,7 @@ impl Argument {
 }
 
 impl Field {
-    fn plan(&self, scope: &Scope) -> Result<FieldPlan> {
+    fn plan(&self, scope: &Bindings) -> Result<FieldPlan> {
         Ok(match self {
             Self::Numbers(element, items) => FieldPlan::Numbers(*element, numbers(items, scope)?),
             Self::Bool(value) => FieldPlan::Bool(value.holds(scope)?),
@@ -143,7 +143,7 @@ fn is_null(node: Node<'_>) -> bool {
     matches!(node.value().as_str(), Some("nil" | "nullptr"))
 }
 
-impl Form for Argument {
+impl FromToml for Argument {
     fn read(node: Node<'_>) -> Result<Self> {
         match node.value() {
             _ if is_null(node) => Ok(Self::Null),
@@ -170,7 +170,7 @@ impl Form for Argument {
     }
 }
 
-impl Form for Contents {
+impl FromToml for Contents {
     fn read(node: Node<'_>) -> Result<Self> {
         Ok(Self(match node.value() {
             DeValue::Table(_) => Argument::Members(Named::read(node)?),
@@ -185,7 +185,7 @@ impl Form for Contents {
     }
 }
 
-impl Form for Field {
+impl FromToml for Field {
     fn read(node: Node<'_>) -> Result<Self> {
         let [kind, value] = node.items().collect::<Vec<_>>()[..] else {
             bail!(Value, r#"a field is a type and a value, as in ["f32", 1.5] or ["ptr", "x"]"#)

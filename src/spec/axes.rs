@@ -3,9 +3,9 @@
 use serde_json::{Value as Json, json};
 use toml::de::DeValue;
 
-use super::form::{At, Definitions, Form, Named, Node};
-use super::formula::{Formula, Scope};
-use super::source::Place;
+use super::form::{At, Definitions, FromToml, Named, Node};
+use super::formula::{Bindings, Formula};
+use super::source::Location;
 use crate::model::axis::{Axis, AxisKind, AxisValue};
 use crate::model::element::Number;
 use crate::model::space::Space;
@@ -14,7 +14,7 @@ use crate::model::{Result, axis_syntax};
 pub struct Values {
     kind: AxisKind,
     values: Vec<AxisValue>,
-    pub written: Place,
+    pub written: Location,
 }
 
 table! {
@@ -51,7 +51,7 @@ impl Named<Values> {
     }
 }
 
-impl Form for Values {
+impl FromToml for Values {
     fn read(node: Node<'_>) -> Result<Self> {
         let values = match node.value() {
             DeValue::Table(_) => match Series::read(node)? {
@@ -103,7 +103,7 @@ pub fn is_arithmetic(text: &str) -> bool {
 /// A number that depends on no axis.
 struct Constant(AxisValue);
 
-impl Form for Constant {
+impl FromToml for Constant {
     fn read(node: Node<'_>) -> Result<Self> {
         let number = match (node.number_as_meant(), node.value()) {
             (Some(number), _) => number,
@@ -111,7 +111,7 @@ impl Form for Constant {
                 let number = Formula::read(node).map_err(|error| {
                     error.context("among an axis's numbers, text is an expression")
                 })?;
-                let number = number.number(&Scope::default())?;
+                let number = number.number(&Bindings::default())?;
                 number.as_whole().map_or(number, Number::Int)
             }
             _ => return Err(node.expected("a number or text")),
@@ -131,7 +131,7 @@ impl Form for Constant {
 
 struct Exponents(Vec<AxisValue>);
 
-impl Form for Exponents {
+impl FromToml for Exponents {
     fn read(node: Node<'_>) -> Result<Self> {
         Ok(Self(match node.value() {
             DeValue::Table(_) => Values::read(node)?.values,
@@ -168,7 +168,7 @@ impl Baseline {
 /// The names of axes that advance together: one list, or several.
 pub struct Zips(pub Vec<At<Vec<At<String>>>>);
 
-impl Form for Zips {
+impl FromToml for Zips {
     fn read(node: Node<'_>) -> Result<Self> {
         let is_nested = node.items().all(|item| item.value().is_array());
         Ok(Self(if is_nested { Vec::read(node)? } else { vec![At::read(node)?] }))
@@ -189,7 +189,7 @@ pub enum Selection {
     Named(Vec<At<String>>),
 }
 
-impl Form for Selection {
+impl FromToml for Selection {
     fn read(node: Node<'_>) -> Result<Self> {
         Ok(match node.value().as_bool() {
             Some(true) => Self::All,

@@ -8,12 +8,12 @@ use toml::de::DeValue;
 
 use super::axes::{Baseline, Selection, Values, Zips};
 use super::buffer::{Buffer, BufferPlan};
-use super::form::{At, Definitions, Form, Named, Node};
-use super::formula::{Formula, Scope, all_hold};
+use super::form::{At, Definitions, FromToml, Named, Node};
+use super::formula::{Bindings, Formula, all_hold};
 use super::kernel::KernelKeys;
 use super::launch::{Launch, LaunchPlan, Surroundings};
 use super::options::Options;
-use super::source::Place;
+use super::source::Location;
 use super::state::{PreparedState, StatePlan};
 use super::{misplaced, text};
 use crate::lua::expression::{BufferName, Value};
@@ -60,12 +60,12 @@ table! {
 
 pub struct BenchEntry {
     table: Bench,
-    place: Place,
+    place: Location,
     /// Of all but the axes' values, so that `--resume` keeps the states of a sweep that has grown.
     pub digest: blake3::Hasher,
 }
 
-impl Form for BenchEntry {
+impl FromToml for BenchEntry {
     fn read(node: Node<'_>) -> Result<Self> {
         misplaced::check_axes::<Bench>(node)?;
         misplaced::warn_of_strays::<Bench>(node, "defines", "a macro")?;
@@ -108,7 +108,7 @@ fn hash(value: &DeValue<'_>, hasher: &mut blake3::Hasher) {
 }
 
 impl BenchEntry {
-    pub fn name_place(&self) -> &Place {
+    pub fn name_place(&self) -> &Location {
         self.table.name.as_ref().map_or(&self.place, |name| &name.place)
     }
 
@@ -125,7 +125,7 @@ impl BenchEntry {
         });
         let (filter, preparer) = (self.clone(), self.clone());
         benchmark.apply(Modifier::Where(Rc::new(move |point| {
-            all_hold(&filter.table.r#where, &Scope::of(point))
+            all_hold(&filter.table.r#where, &Bindings::of(point))
         })))?;
         benchmark.apply(Modifier::Prepare(Rc::new(move |point| {
             Ok(Rc::new(preparer.plan(point)?.prepare()?) as Prepared)
@@ -166,7 +166,7 @@ impl BenchEntry {
 
     /// Works out every expression. It needs no device, unless one of them names `device`.
     pub fn plan(&self, point: &Point) -> Result<StatePlan> {
-        let (table, mut scope) = (&self.table, Scope::of(point));
+        let (table, mut scope) = (&self.table, Bindings::of(point));
         let buffers = self.buffers(&mut scope)?;
         let (scope, compiling) = (&scope, &table.compiling);
         let amounts = [
@@ -190,7 +190,7 @@ impl BenchEntry {
         Ok(StatePlan { buffers, references, launches, counts, flops })
     }
 
-    fn buffers(&self, scope: &mut Scope) -> Result<Vec<BufferPlan>> {
+    fn buffers(&self, scope: &mut Bindings) -> Result<Vec<BufferPlan>> {
         let (all, mut plans) = (&self.table.buffers.0, Vec::new());
         for (position, (name, buffer)) in all.iter().enumerate() {
             let plan = buffer.plan(scope, &plans)?;
@@ -203,7 +203,7 @@ impl BenchEntry {
         Ok(plans)
     }
 
-    fn defines(&self, point: &Point, scope: &Scope) -> Result<BTreeMap<String, String>> {
+    fn defines(&self, point: &Point, scope: &Bindings) -> Result<BTreeMap<String, String>> {
         let names: Vec<&str> = match &self.table.define_axes {
             Selection::All => point.0.iter().map(|coordinate| &*coordinate.name).collect(),
             Selection::Named(names) => names.iter().map(|name| name.as_str()).collect(),
@@ -218,7 +218,7 @@ fn axis_names(names: &[At<String>], space: &Space) -> Result<Vec<String>> {
 }
 
 /// Unlike a count, this may be a fraction, as 2/3 N^3 is.
-fn operations(flops: &Formula, scope: &Scope) -> Result<f64> {
+fn operations(flops: &Formula, scope: &Bindings) -> Result<f64> {
     match flops.number(scope)?.as_f64() {
         count @ 0.0..1e100 => Ok(count),
         other => Err(flops.place.blame(error!(Value, "{other} is not a count of operations"))),

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value as Json, json};
 use toml::de::DeValue;
 
-use super::form::{At, Definitions, Form, Named, Node};
-use super::formula::{self, Formula, Scope};
-use super::source::Place;
+use super::form::{At, Definitions, FromToml, Named, Node};
+use super::formula::{self, Bindings, Formula};
+use super::source::Location;
 use super::text::{Text, TextOrAxis};
 use crate::device::{self, Fill, Tolerance};
 use crate::lua::expression::Value;
@@ -57,7 +57,7 @@ pub struct BufferPlan {
     contents: Contents,
     pub restore: bool,
     pub expected: Option<At<(Contents, Tolerance)>>,
-    pub place: Place,
+    pub place: Location,
 }
 
 pub enum Contents {
@@ -92,7 +92,7 @@ impl Named<At<Buffer>> {
 
 impl At<Buffer> {
     /// All but the answer, which may be a buffer that comes later.
-    pub fn plan(&self, scope: &Scope, earlier: &[BufferPlan]) -> Result<BufferPlan> {
+    pub fn plan(&self, scope: &Bindings, earlier: &[BufferPlan]) -> Result<BufferPlan> {
         self.place.blaming(|| {
             let contents = self.contents(scope)?;
             let given = self.r#type.as_ref().map(|element| element.get(scope)).transpose()?;
@@ -113,7 +113,7 @@ impl At<Buffer> {
         })
     }
 
-    fn contents(&self, scope: &Scope) -> Result<Contents> {
+    fn contents(&self, scope: &Bindings) -> Result<Contents> {
         let contents = match (&self.fill, &self.file, &self.copy) {
             (None, None, None) => Contents::Fill(Fill::default()),
             (Some(fill), None, None) => fill.contents(scope)?,
@@ -133,7 +133,7 @@ impl At<Buffer> {
     /// The answer for the buffer at `position` among `all`.
     pub fn expected(
         &self,
-        scope: &Scope,
+        scope: &Bindings,
         position: usize,
         all: &[BufferPlan],
     ) -> Result<Option<At<(Contents, Tolerance)>>> {
@@ -156,7 +156,7 @@ impl At<Buffer> {
     }
 }
 
-fn number(formula: &Option<Formula>, scope: &Scope) -> Result<Option<Number>> {
+fn number(formula: &Option<Formula>, scope: &Bindings) -> Result<Option<Number>> {
     formula.as_ref().map(|formula| formula.number(scope)).transpose()
 }
 
@@ -237,12 +237,12 @@ fn count_in(path: &Path) -> Result<u64> {
 struct Element(Text);
 
 impl Element {
-    fn get(&self, scope: &Scope) -> Result<ElementType> {
+    fn get(&self, scope: &Bindings) -> Result<ElementType> {
         self.0.place.blaming(|| self.0.fill(scope)?.parse())
     }
 }
 
-impl Form for Element {
+impl FromToml for Element {
     fn read(node: Node<'_>) -> Result<Self> {
         TextOrAxis::read(node).map(|text| Self(text.0))
     }
@@ -262,7 +262,7 @@ enum Given {
 }
 
 impl Given {
-    fn contents(&self, scope: &Scope) -> Result<Contents> {
+    fn contents(&self, scope: &Bindings) -> Result<Contents> {
         match self {
             Self::One(formula) => formula.map(scope, |value| match value {
                 Value::Number(number) => Ok(Contents::Fill(Fill::Value(number))),
@@ -278,7 +278,7 @@ impl Given {
     }
 }
 
-impl Form for Given {
+impl FromToml for Given {
     fn read(node: Node<'_>) -> Result<Self> {
         match node.value() {
             DeValue::Array(_) => Vec::read(node).map(Self::List),
@@ -298,7 +298,7 @@ enum Filling {
 }
 
 impl Filling {
-    fn contents(&self, scope: &Scope) -> Result<Contents> {
+    fn contents(&self, scope: &Bindings) -> Result<Contents> {
         match self {
             Self::Pattern(fill) => Ok(Contents::Fill(fill.clone())),
             // An axis may hold the names of patterns.
@@ -311,7 +311,7 @@ impl Filling {
     }
 }
 
-impl Form for Filling {
+impl FromToml for Filling {
     fn read(node: Node<'_>) -> Result<Self> {
         let is_word = |text: &&str| text.chars().all(char::is_alphabetic);
         match node.value().as_str().filter(is_word) {

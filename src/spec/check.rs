@@ -49,7 +49,7 @@ impl Spec {
             let tally = &mut tallies[position];
             tally.states += 1;
             let Err(error) = check_state(&state, outcomes, &mut fault) else { return };
-            if error.unfit || self.entries[position].is_tuned() {
+            if error.unsupported || self.entries[position].is_tuned() {
                 tally.left_out += 1;
                 tally.first_left_out.get_or_insert_with(|| in_state(point, error));
             } else {
@@ -100,7 +100,7 @@ fn check_state(state: &StatePlan, outcomes: &Outcomes, mut fault: impl FnMut(Err
         let Some(compiled) = outcomes.get(&launch.kernel) else { continue };
         match launch.check(compiled.as_deref()) {
             Ok(kernel) => verdict = verdict.and_then(|()| launch.check_values(kernel)),
-            Err(error) if error.unfit => verdict = verdict.and(Err(error)),
+            Err(error) if error.unsupported => verdict = verdict.and(Err(error)),
             Err(error) => fault(error),
         }
     }

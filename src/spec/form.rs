@@ -9,7 +9,7 @@ use toml::Spanned;
 use toml::de::DeValue;
 
 use super::misplaced;
-use super::source::{Place, Source};
+use super::source::{Location, Source};
 use crate::model::element::Number;
 use crate::model::{Error, Result, suggest};
 
@@ -20,7 +20,7 @@ const MAX_KEY_LENGTH: usize = 1000;
 /// The schemas of the tables, by name.
 pub type Definitions = Map<String, Json>;
 
-pub trait Form: Sized {
+pub trait FromToml: Sized {
     fn read(node: Node<'_>) -> Result<Self>;
 
     fn schema(definitions: &mut Definitions) -> Json;
@@ -45,11 +45,11 @@ impl<'a> Node<'a> {
         self.spanned.get_ref()
     }
 
-    pub fn place(self) -> Place {
-        Place { source: self.source.clone(), span: self.spanned.span() }
+    pub fn place(self) -> Location {
+        Location { source: self.source.clone(), span: self.spanned.span() }
     }
 
-    pub fn read<T: Form>(self) -> Result<T> {
+    pub fn read<T: FromToml>(self) -> Result<T> {
         T::read(self).map_err(|error| self.place().blame(error))
     }
 
@@ -68,7 +68,7 @@ impl<'a> Node<'a> {
         let table = self.value().as_table();
         let table = table.ok_or_else(|| self.expected("a table, as in { name = value }"))?;
         let entries = table.iter().enumerate().map(|(position, (key, spanned))| {
-            let place = Place { span: key.span(), ..self.place() };
+            let place = Location { span: key.span(), ..self.place() };
             if position == MAX_KEYS || key.get_ref().len() > MAX_KEY_LENGTH {
                 let limit = format!("{MAX_KEYS} keys of {MAX_KEY_LENGTH} bytes each");
                 return Err(place.blame(error!(Value, "a table has at most {limit}")));
@@ -135,7 +135,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    pub fn field<T: Form>(self, key: &str) -> Result<T> {
+    pub fn field<T: FromToml>(self, key: &str) -> Result<T> {
         match self.get(key) {
             Some(node) => node.read(),
             None => T::absent().ok_or_else(|| error!(Value, "this table needs the key '{key}'")),
@@ -146,7 +146,7 @@ impl<'a> Node<'a> {
 /// A value, and where it was written.
 pub struct At<T> {
     pub value: T,
-    pub place: Place,
+    pub place: Location,
 }
 
 impl<T> At<T> {
@@ -163,7 +163,7 @@ impl<T> Deref for At<T> {
     }
 }
 
-impl<T: Form> Form for At<T> {
+impl<T: FromToml> FromToml for At<T> {
     fn read(node: Node<'_>) -> Result<Self> {
         Ok(Self { value: T::read(node)?, place: node.place() })
     }
@@ -173,7 +173,7 @@ impl<T: Form> Form for At<T> {
     }
 }
 
-impl<T: Form> Form for Option<T> {
+impl<T: FromToml> FromToml for Option<T> {
     fn read(node: Node<'_>) -> Result<Self> {
         T::read(node).map(Some)
     }
@@ -187,7 +187,7 @@ impl<T: Form> Form for Option<T> {
     }
 }
 
-impl<T: Form> Form for Vec<T> {
+impl<T: FromToml> FromToml for Vec<T> {
     fn read(node: Node<'_>) -> Result<Self> {
         node.items().map(Node::read).collect()
     }
@@ -205,7 +205,7 @@ impl<T: Form> Form for Vec<T> {
 /// A table whose keys the user chooses, in written order.
 pub struct Named<T>(pub Vec<(At<String>, T)>);
 
-impl<T: Form> Form for Named<T> {
+impl<T: FromToml> FromToml for Named<T> {
     fn read(node: Node<'_>) -> Result<Self> {
         let entries = node.entries()?.into_iter().map(|(At { value, place }, node)| {
             Ok((At { value: value.into(), place }, node.read()?))
@@ -222,7 +222,7 @@ impl<T: Form> Form for Named<T> {
     }
 }
 
-impl Form for bool {
+impl FromToml for bool {
     fn read(node: Node<'_>) -> Result<Self> {
         node.value().as_bool().ok_or_else(|| node.expected("true or false, with no quotes"))
     }
@@ -237,7 +237,7 @@ impl Form for bool {
 }
 
 /// Text that is taken as it is. A line ends the same way whichever system saved the file.
-impl Form for String {
+impl FromToml for String {
     fn read(node: Node<'_>) -> Result<Self> {
         let text = node.value().as_str().ok_or_else(|| node.expected("text in quotes"))?;
         let has_crlf = node.source.text[node.spanned.span()].contains("\r\n");
@@ -267,7 +267,7 @@ pub struct Property {
 }
 
 impl Property {
-    pub fn of<T: Form>(key: &'static str, help: &str, definitions: &mut Definitions) -> Self {
+    pub fn of<T: FromToml>(key: &'static str, help: &str, definitions: &mut Definitions) -> Self {
         let mut schema = T::schema(definitions);
         schema["description"] = help.trim().into();
         Self { key, schema, is_required: T::absent().is_none() }
@@ -287,7 +287,7 @@ pub fn object_schema(properties: Vec<Property>) -> Json {
     })
 }
 
-impl<T: Table> Form for T {
+impl<T: Table> FromToml for T {
     fn read(node: Node<'_>) -> Result<Self> {
         node.check_keys(&T::keys())?;
         T::from_fields(node)

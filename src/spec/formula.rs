@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use serde_json::{Value as Json, json};
 
-use super::form::{Definitions, Form, Node};
-use super::source::Place;
+use super::form::{Definitions, FromToml, Node};
+use super::source::Location;
 use crate::lua::expression::{BufferName, Expression, Value};
 use crate::model::axis::AxisValue;
 use crate::model::element::Number;
@@ -15,9 +15,9 @@ use crate::model::space::Point;
 use crate::model::{Error, Result};
 
 #[derive(Default)]
-pub struct Scope(HashMap<Arc<str>, Value>);
+pub struct Bindings(HashMap<Arc<str>, Value>);
 
-impl Scope {
+impl Bindings {
     pub fn of(point: &Point) -> Self {
         let variables = point.0.iter().map(|coordinate| {
             let value = match &coordinate.value {
@@ -49,7 +49,7 @@ impl Scope {
 #[derive(Clone)]
 pub struct Formula {
     body: Body,
-    pub place: Place,
+    pub place: Location,
 }
 
 #[derive(Clone)]
@@ -79,7 +79,7 @@ impl Formula {
     }
 
     /// Works out the value and converts it. An error in either blames the formula.
-    pub fn map<T>(&self, scope: &Scope, convert: impl FnOnce(Value) -> Result<T>) -> Result<T> {
+    pub fn map<T>(&self, scope: &Bindings, convert: impl FnOnce(Value) -> Result<T>) -> Result<T> {
         self.place.blaming(|| match &self.body {
             Body::Literal(value) => convert(value.clone()),
             Body::Variable(name) => convert(scope.get(name)?),
@@ -87,14 +87,14 @@ impl Formula {
         })
     }
 
-    pub fn number(&self, scope: &Scope) -> Result<Number> {
+    pub fn number(&self, scope: &Bindings) -> Result<Number> {
         self.map(scope, |value| match value {
             Value::Number(number) => Ok(number),
             other => Err(expected("a number", &other)),
         })
     }
 
-    pub fn count<T: TryFrom<i128>>(&self, scope: &Scope) -> Result<T> {
+    pub fn count<T: TryFrom<i128>>(&self, scope: &Bindings) -> Result<T> {
         let number = self.number(scope)?;
         self.place.blaming(|| match number.as_whole() {
             Some(..0) => bail!(Value, "expected a count from 0, got {number}"),
@@ -103,14 +103,14 @@ impl Formula {
         })
     }
 
-    pub fn holds(&self, scope: &Scope) -> Result<bool> {
+    pub fn holds(&self, scope: &Bindings) -> Result<bool> {
         self.map(scope, |value| match value {
             Value::Bool(holds) => Ok(holds),
             other => Err(expected("a condition, such as \"N % Block == 0\"", &other)),
         })
     }
 
-    pub fn buffer(&self, scope: &Scope) -> Result<BufferName> {
+    pub fn buffer(&self, scope: &Bindings) -> Result<BufferName> {
         self.map(scope, |value| match value {
             Value::Buffer(buffer) => Ok(buffer),
             other => Err(expected("a buffer's name", &other)),
@@ -119,7 +119,7 @@ impl Formula {
 }
 
 /// Later conditions may rely on earlier ones, as a division does on a test for 0.
-pub fn all_hold(conditions: &[Formula], scope: &Scope) -> Result<bool> {
+pub fn all_hold(conditions: &[Formula], scope: &Bindings) -> Result<bool> {
     conditions.iter().try_fold(true, |so_far, condition| Ok(so_far && condition.holds(scope)?))
 }
 
@@ -137,7 +137,7 @@ pub fn expected(what: &str, got: &Value) -> Error {
     error!(Type, "expected {what}, got {got}")
 }
 
-impl Form for Formula {
+impl FromToml for Formula {
     fn read(node: Node<'_>) -> Result<Self> {
         if let Some(text) = node.value().as_str() {
             // Braces are not needed here, but they mean the same as in text.
@@ -157,9 +157,9 @@ impl Form for Formula {
 /// A whole number that depends on no axis.
 pub struct Count<T>(pub T);
 
-impl<T: TryFrom<i128>> Form for Count<T> {
+impl<T: TryFrom<i128>> FromToml for Count<T> {
     fn read(node: Node<'_>) -> Result<Self> {
-        Formula::read(node)?.count(&Scope::default()).map(Self)
+        Formula::read(node)?.count(&Bindings::default()).map(Self)
     }
 
     fn schema(_: &mut Definitions) -> Json {

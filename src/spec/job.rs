@@ -6,9 +6,9 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use super::axes::Values;
-use super::form::{At, Definitions, Form, Named, Node};
-use super::formula::{Count, Scope};
-use super::source::Place;
+use super::form::{At, Definitions, FromToml, Named, Node};
+use super::formula::{Bindings, Count};
+use super::source::Location;
 use super::text::{Command, FixedText, Text};
 use super::{misplaced, options};
 use crate::jobs::{self, Bind, Plan, Template, Variables, Workers};
@@ -79,10 +79,10 @@ table! {
 
 pub struct JobEntry {
     table: Job,
-    place: Place,
+    place: Location,
 }
 
-impl Form for JobEntry {
+impl FromToml for JobEntry {
     fn read(node: Node<'_>) -> Result<Self> {
         misplaced::check_axes::<Job>(node)?;
         misplaced::warn_of_strays::<Job>(node, "env", "an environment variable")?;
@@ -185,8 +185,8 @@ impl Job {
     }
 }
 
-fn scope(variables: &Variables<'_>) -> Scope {
-    let mut scope = Scope::of(variables.point);
+fn scope(variables: &Variables<'_>) -> Bindings {
+    let mut scope = Bindings::of(variables.point);
     for (name, number) in Variables::NAMES.into_iter().zip(variables.numbers()) {
         scope.set(name, Value::Number(Number::Int(number as i128)));
     }
@@ -215,7 +215,7 @@ fn ready(given: &At<Ready>) -> Result<jobs::Ready> {
     }
 }
 
-impl Form for Workers {
+impl FromToml for Workers {
     fn read(node: Node<'_>) -> Result<Self> {
         match node.value().as_str() {
             Some(word) if !node.names.contains(&word) && word.chars().all(char::is_alphabetic) => {
@@ -230,7 +230,7 @@ impl Form for Workers {
     }
 }
 
-impl Form for Bind {
+impl FromToml for Bind {
     fn read(node: Node<'_>) -> Result<Self> {
         String::read(node)?.parse()
     }
@@ -242,7 +242,7 @@ impl Form for Bind {
 
 struct Time(Duration);
 
-impl Form for Time {
+impl FromToml for Time {
     fn read(node: Node<'_>) -> Result<Self> {
         if node.number().is_none() && node.value().as_str().is_none() {
             return Err(node.expected("seconds, or a time with a unit such as \"10m\""));

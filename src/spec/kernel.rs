@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value as Json, json};
 
-use super::form::{At, Definitions, Form, Named, Node};
-use super::formula::Scope;
+use super::form::{At, Definitions, FromToml, Named, Node};
+use super::formula::Bindings;
 use super::text::{Text, TextOrAxis};
 use crate::compile::{CudaCompiler, KernelSpec, Origin, Target};
 use crate::model::{Error, Result};
@@ -37,7 +37,7 @@ impl KernelKeys {
         &self,
         lower: &Self,
         mut defines: BTreeMap<String, String>,
-        scope: &Scope,
+        scope: &Bindings,
     ) -> Result<KernelSpec> {
         let lower_origin = lower.origin(scope)?;
         let Some(origin) = self.origin(scope)?.or(lower_origin) else {
@@ -61,7 +61,7 @@ impl KernelKeys {
         })
     }
 
-    fn origin(&self, scope: &Scope) -> Result<Option<Origin>> {
+    fn origin(&self, scope: &Bindings) -> Result<Option<Origin>> {
         Ok(match (&self.file, &self.source) {
             (None, None) => None,
             (Some(file), None) => {
@@ -80,7 +80,7 @@ impl KernelKeys {
     }
 }
 
-fn architecture(given: &Text, scope: &Scope) -> Result<String> {
+fn architecture(given: &Text, scope: &Bindings) -> Result<String> {
     let arch = given.fill(scope)?;
     given.place.blaming(|| Target::for_arch(&arch)).map(|_| arch)
 }
@@ -88,12 +88,12 @@ fn architecture(given: &Text, scope: &Scope) -> Result<String> {
 struct Compiler(Text);
 
 impl Compiler {
-    fn get(&self, scope: &Scope) -> Result<CudaCompiler> {
+    fn get(&self, scope: &Bindings) -> Result<CudaCompiler> {
         self.0.place.blaming(|| self.0.fill(scope)?.parse())
     }
 }
 
-impl Form for Compiler {
+impl FromToml for Compiler {
     fn read(node: Node<'_>) -> Result<Self> {
         Text::read(node).map(Self)
     }

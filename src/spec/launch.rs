@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::argument::{Argument, ArgumentPlan};
 use super::buffer::BufferPlan;
 use super::form::{At, Named};
-use super::formula::{Formula, Scope};
+use super::formula::{Bindings, Formula};
 use super::kernel::KernelKeys;
-use super::source::Place;
+use super::source::Location;
 use super::text::Text;
 use crate::compile::{CompiledKernel, KernelSpec};
 use crate::device::{self, Buffer, Kernel, LaunchConfig, Variable};
@@ -47,14 +47,14 @@ pub struct LaunchPlan {
     constants: Vec<At<(String, ArgumentPlan)>>,
     /// The type and count of each of the state's buffers.
     buffers: Vec<(Option<ElementType>, u64)>,
-    pub place: Place,
+    pub place: Location,
 }
 
 /// What a launch takes from its benchmark.
 pub struct Surroundings<'a> {
     pub compiling: &'a KernelKeys,
     pub defines: BTreeMap<String, String>,
-    pub scope: &'a Scope,
+    pub scope: &'a Bindings,
     pub buffers: &'a [BufferPlan],
 }
 
@@ -87,7 +87,7 @@ impl At<Launch> {
         })
     }
 
-    fn config(&self, scope: &Scope) -> Result<LaunchConfig> {
+    fn config(&self, scope: &Bindings) -> Result<LaunchConfig> {
         Ok(LaunchConfig {
             grid: sizes(&self.grid, scope)?,
             block: sizes(&self.block, scope)?,
@@ -99,7 +99,7 @@ impl At<Launch> {
     }
 }
 
-fn sizes(given: &At<Vec<Formula>>, scope: &Scope) -> Result<Vec<u64>> {
+fn sizes(given: &At<Vec<Formula>>, scope: &Bindings) -> Result<Vec<u64>> {
     if !(1..=3).contains(&given.len()) {
         return Err(given.blame(error!(Value, "expected one to three sizes, got {}", given.len())));
     }

@@ -33,7 +33,7 @@ pub use self::check::Outcomes;
 use self::form::{At, Definitions, Node, Table, object_schema};
 use self::formula::Count;
 use self::job::JobEntry;
-use self::source::{Place, Source};
+use self::source::{Location, Source};
 use crate::jobs::Plan;
 use crate::model::{Error, Kind, Result};
 use crate::sweep::Benchmark;
@@ -68,7 +68,7 @@ impl Spec {
     }
 
     fn parse(source: &Rc<Source>) -> Result<Self> {
-        let place = |span| Place { source: source.clone(), span };
+        let place = |span| Location { source: source.clone(), span };
         let root = DeTable::parse(&source.text).map_err(|error| {
             let span = error.span().unwrap_or_default();
             // Pasted text brings curly quotes and no-break spaces, which look right.
@@ -103,7 +103,7 @@ fn refusal(source: &Source, error: Error) -> Error {
 
 fn distinct<'a>(
     what: &str,
-    names: impl Iterator<Item = (&'a String, &'a Place)>,
+    names: impl Iterator<Item = (&'a String, &'a Location)>,
 ) -> Result<HashSet<&'a String>> {
     let mut seen = HashSet::new();
     for (name, place) in names {

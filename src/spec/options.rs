@@ -4,8 +4,8 @@ use serde_json::{Value as Json, json};
 use toml::de::DeValue;
 
 use super::axes::is_arithmetic;
-use super::form::{At, Definitions, Form, Node, Property, object_schema};
-use super::formula::{Formula, Scope};
+use super::form::{At, Definitions, FromToml, Node, Property, object_schema};
+use super::formula::{Bindings, Formula};
 use crate::model::Result;
 use crate::model::criterion::{self, PARAMETERS, Rule};
 use crate::model::options::{Declaration, OPTIONS, Setting, Unit};
@@ -28,7 +28,7 @@ pub fn setting(node: Node<'_>, unit: Option<Unit>) -> Result<Setting> {
             if is_arithmetic(text)
                 || matches!(unit, Some(Unit::Count | Unit::Runs | Unit::Number)) =>
         {
-            Setting::Number(node.read::<Formula>()?.number(&Scope::default())?.as_f64())
+            Setting::Number(node.read::<Formula>()?.number(&Bindings::default())?.as_f64())
         }
         (DeValue::String(text), _) => Setting::Text(text.to_string()),
         _ => Setting::Number(node.number().ok_or_else(|| node.expected("one value"))?.as_f64()),
@@ -42,7 +42,7 @@ fn parameter(key: At<&str>, node: Node<'_>) -> Result<At<Modifier>> {
     Ok(At { value: Modifier::CriterionParameter(key.value.into(), setting), place })
 }
 
-impl Form for Options {
+impl FromToml for Options {
     fn read(node: Node<'_>) -> Result<Self> {
         let is_parameter =
             |key: &str| PARAMETERS.iter().any(|(_, known)| known.name == key.replace('_', "-"));

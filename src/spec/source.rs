@@ -66,12 +66,12 @@ impl Source {
 }
 
 #[derive(Clone)]
-pub struct Place {
+pub struct Location {
     pub source: Rc<Source>,
     pub span: Range<usize>,
 }
 
-impl Place {
+impl Location {
     /// Gives the error this place, unless it has a nearer one.
     pub fn blame(&self, mut error: Error) -> Error {
         if error.location.is_none() && error.kind != Kind::Interrupted {

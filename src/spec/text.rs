@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use serde_json::{Value as Json, json};
 use toml::de::DeValue;
 
-use super::form::{Definitions, Form, Node};
-use super::formula::{self, Formula, Scope};
-use super::source::Place;
+use super::form::{Definitions, FromToml, Node};
+use super::formula::{self, Bindings, Formula};
+use super::source::Location;
 use crate::lua::expression::Value;
 use crate::model::Result;
 use crate::model::axis::AxisValue;
@@ -18,7 +18,7 @@ const SHELL_OPERATORS: [&str; 9] = ["|", "||", "&&", "&", ";", "<", ">", ">>", "
 #[derive(Clone)]
 pub struct Text {
     parts: Vec<Part>,
-    pub place: Place,
+    pub place: Location,
 }
 
 #[derive(Clone)]
@@ -44,7 +44,7 @@ impl Text {
         Ok(Self { parts, place: node.place() })
     }
 
-    pub fn fill(&self, scope: &Scope) -> Result<String> {
+    pub fn fill(&self, scope: &Bindings) -> Result<String> {
         let parts = self.parts.iter().map(|part| match part {
             Part::Plain(text) => Ok(text.clone()),
             Part::Formula(formula) => formula.map(scope, written),
@@ -53,7 +53,7 @@ impl Text {
     }
 
     /// A file that is found relative to the spec.
-    pub fn path(&self, scope: &Scope) -> Result<PathBuf> {
+    pub fn path(&self, scope: &Bindings) -> Result<PathBuf> {
         Ok(self.place.beside(self.fill(scope)?))
     }
 }
@@ -89,7 +89,7 @@ pub fn written(value: Value) -> Result<String> {
     })
 }
 
-impl Form for Text {
+impl FromToml for Text {
     fn read(node: Node<'_>) -> Result<Self> {
         let plain = match (node.value(), node.number_as_meant()) {
             (DeValue::String(_), _) => return Self::parse(&String::read(node)?, node),
@@ -110,9 +110,9 @@ impl Form for Text {
 /// Text that is the same for all runs.
 pub struct FixedText(pub String);
 
-impl Form for FixedText {
+impl FromToml for FixedText {
     fn read(node: Node<'_>) -> Result<Self> {
-        Text::parse(&String::read(node)?, node)?.fill(&Scope::default()).map(Self)
+        Text::parse(&String::read(node)?, node)?.fill(&Bindings::default()).map(Self)
     }
 
     fn schema(definitions: &mut Definitions) -> Json {
@@ -123,7 +123,7 @@ impl Form for FixedText {
 /// Text in which an axis's bare name stands for its value, as in `type = "T"`.
 pub struct TextOrAxis(pub Text);
 
-impl Form for TextOrAxis {
+impl FromToml for TextOrAxis {
     fn read(node: Node<'_>) -> Result<Self> {
         let part = match node.value() {
             DeValue::String(name) if node.names.contains(&&**name) => {
@@ -182,7 +182,7 @@ impl Command {
     }
 }
 
-impl Form for Command {
+impl FromToml for Command {
     fn read(node: Node<'_>) -> Result<Self> {
         let words = match node.value() {
             DeValue::String(_) => Self::split(&Text::read(node)?)?,

@@ -17,7 +17,7 @@ pub const KEY: &str = "shard";
 
 /// What makes a result one shard's, and must agree between the shards of a sweep.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Part {
+pub struct ShardInfo {
     pub shard: Shard,
     /// False after Ctrl-C, when states or some of their rounds are missing.
     pub is_finished: bool,

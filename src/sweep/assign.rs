@@ -9,43 +9,45 @@ use crate::model::space::Point;
 ///
 /// Plain dealing would give one shard all the large sizes whenever an axis's length and the number
 /// of shards share a factor. So each time that it would repeat itself, it starts at another shard.
-pub struct Dealer {
+pub struct Assigner {
     shards: usize,
     /// Where the benchmarks before this one left off.
     first: usize,
     /// States that differ only on these axes are compared, and so are one group.
     compared: Vec<String>,
     groups: HashMap<String, usize>,
-    dealt: usize,
+    assigned: usize,
     periods: Vec<Period>,
 }
 
-impl Dealer {
+impl Assigner {
     pub fn new(benchmark: &Benchmark, shards: usize, first: usize) -> Self {
         let mut compared = benchmark.tuned_axes.clone();
         compared.extend(benchmark.baseline_axes());
         let axes = benchmark.space.axes().iter();
         let free = axes.filter(|axis| !compared.iter().any(|name| **name == *axis.name));
         let periods = periods(free.map(|axis| axis.values.len()), shards);
-        Self { shards, first, compared, groups: HashMap::new(), dealt: 0, periods }
+        Self { shards, first, compared, groups: HashMap::new(), assigned: 0, periods }
     }
 
     /// Takes the states in their order.
-    pub fn deal(&mut self, point: &Point) -> usize {
+    pub fn assign(&mut self, point: &Point) -> usize {
         if self.shards == 1 {
             return 0;
         }
         let group = match self.compared.is_empty() {
-            true => self.dealt,
-            false => *self.groups.entry(point.text_without(&self.compared)).or_insert(self.dealt),
+            true => self.assigned,
+            false => {
+                *self.groups.entry(point.text_without(&self.compared)).or_insert(self.assigned)
+            }
         };
-        self.dealt = self.dealt.max(group + 1);
-        (self.first + seat(group, &self.periods, self.shards)) % self.shards
+        self.assigned = self.assigned.max(group + 1);
+        (self.first + shard_of(group, &self.periods, self.shards)) % self.shards
     }
 
     /// Where the next benchmark starts, so that many small ones do not all go to shard 0.
     pub fn next_first(&self) -> usize {
-        (self.first + self.dealt) % self.shards
+        (self.first + self.assigned) % self.shards
     }
 }
 
@@ -72,7 +74,7 @@ fn gcd(a: usize, b: usize) -> usize {
     if b == 0 { a } else { gcd(b, a % b) }
 }
 
-fn seat(group: usize, periods: &[Period], shards: usize) -> usize {
+fn shard_of(group: usize, periods: &[Period], shards: usize) -> usize {
     let moved = |pair: &[Period]| group % pair[1].groups / pair[0].groups * pair[0].shift;
     match periods {
         // Along one axis, every other round goes backwards, which evens out a rising cost.
@@ -93,7 +95,8 @@ mod tests {
         let stride: usize = lengths[..axis].iter().product();
         let mut loads = vec![0.0; shards];
         for group in 0..lengths.iter().product() {
-            loads[seat(group, &periods, shards) % shards] += cost(group / stride % lengths[axis]);
+            loads[shard_of(group, &periods, shards) % shards] +=
+                cost(group / stride % lengths[axis]);
         }
         loads.iter().copied().fold(0.0, f64::max) * shards as f64 / loads.iter().sum::<f64>()
     }
@@ -130,7 +133,7 @@ mod tests {
         ) {
             let periods = periods(lengths.into_iter(), shards);
             let mut counts = vec![0; shards];
-            (0..kept).for_each(|group| counts[seat(group, &periods, shards) % shards] += 1);
+            (0..kept).for_each(|group| counts[shard_of(group, &periods, shards) % shards] += 1);
             prop_assert!(counts.iter().max().unwrap() - counts.iter().min().unwrap() <= 1);
         }
     }

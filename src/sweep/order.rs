@@ -5,7 +5,7 @@ use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 
 use super::baseline;
-use super::state_runner::{Turn, Visitor};
+use super::state_runner::{Pass, StateRunner};
 use super::tune::{self, Race};
 use crate::device::GpuLock;
 use crate::measure::state::Depth;
@@ -13,15 +13,15 @@ use crate::model::Result;
 use crate::results::{Row, Status};
 
 /// Returns the rows that were finished, also when the sweep was cut short.
-pub fn run(visitor: &mut Visitor<'_>, verify_only: bool) -> (Vec<Row>, Result<()>) {
-    let plan = visitor.plan;
-    let device = visitor.device.filter(|_| !plan.points.is_empty());
+pub fn run(runner: &mut StateRunner<'_>, verify_only: bool) -> (Vec<Row>, Result<()>) {
+    let plan = runner.plan;
+    let device = runner.device.filter(|_| !plan.points.is_empty());
     let _lock = match device.map(|device| GpuLock::acquire(device.properties())).transpose() {
         Ok(lock) => lock,
         Err(interrupted) => return (Vec::new(), Err(interrupted)),
     };
     let mut sweep = Sweep {
-        visitor,
+        runner,
         visits: vec![Vec::new(); plan.points.len()],
         random: StdRng::seed_from_u64(0),
         turns: 0,
@@ -31,7 +31,7 @@ pub fn run(visitor: &mut Visitor<'_>, verify_only: bool) -> (Vec<Row>, Result<()
     let is_tuning = !plan.benchmark.tuned_axes.is_empty() && !verify_only;
     let mut outcome = Ok(());
     if is_tuning || plan.benchmark.baseline.is_some() {
-        outcome = sweep.visitor.forget_all_if_any_changed();
+        outcome = sweep.runner.forget_all_if_any_changed();
     }
     let outcome = outcome.and_then(|()| match (verify_only, is_tuning && !plan.runs_once()) {
         (true, _) => sweep.measure(everyone, Depth::VerifyOnly, 1),
@@ -52,7 +52,7 @@ pub fn run(visitor: &mut Visitor<'_>, verify_only: bool) -> (Vec<Row>, Result<()
 }
 
 struct Sweep<'a, 'b> {
-    visitor: &'a mut Visitor<'b>,
+    runner: &'a mut StateRunner<'b>,
     /// Each state's rows so far.
     visits: Vec<Vec<Row>>,
     /// Seeded, so that a resumed run goes on in the same order.
@@ -62,20 +62,20 @@ struct Sweep<'a, 'b> {
 }
 
 impl Sweep<'_, '_> {
-    fn next_turn(&mut self, depth: Depth) -> Turn {
+    fn next_turn(&mut self, depth: Depth) -> Pass {
         self.turns += 1;
-        Turn { depth, number: self.turns - 1 }
+        Pass { depth, number: self.turns - 1 }
     }
 
     /// Rounds are interleaved and shuffled, so that drift hits all states alike.
     fn measure(&mut self, mut indices: Vec<usize>, depth: Depth, rounds: u64) -> Result<()> {
-        self.visitor.expect(indices.len().saturating_mul(rounds as usize));
+        self.runner.expect(indices.len().saturating_mul(rounds as usize));
         for _ in 0..rounds {
             if rounds > 1 {
                 indices.shuffle(&mut self.random);
             }
-            let turn = self.next_turn(depth);
-            self.visitor.visit_each(&indices, turn, |row| {
+            let pass = self.next_turn(depth);
+            self.runner.run_each(&indices, pass, |row| {
                 let visits = &mut self.visits[row.index];
                 if visits.is_empty() {
                     // The first push would reserve room for four.
@@ -97,7 +97,7 @@ impl Sweep<'_, '_> {
         while !groups.is_empty() {
             let mut passes = vec![Vec::new(); self.visits.len()];
             let outcome = (self.screen(&groups, &mut passes)).and_then(|finalists| {
-                self.measure(finalists, Depth::Full, self.visitor.plan.rounds())
+                self.measure(finalists, Depth::Full, self.runner.plan.rounds())
             });
             if outcome.is_err() {
                 // After Ctrl-C, a few samples are better than none.
@@ -126,7 +126,7 @@ impl Sweep<'_, '_> {
         let mut races: Vec<Race> = groups.iter().map(|group| Race::new(group)).collect();
         loop {
             let mut indices: Vec<usize> =
-                races.iter().filter(|race| !race.is_over()).flat_map(Race::runners).collect();
+                races.iter().filter(|race| !race.is_over()).flat_map(Race::candidates).collect();
             if indices.is_empty() {
                 break;
             }
@@ -134,9 +134,9 @@ impl Sweep<'_, '_> {
             if self.turns > 0 {
                 indices.shuffle(&mut self.random);
             }
-            self.visitor.expect(indices.len());
-            let turn = self.next_turn(Depth::Screen);
-            self.visitor.visit_each(&indices, turn, |row| {
+            self.runner.expect(indices.len());
+            let pass = self.next_turn(Depth::Screen);
+            self.runner.run_each(&indices, pass, |row| {
                 let rows = if row.status == Status::Ok { &mut *passes } else { &mut self.visits };
                 rows[row.index].push(row);
             })?;
@@ -158,7 +158,7 @@ impl Sweep<'_, '_> {
                 }
             }
         }
-        let mut finalists: Vec<usize> = races.iter().flat_map(Race::runners).collect();
+        let mut finalists: Vec<usize> = races.iter().flat_map(Race::candidates).collect();
         finalists.extend(self.pruned_baselines());
         finalists.sort_unstable();
         Ok(finalists)
@@ -166,7 +166,7 @@ impl Sweep<'_, '_> {
 
     /// A baseline is usually slow, and is measured in full all the same: speed-ups need it.
     fn pruned_baselines(&mut self) -> Vec<usize> {
-        let Some((axis, value)) = &self.visitor.plan.benchmark.baseline else { return Vec::new() };
+        let Some((axis, value)) = &self.runner.plan.benchmark.baseline else { return Vec::new() };
         let is_needed =
             |row: &mut Row| row.status == Status::Pruned && row.point.get(axis).ok() == Some(value);
         self.visits

@@ -3,21 +3,21 @@
 use std::borrow::Borrow;
 use std::collections::HashSet;
 
-use super::assign::Dealer;
+use super::assign::Assigner;
 use super::baseline::Coverage;
 use super::benchmark::Benchmark;
 use super::provenance::{self, KernelFiles};
 use crate::compile::KernelSpec;
 use crate::device::{self, Device};
 use crate::model::axis::AxisValue;
-use crate::model::flags::{RunFlags, Scope};
+use crate::model::flags::{RunFlags, ScopedFlags};
 use crate::model::options::Settings;
 use crate::model::sharing::Shard;
 use crate::model::space::{Coordinate, Point};
 use crate::model::{Error, Kind, Result, suggest};
 use crate::os::interrupt;
 use crate::results::BenchmarkResult;
-use crate::store::shard_file::{Machine, Part};
+use crate::store::shard_file::{Machine, ShardInfo};
 
 /// Enough for an interval that is not much wider than the variation itself.
 const COMPARISON_ROUNDS: f64 = 5.0;
@@ -59,7 +59,7 @@ pub enum Devices {
 }
 
 impl Devices {
-    fn resolve(&self, scope: &Scope) -> Result<Vec<Option<Device>>> {
+    fn resolve(&self, scope: &ScopedFlags) -> Result<Vec<Option<Device>>> {
         let devices = match (self, &scope.devices[..]) {
             (Self::Unknown, _) => Vec::new(),
             (Self::Only(device), _) => vec![device.clone()],
@@ -75,7 +75,7 @@ pub fn select(
     benchmarks: &[impl Borrow<Benchmark>],
     otherwise: &[usize],
     flags: &RunFlags,
-) -> Result<Vec<(usize, Scope)>> {
+) -> Result<Vec<(usize, ScopedFlags)>> {
     let global = &flags.scopes.global;
     let mut selected = Vec::new();
     for (pattern, scope) in &flags.scopes.selected {
@@ -117,7 +117,7 @@ fn matching(benchmarks: &[impl Borrow<Benchmark>], pattern: &str) -> Result<Vec<
 }
 
 impl Plan {
-    pub fn new(benchmark: &Benchmark, scope: &Scope, share: &mut Share) -> Result<Self> {
+    pub fn new(benchmark: &Benchmark, scope: &ScopedFlags, share: &mut Share) -> Result<Self> {
         Self::build(benchmark.clone(), scope, share).map_err(|error| match error.kind {
             Kind::Interrupted => error,
             Kind::Script | Kind::Device => error.context(format!("benchmark '{}'", benchmark.name)),
@@ -125,11 +125,11 @@ impl Plan {
         })
     }
 
-    fn build(mut benchmark: Benchmark, scope: &Scope, share: &mut Share) -> Result<Self> {
+    fn build(mut benchmark: Benchmark, scope: &ScopedFlags, share: &mut Share) -> Result<Self> {
         apply_flags(&mut benchmark, scope)?;
         let is_cpu_only = benchmark.options.resolve(false)?.is_cpu_only;
         let shard = share.shard.unwrap_or(Shard::WHOLE);
-        let mut dealer = Dealer::new(&benchmark, shard.count, share.first);
+        let mut assigner = Assigner::new(&benchmark, shard.count, share.first);
         let mut coverage = Coverage::of(&benchmark);
         let (mut points, mut places, mut state_count) = (Vec::new(), Vec::new(), 0);
         let mut kept = Vec::new();
@@ -138,7 +138,7 @@ impl Plan {
             kept.push(u8::from(is_kept));
             if is_kept {
                 coverage.iter_mut().for_each(|coverage| coverage.add(&point));
-                if dealer.deal(&point) == shard.index {
+                if assigner.assign(&point) == shard.index {
                     points.push(point);
                     places.push(state_count);
                 }
@@ -148,7 +148,7 @@ impl Plan {
         if let Some(gap) = coverage.and_then(Coverage::gap) {
             notice!("{}: {gap}", benchmark.name);
         }
-        share.first = dealer.next_first();
+        share.first = assigner.next_first();
         let devices = if is_cpu_only { vec![None] } else { share.devices.resolve(scope)? };
         let is_emulated = |it: &Option<Device>| it.as_ref().is_some_and(|it| !it.id().is_gpu());
         let names_cpus = !scope.devices.is_empty()
@@ -201,7 +201,7 @@ impl Plan {
     pub fn sign(&self, result: &mut BenchmarkResult, verify_only: bool, is_finished: bool) {
         let Some(shard) = self.shard else { return };
         let options = format!("{} {verify_only}", self.benchmark.options.given());
-        result.part = Some(Part {
+        result.part = Some(ShardInfo {
             shard,
             is_finished,
             options_digest: provenance::digest(options.as_bytes()),
@@ -213,7 +213,7 @@ impl Plan {
 }
 
 /// Also settles which axes are tuned, and which value is the baseline.
-fn apply_flags(benchmark: &mut Benchmark, scope: &Scope) -> Result<()> {
+fn apply_flags(benchmark: &mut Benchmark, scope: &ScopedFlags) -> Result<()> {
     // Found first, as 4 could mean a value before -a and an exponent after it.
     let own_baseline = baseline_of(benchmark).ok().flatten();
     scope.axes.iter().try_for_each(|axis| axis.apply(&mut benchmark.space))?;

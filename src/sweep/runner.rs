@@ -8,12 +8,12 @@ use std::rc::Rc;
 use super::benchmark::Benchmark;
 use super::plan::{self, Devices, Plan, Share};
 use super::progress::Progress;
-use super::state_runner::Visitor;
+use super::state_runner::StateRunner;
 use super::team::{self, Follower, Results, Sweep, Turn};
 use super::{has_failed, order};
-use crate::model::flags::{RunFlags, Scope};
+use crate::model::flags::{RunFlags, ScopedFlags};
 use crate::model::{Error, Kind, Result, exit};
-use crate::report::{Outputs, markdown};
+use crate::report::{Sinks, markdown};
 use crate::results::{BenchmarkResult, Row};
 use crate::store::journal::Journal;
 use crate::store::nvbench;
@@ -22,7 +22,7 @@ use crate::{child, device, os};
 
 #[derive(Default)]
 pub struct Runner {
-    pub outputs: Outputs,
+    pub outputs: Sinks,
     journals: HashMap<PathBuf, Journal>,
     /// What each call gave, for followers to replay. A call that needs none keeps nothing.
     history: Vec<Results>,
@@ -35,14 +35,14 @@ impl Runner {
     /// Fails now for the flags that would fail later.
     pub fn check(flags: &RunFlags) -> Result<()> {
         flags.sharing.check().map_err(Error::bad_input)?;
-        if flags.resume && Outputs::journal_anchor(flags).is_none() {
+        if flags.resume && Sinks::journal_anchor(flags).is_none() {
             let error = error!(
                 Usage,
                 "--resume reads the journal beside an output file; add the same --json PATH as before"
             );
             return Err(error.bad_input());
         }
-        if flags.only_lists() { Ok(()) } else { Outputs::check(flags) }
+        if flags.only_lists() { Ok(()) } else { Sinks::check(flags) }
     }
 
     /// Runs the benchmarks that the flags select, or with no `-b` those at `otherwise`.
@@ -60,7 +60,7 @@ impl Runner {
     /// Runs each benchmark with its own scope of the flags.
     pub fn run_selected(
         &mut self,
-        selected: &[(Benchmark, Scope)],
+        selected: &[(Benchmark, ScopedFlags)],
         flags: &RunFlags,
     ) -> Result<Results> {
         Self::check(flags)?;
@@ -116,7 +116,7 @@ impl Runner {
             Some((lead, sweep)) => {
                 let outcome =
                     lead(&sweep, &mut results).and_then(|()| sweep.check_same(plans, &results));
-                outcome.and(results.iter().try_for_each(|result| Outputs::show(flags, result)))
+                outcome.and(results.iter().try_for_each(|result| Sinks::show(flags, result)))
             }
         };
         let results: Results = results.into_iter().map(Rc::new).collect();
@@ -131,13 +131,15 @@ impl Runner {
 
     /// Measures a benchmark with the flags' options, and neither shows nor keeps the result.
     pub fn run_quietly(benchmark: &Benchmark, flags: &RunFlags) -> Result<BenchmarkResult> {
-        let scope = Scope { options: flags.scopes.global.options.clone(), ..Default::default() };
+        let scope =
+            ScopedFlags { options: flags.scopes.global.options.clone(), ..Default::default() };
         let mut plan = Plan::new(benchmark, &scope, &mut Share::default())?;
         plan.devices.truncate(1);
         let mut result = plan.empty_result();
         let mut progress = Progress::silent();
-        let mut visitor = Visitor::new(&plan, plan.devices[0].as_ref(), None, &mut progress, false);
-        let (rows, outcome) = order::run(&mut visitor, flags.verify_only);
+        let mut runner =
+            StateRunner::new(&plan, plan.devices[0].as_ref(), None, &mut progress, false);
+        let (rows, outcome) = order::run(&mut runner, flags.verify_only);
         result.rows = rows;
         outcome.map(|()| result)
     }
@@ -148,7 +150,7 @@ fn open_journal<'a>(
     flags: &RunFlags,
 ) -> Result<Option<&'a mut Journal>> {
     // Checking answers must not cost the measurements that the journal holds.
-    let Some(output) = Outputs::journal_anchor(flags).filter(|_| !flags.verify_only) else {
+    let Some(output) = Sinks::journal_anchor(flags).filter(|_| !flags.verify_only) else {
         return Ok(None);
     };
     Ok(Some(match journals.entry(Journal::path_beside(&output)) {
@@ -213,7 +215,7 @@ fn measure_each(
         let mut result = plan.empty_result();
         let outcome = measure(plan, flags, journal.as_deref_mut(), &mut result.rows);
         plan.sign(&mut result, flags.verify_only, outcome.is_ok());
-        let outcome = outcome.and(Outputs::show(flags, &result));
+        let outcome = outcome.and(Sinks::show(flags, &result));
         results.push(result);
         outcome
     })
@@ -233,15 +235,15 @@ fn measure(
     let mut resumed = 0;
     for device in &plan.devices {
         let mut progress = Progress::new(flags.quiet);
-        let mut visitor = Visitor::new(
+        let mut runner = StateRunner::new(
             plan,
             device.as_ref(),
             journal.as_deref_mut(),
             &mut progress,
             wants_samples,
         );
-        let (mut finished, outcome) = order::run(&mut visitor, flags.verify_only);
-        resumed += visitor.resumed;
+        let (mut finished, outcome) = order::run(&mut runner, flags.verify_only);
+        resumed += runner.resumed;
         if !wants_samples {
             finished.iter_mut().for_each(Row::drop_raw_samples);
         }

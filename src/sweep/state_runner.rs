@@ -7,7 +7,7 @@ use super::benchmark::Prepared;
 use super::plan::Plan;
 use super::progress::Progress;
 use crate::compile;
-use crate::device::{self, Device, FileStamp, Inputs, Scope};
+use crate::device::{self, BufferScope, Device, FileStamp, Inputs};
 use crate::measure::state::{Depth, Ended, State, apply_launch_timeout};
 use crate::model::Result;
 use crate::os::interrupt;
@@ -20,7 +20,7 @@ const PREPARED_AHEAD: usize = 256;
 
 /// Which of a state's measurements this is.
 #[derive(Debug, Clone, Copy)]
-pub struct Turn {
+pub struct Pass {
     pub depth: Depth,
     pub number: u64,
 }
@@ -31,12 +31,12 @@ type Staged<T> = (Result<T>, Inputs);
 type WorkerCheck = Box<dyn Fn() -> bool>;
 
 fn staged<T>(device: Option<&Device>, stage: u64, work: impl FnOnce() -> Result<T>) -> Staged<T> {
-    let scope = Scope::keeping_buffers(device, stage);
+    let scope = BufferScope::keeping_buffers(device, stage);
     (work(), scope.take_inputs())
 }
 
 /// Visits the states of one benchmark on one device.
-pub struct Visitor<'a> {
+pub struct StateRunner<'a> {
     pub plan: &'a Plan,
     pub device: Option<&'a Device>,
     measured_on: Option<Rc<MeasuredOn>>,
@@ -55,7 +55,7 @@ pub struct Visitor<'a> {
     pub resumed: usize,
 }
 
-impl<'a> Visitor<'a> {
+impl<'a> StateRunner<'a> {
     pub fn new(
         plan: &'a Plan,
         device: Option<&'a Device>,
@@ -90,25 +90,25 @@ impl<'a> Visitor<'a> {
         }
     }
 
-    /// Announces visits to the progress bar, ahead of `visit_each`.
+    /// Announces visits to the progress bar, ahead of `run_each`.
     pub fn expect(&self, visits: usize) {
         self.progress.expect(visits as u64);
     }
 
     /// Visits the states at `indices`, in that order, and gives each row to `keep`.
-    pub fn visit_each(
+    pub fn run_each(
         &mut self,
         indices: &[usize],
-        turn: Turn,
+        pass: Pass,
         mut keep: impl FnMut(Row),
     ) -> Result<()> {
         let outcome = indices.iter().enumerate().try_for_each(|(position, &index)| {
             // For `setup` and `prepare` too, and anew because a state may set its own.
             apply_launch_timeout(&self.plan.settings);
             if position % (PREPARED_AHEAD / 2) == 0 {
-                self.prepare_ahead(&indices[position..], turn)?;
+                self.prepare_ahead(&indices[position..], pass)?;
             }
-            let (row, journalled) = self.visit(index, turn)?;
+            let (row, journalled) = self.run_one(index, pass)?;
             self.progress.finished(&self.plan.benchmark.name, &row);
             keep(row);
             journalled
@@ -117,11 +117,11 @@ impl<'a> Visitor<'a> {
         outcome
     }
 
-    fn key(&self, index: usize, turn: Turn) -> String {
-        format!("{} {:?} {} {}", self.fingerprint, turn.depth, turn.number, self.plan.points[index])
+    fn key(&self, index: usize, pass: Pass) -> String {
+        format!("{} {:?} {} {}", self.fingerprint, pass.depth, pass.number, self.plan.points[index])
     }
 
-    fn prepare_ahead(&mut self, upcoming: &[usize], turn: Turn) -> Result<()> {
+    fn prepare_ahead(&mut self, upcoming: &[usize], pass: Pass) -> Result<()> {
         if self.plan.benchmark.prepare.is_none() {
             return Ok(());
         }
@@ -130,7 +130,7 @@ impl<'a> Visitor<'a> {
             if !self
                 .journal
                 .as_ref()
-                .is_some_and(|journal| journal.has_earlier(&self.key(index, turn)))
+                .is_some_and(|journal| journal.has_earlier(&self.key(index, pass)))
             {
                 self.prepared(index);
             }
@@ -167,8 +167,8 @@ impl<'a> Visitor<'a> {
     }
 
     /// The row, and whether the journal took it: on a full disk it must still reach the table.
-    fn visit(&mut self, index: usize, turn: Turn) -> Result<(Row, Result<()>)> {
-        let key = self.key(index, turn);
+    fn run_one(&mut self, index: usize, pass: Pass) -> Result<(Row, Result<()>)> {
+        let key = self.key(index, pass);
         if let Some(row) = self.resume(&key)? {
             self.resumed += 1;
             return Ok((Row { index, ..row }, Ok(())));
@@ -184,7 +184,7 @@ impl<'a> Visitor<'a> {
         self.progress.starting(&benchmark.name, &row);
         let (set_up, setup_inputs) = self.set_up().cloned().unwrap_or((Ok(()), Inputs::default()));
         let (prepared, prepare_inputs) = self.prepared(index).cloned().unzip();
-        if self.plan.rounds() == 1 && turn.depth != Depth::Screen {
+        if self.plan.rounds() == 1 && pass.depth != Depth::Screen {
             self.prepared.remove(&index);
         }
 
@@ -193,12 +193,12 @@ impl<'a> Visitor<'a> {
             row,
             self.device,
             &benchmark.options,
-            turn.depth,
+            pass.depth,
             self.passed.contains(&index),
         ));
         let outcome = set_up.and(prepared.transpose());
         let was_ready = outcome.is_ok();
-        let Ended { mut row, mut inputs, lost_worker, is_lasting } =
+        let Ended { mut row, mut inputs, lost_worker, is_deterministic } =
             state.end(outcome.and_then(|prepared| (benchmark.body)(&state, prepared.as_ref())))?;
         [setup_inputs].iter().chain(&prepare_inputs).for_each(|earlier| inputs.add(earlier));
         if row.status == Status::Ok {
@@ -213,11 +213,11 @@ impl<'a> Visitor<'a> {
             interrupt::sleep(std::time::Duration::from_millis(200))?;
         }
         inputs.kernels.iter().for_each(|used| self.plan.note_kernel(&used.spec));
-        if !self.keeps_samples && turn.depth != Depth::Screen {
+        if !self.keeps_samples && pass.depth != Depth::Screen {
             row.drop_raw_samples();
         }
         // `--resume` tries again what is not in the journal.
-        let journal = self.journal.as_mut().filter(|_| was_ready && is_lasting);
+        let journal = self.journal.as_mut().filter(|_| was_ready && is_deterministic);
         let journalled = journal.map_or(Ok(()), |journal| journal.append(key, &row, &inputs));
         Ok((row, journalled))
     }

@@ -16,9 +16,9 @@ const ASSUMED_DRIFT: f64 = 0.015;
 const HOPELESS: f64 = 1.5;
 /// So few are better told apart by full measurements.
 const FEW_ENOUGH: usize = 3;
-const MOST_PASSES: usize = 20;
+const MAX_PASSES: usize = 20;
 /// Candidates that this many passes in a row did not separate are likely to tie.
-const MOST_IDLE_PASSES: usize = 5;
+const MAX_IDLE_PASSES: usize = 5;
 
 /// The indices of the points that differ only on the tuned axes, group by group.
 pub fn groups<'a>(
@@ -48,34 +48,37 @@ impl Reading {
     }
 }
 
-struct Runner {
+struct Candidate {
     index: usize,
     logs: Vec<f64>,
     variance_within: f64,
 }
 
 pub struct Race {
-    runners: Vec<Runner>,
+    candidates: Vec<Candidate>,
     passes: usize,
     idle_passes: usize,
 }
 
 impl Race {
     pub fn new(indices: &[usize]) -> Self {
-        let runners =
-            indices.iter().map(|&index| Runner { index, logs: Vec::new(), variance_within: 0.0 });
-        Self { runners: runners.collect(), passes: 0, idle_passes: 0 }
+        let candidates = indices.iter().map(|&index| Candidate {
+            index,
+            logs: Vec::new(),
+            variance_within: 0.0,
+        });
+        Self { candidates: candidates.collect(), passes: 0, idle_passes: 0 }
     }
 
-    pub fn runners(&self) -> impl Iterator<Item = usize> {
-        self.runners.iter().map(|runner| runner.index)
+    pub fn candidates(&self) -> impl Iterator<Item = usize> {
+        self.candidates.iter().map(|candidate| candidate.index)
     }
 
     pub fn is_over(&self) -> bool {
         let few_enough = if self.passes == 0 { 1 } else { FEW_ENOUGH };
-        self.runners.len() <= few_enough
-            || self.passes == MOST_PASSES
-            || self.idle_passes == MOST_IDLE_PASSES
+        self.candidates.len() <= few_enough
+            || self.passes == MAX_PASSES
+            || self.idle_passes == MAX_IDLE_PASSES
     }
 
     /// Takes each runner's reading; one with none has failed. Returns those that are now clearly
@@ -86,34 +89,34 @@ impl Race {
     ) -> Vec<(usize, f64)> {
         self.passes += 1;
         let passes = self.passes as f64;
-        self.runners.retain_mut(|runner| {
-            let Some(reading) = reading_of(runner.index) else { return false };
-            runner.logs.push(reading.log);
-            runner.variance_within += (reading.variance - runner.variance_within) / passes;
+        self.candidates.retain_mut(|candidate| {
+            let Some(reading) = reading_of(candidate.index) else { return false };
+            candidate.logs.push(reading.log);
+            candidate.variance_within += (reading.variance - candidate.variance_within) / passes;
             true
         });
 
         // The variance between passes, with the assumption counted as a few observations of it.
         let seen: Vec<f64> = self
-            .runners
+            .candidates
             .iter()
             .filter(|_| self.passes > 1)
-            .map(|runner| stats::variance(&runner.logs))
+            .map(|candidate| stats::variance(&candidate.logs))
             .collect();
         let (degrees, assumed_degrees) = (seen.len() as f64 * (passes - 1.0), 4.0);
         let between = (seen.iter().sum::<f64>() * (passes - 1.0)
             + assumed_degrees * ASSUMED_DRIFT.powi(2))
             / (degrees + assumed_degrees);
-        let estimate = |runner: &Runner| {
+        let estimate = |candidate: &Candidate| {
             let variance = if self.passes == 1 {
-                between + runner.variance_within
+                between + candidate.variance_within
             } else {
-                between.max(runner.variance_within)
+                between.max(candidate.variance_within)
             };
-            (stats::mean(&runner.logs), variance / passes)
+            (stats::mean(&candidate.logs), variance / passes)
         };
         let Some(leader) =
-            self.runners.iter().min_by(|a, b| estimate(a).0.total_cmp(&estimate(b).0))
+            self.candidates.iter().min_by(|a, b| estimate(a).0.total_cmp(&estimate(b).0))
         else {
             return Vec::new();
         };
@@ -122,16 +125,16 @@ impl Race {
         // leader's first two it is the slower.
         let usual_lead = stats::quantile(&stats::sorted(&leader.logs), 0.5);
         let least_gap = if self.passes == 1 { HOPELESS.ln() } else { 0.0 };
-        let is_out = |runner: &Runner| {
-            let (mean, variance) = estimate(runner);
+        let is_out = |candidate: &Candidate| {
+            let (mean, variance) = estimate(candidate);
             mean - lead > CLEARLY * (variance + lead_variance).sqrt()
-                && 2 * runner.logs.iter().filter(|log| *log - usual_lead > least_gap).count()
+                && 2 * candidate.logs.iter().filter(|log| *log - usual_lead > least_gap).count()
                     > self.passes
         };
-        let verdicts: Vec<bool> = self.runners.iter().map(is_out).collect();
+        let verdicts: Vec<bool> = self.candidates.iter().map(is_out).collect();
         let mut verdicts = verdicts.into_iter();
-        let out: Vec<_> = (self.runners.extract_if(.., |_| verdicts.next() == Some(true)))
-            .map(|runner| (runner.index, (stats::mean(&runner.logs) - lead).exp_m1()))
+        let out: Vec<_> = (self.candidates.extract_if(.., |_| verdicts.next() == Some(true)))
+            .map(|candidate| (candidate.index, (stats::mean(&candidate.logs) - lead).exp_m1()))
             .collect();
         self.idle_passes = if out.is_empty() { self.idle_passes + 1 } else { 0 };
         out
@@ -199,7 +202,7 @@ mod tests {
             });
         }
         let mut rows = vec![None; times.len()];
-        for index in race.runners() {
+        for index in race.candidates() {
             let round = |_| Row {
                 measured: Some(Box::new(Measured::new(
                     times_of(
@@ -212,7 +215,7 @@ mod tests {
             };
             rows[index] = Row::of_rounds((0..5).map(round).collect());
         }
-        rank(&mut rows, &race.runners().collect::<Vec<_>>());
+        rank(&mut rows, &race.candidates().collect::<Vec<_>>());
         let found = rows[999].as_ref().is_some_and(|row| row.rank == Some(Rank::Best));
         (found, spent / times.iter().map(|time| 100.0 * time + BATCH_TIME).sum::<f64>())
     }

@@ -2,7 +2,7 @@
 
 use super::benchmark::Benchmark;
 use super::plan;
-use crate::model::flags::{RunFlags, Scope};
+use crate::model::flags::{RunFlags, ScopedFlags};
 use crate::model::space::Point;
 use crate::model::{Error, Result};
 
@@ -43,7 +43,7 @@ impl Benchmark {
         plan::baseline_of(self).map(drop)
     }
 
-    fn points(&self, scope: &Scope) -> Result<Vec<Point>> {
+    fn points(&self, scope: &ScopedFlags) -> Result<Vec<Point>> {
         let mut space = self.space.clone();
         scope.axes.iter().try_for_each(|axis| axis.apply(&mut space))?;
         let mut points = Vec::new();

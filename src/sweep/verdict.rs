@@ -8,7 +8,7 @@ pub fn has_failed(result: &BenchmarkResult) -> bool {
     let mut has_failed = false;
     for (_, rows) in result.by_device() {
         // One shard may hold only the states that do not fit, so that is judged after the merge.
-        if rows.len() == result.state_count && rows.iter().all(|row| row.unfit) {
+        if rows.len() == result.state_count && rows.iter().all(|row| row.unsupported) {
             let reason = rows[0].reason.as_deref().unwrap_or_default();
             notice!("{}: the device can take none of its states; the first: {reason}", result.name);
             has_failed = true;
@@ -30,7 +30,7 @@ fn has_group_without_winner(result: &BenchmarkResult, rows: &[Row]) -> bool {
     lost.retain(|group| {
         let rows = || group.iter().map(|&index| &rows[index]);
         rows().all(|row| row.rank != Some(Rank::Best))
-            && rows().any(|row| row.status == Status::Failed || row.unfit)
+            && rows().any(|row| row.status == Status::Failed || row.unsupported)
     });
     for group in &lost {
         let point = rows[group[0]].point.text_without(&result.tuned_axes);

@@ -3,7 +3,7 @@
 use crate::model::Result;
 
 #[derive(Debug, Clone, Copy)]
-enum State {
+enum Phase {
     Running,
     PausedSince(f64),
 }
@@ -12,7 +12,7 @@ enum State {
 pub struct Stopwatch {
     start: f64,
     closed_pauses: f64,
-    state: State,
+    state: Phase,
 }
 
 /// The time since a stopwatch started.
@@ -30,41 +30,41 @@ impl Reading {
 
 impl Stopwatch {
     pub fn new(now: f64, paused: bool) -> Self {
-        let state = if paused { State::PausedSince(now) } else { State::Running };
+        let state = if paused { Phase::PausedSince(now) } else { Phase::Running };
         Self { start: now, closed_pauses: 0.0, state }
     }
 
     /// `finish_work` waits for pending work and then tells the time, so that the work is charged
     /// to the run. It is not called if the pause is refused.
     pub fn pause(&mut self, finish_work: impl FnOnce() -> Result<f64>) -> Result<()> {
-        let State::Running = self.state else {
+        let Phase::Running = self.state else {
             bail!(Usage, "the timer is already paused; resume it before pausing again");
         };
-        self.state = State::PausedSince(finish_work()?);
+        self.state = Phase::PausedSince(finish_work()?);
         Ok(())
     }
 
     pub fn resume(&mut self, clock: impl FnOnce() -> Result<f64>) -> Result<()> {
-        let State::PausedSince(since) = self.state else {
+        let Phase::PausedSince(since) = self.state else {
             bail!(Usage, "the timer is not paused, so it cannot be resumed");
         };
         self.closed_pauses += clock()? - since;
-        self.state = State::Running;
+        self.state = Phase::Running;
         Ok(())
     }
 
     pub fn pause_start(&self) -> Option<f64> {
         match self.state {
-            State::Running => None,
-            State::PausedSince(since) => Some(since),
+            Phase::Running => None,
+            Phase::PausedSince(since) => Some(since),
         }
     }
 
     /// Counts a pause that is still open, and needs the clock only for that.
     pub fn paused_time(&self, clock: impl FnOnce() -> Result<f64>) -> Result<f64> {
         Ok(match self.state {
-            State::Running => self.closed_pauses,
-            State::PausedSince(_) => self.read(clock()?).paused,
+            Phase::Running => self.closed_pauses,
+            Phase::PausedSince(_) => self.read(clock()?).paused,
         })
     }
 

@@ -47,7 +47,7 @@ pub trait Backend {
         _: ElementType,
         _: &TensorMapSpec,
     ) -> Result<Vec<u8>> {
-        Err(error!(Device, "a tensor map needs a GPU").unfit())
+        Err(error!(Device, "a tensor map needs a GPU").unsupported())
     }
 
     fn create_streams(&mut self, _last: StreamId) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use super::backend::Backend;
 use super::fork::Fork;
-use super::sampler::MOST_GATED_COMMANDS;
+use super::sampler::MAX_GATED_COMMANDS;
 use crate::device::protocol::{Batch, BatchPlan};
 use crate::model::Result;
 
@@ -16,7 +16,7 @@ pub fn run(backend: &mut dyn Backend, plan: &BatchPlan) -> Result<Batch> {
     let commands = all().count().max(1) as u64;
     if !plan.as_graph || backend.graphs().is_none() {
         let may_wait = all().any(|command| backend.may_wait(command));
-        let gated = if may_wait { 0 } else { (MOST_GATED_COMMANDS as u64 / commands).min(2) };
+        let gated = if may_wait { 0 } else { (MAX_GATED_COMMANDS as u64 / commands).min(2) };
         let device_seconds =
             time(backend, plan, plan.repeats, gated, |backend| replay(backend, plan))?;
         return Ok(Batch { repeats: plan.repeats, device_seconds });

@@ -10,7 +10,7 @@ use crate::device::protocol::{Command, GROUP_TIME, Sample, SamplePlan, Step, Wor
 use crate::model::Result;
 
 /// A full queue would block the host, which could then never open the gate.
-pub const MOST_GATED_COMMANDS: usize = 32;
+pub const MAX_GATED_COMMANDS: usize = 32;
 /// NVML's figures change no faster than this.
 const TELEMETRY_PERIOD: Duration = Duration::from_millis(100);
 
@@ -146,7 +146,7 @@ impl Running {
         let may_wait = matches!(step, Step::Run(command) if backend.may_wait(command));
         self.gated = self.gated.map(|queued| queued + 1);
         // One more than the limit leaves room for the stop event.
-        if self.gated.take_if(|queued| may_wait || *queued > MOST_GATED_COMMANDS + 1).is_some() {
+        if self.gated.take_if(|queued| may_wait || *queued > MAX_GATED_COMMANDS + 1).is_some() {
             backend.open_gate();
             self.gate_opened_early = self.events < all_events;
         }

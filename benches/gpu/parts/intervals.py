@@ -14,7 +14,7 @@ from gpu.workspace import Workspace
 WORKLOADS = [spin(10_000), copy(16 * MIB), copy(256 * MIB), matmul(512), matmul(2048)]
 ROUNDS = ["rounds-1", "rounds-5"]
 # For each of ROUNDS. The long series together take less than this too.
-MOST_SECONDS_OF_TRIALS = 60
+MAX_SECONDS_OF_TRIALS = 60
 TARGET = 0.93
 FEWEST_TRIALS = 20
 
@@ -53,7 +53,7 @@ def report(work: Workspace, name: str, trials: Sequence[Trial]) -> list[object]:
 
 def run(work: Workspace) -> None:
     work.need_gpu()
-    seconds = min(MOST_SECONDS_OF_TRIALS, work.seconds_left() / 5)
+    seconds = min(MAX_SECONDS_OF_TRIALS, work.seconds_left() / 5)
     _, states = run_script(
         work, "intervals", "intervals.lua", workloads=WORKLOADS, arguments=[seconds], limit=math.inf
     )

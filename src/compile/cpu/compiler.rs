@@ -12,7 +12,7 @@ use object::{Object, ObjectSymbol};
 use super::instrumented::Instrumented;
 use crate::child;
 use crate::compile::dependencies::Dependencies;
-use crate::compile::job::{Job, hash};
+use crate::compile::job::{CompileRequest, hash};
 use crate::compile::layout::{self, DebugSections};
 use crate::compile::unit::{Treatment, Unit};
 use crate::compile::{CompiledKernel, cache, cpu, diagnostics, identity, shim_headers, signature};
@@ -84,7 +84,7 @@ pub fn describe() -> Result<String> {
     Ok(format!("{} ({})", compiler.name()?, compiler.program.display()))
 }
 
-pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
+pub fn compile(job: &CompileRequest, work: &Path) -> Result<CompiledKernel> {
     let mut unit = Unit::new(job, work, Treatment::ForCpu)?;
     let compiler = find()?;
     let bounds = [("moonwarp_bounds.h", include_str!("../headers/bounds.h"))];

@@ -12,7 +12,7 @@ pub use process::{ROLE, release, serve};
 
 use super::arch::Arch;
 use super::dependencies::Dependencies;
-use super::job::Job;
+use super::job::CompileRequest;
 use super::layout::{self, DebugSections};
 use super::release::Release;
 use super::toolkit::{self, Nvrtc};
@@ -22,7 +22,7 @@ use crate::model::Result;
 
 const BEFORE: &str = "#include <moonwarp_nvrtc.h>\n#include <moonwarp_signature.h>\n";
 
-pub fn compile(job: &Job, work: &Path) -> Result<CompiledKernel> {
+pub fn compile(job: &CompileRequest, work: &Path) -> Result<CompiledKernel> {
     let mut arch = job.arch()?;
     let mut unit = Unit::new(job, work, Treatment::ForNvrtc)?;
     let nvrtc = toolkit::nvrtc(job.need()?)?;

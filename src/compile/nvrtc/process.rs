@@ -19,7 +19,7 @@ use crate::model::{Error, Result, exit};
 /// The first argument that makes this binary such a process.
 pub const ROLE: &str = "__nvrtc";
 /// Bounds whatever NVRTC leaks.
-const MOST_REQUESTS: usize = 256;
+const MAX_REQUESTS: usize = 256;
 
 struct Process {
     _child: Child,
@@ -52,7 +52,7 @@ pub fn ask(request: &Request, slow_headers: Option<&str>) -> Result<Response> {
     drop(pool);
     let idle = idle.filter(|process| {
         let suits = headers.is_none() || process.precompiled.is_none_or(|own| Some(own) == headers);
-        suits && process.library == library && process.served < MOST_REQUESTS
+        suits && process.library == library && process.served < MAX_REQUESTS
     });
     // An idle process may have been ended meanwhile, which is no fault of this request.
     let (process, response) = match idle.and_then(|process| process.ask(request, headers).ok()) {

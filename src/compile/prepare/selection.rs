@@ -132,8 +132,8 @@ impl<'a> Walk<'a> {
 
     fn finish(&mut self) {
         /// Each pass finds the names that are pasted in code which the pass before found.
-        const MOST_PASSES: usize = 16;
-        for _ in 0..MOST_PASSES {
+        const MAX_PASSES: usize = 16;
+        for _ in 0..MAX_PASSES {
             while self.step() {}
             let names = self.unmentioned.keys().copied().filter(|name| self.can_spell(name));
             self.words = names.collect();

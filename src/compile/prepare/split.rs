@@ -111,15 +111,15 @@ fn after_constraint(tokens: &[Token<'_>], mut at: usize) -> usize {
 }
 
 #[derive(Clone)]
-enum Scope {
+enum Enclosure {
     Namespace { name: String, is_inline: bool },
     Linkage { is_c: bool },
 }
 
 /// Where the cut stands. Each branch of an `#if` starts from the same place.
 #[derive(Clone, Default)]
-struct Place {
-    scopes: Vec<Scope>,
+struct Position {
+    scopes: Vec<Enclosure>,
     depth: usize,
 }
 
@@ -129,8 +129,8 @@ struct Splitter<'a> {
     open: Vec<Token<'a>>,
     /// The open item defines a type, so only a `;` ends it.
     defines_type: Option<bool>,
-    place: Place,
-    conditionals: Vec<Place>,
+    place: Position,
+    conditionals: Vec<Position>,
     /// The nesting of the `#if 0` that is being passed over.
     disabled_at: Option<usize>,
 }
@@ -212,10 +212,10 @@ impl<'a> Splitter<'a> {
         let (start, scope) = match (keyword.map(|at| recent + at), &self.open[..]) {
             (Some(at), open) => {
                 let is_inline = open[..at].last().is_some_and(|token| token.text == "inline");
-                (at, Scope::Namespace { name: namespace_name(&open[at + 1..]), is_inline })
+                (at, Enclosure::Namespace { name: namespace_name(&open[at + 1..]), is_inline })
             }
             (_, [.., a, b]) if a.text == "extern" && b.class == Class::Literal => {
-                (self.open.len() - 2, Scope::Linkage { is_c: b.text == "\"C\"" })
+                (self.open.len() - 2, Enclosure::Linkage { is_c: b.text == "\"C\"" })
             }
             _ => return false,
         };
@@ -256,12 +256,12 @@ impl<'a> Splitter<'a> {
         let (mut scope, mut short_scope) = (String::new(), String::new());
         for around in &self.place.scopes {
             match around {
-                Scope::Namespace { name, .. } if name.is_empty() => {}
-                Scope::Namespace { name, is_inline } => {
+                Enclosure::Namespace { name, .. } if name.is_empty() => {}
+                Enclosure::Namespace { name, is_inline } => {
                     scope += &format!("{name}::");
                     short_scope.extend((!is_inline).then(|| format!("{name}::")));
                 }
-                Scope::Linkage { is_c } => is_extern_c |= is_c,
+                Enclosure::Linkage { is_c } => is_extern_c |= is_c,
             }
         }
         self.items.push(Item { tokens, scope, short_scope, is_extern_c });

@@ -100,7 +100,7 @@ fn entry_for(file: &Path, database: &Path) -> Option<Entry> {
 
 fn settings(entry: &Entry) -> BuildSettings {
     /// An options file could name itself.
-    const MOST_OPTION_FILES: usize = 16;
+    const MAX_OPTION_FILES: usize = 16;
     let lists = |list: &str, name: &str| list.split_whitespace().any(|each| each == name);
     let split = |text: &str| shlex::split(text).unwrap_or_default();
     let arguments = entry.arguments.clone().or_else(|| entry.command.as_deref().map(split));
@@ -116,7 +116,7 @@ fn settings(entry: &Entry) -> BuildSettings {
         let mut value =
             || if value.is_empty() { pending.pop().unwrap_or_default() } else { value.into() };
         match name {
-            "@" | "-optf" | "--options-file" if option_files < MOST_OPTION_FILES => {
+            "@" | "-optf" | "--options-file" if option_files < MAX_OPTION_FILES => {
                 option_files += 1;
                 let text = fs::read_to_string(entry.directory.join(value())).unwrap_or_default();
                 pending.extend(split(&text).into_iter().rev());

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 /// A home folder can be a repository, and a search of all of it would not end soon.
-const MOST_ENTRIES: usize = 300_000;
+const MAX_ENTRIES: usize = 300_000;
 /// These hold other projects' files, as do hidden folders.
 const FOREIGN: [&str; 3] = ["node_modules", "site-packages", "conda-meta"];
 
@@ -34,7 +34,7 @@ impl Repository {
             for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
                 entries += 1;
                 let name = entry.file_name();
-                if entries > MOST_ENTRIES {
+                if entries > MAX_ENTRIES {
                     return Self::default();
                 } else if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                     files.entry(name).or_default().push(entry.path());

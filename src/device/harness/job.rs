@@ -12,7 +12,7 @@ use crate::model::element::{ElementType, Number};
 const GPU_BLOCK: u32 = 256;
 /// The same on every machine, so that sums round alike.
 const CPU_BLOCKS: u32 = 256;
-pub const MOST_GATHERED: u64 = 4096;
+pub const MAX_GATHERED: u64 = 4096;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Operation {
@@ -29,7 +29,7 @@ pub enum Operation {
 }
 
 #[derive(Clone, Copy)]
-pub struct Job<'a> {
+pub struct BufferJob<'a> {
     device: &'a Device,
     operation: Operation,
     count: u64,
@@ -95,7 +95,7 @@ impl Scratch {
     pub fn allocate(device: &Device) -> Result<Self> {
         let (blocks, threads, _) = widest(device, 1);
         let total = 8;
-        let of_block = total + Tally::BYTES + 8 * MOST_GATHERED;
+        let of_block = total + Tally::BYTES + 8 * MAX_GATHERED;
         let of_grid = of_block + u64::from(threads) * Tally::BYTES;
         let end = of_grid + u64::from(blocks * threads) * Tally::BYTES;
         let start: Address = device.ask(&Request::Allocate(end))?;
@@ -145,7 +145,7 @@ impl Device {
     }
 }
 
-impl<'a> Job<'a> {
+impl<'a> BufferJob<'a> {
     pub fn on(target: &'a Buffer, operation: Operation) -> Result<Self> {
         Ok(Self {
             device: target.device(),

@@ -4,7 +4,7 @@ mod job;
 
 use std::path::PathBuf;
 
-pub(super) use self::job::{Job, MOST_GATHERED, Operation, Scratch, Tally, word};
+pub(super) use self::job::{BufferJob, MAX_GATHERED, Operation, Scratch, Tally, word};
 use super::handle::Device;
 use crate::compile::{self, Compilation, KernelSpec, Origin};
 use crate::model::Result;

@@ -1,7 +1,7 @@
 //! What a kernel's own text tells of how to launch it. These are hints, so patterns are enough.
 
 use super::scope::{Declarator, Function};
-use super::{Code, Evaluator, Launch, Span, is_like, is_match, types};
+use super::{Code, Evaluator, LaunchSite, Span, is_like, is_match, types};
 use crate::compile::{Parameter, ParameterKind};
 use crate::init::formula::Formula;
 use crate::model::element::ElementType;
@@ -65,7 +65,7 @@ impl<'a> Definition<'a> {
     }
 
     /// Whether `launch` may be of this kernel, and not of an overload.
-    pub fn accepts(&self, launch: &Launch) -> bool {
+    pub fn accepts(&self, launch: &LaunchSite) -> bool {
         let parameters = self.declared_parameters();
         let required = parameters.iter().filter(|each| each.default.is_none()).count();
         launch.template_arguments.len() <= self.template_parameters().len()
@@ -74,7 +74,7 @@ impl<'a> Definition<'a> {
     }
 
     /// Those that `launch` gives or implies, and guesses for the rest.
-    pub fn template_arguments(&self, launch: &Launch) -> TemplateArguments {
+    pub fn template_arguments(&self, launch: &LaunchSite) -> TemplateArguments {
         let mut arguments = TemplateArguments::default();
         for (position, parameter) in self.template_parameters().iter().enumerate() {
             let given = launch.template_arguments.get(position);
@@ -96,7 +96,7 @@ impl<'a> Definition<'a> {
         arguments
     }
 
-    fn deduce(&self, name: &str, launch: &Launch) -> Option<String> {
+    fn deduce(&self, name: &str, launch: &LaunchSite) -> Option<String> {
         let pairs = self.declared_parameters().iter().zip(&launch.arguments);
         let mut typed =
             pairs.filter(|(it, _)| self.code.words(it.span.clone()).any(|word| word == name));

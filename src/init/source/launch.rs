@@ -4,7 +4,7 @@ use super::{Code, Span};
 
 /// A launch, an explicit instantiation, or any other use that gives template arguments.
 #[derive(Clone, Default)]
-pub struct Launch {
+pub struct LaunchSite {
     pub template_arguments: Vec<Span>,
     /// What stands between `<<<` and `>>>`. Only a real launch has any.
     pub configuration: Vec<Span>,
@@ -14,16 +14,16 @@ pub struct Launch {
 
 impl Code {
     /// The real launches come first.
-    pub fn launches(&self, kernel: &str) -> Vec<Launch> {
+    pub fn launches(&self, kernel: &str) -> Vec<LaunchSite> {
         let mut all = Vec::from_iter(self.mentions(kernel).filter_map(|at| self.launch(at)));
         all.sort_by_key(|launch| launch.configuration.is_empty());
         all
     }
 
-    fn launch(&self, name: usize) -> Option<Launch> {
+    fn launch(&self, name: usize) -> Option<LaunchSite> {
         let mention = self.mention(name);
         let mut launch =
-            Launch { template_arguments: mention.template_arguments, ..Launch::default() };
+            LaunchSite { template_arguments: mention.template_arguments, ..LaunchSite::default() };
         let mut open = mention.end;
         if self.words(open..open + 2).eq(["<<", "<"]) {
             let mut statement = self.onwards(open).take_while(|&at| self.token(at) != ";");

@@ -19,7 +19,7 @@ use regex::Regex;
 
 pub use self::definition::{Definition, TemplateArguments};
 pub use self::expression::Evaluator;
-pub use self::launch::Launch;
+pub use self::launch::LaunchSite;
 use crate::compile::KernelSpec;
 
 /// Positions of tokens.

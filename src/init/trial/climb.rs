@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::launcher::{Counts, Failure, Launcher, MAX_TIME, value};
+use super::launcher::{Counts, Failure, MAX_TIME, TrialRunner, value};
 use crate::init::formula::Formula::{self, Block, Number, Size};
 use crate::init::formula::{Operator, Point};
 use crate::init::plan::{Extent, Plan};
@@ -36,7 +36,7 @@ pub struct Climb {
 }
 
 impl Climb {
-    pub fn new(launcher: &Launcher, plan: &Plan, deadline: Instant) -> Self {
+    pub fn new(launcher: &TrialRunner, plan: &Plan, deadline: Instant) -> Self {
         let mut climb = Self { steps: Vec::new(), end: None };
         let top = if plan.launches_with(&Size) { TOP } else { 4 };
         let block = plan.blocks[plan.blocks.len() - 1];
@@ -80,7 +80,7 @@ impl Climb {
 
     fn step(
         &self,
-        launcher: &Launcher,
+        launcher: &TrialRunner,
         plan: &Plan,
         point: Point,
         deadline: Instant,

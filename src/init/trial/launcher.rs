@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use crate::compile::KernelSpec;
 use crate::device::{
-    self, Buffer, Device, DeviceKind, Fill, Kernel, LaunchConfig, Scope, StructField, pack_struct,
+    self, Buffer, BufferScope, Device, DeviceKind, Fill, Kernel, LaunchConfig, StructField,
+    pack_struct,
 };
 use crate::init::formula::{Formula, Point};
 use crate::init::plan::{Argument, Extent, Plan};
@@ -47,14 +48,14 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match error.overrun.as_deref() {
             Some(Overrun::Buffer { offset: ..FAR_BEFORE, .. }) => Self::TooLarge(error),
-            _ if error.unfit => Self::TooLarge(error),
+            _ if error.unsupported => Self::TooLarge(error),
             _ if error.kind == Kind::Timeout => Self::TooSlow(error),
             _ => Self::Other(error),
         }
     }
 }
 
-pub struct Launcher {
+pub struct TrialRunner {
     device: Device,
     kernel: Kernel,
 }
@@ -64,7 +65,7 @@ pub fn value(formula: &Formula, point: Point) -> Result<u64> {
     value.ok_or_else(|| error!(Value, "{formula} is no count where N is {}", point.size))
 }
 
-impl Launcher {
+impl TrialRunner {
     pub fn new(spec: &KernelSpec) -> Result<Self> {
         let device = device::by_index(DeviceKind::Cpu, 0)?;
         device::choose(Some(device.clone()));
@@ -84,7 +85,7 @@ impl Launcher {
         sanitize: bool,
     ) -> Result<Duration, Failure> {
         // A scope frees the buffers, and gives them the random data that a state's would have.
-        let _scope = Scope::enter(Some(&self.device));
+        let _scope = BufferScope::enter(Some(&self.device));
         let mut buffers = Vec::new();
         for (planned, &count) in plan.buffers.iter().zip(counts) {
             let buffer = Buffer::allocate(&self.device, planned.element, count as u64)?;

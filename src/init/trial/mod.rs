@@ -6,7 +6,7 @@ mod launcher;
 use std::time::{Duration, Instant};
 
 use self::climb::{Climb, NOISE, Step};
-use self::launcher::{Failure, Launcher, value};
+use self::launcher::{Failure, TrialRunner, value};
 use super::formula::Formula::{self, Number, Size};
 use super::formula::Point;
 use super::plan::{Extent, Plan, Status};
@@ -25,14 +25,14 @@ const ODD_SIZES: [i64; 14] =
 
 /// A plan that ran in all its states, or else what went wrong with the first of `guesses`.
 pub fn find(spec: &KernelSpec, guesses: &[Plan]) -> Result<Result<Plan, String>> {
-    let launcher = Launcher::new(spec)?;
+    let launcher = TrialRunner::new(spec)?;
     let trial = Trial { launcher, deadline: Instant::now() + PATIENCE };
     let outcome = trial.search(guesses);
     interrupt::check().map(|()| outcome)
 }
 
 struct Trial {
-    launcher: Launcher,
+    launcher: TrialRunner,
     deadline: Instant,
 }
 

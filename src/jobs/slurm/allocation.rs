@@ -15,11 +15,11 @@ pub enum Allocation {
     /// A batch script or salloc's shell, with this many nodes to start the job on.
     Shell(usize),
     /// One of srun's tasks, each on its own node.
-    Task(Place),
+    Task(NodeRank),
 }
 
 #[derive(Clone)]
-pub struct Place {
+pub struct NodeRank {
     pub nodes: usize,
     pub rank: usize,
     pub first_host: String,
@@ -63,7 +63,7 @@ impl Allocation {
         let (Some(rank), Some(hosts)) = (number("SLURM_NODEID"), hosts) else {
             bail!(Usage, "SLURM_NODEID or SLURM_STEP_NODELIST is not set; give --node-rank");
         };
-        Ok(Self::Task(Place { nodes, rank, first_host: first_host(&hosts), job, step }))
+        Ok(Self::Task(NodeRank { nodes, rank, first_host: first_host(&hosts), job, step }))
     }
 
     /// Becomes an srun that runs this same command line on each node. It returns only on failure.

@@ -13,9 +13,9 @@ use std::thread;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::allocation::Place;
-use super::rendezvous::{Door, Node};
-use crate::jobs::{Row, Status, ports};
+use super::allocation::NodeRank;
+use super::rendezvous::{Listener, Node};
+use crate::jobs::{JobRun, Status, ports};
 use crate::model::Result;
 
 const LONGEST_MESSAGE: u64 = 1 << 20;
@@ -35,7 +35,7 @@ pub enum Order {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Failure {
-    Workers(Box<Row>),
+    Workers(Box<JobRun>),
     /// This node's moonwarp has gone, so there can be no other attempt.
     Lost(usize),
 }
@@ -52,14 +52,14 @@ pub fn receive<T: DeserializeOwned>(reader: &mut BufReader<TcpStream>) -> Option
 }
 
 enum Event {
-    Reported(Option<Box<Row>>),
+    Reported(Option<Box<JobRun>>),
     Left,
 }
 
 /// Its threads end with the process.
-pub fn start(place: &Place) -> Result<()> {
-    let door = Door::open(place)?;
-    super::in_background(move || preside(&door.admit_all()?));
+pub fn start(place: &NodeRank) -> Result<()> {
+    let listener = Listener::open(place)?;
+    super::in_background(move || preside(&listener.admit_all()?));
     Ok(())
 }
 

@@ -39,7 +39,7 @@ impl Start {
     }
 }
 
-pub struct Launch<'a> {
+pub struct NodeLaunch<'a> {
     job: &'a Job,
     point: &'a Point,
     /// By attempt and then by rank, or just one if all are the same.
@@ -60,7 +60,7 @@ pub fn workers(job: &Job) -> Result<usize> {
     }
 }
 
-impl<'a> Launch<'a> {
+impl<'a> NodeLaunch<'a> {
     pub fn new(job: &'a Job, point: &'a Point) -> Result<Self> {
         let workers = workers(job)?;
         let world_size = workers.saturating_mul(job.nodes);

@@ -10,12 +10,12 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 
-use super::allocation::Place;
+use super::allocation::NodeRank;
 use super::hub::{self, Failure, Order};
 use super::in_background;
 use super::rendezvous::{self, PATIENCE, RETRY};
 use crate::jobs::outcome::run_name;
-use crate::jobs::{Plan, Row, Status, gpus, validate};
+use crate::jobs::{JobRun, Plan, Status, gpus, validate};
 use crate::model::axis::{Axis, AxisKind};
 use crate::model::space::{Point, Space};
 use crate::model::{Error, Kind, Result, exit};
@@ -26,7 +26,7 @@ const REMINDER: Duration = Duration::from_secs(15);
 const STOP: Signal = Signal::SIGALRM;
 
 /// Runs the plan's one job. The first node writes the last run's row to `report`.
-pub fn run_node(mut plan: Plan, place: Option<&Place>, report: Option<&Path>) -> Result<u8> {
+pub fn run_node(mut plan: Plan, place: Option<&NodeRank>, report: Option<&Path>) -> Result<u8> {
     let points = validate::check(&plan).map_err(Error::bad_input)?.swap_remove(0).points;
     let link = place.map(|place| Link::join(place, workers_here(&plan))).transpose()?;
     let mut exit_code = 0;
@@ -68,7 +68,7 @@ fn space_of(point: &Point) -> Space {
     space
 }
 
-fn run_attempts(plan: &mut Plan, point: &Point, link: Option<&Link>) -> Result<Row> {
+fn run_attempts(plan: &mut Plan, point: &Point, link: Option<&Link>) -> Result<JobRun> {
     let (start, restarts) = (Instant::now(), plan.jobs[0].restarts);
     for attempt in 0.. {
         plan.jobs[0].only_attempt = Some(attempt);
@@ -89,7 +89,7 @@ fn run_attempts(plan: &mut Plan, point: &Point, link: Option<&Link>) -> Result<R
 }
 
 /// The only error is a signal. Any other is this node's failure, which the others must hear of.
-fn attempt_here(plan: &Plan, point: &Point) -> Result<Row> {
+fn attempt_here(plan: &Plan, point: &Point) -> Result<JobRun> {
     let mut row = match crate::jobs::run(plan, false) {
         Ok(mut outcome) => outcome.rows.swap_remove(0),
         Err(error) if error.kind == Kind::Interrupted => return Err(error),
@@ -100,8 +100,8 @@ fn attempt_here(plan: &Plan, point: &Point) -> Result<Row> {
     Ok(row)
 }
 
-fn failed(plan: &Plan, point: &Point, code: u8, reason: impl ToString) -> Row {
-    let mut row = Row::new(&plan.jobs[0], point.clone(), Status::Failed);
+fn failed(plan: &Plan, point: &Point, code: u8, reason: impl ToString) -> JobRun {
+    let mut row = JobRun::new(&plan.jobs[0], point.clone(), Status::Failed);
     row.fail(code, reason);
     row
 }
@@ -116,7 +116,7 @@ struct Link {
 }
 
 impl Link {
-    fn join(place: &Place, workers: usize) -> Result<Self> {
+    fn join(place: &NodeRank, workers: usize) -> Result<Self> {
         if place.rank == 0 {
             hub::start(place)?;
         }
@@ -147,7 +147,7 @@ impl Link {
     }
 
     /// The job's row, and whether all nodes are still there.
-    fn attempt(&self, plan: &mut Plan, point: &Point) -> Result<(Row, bool)> {
+    fn attempt(&self, plan: &mut Plan, point: &Point) -> Result<(JobRun, bool)> {
         let mut own = None;
         let mut order = self.next_order(Some(Instant::now()))?;
         if let Order::Start { master_port, workers } = order {

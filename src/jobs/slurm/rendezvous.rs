@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use nix::sys::socket::{Shutdown, shutdown};
 
-use super::allocation::Place;
+use super::allocation::NodeRank;
 use crate::model::{Error, Result};
 use crate::os::interrupt;
 
@@ -37,13 +37,13 @@ pub fn new_token() -> Result<String> {
 
 /// The first node takes the first that is free. They are below the ports that the kernel hands
 /// out, and torchrun's.
-fn ports(place: &Place) -> [u16; 4] {
+fn ports(place: &NodeRank) -> [u16; 4] {
     let first = place.job.wrapping_mul(31).wrapping_add(place.step) % 9_000;
     [0, 1, 2, 3].map(|number| 20_000 + ((first + number * 2_251) % 9_000) as u16)
 }
 
 /// Only this job's processes can work it out, and it holds for `message` at this port alone.
-fn proof(place: &Place, port: u16, message: &[u8]) -> blake3::Hash {
+fn proof(place: &NodeRank, port: u16, message: &[u8]) -> blake3::Hash {
     let secret = SECRET.map(|name| std::env::var(name).unwrap_or_default()).join(" ");
     let key = blake3::hash(format!("{secret} {} {} {port}", place.job, place.step).as_bytes());
     blake3::keyed_hash(key.as_bytes(), message)
@@ -61,27 +61,27 @@ pub struct Node {
 }
 
 /// Where the first node lets the others in.
-pub struct Door {
-    listener: TcpListener,
-    place: Place,
+pub struct Listener {
+    socket: TcpListener,
+    place: NodeRank,
 }
 
-impl Door {
-    pub fn open(place: &Place) -> Result<Self> {
+impl Listener {
+    pub fn open(place: &NodeRank) -> Result<Self> {
         let ports = ports(place);
         let failed = |cause| Error::io(format!("listen for the nodes on any of {ports:?}"), cause);
         crate::child::prepare().map_err(failed)?;
         let addresses = ports.map(|port| SocketAddr::from((Ipv4Addr::UNSPECIFIED, port)));
-        let listener = TcpListener::bind(&addresses[..]).map_err(failed)?;
-        Ok(Self { listener, place: place.clone() })
+        let socket = TcpListener::bind(&addresses[..]).map_err(failed)?;
+        Ok(Self { socket, place: place.clone() })
     }
 
     /// Waits for every node, and returns them by rank.
     pub fn admit_all(self) -> Option<Vec<Node>> {
-        let (door, (sender, arrivals)) = (Arc::new(self), mpsc::channel());
-        let shared = door.clone();
+        let (listener, (sender, arrivals)) = (Arc::new(self), mpsc::channel());
+        let shared = listener.clone();
         thread::spawn(move || shared.accept_each(&sender));
-        let mut nodes: Vec<Option<Node>> = (0..door.place.nodes).map(|_| None).collect();
+        let mut nodes: Vec<Option<Node>> = (0..listener.place.nodes).map(|_| None).collect();
         let mut missing = nodes.len();
         while missing > 0 {
             let (rank, node) = arrivals.recv().ok()?;
@@ -90,18 +90,18 @@ impl Door {
                 missing -= 1;
             }
         }
-        let _ = shutdown(door.listener.as_raw_fd(), Shutdown::Both);
+        let _ = shutdown(listener.socket.as_raw_fd(), Shutdown::Both);
         nodes.into_iter().collect()
     }
 
     /// Each connection has a thread, so that one which says nothing holds up no other.
     fn accept_each(self: Arc<Self>, arrivals: &Sender<(usize, Node)>) {
-        for stream in self.listener.incoming() {
-            let (door, arrivals) = (self.clone(), arrivals.clone());
-            let admit = move |stream| arrivals.send(door.greet(stream).ok()?).ok();
+        for stream in self.socket.incoming() {
+            let (listener, arrivals) = (self.clone(), arrivals.clone());
+            let admit = move |stream| arrivals.send(listener.greet(stream).ok()?).ok();
             match stream.and_then(|stream| thread::Builder::new().spawn(move || admit(stream))) {
                 Ok(_) => {}
-                // The listener has been shut down.
+                // The socket has been shut down.
                 Err(error) if error.raw_os_error() == Some(libc::EINVAL) => return,
                 Err(_) => thread::sleep(RETRY),
             }
@@ -124,7 +124,7 @@ impl Door {
 }
 
 /// Connects this node to the first one, which may not have started yet.
-pub fn arrive(place: &Place, workers: usize) -> Result<TcpStream> {
+pub fn arrive(place: &NodeRank, workers: usize) -> Result<TcpStream> {
     let (start, host, ports) = (Instant::now(), &*place.first_host, ports(place));
     let failed = |cause| Error::io(format!("reach the first node, {host}, on {ports:?}"), cause);
     let found = (host, 0).to_socket_addrs().map_err(failed)?.filter(SocketAddr::is_ipv4);
@@ -145,7 +145,7 @@ pub fn arrive(place: &Place, workers: usize) -> Result<TcpStream> {
     }
 }
 
-fn knock(address: SocketAddr, place: &Place, workers: usize) -> io::Result<TcpStream> {
+fn knock(address: SocketAddr, place: &NodeRank, workers: usize) -> io::Result<TcpStream> {
     let mut stream = TcpStream::connect_timeout(&address, TO_GREET)?;
     stream.set_nodelay(true)?;
     stream.set_read_timeout(Some(TO_GREET))?;

@@ -5,14 +5,14 @@ use std::io::Write;
 use std::path::Path;
 
 use super::dependencies::{self, Dependencies};
-use super::launch::{self, Launch};
+use super::launch::{self, NodeLaunch};
 use super::queue::{JobState, Queue, States, new_folder};
 use super::script::{Batch, own_path};
 use super::srun;
 use crate::jobs::outcome::run_name;
 use crate::jobs::tail::Relay;
 use crate::jobs::validate::Checked;
-use crate::jobs::{Job, Outcome, Plan, Row, Status, gpus};
+use crate::jobs::{Job, JobRun, Outcome, Plan, Status, gpus};
 use crate::model::sharing::SlurmFlags;
 use crate::model::{Error, Result, exit};
 
@@ -20,7 +20,7 @@ struct Submitted {
     /// Its job's, in the plan.
     place: usize,
     id: String,
-    row: Row,
+    row: JobRun,
     relay: Relay,
     /// What Slurm last said.
     state: Option<JobState>,
@@ -34,10 +34,10 @@ pub fn submit(
     dry_run: bool,
 ) -> Result<Outcome> {
     let launches = plan.jobs.iter().zip(checked).map(|(job, checked)| {
-        let launches = checked.points.iter().map(|point| Launch::new(job, point));
+        let launches = checked.points.iter().map(|point| NodeLaunch::new(job, point));
         check(job).and_then(|()| launches.collect()).map_err(|error| job.blame(error))
     });
-    let launches: Vec<Vec<Launch<'_>>> = launches.collect::<Result<_>>()?;
+    let launches: Vec<Vec<NodeLaunch<'_>>> = launches.collect::<Result<_>>()?;
     let mut queue = Queue::new(dry_run)?;
     let folder = new_folder(dry_run)?;
     let has_several = launches.iter().map(Vec::len).sum::<usize>() > 1;
@@ -59,7 +59,7 @@ pub fn submit(
             order.add(place, &id);
             let prefix = if has_several { format!("[{name}] ") } else { String::new() };
             let (row, relay) =
-                (Row::new(job, point.clone(), Status::Planned), Relay::new(&stem, prefix));
+                (JobRun::new(job, point.clone(), Status::Planned), Relay::new(&stem, prefix));
             runs.push(Submitted { place, id, row, relay, state: None, has_ended: false });
         }
     }
@@ -90,7 +90,7 @@ fn check(job: &Job) -> Result<()> {
     Err(error.bad_input())
 }
 
-fn batch(job: &Job, name: &str, launch: &Launch<'_>, stem: &Path) -> Result<Batch> {
+fn batch(job: &Job, name: &str, launch: &NodeLaunch<'_>, stem: &Path) -> Result<Batch> {
     let workers = launch::workers(job)?;
     let mut words = srun::words(job.nodes);
     words.extend([own_path()?, OsString::from("launch")]);
@@ -180,12 +180,13 @@ impl Submitted {
     /// By the first node's report, unless Slurm itself ended the job.
     fn judge(&mut self, report: &Path) {
         let state = self.state.as_ref().map_or("ended", |state| &state.name);
-        let report =
-            std::fs::read(report).ok().and_then(|json| serde_json::from_slice::<Row>(&json).ok());
+        let report = std::fs::read(report)
+            .ok()
+            .and_then(|json| serde_json::from_slice::<JobRun>(&json).ok());
         let (row, id) = (&mut self.row, &self.id);
         match (state, report) {
             ("COMPLETED" | "FAILED" | "ended", Some(report)) => {
-                *row = Row { point: std::mem::take(&mut row.point), ..report };
+                *row = JobRun { point: std::mem::take(&mut row.point), ..report };
             }
             ("COMPLETED", None) => (row.status, row.code) = (Status::Ok, Some(0)),
             ("FAILED" | "ended", None) => row.fail(

@@ -10,7 +10,7 @@ use mlua::{
 
 use crate::lua::convert::{Fields, Flag};
 use crate::lua::error;
-use crate::measure::{ExecOptions, Launcher, State, TimerAction};
+use crate::measure::{ExecFunction, ExecOptions, State, TimerAction};
 use crate::model::Result;
 
 pub fn options(options: Value) -> mlua::Result<ExecOptions> {
@@ -24,7 +24,7 @@ pub fn options(options: Value) -> mlua::Result<ExecOptions> {
 }
 
 pub fn run(lua: &Lua, state: &Rc<State>, function: Function, options: ExecOptions) -> Result<()> {
-    let mut args = lua.pack_multi(Launch(state.clone()))?;
+    let mut args = lua.pack_multi(LuaLaunch(state.clone()))?;
     if options.timer {
         args.push_back(lua.pack(SampleTimer(state.clone()))?);
     }
@@ -41,7 +41,7 @@ struct LuaLauncher<'a> {
     memory_after_collection: usize,
 }
 
-impl Launcher for LuaLauncher<'_> {
+impl ExecFunction for LuaLauncher<'_> {
     fn call(&mut self) -> Result<()> {
         error::call(self.lua, &self.function, self.args.clone())
     }
@@ -72,9 +72,9 @@ impl Launcher for LuaLauncher<'_> {
     }
 }
 
-struct Launch(Rc<State>);
+struct LuaLaunch(Rc<State>);
 
-impl UserData for Launch {
+impl UserData for LuaLaunch {
     fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
         methods.add_method("get_stream", |_, launch, ()| Ok(launch.0.stream()?));
     }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use mlua::{FromLua, Lua, Table, Value};
 
 use super::{Span, Word, flush_output, variables};
-use crate::jobs::{self, Job, Plan, Ready, Row, Template, Variables, Workers};
+use crate::jobs::{self, Job, JobRun, Plan, Ready, Template, Variables, Workers};
 use crate::lua::axis::point_table;
 use crate::lua::convert::{Count, Fields, Flag, List, expected};
 use crate::lua::session::Session;
@@ -186,7 +186,7 @@ impl<T: PerWorker> FromLua for Template<T> {
     }
 }
 
-fn row_table(lua: &Lua, row: Row) -> mlua::Result<Table> {
+fn row_table(lua: &Lua, row: JobRun) -> mlua::Result<Table> {
     let table = lua.create_table()?;
     table.set("name", row.job)?;
     table.set("axes", point_table(lua, &row.point)?)?;

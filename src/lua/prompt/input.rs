@@ -5,7 +5,7 @@ use super::{Prompt, locals};
 use crate::model::Result;
 
 /// How many of an input's last lines are tried as the start of a closing expression.
-const MOST_TRIES: usize = 4;
+const MAX_TRIES: usize = 4;
 
 impl Prompt<'_> {
     /// Whether more lines could make it valid, and it is not valid yet.
@@ -52,7 +52,7 @@ fn forms(typed: &[u8]) -> impl Iterator<Item = Vec<u8>> {
                 && matches!(token.kind, Kind::Name | Kind::Number)
     };
     let starts = Vec::from_iter(locals::top_level(&tokens).skip(1).filter(may_start_a_statement));
-    let starts = Vec::from_iter(starts.iter().rev().take(MOST_TRIES).map(|&at| tokens[at].start));
+    let starts = Vec::from_iter(starts.iter().rev().take(MAX_TRIES).map(|&at| tokens[at].start));
     let returning = |start| [&typed[..start], b"return ", &typed[start..]].concat();
     [0].into_iter().chain(starts).map(returning).chain([typed.to_vec()])
 }

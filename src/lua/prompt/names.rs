@@ -10,8 +10,8 @@ use crate::lua::help;
 use crate::lua::help::manual::{self, Entry, Form};
 
 /// Of one table, and along a chain of `__index` tables.
-const MOST_KEYS: usize = 100_000;
-const MOST_PARENTS: usize = 16;
+const MAX_KEYS: usize = 100_000;
+const MAX_PARENTS: usize = 16;
 
 impl Prompt<'_> {
     /// Where the word before the cursor starts, and the names that it may be the start of.
@@ -58,7 +58,7 @@ impl Prompt<'_> {
             return methods.chain(fields).map(String::from).collect();
         }
         let pairs = self.lookup_chain(owner).flat_map(|table| {
-            Vec::from_iter(table.pairs::<Value, Value>().flatten().take(MOST_KEYS))
+            Vec::from_iter(table.pairs::<Value, Value>().flatten().take(MAX_KEYS))
         });
         (pairs.filter(|(_, value)| !only_methods || value.is_function()))
             .filter_map(|(key, _)| Some(key.as_string()?.to_string_lossy()))
@@ -73,7 +73,7 @@ impl Prompt<'_> {
             Value::String(_) => parent(self.host.lua.type_metatable::<mlua::LuaString>()),
             _ => owner.as_table().cloned(),
         };
-        std::iter::successors(first, move |table| parent(table.metatable())).take(MOST_PARENTS)
+        std::iter::successors(first, move |table| parent(table.metatable())).take(MAX_PARENTS)
     }
 
     /// The value of the path, such as `rows[1].batch`, that the tokens end with.

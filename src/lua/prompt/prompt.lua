@@ -5,7 +5,7 @@ local metatable_of, sethook = debug.getmetatable, debug.sethook
 local create, resume = coroutine.create, coroutine.resume
 local error, rawget, stdin = error, rawget, io.stdin
 
-local MOST_STEPS = 5000000
+local MAX_STEPS = 5000000
 
 local prompt = {
   -- For each top-level local, a function that returns it and has it as its one upvalue.
@@ -56,7 +56,7 @@ function prompt.call_briefly(body, ...)
     sethook(thread, give_up, "", 1)
     error("it ran for too long", 0)
   end
-  sethook(thread, give_up, "", MOST_STEPS)
+  sethook(thread, give_up, "", MAX_STEPS)
   return resume(thread, ...)
 end
 

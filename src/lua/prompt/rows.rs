@@ -10,12 +10,12 @@ use crate::model::axis::AxisValue;
 use crate::results::units::{byte_rate, duration, item_rate, percent, short_float};
 use crate::results::wording::check_cell;
 
-const MOST_ROWS: usize = 40;
+const MAX_ROWS: usize = 40;
 
 /// A row is a plain table, which the user may have changed, so any field may be amiss.
-struct Row(Table);
+struct LuaRow(Table);
 
-impl Row {
+impl LuaRow {
     fn of(table: &Table) -> Option<Self> {
         let row = Self(table.clone());
         let has_text = |key| row.get::<mlua::LuaString>(key).is_some();
@@ -92,7 +92,7 @@ impl Row {
             let time = self.part(kind).and_then(|times| times.time("mean"));
             lines.extend(time.map(|time| (kind.into(), format!("mean {time}"))));
         }
-        let summaries = self.named_values("summaries").into_iter().take(MOST_ROWS);
+        let summaries = self.named_values("summaries").into_iter().take(MAX_ROWS);
         lines.extend(summaries.map(|(name, value)| (name.clone(), with_unit(&name, &value))));
         lines.extend(Some(("notes".into(), self.remarks())).filter(|(_, text)| !text.is_empty()));
         let width = lines.iter().map(|(label, _)| label.len()).max().unwrap_or_default();
@@ -114,7 +114,7 @@ fn with_unit(summary: &str, value: &AxisValue) -> String {
 
 /// For a row inside another table.
 pub fn one_line(table: &Table) -> Option<String> {
-    let row = Row::of(table)?;
+    let row = LuaRow::of(table)?;
     Some(format!(
         "Row({}: {})",
         row.title(),
@@ -124,17 +124,17 @@ pub fn one_line(table: &Table) -> Option<String> {
 
 /// For a row, or a list of rows.
 pub fn describe(table: &Table) -> Option<String> {
-    if let Some(row) = Row::of(table) {
+    if let Some(row) = LuaRow::of(table) {
         return Some(row.in_full());
     }
-    let items = table.sequence_values::<Table>().take(MOST_ROWS);
-    let rows: Vec<Row> = items.map(|item| Row::of(&item.ok()?)).collect::<Option<_>>()?;
+    let items = table.sequence_values::<Table>().take(MAX_ROWS);
+    let rows: Vec<LuaRow> = items.map(|item| LuaRow::of(&item.ok()?)).collect::<Option<_>>()?;
     let left_out = table.raw_len().saturating_sub(rows.len());
     let end = if left_out > 0 { format!("\n{}", more(left_out)) } else { String::new() };
     (!rows.is_empty()).then(|| listed(&rows) + &end)
 }
 
-fn listed(rows: &[Row]) -> String {
+fn listed(rows: &[LuaRow]) -> String {
     let mut table = comfy_table::Table::new();
     table.load_style(presets::NOTHING).set_header(["", "State", "Median", "Noise", "Batch", ""]);
     for (position, row) in (1..).zip(rows) {

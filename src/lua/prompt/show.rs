@@ -16,15 +16,15 @@ use crate::os::interrupt;
 use crate::results::units;
 
 const WIDTH: usize = 80;
-const MOST_LEVELS: usize = 4;
-const MOST_ENTRIES: usize = 50;
+const MAX_LEVELS: usize = 4;
+const MAX_ENTRIES: usize = 50;
 /// In all the tables of one input's values.
-const MOST_VALUES: usize = 400;
+const MAX_VALUES: usize = 400;
 /// Of one table, to find the first in order.
-const MOST_KEYS_READ: usize = 10_000;
-const MOST_ELEMENTS: u64 = 8;
-const MOST_QUOTED_BYTES: usize = 200;
-const MOST_PLAIN_BYTES: usize = 20_000;
+const MAX_KEYS_READ: usize = 10_000;
+const MAX_ELEMENTS: u64 = 8;
+const MAX_QUOTED_BYTES: usize = 200;
+const MAX_PLAIN_BYTES: usize = 20_000;
 
 impl Prompt<'_> {
     /// Shows a thrown table that has no message, as the prompt shows any table.
@@ -42,15 +42,14 @@ impl Prompt<'_> {
     }
 
     fn printer(&self) -> Printer<'_> {
-        Printer { prompt: self, open: Vec::new(), budget: MOST_VALUES }
+        Printer { prompt: self, open: Vec::new(), budget: MAX_VALUES }
     }
 
     /// `None` if there are no values.
     pub fn show(&self, Values(values): &Values) -> Option<String> {
         let mut printer = self.printer();
-        let mut texts =
-            Vec::from_iter(values.iter().take(MOST_ENTRIES).map(|it| printer.alone(it)));
-        texts.extend((values.len() > MOST_ENTRIES).then(|| more(values.len() - MOST_ENTRIES)));
+        let mut texts = Vec::from_iter(values.iter().take(MAX_ENTRIES).map(|it| printer.alone(it)));
+        texts.extend((values.len() > MAX_ENTRIES).then(|| more(values.len() - MAX_ENTRIES)));
         let gap = if texts.iter().any(|text| text.contains('\n')) { "\n" } else { "\t" };
         (!texts.is_empty()).then(|| texts.join(gap))
     }
@@ -173,7 +172,7 @@ impl Printer<'_> {
         if let Some(row) = rows::one_line(table) {
             return row;
         }
-        let is_cut = self.open.len() == MOST_LEVELS || self.budget == 0;
+        let is_cut = self.open.len() == MAX_LEVELS || self.budget == 0;
         if is_cut || interrupt::pending().is_some() {
             return if table.is_empty() { "{}" } else { "{ … }" }.into();
         }
@@ -184,16 +183,15 @@ impl Printer<'_> {
     }
 
     fn entries(&mut self, table: &Table) -> Vec<String> {
-        let mut pairs =
-            Vec::from_iter(table.pairs::<Value, Value>().flatten().take(MOST_KEYS_READ));
+        let mut pairs = Vec::from_iter(table.pairs::<Value, Value>().flatten().take(MAX_KEYS_READ));
         pairs.sort_by(|(a, _), (b, _)| key_order(a, b));
         let mut entries = Vec::new();
-        for (position, (key, value)) in (1..=MOST_ENTRIES as i64).zip(&pairs) {
+        for (position, (key, value)) in (1..=MAX_ENTRIES as i64).zip(&pairs) {
             if self.budget == 0 {
                 break;
             }
             let label = match key.as_string().map(|name| name.to_string_lossy()) {
-                Some(name) if name.len() < MOST_QUOTED_BYTES && tokens::is_name(&name) => {
+                Some(name) if name.len() < MAX_QUOTED_BYTES && tokens::is_name(&name) => {
                     format!("{name} = ")
                 }
                 _ if key.as_integer() == Some(position) && position <= table.raw_len() as i64 => {
@@ -205,7 +203,7 @@ impl Printer<'_> {
         }
         let known = pairs.len().max(table.raw_len());
         if known > entries.len() {
-            let is_counted = pairs.len() < MOST_KEYS_READ || table.raw_len() >= MOST_KEYS_READ;
+            let is_counted = pairs.len() < MAX_KEYS_READ || table.raw_len() >= MAX_KEYS_READ;
             entries.push(if is_counted {
                 more(known - entries.len())
             } else {
@@ -260,7 +258,7 @@ fn unshown(cause: impl std::fmt::Display) -> String {
 /// As `print` would write it, unless that could upset a terminal.
 fn plain(bytes: &[u8]) -> Option<String> {
     let text = str::from_utf8(bytes).ok()?;
-    let (start, rest) = text.split_at(text.floor_char_boundary(MOST_PLAIN_BYTES));
+    let (start, rest) = text.split_at(text.floor_char_boundary(MAX_PLAIN_BYTES));
     let cut = if rest.is_empty() { String::new() } else { format!("{} bytes", more(rest.len())) };
     let is_harmless = |c: char| !c.is_control() || matches!(c, '\n' | '\t');
     start.chars().all(is_harmless).then(|| format!("{start}{cut}"))
@@ -268,7 +266,7 @@ fn plain(bytes: &[u8]) -> Option<String> {
 
 /// As a Lua string.
 fn quoted(bytes: &[u8]) -> String {
-    let (start, rest) = bytes.split_at(bytes.len().min(MOST_QUOTED_BYTES));
+    let (start, rest) = bytes.split_at(bytes.len().min(MAX_QUOTED_BYTES));
     let mut text = String::from('"');
     for chunk in start.utf8_chunks() {
         for character in chunk.valid().chars() {
@@ -286,7 +284,7 @@ fn quoted(bytes: &[u8]) -> String {
 /// A buffer that was freed or lost says so itself.
 fn with_first_elements(buffer: &Buffer) -> String {
     let mut elements = Vec::new();
-    let first = buffer.slice(0, Some(buffer.count().min(MOST_ELEMENTS)));
+    let first = buffer.slice(0, Some(buffer.count().min(MAX_ELEMENTS)));
     let outcome = first.and_then(|first| {
         first.read(|number| {
             elements.push(match number {
@@ -296,7 +294,7 @@ fn with_first_elements(buffer: &Buffer) -> String {
             Ok(())
         })
     });
-    elements.extend((buffer.count() > MOST_ELEMENTS).then(|| "…".into()));
+    elements.extend((buffer.count() > MAX_ELEMENTS).then(|| "…".into()));
     match outcome {
         Ok(()) => format!("{buffer} {}", braced(&elements, usize::MAX, true)),
         Err(_) => buffer.to_string(),

@@ -8,7 +8,7 @@ use crate::results::Stop;
 
 const FIRST_NOISE_AT: usize = 5;
 const RING: usize = 512;
-const MOST_INVALID: usize = 64;
+const MAX_INVALID: usize = 64;
 
 #[derive(Default)]
 pub struct Stdrel {
@@ -55,7 +55,7 @@ impl StoppingRule for Stdrel {
 
     fn verdict(&mut self, samples: &[f64], _: f64) -> Result<Option<Stop>> {
         converged_if(match self.noises.back() {
-            _ if self.invalid_in_a_row > 0 => self.invalid_in_a_row >= MOST_INVALID,
+            _ if self.invalid_in_a_row > 0 => self.invalid_in_a_row >= MAX_INVALID,
             Some(&noise) if self.total > self.min_time => {
                 noise < self.max_noise
                     || (self.noises.len() > 64

@@ -11,8 +11,8 @@ use crate::model::grouping::grouped;
 use crate::results::{Rank, Status, units};
 use crate::store::nvbench::read::State;
 
-const MOST_MAPS: usize = 12;
-const MOST_VALUES: usize = 32;
+const MAX_MAPS: usize = 12;
+const MAX_VALUES: usize = 32;
 /// The times over the fastest at which the shades of page.css end.
 const SHADES: [f64; 6] = [1.02, 1.05, 1.1, 1.25, 1.5, 2.0];
 
@@ -52,7 +52,7 @@ impl HeatMaps {
         axes.retain(|(count, _)| *count > 1);
         axes.sort_by_key(|(count, _)| std::cmp::Reverse(*count));
         let [(rows, down), (columns, across), hidden @ ..] = &axes[..] else { return None };
-        let most_values = room.marks.isqrt().clamp(8, MOST_VALUES);
+        let most_values = room.marks.isqrt().clamp(8, MAX_VALUES);
         let most_maps = room.marks / 2 / (most_values.min(*rows) * most_values.min(*columns));
         let groups = grouped(part.states.iter().copied(), |state| state.point.text_without(tuned));
         Some(Self {
@@ -62,7 +62,7 @@ impl HeatMaps {
             ),
             shades: SHADES,
             groups: groups.len(),
-            maps: (spread(groups, most_maps.clamp(1, MOST_MAPS)).iter())
+            maps: (spread(groups, most_maps.clamp(1, MAX_MAPS)).iter())
                 .map(|(group, states)| HeatMap::of(group, states, [down, across], most_values))
                 .collect(),
         })

@@ -33,9 +33,9 @@ const TEMPLATES: [(&str, &str); 5] = [
 ];
 
 /// A section is one benchmark on one device.
-const MOST_SECTIONS: usize = 120;
-const MOST_COMPARED_TIMES: usize = 1000;
-const MOST_LABEL_CHARACTERS: usize = 200;
+const MAX_SECTIONS: usize = 120;
+const MAX_COMPARED_TIMES: usize = 1000;
+const MAX_LABEL_CHARACTERS: usize = 200;
 
 /// What one section may draw, so that the page stays small enough to open whatever the sweep.
 #[derive(Clone, Copy)]
@@ -77,7 +77,7 @@ pub fn write(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let parts: Vec<Vec<Part>> = files.iter().map(Part::all_of).collect();
-    let per_file = (MOST_SECTIONS / files.len()).max(1);
+    let per_file = (MAX_SECTIONS / files.len()).max(1);
     let sections = parts.iter().map(|parts| parts.len().min(per_file)).sum::<usize>().max(1);
     let room = Room { rows: (3000 / sections).clamp(10, 1000), marks: 12_000 / sections };
     let run = |(file, parts): (&ResultFile, &Vec<Part>)| Run {
@@ -87,7 +87,7 @@ pub fn write(
         sections_left_out: parts.len().saturating_sub(per_file),
     };
     let mut names: Vec<&str> = Vec::new();
-    for part in parts.iter().flatten().take(MOST_SECTIONS) {
+    for part in parts.iter().flatten().take(MAX_SECTIONS) {
         names.extend(Some(&*part.benchmark.name).filter(|name| !names.contains(name)));
     }
     let page = Page {
@@ -103,7 +103,7 @@ pub fn write(
 }
 
 fn compared(comparison: &Comparison) -> Compared {
-    let listing = comparison.listing(MOST_COMPARED_TIMES);
+    let listing = comparison.listing(MAX_COMPARED_TIMES);
     let lines = listing.tables.iter().flat_map(|table| &table.lines);
     let ends =
         lines.flat_map(|line| [line.ratio, line.interval[0].max(0.5), line.interval[1].min(2.0)]);
@@ -135,7 +135,7 @@ fn ratio_x(ratio: f64, reach: f64) -> f64 {
 }
 
 fn label(text: &str) -> String {
-    clipped(text, MOST_LABEL_CHARACTERS)
+    clipped(text, MAX_LABEL_CHARACTERS)
 }
 
 /// At most `most` of `items`, evenly spaced from the first to the last.

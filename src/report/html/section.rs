@@ -11,9 +11,9 @@ use crate::results::wording::{clipped, counted};
 use crate::results::{Note, Rank, Status, units};
 use crate::store::nvbench::read::{Benchmark, Device, ResultFile, State, Timing};
 
-const MOST_WINNERS: usize = 20;
-const MOST_STATES_OF_A_REASON: usize = 8;
-const MOST_REASON_CHARACTERS: usize = 2000;
+const MAX_WINNERS: usize = 20;
+const MAX_STATES_OF_A_REASON: usize = 8;
+const MAX_REASON_CHARACTERS: usize = 2000;
 
 /// The states of one benchmark on one device.
 pub struct Part<'a> {
@@ -124,7 +124,7 @@ impl Section {
             has_failures: part.states.iter().any(|state| state.status == Status::Failed),
             baseline: baseline
                 .map(|baseline| label(&format!("{}={}", baseline.axis, baseline.value))),
-            winners_left_out: winners.drain(MOST_WINNERS.min(winners.len())..).count(),
+            winners_left_out: winners.drain(MAX_WINNERS.min(winners.len())..).count(),
             winners,
             heat: HeatMaps::of(part, room),
             sweeps,
@@ -187,11 +187,11 @@ fn reasons(part: &Part) -> Vec<Reason> {
         let states = part.states.iter().filter(move |state| state.status == status);
         grouped(states, |state| state.reason.trim()).into_iter().map(move |(text, states)| Reason {
             status: status.name(),
-            text: clipped(text, MOST_REASON_CHARACTERS),
-            states: (states.iter().take(MOST_STATES_OF_A_REASON))
+            text: clipped(text, MAX_REASON_CHARACTERS),
+            states: (states.iter().take(MAX_STATES_OF_A_REASON))
                 .map(|state| label(&state.point.to_string()))
                 .collect(),
-            states_left_out: states.len().saturating_sub(MOST_STATES_OF_A_REASON),
+            states_left_out: states.len().saturating_sub(MAX_STATES_OF_A_REASON),
         })
     };
     [Status::Failed, Status::Skipped].into_iter().flat_map(of_status).collect()

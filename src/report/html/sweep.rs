@@ -15,9 +15,9 @@ use crate::store::nvbench::read::State;
 
 /// As many as page.css has.
 const COLOURS: usize = 10;
-const MOST_AXES: usize = 6;
-const MOST_PANELS: usize = 10;
-const MOST_POINTS: usize = 200;
+const MAX_AXES: usize = 6;
+const MAX_PANELS: usize = 10;
+const MAX_POINTS: usize = 200;
 /// What a plot with no lines costs, in marks.
 const FRAME_MARKS: usize = 30;
 
@@ -73,7 +73,7 @@ pub fn all_of(part: &Part, room: Room) -> (Vec<Sweep>, String) {
     let varies = |axis: &&str| combinations(&timed, &[axis]) > 1;
     let axes: Vec<&str> = part.axes().into_iter().filter(varies).collect();
     let mut numeric: Vec<&str> = axes.iter().copied().filter(is_numeric).collect();
-    let undrawn = numeric.split_off(MOST_AXES.min(numeric.len()));
+    let undrawn = numeric.split_off(MAX_AXES.min(numeric.len()));
     let winners: Vec<Timed> =
         timed.iter().copied().filter(|timed| timed.state.rank == Some(Rank::Best)).collect();
     let sweep = |axis: &&str| {
@@ -121,9 +121,9 @@ impl Sweep {
         let (colours, panels, points) = (names.len(), groups.len(), combinations(states, &[axis]));
         let legend: Vec<String> =
             spread(names, COLOURS).into_iter().map(|(name, _)| name).collect();
-        let most_points = (marks / 2 / legend.len()).clamp(6, MOST_POINTS).min(points);
+        let most_points = (marks / 2 / legend.len()).clamp(6, MAX_POINTS).min(points);
         let most_panels =
-            (marks / 2 / (legend.len() * most_points + FRAME_MARKS)).clamp(1, MOST_PANELS);
+            (marks / 2 / (legend.len() * most_points + FRAME_MARKS)).clamp(1, MAX_PANELS);
 
         let line = |(name, states): (String, Vec<&Timed<'a>>)| {
             let colour = legend.iter().position(|known| *known == name)?;

@@ -24,11 +24,11 @@ pub struct Table {
     columns: Vec<&'static str>,
     has_histograms: bool,
     has_remarks: bool,
-    rows: Vec<Row>,
+    rows: Vec<TableRow>,
 }
 
 #[derive(Serialize)]
-struct Row {
+struct TableRow {
     is_best: bool,
     cells: Vec<String>,
     /// Its time, in hundredths of the longest.
@@ -81,7 +81,7 @@ impl Table {
         let row = |timed: &Timed| {
             let values = axes.iter().map(|axis| label(&value_on(timed.state, axis)));
             let figures = columns.iter().map(|(_, cell)| cell(*timed, peak).unwrap_or_default());
-            Row {
+            TableRow {
                 is_best: timed.state.rank == Some(Rank::Best),
                 cells: values.chain(figures).collect(),
                 bar: (100.0 * timed.timing.centre() / longest).round(),
@@ -89,7 +89,7 @@ impl Table {
                 remarks: remarks(*timed),
             }
         };
-        let rows: Vec<Row> = shown.iter().map(row).collect();
+        let rows: Vec<TableRow> = shown.iter().map(row).collect();
         Self {
             states: all.len(),
             axes: axes.iter().map(|axis| label(axis)).collect(),

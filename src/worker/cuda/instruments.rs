@@ -20,7 +20,7 @@ const WARMING_PROBE: Duration = Duration::from_millis(1);
 /// The clock is steady when this many warming probes in a row agree within `STEADY_SPREAD`.
 const STEADY_PROBES: usize = 50;
 const STEADY_SPREAD: f64 = 0.01;
-const MOST_WARMING_PROBES: usize = 2000;
+const MAX_WARMING_PROBES: usize = 2000;
 /// A cache does not always evict its oldest line, so a clean flush reads this many times its size.
 const CLEAN_FLUSH_FACTOR: u64 = 4;
 
@@ -150,7 +150,7 @@ impl Instruments {
     /// An idle GPU runs at a fraction of its clock, which would count against the first states.
     pub fn warm_up(&self, stream: CUstream) -> Result<()> {
         let mut recent = VecDeque::with_capacity(STEADY_PROBES);
-        for _ in 0..MOST_WARMING_PROBES {
+        for _ in 0..MAX_WARMING_PROBES {
             self.overwrite_l2(stream)?;
             self.probe_clock(stream, WARMING_PROBE)?;
             synchronize()?;

@@ -40,7 +40,7 @@ pub struct Frame {
     failure: [u8; 1024],
 }
 
-pub struct Launch {
+pub struct GridRun {
     pub entry: Entry,
     pub grid: [u32; 3],
     pub block: [u32; 3],
@@ -50,12 +50,12 @@ pub struct Launch {
 }
 
 /// A thread of a launch, shown as "block (3, 0, 0), thread (0, 0, 0)".
-pub struct Place {
+pub struct ThreadIndex {
     block: [u32; 3],
     thread: [u32; 3],
 }
 
-impl Display for Place {
+impl Display for ThreadIndex {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ([a, b, c], [x, y, z]) = (self.block, self.thread);
         write!(f, "block ({a}, {b}, {c}), thread ({x}, {y}, {z})")
@@ -79,7 +79,7 @@ thread_local! {
 
 impl Core {
     /// Runs these blocks on the calling thread.
-    pub fn run(launch: &Launch, blocks: Range<u64>) -> Result<()> {
+    pub fn run(launch: &GridRun, blocks: Range<u64>) -> Result<()> {
         CORE.with(|slot| {
             let core = match slot.get() {
                 Some(core) => core,
@@ -100,13 +100,13 @@ impl Core {
         inspect(unsafe { RUNNING.get().as_ref() })
     }
 
-    pub fn place(&self) -> Place {
+    pub fn place(&self) -> ThreadIndex {
         // SAFETY: only this thread writes the frame, and its kernel has returned or is interrupted.
         let frame = unsafe { &*self.frame.get() };
         // SAFETY: it points to a constant, or to a thread-local of a library that is never unloaded.
         let ([width, height, _], rank) =
             (frame.block, unsafe { frame.thread_rank.read_volatile() });
-        Place {
+        ThreadIndex {
             block: frame.block_index,
             thread: [rank % width, rank / width % height, rank / width / height],
         }
@@ -139,7 +139,7 @@ impl Core {
         })
     }
 
-    fn run_blocks(&self, launch: &Launch, blocks: Range<u64>) -> Result<()> {
+    fn run_blocks(&self, launch: &GridRun, blocks: Range<u64>) -> Result<()> {
         let frame = self.frame.get();
         self.shared_bytes.set(launch.shared_bytes);
         RUNNING.set(self);

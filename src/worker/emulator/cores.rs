@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::core::{Core, Launch, MAX_SHARED_BYTES, MAX_THREADS};
+use super::core::{Core, GridRun, MAX_SHARED_BYTES, MAX_THREADS};
 use super::pool::Pool;
 use super::program::Program;
 use crate::model::Result;
@@ -36,7 +36,7 @@ impl Cores {
         if !arguments.iter().map(Vec::len).eq(program.parameter_sizes.iter().copied()) {
             bail!(Device, "the arguments do not have the sizes of the kernel's parameters");
         }
-        let launch = Launch {
+        let launch = GridRun {
             entry: program.entry,
             grid,
             block,
@@ -67,7 +67,7 @@ struct Blocks {
 }
 
 impl Blocks {
-    fn of(launch: &Launch, cores: usize) -> Result<Self> {
+    fn of(launch: &GridRun, cores: usize) -> Result<Self> {
         let volume = |sides: [u32; 3]| sides.map(u128::from).iter().product::<u128>();
         let (threads, blocks) = (volume(launch.block), volume(launch.grid));
         if !(1..=MAX_THREADS as u128).contains(&threads) {

@@ -144,9 +144,9 @@ void compare_buffers(Launch launch, const Data& data) {
 
 void compute_buffer(Context&, Launch launch, const Data& data) {
   using namespace shim;
-  constexpr u64 MOST_REMEMBERED = 1 << 22;
+  constexpr u64 MAX_REMEMBERED = 1 << 22;
   const auto job = launch.argument<harness::Job>(0);
-  if (job.operation == harness::COMPARE && job.count <= MOST_REMEMBERED) return compare_buffers(launch, data);
+  if (job.operation == harness::COMPARE && job.count <= MAX_REMEMBERED) return compare_buffers(launch, data);
   run_buffer_job(launch, data);
   // This reads what it writes, so a repeat is not to be skipped.
   if (job.operation == harness::DECOY && data[0]) launch.ranges[0].allocation->content = driver.random();

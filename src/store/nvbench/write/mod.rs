@@ -12,7 +12,7 @@ use serde::{Serialize, Serializer};
 use serde_json::ser::{Formatter, PrettyFormatter};
 use serde_json::{Value, json};
 
-use self::state::State;
+use self::state::StateJson;
 pub use self::state::sample_path;
 use crate::device::Properties;
 use crate::model::axis::{Axis, AxisKind, AxisValue};
@@ -182,7 +182,7 @@ impl Serialize for Benchmark<'_> {
             devices: Vec<usize>,
             axes: Vec<AxisKeys<'a>>,
             moonwarp: Value,
-            states: Vec<State<'a>>,
+            states: Vec<StateJson<'a>>,
         }
         let Self { index, result, writer } = *self;
         Keys {
@@ -197,7 +197,7 @@ impl Serialize for Benchmark<'_> {
                 "tune": result.tuned_axes,
                 "baseline": result.baseline.as_ref().map(|(axis, value)| json!({ "axis": axis, "value": value })),
             }),
-            states: result.rows.iter().map(|row| State { row, device: result.properties_of(row), writer }).collect(),
+            states: result.rows.iter().map(|row| StateJson { row, device: result.properties_of(row), writer }).collect(),
         }
         .serialize(serializer)
     }

@@ -55,13 +55,13 @@ impl From<Summary> for TaggedValues {
     }
 }
 
-pub struct State<'a> {
+pub struct StateJson<'a> {
     pub row: &'a Row,
     pub device: Option<&'a Properties>,
     pub writer: &'a Writer,
 }
 
-impl Serialize for State<'_> {
+impl Serialize for StateJson<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
         struct Keys<'a> {

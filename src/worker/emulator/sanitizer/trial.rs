@@ -77,7 +77,7 @@ impl<'a> Trial<'a> {
         blocks: Option<usize>,
         start_block: &dyn Fn(u64),
     ) {
-        let launch = core::Launch {
+        let launch = core::GridRun {
             entry: self.runtime.program.entry,
             grid: self.launch.grid,
             block: self.launch.block,
