@@ -1,9 +1,6 @@
 //! The `-a` flag, on an axis of each type.
 
-use crate::model::Result;
-use crate::model::axis::{Axis, AxisKind, AxisValue};
-use crate::model::axis_syntax::AxisOverride;
-use crate::model::space::{MAX_POINTS, Space};
+use moonwarp::fuzzed::{Axis, AxisKind, AxisOverride, AxisValue, MAX_POINTS, Result, Space};
 
 pub fn check(flag: &str) {
     let range = range_in(flag);

@@ -1,8 +1,9 @@
 //! The readers of `.cubin` and `.ptx` files, and of the C++ symbols in them.
 
-use crate::compile::job::CompileRequest;
-use crate::compile::{KernelSpec, Origin, Target, arch_of_compiled_file, binary, kernel_names};
-use crate::model::Kind;
+use moonwarp::fuzzed::{
+    CompileRequest, KernelSpec, Kind, Origin, Target, arch_of_compiled_file, binary, kernel_names,
+};
+
 use crate::{scratch, written};
 
 pub fn check(bytes: &[u8]) {

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::device::Inputs;
-use crate::store::journal::Journal;
-use crate::results::{Row, summaries};
+use moonwarp::fuzzed::{Inputs, Journal, Row, summaries};
+
 use crate::written;
 
 pub fn check(bytes: &[u8]) {

@@ -1,26 +1,7 @@
-//! Coverage-guided fuzzing of moonwarp's own parsers; see `fuzz/run`. moonwarp has no library, so
-//! its lower layers are compiled into this program.
+//! Coverage-guided fuzzing of moonwarp's own parsers; see `fuzz/run`.
 
 #![no_main]
-#![allow(dead_code, unused_imports, unused_macros, reason = "the upper layers are left out")]
-
-#[macro_use]
-#[path = "../src/model/mod.rs"]
-mod model;
-
-/// Shadows the real one, which would bury libFuzzer's output.
-macro_rules! notice {
-    ($($message:tt)+) => { drop(format!($($message)+)) };
-}
-
-#[path = "../src/child/mod.rs"]
-mod child;
-#[path = "../src/compile/mod.rs"]
-mod compile;
-#[path = "../src/device/mod.rs"]
-mod device;
-#[path = "../src/results/mod.rs"]
-mod results;
+#![cfg_attr(not(feature = "libfuzzer-sys"), allow(dead_code, reason = "only libFuzzer calls it"))]
 
 mod axis;
 mod compiled;

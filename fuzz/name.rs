@@ -1,10 +1,6 @@
 //! Device names.
 
-#[path = "../src/device/name.rs"]
-#[allow(clippy::duplicate_mod, reason = "`device` keeps it private")]
-mod parser;
-
-use parser::{DeviceId, DeviceKind, Name, Pattern};
+use moonwarp::fuzzed::{DeviceId, DeviceKind, Name, Pattern};
 
 pub fn check(text: &str) {
     match text.parse() {

@@ -1,9 +1,10 @@
 //! Source preparation, from the include scan to the text that each compiler gets. What follows a
 //! form feed is the local header `check.cuh`.
 
-use crate::compile::job::CompileRequest;
-use crate::compile::unit::{Treatment, Unit};
-use crate::compile::{KernelSpec, Origin, Target, cpu, kernel_names};
+use moonwarp::fuzzed::{
+    CompileRequest, KernelSpec, Origin, Target, Treatment, Unit, cpu, kernel_names,
+};
+
 use crate::{scratch, written};
 
 pub fn check(bytes: &[u8]) {

@@ -7,10 +7,12 @@ use std::sync::Arc;
 use crate::compile::{self, Compilation, CompiledKernel, DEFAULT_ARCH, KernelSpec, Target};
 use crate::device::{self, DeviceKind, Kernel};
 use crate::lua::Host;
-use crate::model::flags::RunFlags;
 use crate::model::{Error, Kind, Result, exit};
 use crate::os::interrupt;
+use crate::shard::Leader;
 use crate::spec::{self, Outcomes, Spec};
+use crate::sweep::Runner;
+use crate::sweep::config::RunConfig;
 
 pub struct Findings {
     pub kernels: Vec<Arc<CompiledKernel>>,
@@ -42,7 +44,9 @@ fn check_spec(path: &Path, arch: Option<&str>) -> Result<Findings> {
 }
 
 fn check_script(path: &Path, arch: Option<&str>) -> Result<Findings> {
-    let host = Host::new(RunFlags { list: true, ..RunFlags::default() })?;
+    let config = RunConfig { list: true, ..RunConfig::default() };
+    let runner = Runner::new(Box::new(Leader::new(Some(path))));
+    let host = Host::new(config, runner, super::flags::run::parse)?;
     host.only_prepare();
     let named = Kernel::named_during(|| {
         host.run_file(path, &[])?;

@@ -3,7 +3,8 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::compare::{Comparison, Rules, markdown};
+use super::flags::rules::RuleFlags;
+use crate::compare::{Comparison, markdown};
 use crate::model::{Result, exit};
 use crate::os::{self, Destination};
 use crate::store::nvbench::read::ResultFile;
@@ -15,7 +16,7 @@ pub struct Args {
     /// The JSON of the run to judge
     after: PathBuf,
     #[command(flatten)]
-    rules: Rules,
+    rules: RuleFlags,
     /// Write the Markdown to this file too
     #[arg(long = "md", visible_alias = "markdown", value_name = "PATH")]
     markdown: Option<PathBuf>,
@@ -29,7 +30,7 @@ pub fn main(args: &Args) -> Result<u8> {
     let inputs: [&Path; 2] = [&args.before, &args.after];
     copy.map_or(Ok(()), |copy| copy.check(&inputs))?;
     let files = ResultFile::open_all(&inputs)?;
-    let comparison = Comparison::of([&files[0], &files[1]], args.rules)?;
+    let comparison = Comparison::of([&files[0], &files[1]], args.rules.into())?;
 
     let write = |out: &mut dyn Write| markdown::write(&comparison, args.all, out);
     os::print(write)?;

@@ -17,6 +17,6 @@ pub fn main(args: &Args, mut command: clap::Command) -> Result<u8> {
     command = command.args(run.get_arguments().filter(|flag| !flag.is_positional()).cloned());
     // Into memory, since `generate` panics if it cannot write.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut command, env!("CARGO_BIN_NAME"), &mut script);
+    clap_complete::generate(args.shell, &mut command, env!("CARGO_PKG_NAME"), &mut script);
     os::print(|out| out.write_all(&script)).map(|()| exit::SUCCESS)
 }

@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
+use super::flags::run::SlurmFlags;
 use crate::jobs::slurm::{self, Allocation};
 use crate::jobs::{self, Bind, DEFAULT_GRACE, Job, Launcher, Plan, Template, Workers};
 use crate::model::axis::{Axis, AxisKind, AxisValue};
-use crate::model::sharing::SlurmFlags;
+use crate::model::sharing::SlurmConfig;
 use crate::model::space::Space;
 use crate::model::{Error, Result, seconds};
 
@@ -98,7 +99,7 @@ pub struct Args {
 }
 
 pub fn main(mut args: Args) -> Result<u8> {
-    args.slurm.check().map_err(Error::bad_input)?;
+    SlurmConfig::from(args.slurm.clone()).check().map_err(Error::bad_input)?;
     let (max_parallel, dry_run, report) = (args.max_parallel, args.dry_run, args.report.take());
     let allocation = allocation(&mut args).map_err(Error::bad_input)?;
     let commands = args.commands.take();
@@ -119,8 +120,9 @@ pub fn main(mut args: Args) -> Result<u8> {
 
 /// Fills in what Slurm knows of the nodes, unless the user has said which node this is.
 fn allocation(args: &mut Args) -> Result<Allocation> {
-    if args.slurm.slurm {
-        jobs::set_launcher(Launcher::Slurm(args.slurm.clone()));
+    let slurm = SlurmConfig::from(args.slurm.clone());
+    if slurm.slurm {
+        jobs::set_launcher(Launcher::Slurm(slurm));
         return Ok(Allocation::Alone);
     }
     let found = match args.node_rank {

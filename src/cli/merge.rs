@@ -3,56 +3,48 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use crate::model::flags::RunFlags;
+use super::flags::outputs::OutputFlags;
 use crate::model::{Error, Result, exit};
 use crate::os::interrupt;
-use crate::report::Sinks;
+use crate::report::{Outputs, Sinks};
 use crate::shard::merge;
 use crate::store::shard_file::ShardFile;
 use crate::sweep;
 
+const JSONBIN_HELP: &str =
+    "As -o, with the raw samples in folders beside it; the shards must have had --jsonbin";
+
 #[derive(clap::Args)]
+#[command(mut_args(|flag| flag.help_heading(None)))]
+#[command(mut_arg("json", |flag| flag.short('o').visible_alias("output")))]
+#[command(mut_arg("jsonbin", |flag| flag.help(JSONBIN_HELP)))]
 pub struct Args {
     /// The JSON file of each shard, in any order
     #[arg(required = true, value_name = "R.json")]
     files: Vec<PathBuf>,
-    /// Write NVBench's JSON to a file, or to stdout or stderr
-    #[arg(short = 'o', long, visible_alias = "output", value_name = "PATH")]
-    json: Vec<PathBuf>,
-    /// As -o, with the raw samples in folders beside it; the shards must have had --jsonbin
-    #[arg(long, value_name = "PATH")]
-    jsonbin: Vec<PathBuf>,
-    /// Write CSV to a file, or to stdout or stderr
-    #[arg(long, value_name = "PATH")]
-    csv: Vec<PathBuf>,
-    /// Write Markdown to a file, or to stdout or stderr
-    #[arg(long = "md", visible_alias = "markdown", value_name = "PATH")]
-    markdown: Vec<PathBuf>,
-    /// Write one self-contained page of plots
-    #[arg(long, value_name = "PATH")]
-    html: Vec<PathBuf>,
+    #[command(flatten)]
+    outputs: OutputFlags,
     /// Print no table
     #[arg(short, long)]
     quiet: bool,
 }
 
 pub fn main(args: Args) -> Result<u8> {
-    let Args { files, json, jsonbin, csv, markdown, html, quiet } = args;
-    let flags = RunFlags { json, jsonbin, csv, markdown, html, quiet, ..RunFlags::default() };
-    Sinks::check(&flags)?;
-    check_not_overwritten(&files, &flags)?;
+    let (files, outputs) = (args.files, Outputs::new(args.outputs.0, args.quiet, false));
+    outputs.check()?;
+    check_not_overwritten(&files, &outputs)?;
     let results = read(&files).and_then(merge::merge).map_err(as_bad_input)?;
     let mut timed = results.iter().flat_map(|result| &result.rows).filter_map(|row| row.cold());
-    if !flags.jsonbin.is_empty() && timed.any(|cold| cold.raw.is_empty()) {
+    if outputs.wants_samples() && timed.any(|cold| cold.raw.is_empty()) {
         let error =
             error!(Value, "--jsonbin needs samples, which only shards run with --jsonbin keep");
         return Err(error.bad_input());
     }
     let results: Vec<_> = results.into_iter().map(Rc::new).collect();
-    Sinks::default().write(&flags, &results)?;
+    Sinks::default().write(&outputs, &results)?;
     let mut has_failed = false;
     for result in &results {
-        Sinks::show(&flags, result)?;
+        outputs.show(result)?;
         has_failed |= sweep::has_failed(result);
     }
     Ok(if has_failed { exit::FAILURE } else { exit::SUCCESS })
@@ -66,20 +58,8 @@ fn as_bad_input(error: Error) -> Error {
     interrupt::check().err().unwrap_or(error.bad_input())
 }
 
-/// Each output of `flags`, as the flag of `merge` that writes it.
-pub fn outputs(flags: &RunFlags) -> impl Iterator<Item = (&'static str, &PathBuf)> {
-    let lists = [
-        ("--json", &flags.json),
-        ("--jsonbin", &flags.jsonbin),
-        ("--csv", &flags.csv),
-        ("--md", &flags.markdown),
-        ("--html", &flags.html),
-    ];
-    lists.into_iter().flat_map(|(flag, paths)| paths.iter().map(move |path| (flag, path)))
-}
-
-fn check_not_overwritten(files: &[PathBuf], flags: &RunFlags) -> Result<()> {
-    for output in outputs(flags).filter_map(|(_, path)| path.canonicalize().ok()) {
+fn check_not_overwritten(files: &[PathBuf], outputs: &Outputs) -> Result<()> {
+    for output in outputs.files().iter().filter_map(|output| output.path.canonicalize().ok()) {
         if let Some(file) =
             files.iter().find(|file| file.canonicalize().is_ok_and(|it| it == output))
         {

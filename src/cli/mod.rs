@@ -7,22 +7,24 @@ mod compare;
 mod completions;
 mod devices;
 mod doctor;
+mod flags;
 mod init;
 mod kernel_flags;
 mod launch;
-pub mod merge;
+mod merge;
 mod report;
 mod run;
 mod selftest;
 
 use std::ffi::OsString;
 use std::path::Path;
+use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::device;
 use crate::model::{Result, suggest};
 use crate::os::interrupt;
+use crate::{child, compile, device, worker};
 
 #[derive(Parser)]
 #[command(version, about, args_override_self = true)]
@@ -60,8 +62,23 @@ enum Command {
     Completions(completions::Args),
 }
 
-/// Runs the command line and returns its exit code.
-pub fn main(mut args: Vec<OsString>) -> Result<u8> {
+/// Runs a command, or a role in which moonwarp has started itself.
+pub fn main(args: Vec<OsString>) -> ExitCode {
+    if let Some(code) = child::enter(&args) {
+        return code;
+    }
+    let outcome = match args.get(1).and_then(|role| role.to_str()) {
+        Some(compile::nvrtc::ROLE) => compile::nvrtc::serve(),
+        Some(device::WORKER_ROLE) => worker::main(),
+        _ => run_command(args),
+    };
+    ExitCode::from(outcome.unwrap_or_else(|error| {
+        notice!("{error}");
+        error.exit_code
+    }))
+}
+
+fn run_command(mut args: Vec<OsString>) -> Result<u8> {
     if !args.get(1).is_some_and(is_command) {
         args.get(1).and_then(|word| word.to_str()).map_or(Ok(()), refuse_misspelt_command)?;
         args.insert(args.len().min(1), "run".into());

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::compare::{Comparison, Rules};
+use super::flags::rules::RuleFlags;
+use crate::compare::Comparison;
 use crate::model::{Result, exit};
 use crate::os::Destination;
 use crate::report::html;
@@ -17,7 +18,7 @@ pub struct Args {
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
     #[command(flatten)]
-    rules: Rules,
+    rules: RuleFlags,
 }
 
 pub fn main(args: &Args) -> Result<u8> {
@@ -25,7 +26,7 @@ pub fn main(args: &Args) -> Result<u8> {
     page.check(&args.files)?;
     let files = ResultFile::open_all(&args.files)?;
     let comparison = match &files[..] {
-        [before, after] => Some(Comparison::of([before, after], args.rules)),
+        [before, after] => Some(Comparison::of([before, after], args.rules.into())),
         _ => None,
     };
     if let Some(Err(refusal)) = &comparison {

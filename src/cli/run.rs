@@ -4,11 +4,14 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::devices::{self, CpuDevices};
+use super::flags;
+use super::flags::run::RunFlags;
+use crate::jobs::{self, Launcher};
 use crate::lua::{Host, Script};
-use crate::model::flags::RunFlags;
 use crate::model::{Error, Kind, Result, axis_syntax, exit};
-use crate::report::Sinks;
+use crate::shard::{Follower, Leader};
 use crate::sweep::Runner;
+use crate::sweep::config::RunConfig;
 use crate::{device, os, repl, spec, worker};
 
 #[derive(clap::Args)]
@@ -37,8 +40,9 @@ pub struct Args {
     jsonlist_devices: bool,
     #[command(flatten)]
     flags: RunFlags,
-    #[command(flatten)]
-    role: crate::shard::folder::Role,
+    /// Be the follower with this index, of the sweep in this folder
+    #[arg(long, hide = true, num_args = 2)]
+    follow: Vec<PathBuf>,
 }
 
 pub fn main(args: Args) -> Result<u8> {
@@ -55,24 +59,34 @@ pub fn main(args: Args) -> Result<u8> {
     if args.in_process {
         device::serve_workers_in_process(worker::serve);
     }
-    Runner::check(&args.flags)?;
-    args.file.iter().try_for_each(|file| Sinks::check_spares(&args.flags, file))?;
-    if let words @ [_, ..] = &args.flags.scopes.global.devices[..]
-        && args.role.has_devices(&args.flags)
-    {
-        device::choose(select_devices(words)?.into_iter().next());
+    let config = RunConfig::from(args.flags);
+    config.check()?;
+    if !config.only_lists() {
+        config.outputs.check_spares(args.file.as_slice())?;
     }
-    let typed = args.code.is_none().then_some("-".as_ref());
-    args.role.take(args.file.as_deref().or(typed), &args.flags)?;
+    let slurm = Some(&config.sharing.slurm).filter(|it| it.slurm && args.follow.is_empty());
+    match (slurm, &config.scopes.global.devices[..]) {
+        // The devices that `-d` names are then on other machines.
+        (Some(slurm), _) => jobs::set_launcher(Launcher::Slurm(slurm.clone())),
+        (None, []) => {}
+        (None, words) => drop(device::choose(select_devices(words)?.into_iter().next())),
+    }
+    let script = args.file.as_deref().or(args.code.is_none().then_some("-".as_ref()));
+    let runner = Runner::new(match &args.follow[..] {
+        [folder, index] => {
+            Box::new(Follower::new(script, folder, &index.to_string_lossy(), end_follower)?)
+        }
+        _ => Box::new(Leader::new(script)),
+    });
 
     if let Some(file) = args.file.as_deref().filter(|file| spec::is_spec(file)) {
         if args.code.is_some() || args.interactive || !args.args.is_empty() {
             return Err(error!(Usage, "-e, -i and arguments after -- are for scripts").bad_input());
         }
-        return spec::Spec::load(file)?.run(&args.flags);
+        return spec::Spec::load(file)?.run(&config, runner);
     }
 
-    let host = Host::new(args.flags)?;
+    let host = Host::new(config, runner, flags::run::parse)?;
     if args.interactive || args.file.is_none() && args.code.is_none() {
         let code = args.code.as_deref().map(Script::from_command_line);
         let file = args.file.map(|file| host.read_script(&file)).transpose()?;
@@ -86,6 +100,14 @@ pub fn main(args: Args) -> Result<u8> {
     }
     device::finish_queued_work()?;
     Ok(if host.finish()? { exit::SUCCESS } else { exit::FAILURE })
+}
+
+fn end_follower(outcome: Result<()>) -> ! {
+    if let Some(error) = outcome.as_ref().err().filter(|error| error.kind != Kind::Interrupted) {
+        notice!("{error}");
+    }
+    device::stop_workers();
+    std::process::exit(outcome.map_or_else(|error| error.exit_code, |()| exit::SUCCESS).into())
 }
 
 /// A name that is wrong is bad usage. A driver that is missing or broken is not.

@@ -5,13 +5,13 @@ use crate::compile::{KernelSpec, Origin};
 use crate::device::{self, Argument, Buffer, Device, Fill, Kernel, LaunchConfig, Tolerance};
 use crate::measure::{Answer, ExecOptions, State};
 use crate::model::element::{ElementType, Number};
-use crate::model::flags::RunFlags;
 use crate::model::options::Setting;
 use crate::model::{Result, exit};
 use crate::os::{self, interrupt};
 use crate::report::markdown;
 use crate::results::{Measured, Row, Status, units};
-use crate::sweep::{Benchmark, Modifier, Runner};
+use crate::sweep::config::RunConfig;
+use crate::sweep::{Benchmark, Modifier, local};
 
 /// The longest step of a GPU's timer, which is Blackwell's.
 const CLOCK_STEP: f64 = 2.048e-6;
@@ -116,7 +116,7 @@ fn measure(
     for (name, setting) in options {
         benchmark.apply(Modifier::Option((*name).into(), setting.clone()))?;
     }
-    Ok(Runner::run_quietly(&benchmark, &RunFlags::default())?.rows.swap_remove(0))
+    Ok(local::measure_quietly(&benchmark, &RunConfig::default())?.rows.swap_remove(0))
 }
 
 fn timed(row: Row) -> Result<Box<Measured>> {

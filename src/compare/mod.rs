@@ -10,23 +10,14 @@ use self::judge::Pair;
 pub use self::judge::{Judgement, Verdict};
 use self::pairing::Match;
 use crate::model::Result;
-use crate::model::options::{Setting, Unit};
 use crate::results::Status;
 use crate::store::nvbench::read::{Device, ResultFile, TimeKind};
 
-#[derive(Debug, Clone, Copy, clap::Args)]
+#[derive(Debug, Clone, Copy)]
 pub struct Rules {
-    /// The least change that counts as faster or slower
-    #[arg(long, value_name = "PERCENT", default_value = "2%", value_parser = percent)]
+    /// The least change that counts, as a share.
     pub threshold: f64,
-    /// Compare even if the devices differ, pairing them in their order
-    #[arg(long)]
     pub ignore_devices: bool,
-}
-
-fn percent(text: &str) -> Result<f64> {
-    let share = Unit::Share.read(&Setting::Text(format!("{}%", text.trim_end_matches('%').trim())));
-    share.map_err(|_| error!(Value, "expected a percentage from 0, such as 2%"))
 }
 
 /// Something other than its time that changed about a state.

@@ -15,7 +15,7 @@ mod link;
 mod locality;
 mod lock;
 mod modules;
-mod name;
+pub mod name;
 mod npy;
 mod packer;
 mod poison;

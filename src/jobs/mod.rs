@@ -26,14 +26,14 @@ pub use outcome::{JobRun, Outcome, Status, exit_code};
 pub use single::{Exit, Process, Spawn};
 pub use tail::{Relay, Tail};
 
-use crate::model::sharing::SlurmFlags;
+use crate::model::sharing::SlurmConfig;
 use crate::model::{Error, Result};
 
 /// Where this process's plans run.
 #[derive(Clone)]
 pub enum Launcher {
     Here,
-    Slurm(SlurmFlags),
+    Slurm(SlurmConfig),
     /// Another process runs them, so they are only checked.
     Nowhere,
 }

@@ -6,11 +6,12 @@ use std::path::Path;
 
 use mlua::{Function, Lua, Table};
 
-use super::interrupt::Interruptible;
-use super::session::{self, Session};
-use super::{error, interrupt};
-use crate::model::flags::RunFlags;
+use super::error;
+use super::interrupt::{self, Interruptible};
+use super::session::{self, FlagParser, Session};
 use crate::model::{Error, Result};
+use crate::sweep::Runner;
+use crate::sweep::config::RunConfig;
 
 type Module = fn(&Lua) -> mlua::Result<Table>;
 
@@ -55,10 +56,10 @@ impl Script {
 }
 
 impl Host {
-    pub fn new(flags: RunFlags) -> Result<Self> {
+    pub fn new(config: RunConfig, runner: Runner, parse_flags: FlagParser) -> Result<Self> {
         // SAFETY: scripts are the user's own programs, so they get `debug` and C modules too.
         let lua = unsafe { Lua::unsafe_new() };
-        lua.set_app_data(Session::new(flags));
+        lua.set_app_data(Session::new(config, runner, parse_flags));
         error::install(&lua)?;
         let interruptible = interrupt::install(&lua)?;
         let moonwarp = lua.create_table()?;
@@ -95,12 +96,12 @@ impl Host {
                 "a call of bench.register was never given its function, so it registered nothing"
             );
         }
-        let is_asked =
-            !session.waiting.borrow().is_empty() || !session.flags.scopes.selected.is_empty();
+        let is_asked = !session.catalog.borrow().waiting().is_empty()
+            || !session.config.scopes.selected.is_empty();
         if is_asked && !session.has_run.get() {
-            super::bench::run_waiting(&self.lua, &session.flags)?;
+            super::bench::run_waiting(&self.lua, &session.config)?;
         }
-        Ok(!session.runner.borrow().has_failed)
+        Ok(!session.runner.borrow().recorder.has_failed)
     }
 
     /// Also lets `require` find the modules beside it.

@@ -1,38 +1,48 @@
 //! What the modules of one Lua state share: the flags, and the benchmarks with their runner.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use mlua::{AppDataRef, Function, Lua, LuaString, Table, Value};
 
-use crate::model::flags::RunFlags;
-use crate::sweep::{Benchmark, Runner};
+use crate::model::Result;
+use crate::sweep::Runner;
+use crate::sweep::catalog::Catalog;
+use crate::sweep::config::RunConfig;
 
-#[derive(Default)]
+/// Reads the flags that a script passes to `run_all_benchmarks`.
+pub type FlagParser = fn(&[String]) -> Result<RunConfig>;
+
 pub struct Session {
-    pub flags: RunFlags,
+    pub config: RunConfig,
     pub runner: RefCell<Runner>,
-    pub benchmarks: RefCell<Vec<Benchmark>>,
-    /// The positions of the benchmarks that have not run.
-    pub waiting: RefCell<Vec<usize>>,
-    /// Those of them that the script has listed. Registering one's name again replaces it.
-    pub listed: RefCell<BTreeSet<usize>>,
+    pub parse_flags: FlagParser,
+    pub catalog: RefCell<Catalog>,
     /// The script has called `run_all_benchmarks`, which cancels the run at its end.
     pub has_run: Cell<bool>,
     /// Decorators from `bench.register` that have not been given a function.
     pub unused_decorators: Cell<usize>,
     /// Under `moonwarp check`: a run calls the `prepare` functions, and nothing else.
     pub only_prepares: Cell<bool>,
-    /// In the REPL, a benchmark replaces the earlier ones of its name.
-    pub replaces_namesakes: Cell<bool>,
-    /// Of every chunk that the host has run, with its arguments.
+    /// A hash of every chunk that the host has run, with its arguments.
     source: RefCell<blake3::Hasher>,
 }
 
 impl Session {
-    pub fn new(flags: RunFlags) -> Self {
-        Self { flags, ..Self::default() }
+    pub fn new(config: RunConfig, runner: Runner, parse_flags: FlagParser) -> Self {
+        let (catalog, has_run, unused_decorators, only_prepares, source) = Default::default();
+        let runner = RefCell::new(runner);
+        Self {
+            config,
+            runner,
+            parse_flags,
+            catalog,
+            has_run,
+            unused_decorators,
+            only_prepares,
+            source,
+        }
     }
 
     pub fn of(lua: &Lua) -> AppDataRef<'_, Self> {
@@ -40,30 +50,11 @@ impl Session {
     }
 
     pub fn starts_plans(&self) -> bool {
-        !self.flags.only_lists()
+        !self.config.only_lists()
     }
 
     pub fn dry_run(&self) -> bool {
-        self.flags.dry_run
-    }
-
-    /// The positions of the benchmarks that have not been replaced. A method can still rename one,
-    /// so this is not settled when they are registered.
-    pub fn standing(&self) -> Vec<usize> {
-        let benchmarks = self.benchmarks.borrow();
-        if !self.replaces_namesakes.get() {
-            return (0..benchmarks.len()).collect();
-        }
-        let latest: HashMap<_, _> = benchmarks.iter().map(|it| &it.name).zip(0..).collect();
-        let stands = |at: &usize| latest[&benchmarks[*at].name] == *at;
-        (0..benchmarks.len()).filter(stands).collect()
-    }
-
-    pub fn drop_listed_namesakes(&self) {
-        let (benchmarks, listed) = (self.benchmarks.borrow(), self.listed.borrow());
-        let mut waiting = self.waiting.borrow_mut();
-        let latest: HashMap<_, _> = waiting.iter().map(|&at| (&benchmarks[at].name, at)).collect();
-        waiting.retain(|at| !listed.contains(at) || latest[&benchmarks[*at].name] == *at);
+        self.config.dry_run
     }
 
     pub fn add_source(&self, bytes: &[u8]) {

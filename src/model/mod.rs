@@ -8,7 +8,6 @@ pub mod axis_syntax;
 pub mod criterion;
 pub mod element;
 pub mod exit;
-pub mod flags;
 mod float8;
 pub mod grouping;
 pub mod options;

@@ -1,4 +1,4 @@
-//! The flags that share a sweep among GPUs, or send work to Slurm.
+//! How a sweep is shared among GPUs, or sent to Slurm.
 
 use std::fmt::{self, Display};
 use std::str::FromStr;
@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use super::{Error, Result};
 
 const MAX_SHARDS: usize = 100_000;
-pub const HEADING: &str = "Many GPUs and Slurm";
 
 /// One of `count` shares of a sweep.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,26 +44,20 @@ impl Display for Shard {
     }
 }
 
-fn shard_count(text: &str) -> Result<usize> {
+pub fn shard_count(text: &str) -> Result<usize> {
     match text.trim().parse() {
         Ok(count @ 1..=MAX_SHARDS) => Ok(count),
         _ => bail!(Value, "give a number of shards from 1 to {MAX_SHARDS}"),
     }
 }
 
-#[derive(Debug, Clone, Default, clap::Args)]
+#[derive(Debug, Clone, Default)]
 pub struct Sharing {
-    /// Share the states among the selected devices, which must be of one model
-    #[arg(long, help_heading = HEADING, conflicts_with_all = ["shard", "slurm"])]
     pub spread: bool,
-    /// Measure share I of N, from 0; `moonwarp merge` joins the shares' JSON files
-    #[arg(long, value_name = "I/N", help_heading = HEADING, conflicts_with = "slurm")]
     pub shard: Option<Shard>,
-    /// With --slurm, how many tasks of a job array share the states [default: 1]
-    #[arg(long, value_name = "N", help_heading = HEADING, value_parser = shard_count)]
+    /// How many tasks of a Slurm job array share the states.
     pub shards: Option<usize>,
-    #[command(flatten)]
-    pub slurm: SlurmFlags,
+    pub slurm: SlurmConfig,
 }
 
 impl Sharing {
@@ -73,7 +66,7 @@ impl Sharing {
         self.spread || self.slurm.slurm
     }
 
-    /// For what clap cannot see, since a script's flags are layered over the command line's.
+    /// A script's flags are layered over the command line's, so their parser cannot check this.
     pub fn check(&self) -> Result<()> {
         if [self.spread, self.shard.is_some(), self.slurm.slurm].iter().filter(|on| **on).count()
             > 1
@@ -91,7 +84,7 @@ impl Sharing {
             spread: self.spread || lower.spread,
             shard: self.shard.or(lower.shard),
             shards: self.shards.or(lower.shards),
-            slurm: SlurmFlags {
+            slurm: SlurmConfig {
                 slurm: self.slurm.slurm || lower.slurm.slurm,
                 detach: self.slurm.detach || lower.slurm.detach,
                 options: [&lower.slurm.options[..], &self.slurm.options].concat(),
@@ -100,21 +93,14 @@ impl Sharing {
     }
 }
 
-#[derive(Debug, Clone, Default, clap::Args)]
-pub struct SlurmFlags {
-    /// Submit the work through sbatch, and wait for it; Ctrl-C cancels it
-    #[arg(long, help_heading = HEADING)]
+#[derive(Debug, Clone, Default)]
+pub struct SlurmConfig {
     pub slurm: bool,
-    /// With --slurm, return at once and leave the work running
-    #[arg(long, help_heading = HEADING)]
     pub detach: bool,
-    /// With --slurm, an option for sbatch, such as partition=gpu or exclusive
-    #[arg(long = "sbatch", value_name = "NAME[=VALUE]", help_heading = HEADING)]
-    #[arg(allow_hyphen_values = true)]
     pub options: Vec<SbatchOption>,
 }
 
-impl SlurmFlags {
+impl SlurmConfig {
     pub fn check(&self) -> Result<()> {
         match (self.slurm, self.detach, self.options.is_empty()) {
             (false, true, _) => bail!(Usage, "--detach needs --slurm"),

@@ -8,4 +8,5 @@ mod result_file;
 mod sinks;
 pub mod terminal;
 
-pub use sinks::Sinks;
+pub use result_file::{Format, Output};
+pub use sinks::{Outputs, Sinks};

@@ -14,7 +14,8 @@ use crate::results::BenchmarkResult;
 use crate::store::archive::Archive;
 use crate::store::nvbench;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+/// A run's journal lies beside the output whose format comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Format {
     Json,
     JsonWithSamples,
@@ -23,7 +24,25 @@ pub enum Format {
     Html,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+impl Format {
+    pub const ALL: [Self; 5] =
+        [Self::Json, Self::JsonWithSamples, Self::Csv, Self::Markdown, Self::Html];
+
+    /// The flag that asks for this format, and its help.
+    pub fn flag(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Json => ("json", "Write NVBench's JSON to a file, or to stdout or stderr"),
+            Self::JsonWithSamples => {
+                ("jsonbin", "As --json, with the raw samples in folders beside it")
+            }
+            Self::Csv => ("csv", "Write CSV to a file, or to stdout or stderr"),
+            Self::Markdown => ("md", "Write Markdown to a file, or to stdout or stderr"),
+            Self::Html => ("html", "Write a page of plots to a file, or to stdout or stderr"),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Output {
     pub format: Format,
     pub path: PathBuf,

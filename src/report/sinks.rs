@@ -1,13 +1,13 @@
 //! Where results go: the files and streams that the flags name.
 
 use std::collections::HashMap;
+use std::collections::HashSet;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::result_file::{Contents, Format, Output};
 use super::{columns, markdown, terminal};
-use crate::model::flags::RunFlags;
 use crate::model::{Error, Result};
 use crate::os::{output_file, print};
 use crate::results::BenchmarkResult;
@@ -21,23 +21,13 @@ pub struct Sinks {
     archive: Archive,
 }
 
-fn outputs(flags: &RunFlags) -> impl Iterator<Item = Output> {
-    let lists = [
-        (Format::Json, &flags.json),
-        (Format::JsonWithSamples, &flags.jsonbin),
-        (Format::Csv, &flags.csv),
-        (Format::Markdown, &flags.markdown),
-        (Format::Html, &flags.html),
-    ];
-    let mut all = Vec::new();
-    for output in lists.into_iter().flat_map(|(format, paths)| {
-        paths.iter().map(move |path| Output { format, path: path.clone() })
-    }) {
-        if !all.contains(&output) {
-            all.push(output);
-        }
-    }
-    all.into_iter()
+/// The outputs that a run was asked for.
+#[derive(Debug, Clone, Default)]
+pub struct Outputs {
+    files: Vec<Output>,
+    /// No table and no progress.
+    pub quiet: bool,
+    color: bool,
 }
 
 fn print_table(result: &BenchmarkResult, wants_color: bool) -> Result<()> {
@@ -50,11 +40,27 @@ fn print_table(result: &BenchmarkResult, wants_color: bool) -> Result<()> {
     print(|out| out.write_all(terminal::render(result, width, color).as_bytes()))
 }
 
-impl Sinks {
+impl Outputs {
+    pub fn new(mut files: Vec<Output>, quiet: bool, color: bool) -> Self {
+        let mut seen = HashSet::new();
+        files.retain(|output| seen.insert(output.clone()));
+        files.sort_by_key(|output| output.format);
+        Self { files, quiet, color }
+    }
+
+    pub fn over(self, lower: &Self) -> Self {
+        let files = [&lower.files[..], &self.files].concat();
+        Self::new(files, self.quiet || lower.quiet, self.color || lower.color)
+    }
+
+    pub fn files(&self) -> &[Output] {
+        &self.files
+    }
+
     /// Fails now for what would fail after the measuring.
-    pub fn check(flags: &RunFlags) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         let mut files: Vec<PathBuf> = Vec::new();
-        for output in outputs(flags) {
+        for output in &self.files {
             if output.destination().is_stream() && output.format == Format::JsonWithSamples {
                 return Err(error!(
                     Value,
@@ -80,35 +86,44 @@ impl Sinks {
         Ok(())
     }
 
-    pub fn check_spares(flags: &RunFlags, input: &Path) -> Result<()> {
-        let mut outputs = outputs(flags).filter(|_| !flags.only_lists());
-        outputs.try_for_each(|output| output.destination().check(&[input]))
+    /// Refuses an output that would replace one of `inputs`.
+    pub fn check_spares(&self, inputs: &[impl AsRef<Path>]) -> Result<()> {
+        self.files.iter().try_for_each(|output| output.destination().check(inputs))
+    }
+
+    pub fn wants_samples(&self) -> bool {
+        self.files.iter().any(|output| output.format == Format::JsonWithSamples)
     }
 
     /// The file that the journal is kept beside: the first, and JSON if there is one.
-    pub fn journal_anchor(flags: &RunFlags) -> Option<PathBuf> {
-        outputs(flags).find(|output| output.destination().is_plain_file()).map(|output| output.path)
+    pub fn journal_anchor(&self) -> Option<PathBuf> {
+        self.files
+            .iter()
+            .find(|output| output.destination().is_plain_file())
+            .map(|output| output.path.clone())
     }
 
     /// Prints a benchmark's table, unless an output has taken stdout.
-    pub fn show(flags: &RunFlags, result: &BenchmarkResult) -> Result<()> {
-        if flags.quiet || result.rows.is_empty() {
+    pub fn show(&self, result: &BenchmarkResult) -> Result<()> {
+        if self.quiet || result.rows.is_empty() {
             return Ok(());
         }
-        if !outputs(flags).any(|output| output.destination().is_stdout()) {
-            print_table(result, flags.color)?;
+        if !self.files.iter().any(|output| output.destination().is_stdout()) {
+            print_table(result, self.color)?;
         }
         columns::advice(&result.rows)
             .iter()
             .for_each(|advice| notice!("{}: {advice}", result.name));
         Ok(())
     }
+}
 
+impl Sinks {
     /// Tries every output, so that one full disk does not lose the others.
-    pub fn write(&mut self, flags: &RunFlags, results: &[Rc<BenchmarkResult>]) -> Result<()> {
+    pub fn write(&mut self, outputs: &Outputs, results: &[Rc<BenchmarkResult>]) -> Result<()> {
         let new: Vec<&BenchmarkResult> = results.iter().map(Rc::as_ref).collect();
         let (mut outcome, mut run) = (Ok(()), None);
-        for output in outputs(flags) {
+        for output in &outputs.files {
             outcome = outcome.and(if output.destination().is_stream() {
                 output.write_once(&new)
             } else {
@@ -121,8 +136,8 @@ impl Sinks {
     }
 
     /// For a caller that is about to copy the results just written, and has no room for both.
-    pub fn release_rows(&mut self, flags: &RunFlags) {
-        let anchor = Self::journal_anchor(flags).map(|path| output_file::target(&path));
+    pub fn release_rows(&mut self, outputs: &Outputs) {
+        let anchor = outputs.journal_anchor().map(|path| output_file::target(&path));
         if let Some(folder) = anchor.as_deref().and_then(Path::parent) {
             // With no room on the disk either, they stay.
             _ = self.archive.store_latest(folder);

@@ -1,25 +1,22 @@
-//! The folder through which a leader and its followers share a sweep, and both their ends of it.
+//! The folder through which a leader and its followers share a sweep.
 
+use std::collections::VecDeque;
 use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::{self};
 use std::io;
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::delegation::Delegation;
 use super::merge;
-use crate::device::{self, DeviceId};
-use crate::jobs::{self, Launcher, Relay, slurm};
-use crate::model::flags::RunFlags;
-use crate::model::sharing::Shard;
+use crate::device::DeviceId;
+use crate::jobs::{Relay, slurm};
 use crate::model::{Error, Result};
-use crate::os::{self, interrupt, output_file};
-use crate::report::Sinks;
+use crate::os::{interrupt, output_file};
 use crate::results::BenchmarkResult;
 use crate::store::shard_file::ShardFile;
-use crate::sweep::provenance;
-use crate::sweep::team::{self, Follower, Results, Sweep};
+use crate::sweep::recorder::Results;
 
 const MANIFEST: &str = "orders";
 /// The ids of the Slurm jobs that write to the folder, a line each.
@@ -27,90 +24,21 @@ const JOBS: &str = "jobs";
 /// An empty file, made once the shards have been merged.
 pub const MERGED: &str = "merged";
 
-#[derive(clap::Args)]
-pub struct Role {
-    /// Be the follower with this index, of the sweep in this folder
-    #[arg(long, hide = true, num_args = 2)]
-    follow: Option<Vec<PathBuf>>,
-}
-
+/// What a leader tells its followers.
 #[derive(Serialize, Deserialize)]
-struct Manifest {
-    count: usize,
-    devices: Vec<DeviceId>,
-    earlier: Vec<Results>,
+pub struct Manifest {
+    pub count: usize,
+    pub devices: Vec<DeviceId>,
+    /// What each earlier call of the runner gave.
+    pub earlier: VecDeque<Results>,
 }
 
-impl Role {
-    /// Says where this run's jobs go, and lets it lead if other processes can read `file` again.
-    /// That is `-` for standard input and the REPL, and none for `-e`.
-    pub fn take(&self, file: Option<&Path>, flags: &RunFlags) -> Result<()> {
-        if self.follow.is_none() && flags.sharing.slurm.slurm {
-            jobs::set_launcher(Launcher::Slurm(flags.sharing.slurm.clone()));
-        }
-        provenance::begin(file);
-        let is_stream =
-            |file: &Path| file == "-" || file.starts_with("/dev") && !file.starts_with("/dev/shm");
-        if !file.is_some_and(|file| is_stream(file) || output_file::is_special(file)) {
-            team::lead_with(lead);
-        }
-        match self.follow.as_deref() {
-            Some([folder, index]) => follow(folder, index),
-            _ => Ok(()),
-        }
+impl Manifest {
+    pub fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(MANIFEST);
+        let read = || -> io::Result<_> { Ok(serde_json::from_slice(&fs::read(&path)?)?) };
+        read().map_err(|cause| Error::io(format!("read {}", path.display()), cause))
     }
-
-    /// Under `--slurm`, the devices that `-d` names are on other machines.
-    pub fn has_devices(&self, flags: &RunFlags) -> bool {
-        self.follow.is_some() || !flags.sharing.slurm.slurm
-    }
-}
-
-fn lead(sweep: &Sweep<'_>, results: &mut Vec<BenchmarkResult>) -> Result<()> {
-    // What the script has printed comes before what its followers print.
-    os::print(|_| Ok(()))?;
-    match sweep.flags.sharing.spread {
-        true => super::spread::lead(sweep, results),
-        false => super::slurm_array::lead(sweep, results),
-    }
-}
-
-/// Until the follower arrives, it repeats what the leader has done: it shows none of that, and
-/// starts no job.
-fn follow(folder: &Path, index: &Path) -> Result<()> {
-    let path = folder.join(MANIFEST);
-    let read = || -> io::Result<_> {
-        let manifest: Manifest = serde_json::from_slice(&fs::read(&path)?)?;
-        let index =
-            index.to_string_lossy().parse::<usize>().ok().filter(|&index| index < manifest.count);
-        Ok((manifest, index.ok_or(io::Error::other("it has no such shard"))?))
-    };
-    let (manifest, index) =
-        read().map_err(|cause| Error::io(format!("read {}", path.display()), cause))?;
-    let device = manifest.devices.get(index).map(|id| device::by_index(id.kind, id.index as i128));
-    let device = device.transpose()?;
-    if device.is_some() {
-        device::choose(device.clone());
-    }
-    let silence = || -> io::Result<_> {
-        let stdout = io::stdout().as_fd().try_clone_to_owned()?;
-        nix::unistd::dup2_stdout(File::create("/dev/null")?)?;
-        Ok(stdout)
-    };
-    let stdout = silence().map_err(|cause| Error::io("set stdout aside", cause))?;
-    jobs::set_launcher(Launcher::Nowhere);
-    team::follow(Follower {
-        earlier: manifest.earlier.into(),
-        shard: Shard { index, count: manifest.count },
-        device,
-        output: folder.join(format!("{index}.json")),
-        arrive: Box::new(move || {
-            let _ = os::print(|_| Ok(()));
-            let _ = nix::unistd::dup2_stdout(stdout);
-            jobs::set_launcher(Launcher::Here);
-        }),
-    });
-    Ok(())
 }
 
 /// For each shard I, it holds `I.json`, its journal, `I.out` and `I.err`.
@@ -123,22 +51,22 @@ pub struct Folder {
 
 impl Folder {
     /// `R.json.shards/1` for a script's first sweep, if the run has an output file.
-    pub fn beside_output(sweep: &Sweep<'_>, count: usize) -> Result<Option<Self>> {
-        let Some(output) = Sinks::journal_anchor(sweep.flags) else { return Ok(None) };
+    pub fn beside_output(call: &Delegation<'_>, count: usize) -> Result<Option<Self>> {
+        let Some(output) = call.config.outputs.journal_anchor() else { return Ok(None) };
         // Checking answers must not cost the measurements that the journals hold.
-        let purpose = if sweep.flags.verify_only { "verify-" } else { "" };
-        let name = format!("{purpose}{}", sweep.earlier.len() + 1);
+        let purpose = if call.config.verify_only { "verify-" } else { "" };
+        let name = format!("{purpose}{}", call.earlier.len() + 1);
         let path = output.with_added_extension("shards").join(name);
         let path =
             std::path::absolute(&path).map_err(|cause| output_file::unwritable(&path, cause))?;
         Ok(Some(Self { path, count, is_kept: true }))
     }
 
-    /// Clears away an earlier run, except under `--resume` its journals, and writes the orders.
-    pub fn prepare(&self, sweep: &Sweep<'_>) -> Result<()> {
+    /// Clears away an earlier run, except under `--resume` its journals, and writes the manifest.
+    pub fn prepare(&self, call: &Delegation<'_>) -> Result<()> {
         self.check_not_in_use()?;
         let failed = |cause| output_file::unwritable(&self.path, cause);
-        if !sweep.flags.resume && self.path.join(MANIFEST).exists() {
+        if !call.config.resume && self.path.join(MANIFEST).exists() {
             self.discard().map_err(failed)?;
         }
         let stems = (0..self.count).map(|index| self.stem(index));
@@ -149,8 +77,8 @@ impl Folder {
         }
         let manifest = Manifest {
             count: self.count,
-            devices: sweep.devices.clone(),
-            earlier: sweep.earlier.into(),
+            devices: call.devices.clone(),
+            earlier: call.earlier.iter().cloned().collect(),
         };
         output_file::replace(&self.path.join(MANIFEST), |file| {
             serde_json::to_writer(file, &manifest).map_err(|cause| failed(cause.into()))

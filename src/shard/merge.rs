@@ -78,7 +78,7 @@ fn check_alike(files: &[ShardFile]) -> Result<()> {
 fn difference(a: &BenchmarkResult, b: &BenchmarkResult) -> Option<String> {
     let name = &a.name;
     let options = |result: &BenchmarkResult| Some(result.part.as_ref()?.options_digest.clone());
-    let kept = |result: &BenchmarkResult| result.part.as_ref()?.states_digest.clone();
+    let kept = |result: &BenchmarkResult| Some(result.part.as_ref()?.states_digest.clone());
     let [models, other_models] =
         [a, b].map(|result| result.devices.iter().map(model).collect::<Vec<_>>());
     Some(if a.name != b.name {
@@ -90,7 +90,7 @@ fn difference(a: &BenchmarkResult, b: &BenchmarkResult) -> Option<String> {
         format!("'{name}' ran on different device models: {models} and {others}")
     } else if a.axes != b.axes {
         format!("'{name}' has different axes; give every shard the same -a")
-    } else if a.state_count != b.state_count || kept(a).zip(kept(b)).is_some_and(|(a, b)| a != b) {
+    } else if a.state_count != b.state_count || kept(a) != kept(b) {
         format!("'{name}' has different states; its 'where' must answer alike in every shard")
     } else if options(a) != options(b) {
         format!("'{name}' ran with different options; give every shard the same flags")
@@ -149,7 +149,7 @@ fn join(files: Vec<ShardFile>) -> Vec<BenchmarkResult> {
     merged
 }
 
-/// For files with no `states_digest`, this is what shows that a `where` varied.
+/// Shards that agree can still have been edited, or have lost rows.
 fn check_each_state_once(result: &BenchmarkResult) -> Result<()> {
     let mut seen = HashSet::new();
     let doubled =

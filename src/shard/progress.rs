@@ -2,10 +2,10 @@
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::delegation::Delegation;
 use super::folder::Folder;
 use crate::jobs::{Relay, Tail};
 use crate::store::journal::Journal;
-use crate::sweep::team::Sweep;
 
 pub struct ShardProgress {
     bar: ProgressBar,
@@ -14,10 +14,13 @@ pub struct ShardProgress {
 }
 
 impl ShardProgress {
-    pub fn new(folder: &Folder, sweep: &Sweep<'_>) -> Self {
+    pub fn new(folder: &Folder, call: &Delegation<'_>) -> Self {
         let style = ProgressStyle::with_template("{bar:24} {pos}/{len}, {eta} left  {wide_msg}");
-        let bar =
-            if sweep.flags.quiet { ProgressBar::hidden() } else { ProgressBar::new(sweep.visits) };
+        let bar = if call.config.outputs.quiet {
+            ProgressBar::hidden()
+        } else {
+            ProgressBar::new(call.visits)
+        };
         let shards = (0..folder.count).map(|index| folder.stem(index)).map(|stem| {
             let journal = Journal::path_beside(&stem.with_extension("json"));
             (Relay::new(&stem, String::new()), Tail::new(journal))

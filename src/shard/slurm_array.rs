@@ -1,44 +1,40 @@
 //! `--slurm --shards N`: a follower for each task of a job array.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::Write;
 
+use super::delegation::Delegation;
 use super::folder::{Folder, MERGED};
 use super::progress::ShardProgress;
 use crate::jobs::slurm::{self, Batch, JobState, Queue, States, own_path, quote};
 use crate::model::Result;
 use crate::model::sharing::SbatchOption;
+use crate::report::Output;
 use crate::results::BenchmarkResult;
-use crate::sweep::team::Sweep;
 
 /// Of the user's options, those that the job which merges needs too. It needs no GPU.
 const FOR_MERGING: [&str; 7] =
     ["account", "partition", "qos", "reservation", "time", "mem", "wckey"];
 
-thread_local! {
-    static HAS_DETACHED: Cell<bool> = const { Cell::new(false) };
-}
-
-pub fn lead(sweep: &Sweep<'_>, results: &mut Vec<BenchmarkResult>) -> Result<()> {
-    let (sharing, dry_run) = (&sweep.flags.sharing, sweep.flags.dry_run);
-    let count = sharing.shards.unwrap_or(1).min(sweep.states.unwrap_or(usize::MAX).max(1));
+pub fn lead(call: &Delegation<'_>, results: &mut Vec<BenchmarkResult>) -> Result<()> {
+    let (sharing, dry_run) = (&call.config.sharing, call.config.dry_run);
+    let count = sharing.shards.unwrap_or(1).min(call.states.unwrap_or(usize::MAX).max(1));
     let mut queue = Queue::new(dry_run)?;
-    let folder = choose_folder(sweep, count)?;
-    let batch = array(sweep, &folder)?;
+    let folder = choose_folder(call, count)?;
+    let batch = array(call, &folder)?;
     if !dry_run {
-        folder.prepare(sweep)?;
+        folder.prepare(call)?;
     }
     let id = queue.submit(batch, &folder.path.join("shards.sh"))?;
     if !dry_run {
         folder.note_jobs(queue.ids())?;
-        let states = sweep.states.map_or("the".into(), |states| states.to_string());
+        let states = call.states.map_or("the".into(), |states| states.to_string());
         let logs = folder.path.display();
         notice!("{states} states in {count} shards are Slurm job {id}; its logs are in {logs}");
     }
     if sharing.slurm.detach {
-        let merger = queue.submit(merger(sweep, &folder, &id)?, &folder.path.join("merge.sh"))?;
+        let merger = queue.submit(merger(call, &folder, &id)?, &folder.path.join("merge.sh"))?;
         if !dry_run {
             folder.note_jobs(queue.ids())?;
             notice!("job {merger} will merge them");
@@ -49,7 +45,7 @@ pub fn lead(sweep: &Sweep<'_>, results: &mut Vec<BenchmarkResult>) -> Result<()>
     } else if dry_run {
         return Ok(());
     }
-    let mut tasks = Tasks::new(id, &folder, sweep);
+    let mut tasks = Tasks::new(id, &folder, call);
     // Its only error is Ctrl-C, which `gather` reports once it has saved what there is.
     let _ = queue.wait(|states| tasks.update(states));
     let Tasks { fates, progress, .. } = tasks;
@@ -57,20 +53,14 @@ pub fn lead(sweep: &Sweep<'_>, results: &mut Vec<BenchmarkResult>) -> Result<()>
     folder.gather(results, |index| fates[index].clone().unwrap_or("cancelled".into()))
 }
 
-fn choose_folder(sweep: &Sweep<'_>, count: usize) -> Result<Folder> {
-    let detach = sweep.flags.sharing.slurm.detach;
-    let error = match Folder::beside_output(sweep, count)? {
-        _ if HAS_DETACHED.replace(detach) => {
-            error!(
-                Usage,
-                "after --detach there are no results to go on from; run the benchmarks in one call"
-            )
-        }
+fn choose_folder(call: &Delegation<'_>, count: usize) -> Result<Folder> {
+    let detach = call.config.sharing.slurm.detach;
+    let error = match Folder::beside_output(call, count)? {
         Some(folder) => return Ok(folder),
         None if detach => error!(Usage, "with --detach the results need a file; add --json PATH"),
         None => {
             return Ok(Folder {
-                path: slurm::new_folder(sweep.flags.dry_run)?,
+                path: slurm::new_folder(call.config.dry_run)?,
                 count,
                 is_kept: false,
             });
@@ -79,7 +69,7 @@ fn choose_folder(sweep: &Sweep<'_>, count: usize) -> Result<Folder> {
     Err(error.bad_input())
 }
 
-fn array(sweep: &Sweep<'_>, folder: &Folder) -> Result<Batch> {
+fn array(call: &Delegation<'_>, folder: &Folder) -> Result<Batch> {
     let [before, after] = folder.follower_words();
     let mut command = Batch::exec(&[vec![own_path()?], before].concat());
     command += " \"$SLURM_ARRAY_TASK_ID\"";
@@ -88,19 +78,20 @@ fn array(sweep: &Sweep<'_>, folder: &Folder) -> Result<Batch> {
     batch.set("array", format!("0-{}", folder.count - 1));
     batch.set("nodes", 1);
     batch.set("ntasks", 1);
-    if sweep.needs_gpu {
+    if call.needs_gpu {
         batch.set("gres", "gpu:1");
     }
     batch.switch_on("requeue");
     batch.log_to(&folder.path, "%a")?;
-    batch.apply(&sweep.flags.sharing.slurm.options);
+    batch.apply(&call.config.sharing.slurm.options);
     Ok(batch)
 }
 
-fn merger(sweep: &Sweep<'_>, folder: &Folder, array: &str) -> Result<Batch> {
+fn merger(call: &Delegation<'_>, folder: &Folder, array: &str) -> Result<Batch> {
     let mut words: Vec<OsString> = vec![own_path()?, "merge".into(), "--quiet".into()];
-    for (flag, path) in crate::cli::merge::outputs(sweep.flags) {
-        words.push([flag.as_ref(), path.as_os_str()].join("=".as_ref()));
+    for Output { format, path } in call.config.outputs.files() {
+        let flag = OsString::from(format!("--{}", format.flag().0));
+        words.push([&flag, path.as_os_str()].join("=".as_ref()));
     }
     let words: Vec<_> = words.iter().map(quote).collect();
     let shards = format!("{}/{{0..{}}}.json", quote(&folder.path), folder.count - 1);
@@ -110,7 +101,7 @@ fn merger(sweep: &Sweep<'_>, folder: &Folder, array: &str) -> Result<Batch> {
     batch.log_to(&folder.path, "merge")?;
     batch.wait_for([format!("afterany:{array}")]);
     let is_needed = |option: &&SbatchOption| FOR_MERGING.contains(&&*option.name);
-    batch.apply(sweep.flags.sharing.slurm.options.iter().filter(is_needed));
+    batch.apply(call.config.sharing.slurm.options.iter().filter(is_needed));
     Ok(batch)
 }
 
@@ -124,9 +115,9 @@ struct Tasks {
 }
 
 impl Tasks {
-    fn new(id: String, folder: &Folder, sweep: &Sweep<'_>) -> Self {
-        let (progress, fates) = (ShardProgress::new(folder, sweep), vec![None; folder.count]);
-        Self { id, progress, fates, tally: String::new(), is_quiet: sweep.flags.quiet }
+    fn new(id: String, folder: &Folder, call: &Delegation<'_>) -> Self {
+        let (progress, fates) = (ShardProgress::new(folder, call), vec![None; folder.count]);
+        Self { id, progress, fates, tally: String::new(), is_quiet: call.config.outputs.quiet }
     }
 
     fn update(&mut self, states: &States) {

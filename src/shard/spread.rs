@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 
+use super::delegation::Delegation;
 use super::folder::Folder;
 use super::progress::ShardProgress;
 use crate::child::{self, Group, Program, Role, Rules, Streams};
@@ -14,16 +15,15 @@ use crate::jobs::Relay;
 use crate::model::{Error, Result};
 use crate::os::{interrupt, output_file};
 use crate::results::BenchmarkResult;
-use crate::sweep::team::Sweep;
 
 const REFRESH: Duration = Duration::from_millis(100);
 /// For a follower to write what it has, after Ctrl-C.
 const GRACE: Duration = Duration::from_secs(30);
 
-pub fn lead(sweep: &Sweep<'_>, results: &mut Vec<BenchmarkResult>) -> Result<()> {
-    let count = sweep.devices.len();
+pub fn lead(call: &Delegation<'_>, results: &mut Vec<BenchmarkResult>) -> Result<()> {
+    let count = call.devices.len();
     let scratch;
-    let folder = match Folder::beside_output(sweep, count)? {
+    let folder = match Folder::beside_output(call, count)? {
         Some(folder) => folder,
         None => {
             scratch = tempfile::tempdir()
@@ -31,9 +31,9 @@ pub fn lead(sweep: &Sweep<'_>, results: &mut Vec<BenchmarkResult>) -> Result<()>
             Folder { path: scratch.path().into(), count, is_kept: false }
         }
     };
-    folder.prepare(sweep)?;
+    folder.prepare(call)?;
     device::stop_idle_workers()?;
-    let mut progress = ShardProgress::new(&folder, sweep);
+    let mut progress = ShardProgress::new(&folder, call);
     progress.set_message(format!("on {count} devices"));
     let mut followers = Followers(Vec::new());
     for index in 0..count {
@@ -55,7 +55,7 @@ pub fn lead(sweep: &Sweep<'_>, results: &mut Vec<BenchmarkResult>) -> Result<()>
             Some(status) if !status.success() => status.to_string(),
             _ => "its script ended before it ran these benchmarks".into(),
         };
-        format!("on {}, {how}", sweep.devices[index])
+        format!("on {}, {how}", call.devices[index])
     })
 }
 

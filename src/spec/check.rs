@@ -8,9 +8,9 @@ use super::run::in_state;
 use super::state::StatePlan;
 use crate::compile::{CompiledKernel, KernelSpec};
 use crate::jobs;
-use crate::model::flags::RunFlags;
 use crate::model::space::Point;
 use crate::model::{Error, Result};
+use crate::sweep::config::RunConfig;
 use crate::sweep::validate;
 
 /// How each kernel's compilation went.
@@ -44,7 +44,7 @@ impl Spec {
     /// Gives `fault` what would fail a run. States that a run can do without get a notice.
     pub fn check(&self, outcomes: &Outcomes, mut fault: impl FnMut(Error)) -> Result<()> {
         let mut fault = |error| fault(self.source.quote(error));
-        let mut tallies = vec![Tally::default(); self.benchmarks.len()];
+        let mut tallies = vec![Tally::default(); self.catalog.benchmarks.len()];
         let awaited = self.each_state(|position, point, state| {
             let tally = &mut tallies[position];
             tally.states += 1;
@@ -57,7 +57,7 @@ impl Spec {
             }
         })?;
         for (position, Tally { states, left_out, first_left_out }) in (0..).zip(tallies) {
-            let name = &self.benchmarks[position].name;
+            let name = &self.catalog.benchmarks[position].name;
             let is_whole = !awaited.contains_key(&position);
             match first_left_out {
                 Some(first) if left_out == states && is_whole => {
@@ -78,7 +78,7 @@ impl Spec {
 
     /// Says how much the spec holds.
     pub fn summary(&self) -> Result<String> {
-        let states = validate::states(&self.benchmarks, &self.positions(), &RunFlags::default())?;
+        let states = validate::states(&self.catalog, &RunConfig::default())?;
         let states: usize = states.iter().map(|(_, points)| points.len()).sum();
         let runs = jobs::check(&self.plan)?.rows.len();
         Ok(format!("benchmark states: {states}, job runs: {runs}"))
@@ -88,7 +88,7 @@ impl Spec {
         &self,
         each: impl FnMut(usize, &Point, StatePlan),
     ) -> Result<BTreeMap<usize, Error>> {
-        self.rehearse(&RunFlags::default(), !self.plan.jobs.is_empty(), each)
+        self.rehearse(&RunConfig::default(), !self.plan.jobs.is_empty(), each)
     }
 }
 

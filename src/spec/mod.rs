@@ -36,7 +36,7 @@ use self::job::JobEntry;
 use self::source::{Location, Source};
 use crate::jobs::Plan;
 use crate::model::{Error, Kind, Result};
-use crate::sweep::Benchmark;
+use crate::sweep::catalog::Catalog;
 
 table! {
     struct Document {
@@ -52,8 +52,8 @@ table! {
 pub struct Spec {
     source: Rc<Source>,
     plan: Plan,
-    benchmarks: Vec<Benchmark>,
-    /// In the order of `benchmarks`.
+    catalog: Catalog,
+    /// In the order of the catalog.
     entries: Vec<Rc<BenchEntry>>,
 }
 
@@ -90,7 +90,9 @@ impl Spec {
         let benchmarks = benchmarks.collect::<Result<Vec<_>>>()?;
         let names = benchmarks.iter().map(|benchmark| &benchmark.name);
         distinct("benchmarks", names.zip(entries.iter().map(|entry| entry.name_place())))?;
-        Ok(Self { source: source.clone(), plan, benchmarks, entries })
+        let mut catalog = Catalog::default();
+        benchmarks.into_iter().for_each(|benchmark| catalog.add(benchmark));
+        Ok(Self { source: source.clone(), plan, catalog, entries })
     }
 }
 

@@ -6,54 +6,50 @@ use std::path::PathBuf;
 use super::state::StatePlan;
 use super::{Spec, refusal};
 use crate::jobs;
-use crate::model::flags::RunFlags;
 use crate::model::space::Point;
 use crate::model::{Error, Kind, Result, exit};
 use crate::os::{self, interrupt};
+use crate::sweep::config::RunConfig;
 use crate::sweep::{Runner, validate};
 
 impl Spec {
     /// Returns the exit code.
-    pub fn run(mut self, flags: &RunFlags) -> Result<u8> {
-        if self.benchmarks.is_empty() && !flags.scopes.global.axes.is_empty() {
+    pub fn run(mut self, config: &RunConfig, mut runner: Runner) -> Result<u8> {
+        if self.catalog.benchmarks.is_empty() && !config.scopes.global.axes.is_empty() {
             let error = error!(Usage, "-a sets a benchmark's axis, and this spec has only jobs");
             return Err(error.bad_input());
         }
         let has_jobs = !self.plan.jobs.is_empty();
         if has_jobs {
-            self.rehearse(flags, true, |_, _, _| {})?;
-            match self.run_jobs(flags)? {
-                exit::SUCCESS if !self.benchmarks.is_empty() => {}
+            self.rehearse(config, true, |_, _, _| {})?;
+            match self.run_jobs(config)? {
+                exit::SUCCESS if !self.catalog.benchmarks.is_empty() => {}
                 code => return Ok(code),
             }
         }
-        let mut files = vec![BTreeSet::new(); self.benchmarks.len()];
-        let has_run_jobs = !flags.only_lists() && !flags.sharing.slurm.detach;
-        self.rehearse(flags, has_jobs && !has_run_jobs, |position, _, state| {
+        let mut files = vec![BTreeSet::new(); self.catalog.benchmarks.len()];
+        let has_run_jobs = !config.only_lists() && !config.sharing.slurm.detach;
+        self.rehearse(config, has_jobs && !has_run_jobs, |position, _, state| {
             files[position].extend(state.buffers.iter().flat_map(|each| each.files()).cloned());
         })?;
-        for ((benchmark, entry), files) in self.benchmarks.iter_mut().zip(&self.entries).zip(files)
+        for ((benchmark, entry), files) in
+            self.catalog.benchmarks.iter_mut().zip(&self.entries).zip(files)
         {
             benchmark.source_digest = digest(entry.digest.clone(), &files)?;
         }
-        let mut runner = Runner::default();
-        runner.run(&self.benchmarks, &self.positions(), flags)?;
-        Ok(if runner.has_failed { exit::FAILURE } else { exit::SUCCESS })
+        runner.run(&self.catalog.copies(&self.catalog.select(config)?), config)?;
+        Ok(if runner.recorder.has_failed { exit::FAILURE } else { exit::SUCCESS })
     }
 
-    pub(super) fn positions(&self) -> Vec<usize> {
-        (0..self.benchmarks.len()).collect()
-    }
-
-    fn run_jobs(&self, flags: &RunFlags) -> Result<u8> {
-        if flags.list {
+    fn run_jobs(&self, config: &RunConfig) -> Result<u8> {
+        if config.list {
             let runs = jobs::check(&self.plan)?.rows;
             os::print(|out| runs.iter().try_for_each(|run| writeln!(out, "{run}")))?;
         }
-        if flags.list || flags.jsonlist_benches {
+        if config.list || config.jsonlist_benches {
             return Ok(exit::SUCCESS);
         }
-        Ok(jobs::run(&self.plan, flags.dry_run)?.exit_code)
+        Ok(jobs::run(&self.plan, config.dry_run)?.exit_code)
     }
 
     /// Works out each state that the flags select, and gives it to `each` with its benchmark's
@@ -61,15 +57,13 @@ impl Spec {
     /// Returns the first such file of each benchmark.
     pub(super) fn rehearse(
         &self,
-        flags: &RunFlags,
+        config: &RunConfig,
         awaits_jobs: bool,
         mut each: impl FnMut(usize, &Point, StatePlan),
     ) -> Result<BTreeMap<usize, Error>> {
         let mut awaited = BTreeMap::new();
         let refuse = |error| refusal(&self.source, error);
-        for (position, points) in
-            validate::states(&self.benchmarks, &self.positions(), flags).map_err(refuse)?
-        {
+        for (position, points) in validate::states(&self.catalog, config).map_err(refuse)? {
             for point in points {
                 interrupt::check()?;
                 match self.entries[position].plan(&point) {

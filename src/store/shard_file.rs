@@ -24,8 +24,8 @@ pub struct ShardInfo {
     pub options_digest: String,
     /// A digest of each kernel file and header that was used.
     pub kernel_files: BTreeMap<String, String>,
-    /// Of which points `where` kept, in all shards. Older files lack it.
-    pub states_digest: Option<String>,
+    /// Of which points `where` kept, in all shards.
+    pub states_digest: String,
 }
 
 /// Where a shard measured a row. After a merge, the row's own `device` only stands for the model.

@@ -24,13 +24,13 @@ pub struct Benchmark {
     /// Of the text that defines it. `--resume` keeps a measurement only while this is the same.
     pub source_digest: String,
     pub(super) body: Body,
-    pub(super) space: Space,
+    pub space: Space,
     pub(super) options: Options,
     pub(super) filters: Vec<Filter>,
     pub(super) prepare: Option<Prepare>,
     pub(super) setups: Vec<Setup>,
     pub(super) baseline: Option<(String, AxisValue)>,
-    pub(super) tuned_axes: Vec<String>,
+    pub tuned_axes: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -100,7 +100,7 @@ impl Benchmark {
     }
 
     /// The axes on which a state may differ from its baseline.
-    pub(super) fn baseline_axes(&self) -> Vec<String> {
+    pub fn baseline_axes(&self) -> Vec<String> {
         let axis = Vec::from_iter(self.baseline.iter().map(|(axis, _)| axis.clone()));
         self.space.with_zipped(&axis).unwrap_or(axis)
     }

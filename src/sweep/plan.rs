@@ -1,18 +1,13 @@
 //! From benchmarks and flags to what will be measured. All bad input is refused here, before anything runs.
 
-use std::borrow::Borrow;
-use std::collections::HashSet;
-
-use super::assign::Assigner;
 use super::baseline::Coverage;
 use super::benchmark::Benchmark;
-use super::provenance::{self, KernelFiles};
+use super::config::ScopedFlags;
+use super::provenance::{self, Share};
 use crate::compile::KernelSpec;
 use crate::device::{self, Device};
 use crate::model::axis::AxisValue;
-use crate::model::flags::{RunFlags, ScopedFlags};
 use crate::model::options::Settings;
-use crate::model::sharing::Shard;
 use crate::model::space::{Coordinate, Point};
 use crate::model::{Error, Kind, Result, suggest};
 use crate::os::interrupt;
@@ -31,27 +26,16 @@ pub struct Plan {
     pub points: Vec<Point>,
     pub places: Vec<usize>,
     pub state_count: usize,
-    pub shard: Option<Shard>,
+    /// Set if the other states are other shards'.
+    pub share: Option<Share>,
     /// The benchmark's, on these devices. A state may set its own.
     pub settings: Settings,
     /// Whether it is meant for a GPU, also where the devices are not yet known.
     pub wants_gpu: bool,
-    kernel_files: KernelFiles,
     states_digest: String,
 }
 
-/// Which states this process measures, and where. It is carried from one benchmark to the next.
-#[derive(Default)]
-pub struct Share {
-    pub shard: Option<Shard>,
-    pub devices: Devices,
-    /// The shard that is dealt the next benchmark's first state.
-    pub first: usize,
-}
-
-#[derive(Default)]
 pub enum Devices {
-    #[default]
     Selected,
     Only(Device),
     /// They are on other machines.
@@ -70,66 +54,29 @@ impl Devices {
     }
 }
 
-/// The positions in `benchmarks` that `-b` selects, or else `otherwise`, each with its flags.
-pub fn select(
-    benchmarks: &[impl Borrow<Benchmark>],
-    otherwise: &[usize],
-    flags: &RunFlags,
-) -> Result<Vec<(usize, ScopedFlags)>> {
-    let global = &flags.scopes.global;
-    let mut selected = Vec::new();
-    for (pattern, scope) in &flags.scopes.selected {
-        selected.extend(
-            matching(benchmarks, pattern)?
-                .into_iter()
-                .map(|position| (position, scope.over(global))),
-        );
-    }
-    if flags.scopes.selected.is_empty() {
-        selected.extend(otherwise.iter().map(|&position| (position, global.clone())));
-    }
-    let positions: HashSet<usize> = selected.iter().map(|(position, _)| *position).collect();
-    let mut names = HashSet::new();
-    if let Some(name) = positions
-        .iter()
-        .map(|&position| &benchmarks[position].borrow().name)
-        .find(|name| !names.insert(*name))
-    {
-        bail!(Value, "two benchmarks are called '{name}'; give each its own name");
-    }
-    Ok(selected)
-}
-
-fn matching(benchmarks: &[impl Borrow<Benchmark>], pattern: &str) -> Result<Vec<usize>> {
-    let with = |fits: &dyn Fn(usize, &str) -> bool| {
-        let positions: Vec<_> =
-            (0..benchmarks.len()).filter(|&at| fits(at, &benchmarks[at].borrow().name)).collect();
-        Some(positions).filter(|positions| !positions.is_empty())
-    };
-    let glob = globset::Glob::new(pattern).map(|glob| glob.compile_matcher());
-    (with(&|_, name| name == pattern))
-        .or_else(|| with(&|position, _| pattern.parse() == Ok(position)))
-        .or_else(|| with(&|_, name| glob.as_ref().is_ok_and(|glob| glob.is_match(name))))
-        .ok_or_else(|| {
-            let names = benchmarks.iter().map(|benchmark| benchmark.borrow().name.as_str());
-            suggest::unknown("benchmark", pattern, names).context("-b matches nothing").bad_input()
-        })
-}
-
 impl Plan {
-    pub fn new(benchmark: &Benchmark, scope: &ScopedFlags, share: &mut Share) -> Result<Self> {
-        Self::build(benchmark.clone(), scope, share).map_err(|error| match error.kind {
+    /// `takes` is asked about each state in turn, and says whether this process measures it.
+    pub fn new(
+        benchmark: &Benchmark,
+        scope: &ScopedFlags,
+        devices: &Devices,
+        takes: impl FnMut(&Benchmark, &Point) -> bool,
+    ) -> Result<Self> {
+        Self::build(benchmark.clone(), scope, devices, takes).map_err(|error| match error.kind {
             Kind::Interrupted => error,
             Kind::Script | Kind::Device => error.context(format!("benchmark '{}'", benchmark.name)),
             _ => error.context(format!("benchmark '{}'", benchmark.name)).bad_input(),
         })
     }
 
-    fn build(mut benchmark: Benchmark, scope: &ScopedFlags, share: &mut Share) -> Result<Self> {
+    fn build(
+        mut benchmark: Benchmark,
+        scope: &ScopedFlags,
+        devices: &Devices,
+        mut takes: impl FnMut(&Benchmark, &Point) -> bool,
+    ) -> Result<Self> {
         apply_flags(&mut benchmark, scope)?;
         let is_cpu_only = benchmark.options.resolve(false)?.is_cpu_only;
-        let shard = share.shard.unwrap_or(Shard::WHOLE);
-        let mut assigner = Assigner::new(&benchmark, shard.count, share.first);
         let mut coverage = Coverage::of(&benchmark);
         let (mut points, mut places, mut state_count) = (Vec::new(), Vec::new(), 0);
         let mut kept = Vec::new();
@@ -138,7 +85,7 @@ impl Plan {
             kept.push(u8::from(is_kept));
             if is_kept {
                 coverage.iter_mut().for_each(|coverage| coverage.add(&point));
-                if assigner.assign(&point) == shard.index {
+                if takes(&benchmark, &point) {
                     points.push(point);
                     places.push(state_count);
                 }
@@ -148,8 +95,7 @@ impl Plan {
         if let Some(gap) = coverage.and_then(Coverage::gap) {
             notice!("{}: {gap}", benchmark.name);
         }
-        share.first = assigner.next_first();
-        let devices = if is_cpu_only { vec![None] } else { share.devices.resolve(scope)? };
+        let devices = if is_cpu_only { vec![None] } else { devices.resolve(scope)? };
         let is_emulated = |it: &Option<Device>| it.as_ref().is_some_and(|it| !it.id().is_gpu());
         let names_cpus = !scope.devices.is_empty()
             && scope.devices.iter().all(|word| word.to_lowercase().contains("cpu"));
@@ -160,9 +106,8 @@ impl Plan {
             points,
             places,
             state_count,
-            shard: share.shard,
+            share: None,
             wants_gpu: !is_cpu_only && !names_cpus,
-            kernel_files: KernelFiles::default(),
             states_digest: provenance::digest(&kept),
         })
     }
@@ -192,21 +137,19 @@ impl Plan {
     }
 
     pub fn note_kernel(&self, spec: &KernelSpec) {
-        if self.shard.is_some() {
-            self.kernel_files.note(spec);
-        }
+        self.share.iter().for_each(|share| share.note(spec));
     }
 
     /// Adds what `merge` needs to a shard's result.
     pub fn sign(&self, result: &mut BenchmarkResult, verify_only: bool, is_finished: bool) {
-        let Some(shard) = self.shard else { return };
+        let Some(share) = &self.share else { return };
         let options = format!("{} {verify_only}", self.benchmark.options.given());
         result.part = Some(ShardInfo {
-            shard,
+            shard: share.shard,
             is_finished,
             options_digest: provenance::digest(options.as_bytes()),
-            kernel_files: self.kernel_files.digests(),
-            states_digest: Some(self.states_digest.clone()),
+            kernel_files: share.digests(),
+            states_digest: self.states_digest.clone(),
         });
         result.machine = Some(Machine::here(result.devices.iter().any(|it| it.id().is_gpu())));
     }

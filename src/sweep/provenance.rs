@@ -1,6 +1,6 @@
 //! What a shard records so that `merge` can tell whether shards belong together.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::{BTreeMap, HashSet};
 use std::fs::Metadata;
 use std::hash::{BuildHasher, RandomState};
@@ -9,45 +9,56 @@ use std::path::{Path, PathBuf, absolute};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::compile::{self, KernelSpec, Origin};
+use crate::model::sharing::Shard;
 
-thread_local! {
-    static SCRIPT: RefCell<PathBuf> = RefCell::default();
-    static BEGAN: Cell<Option<SystemTime>> = const { Cell::new(None) };
+/// Which script or spec a run is of, and when the run began.
+#[derive(Clone)]
+pub struct Start {
+    /// Files are named from its folder, since shards may run in different checkouts and from
+    /// different directories.
+    script: PathBuf,
+    time: SystemTime,
 }
 
-/// Files are named from the script's or spec's folder, since shards may run in different checkouts
-/// and from different directories.
-pub fn begin(script: Option<&Path>) {
-    SCRIPT.set(script.map(Path::to_owned).unwrap_or_default());
-    BEGAN.set(Some(SystemTime::now()));
+impl Start {
+    pub fn now(script: Option<&Path>) -> Self {
+        Self { script: script.map(Path::to_owned).unwrap_or_default(), time: SystemTime::now() }
+    }
+
+    /// A script may write, move or link one header anew for each state, so that each shard sees another.
+    fn predates(&self, header: &Path) -> bool {
+        let changed = |file: Metadata| {
+            UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32)
+        };
+        let times = [header.metadata(), header.symlink_metadata()].into_iter().flatten();
+        times.map(changed).any(|time| time > self.time)
+    }
 }
 
-/// A script may write, move or link one header anew for each state, so that each shard sees another.
-fn is_generated(header: &Path) -> bool {
-    let changed = |file: Metadata| {
-        UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32)
-    };
-    let mut times =
-        [header.metadata(), header.symlink_metadata()].into_iter().flatten().map(changed);
-    BEGAN.get().is_some_and(|began| times.any(|time| time > began))
-}
-
-/// The kernel files and headers that a benchmark used, each as it was when first used.
-#[derive(Default)]
-pub struct KernelFiles {
+/// One shard's share of a benchmark.
+pub struct Share {
+    pub shard: Shard,
+    start: Start,
+    /// The kernel files and headers that it used, each as it was when first used.
     digests: RefCell<BTreeMap<PathBuf, String>>,
     /// Most states use a kernel that was noted before, whose headers need not be found again.
     noted: RefCell<HashSet<u64>>,
     hasher: RandomState,
 }
 
-impl KernelFiles {
+impl Share {
+    pub fn new(shard: Shard, start: Start) -> Self {
+        let (digests, noted, hasher) = Default::default();
+        Self { shard, start, digests, noted, hasher }
+    }
+
     pub fn note(&self, spec: &KernelSpec) {
         if !self.noted.borrow_mut().insert(self.hasher.hash_one(spec)) {
             return;
         }
         let own = if let Origin::File(path) = &spec.origin { Some(path.clone()) } else { None };
-        let headers = compile::headers_of(spec).into_iter().filter(|header| !is_generated(header));
+        let headers =
+            compile::headers_of(spec).into_iter().filter(|header| !self.start.predates(header));
         for path in own.into_iter().chain(headers) {
             let read = |path: &PathBuf| digest(&std::fs::read(path).unwrap_or_default());
             self.digests.borrow_mut().entry(path).or_insert_with_key(read);
@@ -55,7 +66,7 @@ impl KernelFiles {
     }
 
     pub fn digests(&self) -> BTreeMap<String, String> {
-        let script = SCRIPT.with_borrow(|script| absolute(script));
+        let script = absolute(&self.start.script);
         let folder = script.map(|script| script.with_file_name("")).or_else(|_| absolute("."));
         let folder = folder.unwrap_or_default();
         let name = |path: &Path| {

@@ -76,7 +76,8 @@ impl<'a> StateRunner<'a> {
             plan,
             device,
             measured_on: plan
-                .shard
+                .share
+                .as_ref()
                 .map(|_| MeasuredOn::here(device.map(Device::properties)).into()),
             journal,
             progress,
@@ -208,7 +209,7 @@ impl<'a> StateRunner<'a> {
             // What was prepared may hold that worker's buffers.
             self.prepared.clear();
         }
-        if lost_worker && self.plan.shard.is_some() {
+        if lost_worker && self.plan.share.is_some() {
             // Slurm may signal a job's processes in any order, and a pre-emption is no failed state.
             interrupt::sleep(std::time::Duration::from_millis(200))?;
         }

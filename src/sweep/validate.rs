@@ -1,30 +1,22 @@
 //! Going through the states with no device and no measuring, to find bad input early.
 
 use super::benchmark::Benchmark;
-use super::plan;
-use crate::model::flags::{RunFlags, ScopedFlags};
+use super::catalog::Catalog;
+use super::config::{RunConfig, ScopedFlags};
+use super::{Selected, plan};
+use crate::model::Result;
 use crate::model::space::Point;
-use crate::model::{Error, Result};
 
-/// The states that the flags select, by their benchmark's position, as `Runner::run` takes them.
-pub fn states(
-    benchmarks: &[Benchmark],
-    otherwise: &[usize],
-    flags: &RunFlags,
-) -> Result<Vec<(usize, Vec<Point>)>> {
-    let selected = plan::select(benchmarks, otherwise, flags)?;
-    let states = selected.into_iter().map(|(position, scope)| {
-        let benchmark = &benchmarks[position];
-        let named = |error: Error| error.context(format!("benchmark '{}'", benchmark.name));
-        Ok((position, benchmark.points(&scope).map_err(named)?))
-    });
-    states.collect()
+/// The states that `config` selects, by their benchmark's position.
+pub fn states(catalog: &Catalog, config: &RunConfig) -> Result<Vec<(usize, Vec<Point>)>> {
+    let selected = catalog.select(config)?.into_iter();
+    selected.map(|(at, flags)| Ok((at, catalog.benchmarks[at].named_points(&flags)?))).collect()
 }
 
-/// Runs `prepare` for each of those states.
-pub fn prepare_all(benchmarks: &[Benchmark], otherwise: &[usize], flags: &RunFlags) -> Result<()> {
-    for (position, points) in states(benchmarks, otherwise, flags)? {
-        let benchmark = &benchmarks[position];
+/// Runs `prepare` for each state.
+pub fn prepare_all(selected: &Selected) -> Result<()> {
+    for (benchmark, flags) in selected {
+        let points = benchmark.named_points(flags)?;
         benchmark.check().map_err(|error| error.context(&benchmark.name))?;
         let Some(prepare) = &benchmark.prepare else { continue };
         for point in points {
@@ -41,6 +33,10 @@ impl Benchmark {
         self.options.resolve(false)?;
         self.tuned_axes.iter().try_for_each(|axis| self.space.position(axis).map(drop))?;
         plan::baseline_of(self).map(drop)
+    }
+
+    fn named_points(&self, flags: &ScopedFlags) -> Result<Vec<Point>> {
+        self.points(flags).map_err(|error| error.context(format!("benchmark '{}'", self.name)))
     }
 
     fn points(&self, scope: &ScopedFlags) -> Result<Vec<Point>> {

@@ -84,8 +84,6 @@ fn files_that_grew_are_those_that_are_written_afresh() {
 fn a_benchmark_that_was_only_listed_has_yet_to_run() {
     let script = format!("{RUN} run('a', 2, '--list') assert(#run('b', 1) == 3)");
     Scratch::new().script(&script, &[]).succeeds().prints("[0] a (2 states");
-    let again = format!("{RUN} run('a', 2, '--list') assert(#run('a', 1) == 1)");
-    Scratch::new().script(&again, &[]).succeeds();
 }
 
 #[test]

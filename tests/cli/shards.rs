@@ -226,18 +226,6 @@ fn merge_refuses_shards_that_kept_different_states_though_as_many() {
 }
 
 #[test]
-fn shards_with_no_digest_of_their_states_still_merge() {
-    let scratch = Scratch::new();
-    shard(&scratch, "0/2", "a.json", &[]);
-    shard(&scratch, "1/2", "b.json", &[]);
-    let mut older = json(&scratch, "a.json");
-    let part = older["shard"]["benchmarks"][0]["part"].as_object_mut().unwrap();
-    part.shift_remove("states_digest").unwrap();
-    scratch.write("a.json", older.to_string());
-    scratch.run(["merge", "a.json", "b.json"]).succeeds().prints("## idle");
-}
-
-#[test]
 fn merge_refuses_files_that_are_not_shards() {
     let scratch = Scratch::new();
     scratch.script(CPU_ONLY, &["--json", "whole.json"]).succeeds();

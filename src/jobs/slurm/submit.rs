@@ -13,7 +13,7 @@ use crate::jobs::outcome::run_name;
 use crate::jobs::tail::Relay;
 use crate::jobs::validate::Checked;
 use crate::jobs::{Job, JobRun, Outcome, Plan, Status, gpus};
-use crate::model::sharing::SlurmFlags;
+use crate::model::sharing::SlurmConfig;
 use crate::model::{Error, Result, exit};
 
 struct Submitted {
@@ -30,7 +30,7 @@ struct Submitted {
 pub fn submit(
     plan: &Plan,
     checked: &[Checked],
-    flags: &SlurmFlags,
+    flags: &SlurmConfig,
     dry_run: bool,
 ) -> Result<Outcome> {
     let launches = plan.jobs.iter().zip(checked).map(|(job, checked)| {

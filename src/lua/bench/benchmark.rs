@@ -107,7 +107,7 @@ pub fn register(lua: &Lua, args: MultiValue) -> mlua::Result<Value> {
 
 fn add(lua: &Lua, function: Function, own: &[Modifier]) -> mlua::Result<Registered> {
     let session = Session::of(lua);
-    let position = session.benchmarks.borrow().len();
+    let position = session.catalog.borrow().benchmarks.len();
     let body = Callback::new(lua, function.clone());
     let mut benchmark = Benchmark::new(format!("bench{}", position + 1), move |state, prepared| {
         let prepared = prepared
@@ -127,8 +127,7 @@ fn add(lua: &Lua, function: Function, own: &[Modifier]) -> mlua::Result<Register
         .chain(own)
         .try_for_each(|modifier| benchmark.apply(modifier.clone()))?;
     decorated.is_registered = true;
-    session.benchmarks.borrow_mut().push(benchmark);
-    session.waiting.borrow_mut().push(position);
+    session.catalog.borrow_mut().add(benchmark);
     Ok(Registered(position))
 }
 
@@ -138,7 +137,7 @@ pub struct Registered(usize);
 
 impl Registered {
     fn name(self, lua: &Lua) -> String {
-        Session::of(lua).benchmarks.borrow()[self.0].name.clone()
+        Session::of(lua).catalog.borrow().benchmarks[self.0].name.clone()
     }
 }
 
@@ -153,7 +152,7 @@ impl UserData for Registered {
             let Some(method) = builder.method else { continue };
             registry.add_function(method, move |lua, (this, args): (AnyUserData, MultiValue)| {
                 let (position, modifier) = (this.borrow::<Self>()?.0, (builder.build)(lua, args)?);
-                Session::of(lua).benchmarks.borrow_mut()[position].apply(modifier)?;
+                Session::of(lua).catalog.borrow_mut().benchmarks[position].apply(modifier)?;
                 Ok(this)
             });
         }

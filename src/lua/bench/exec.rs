@@ -24,24 +24,24 @@ pub fn options(options: Value) -> mlua::Result<ExecOptions> {
 }
 
 pub fn run(lua: &Lua, state: &Rc<State>, function: Function, options: ExecOptions) -> Result<()> {
-    let mut args = lua.pack_multi(LuaLaunch(state.clone()))?;
+    let mut args = lua.pack_multi(Launch(state.clone()))?;
     if options.timer {
         args.push_back(lua.pack(SampleTimer(state.clone()))?);
     }
     state.exec(
-        &mut LuaLauncher { lua, function, args, memory_after_collection: lua.used_memory() },
+        &mut Launcher { lua, function, args, memory_after_collection: lua.used_memory() },
         options,
     )
 }
 
-struct LuaLauncher<'a> {
+struct Launcher<'a> {
     lua: &'a Lua,
     function: Function,
     args: MultiValue,
     memory_after_collection: usize,
 }
 
-impl ExecFunction for LuaLauncher<'_> {
+impl ExecFunction for Launcher<'_> {
     fn call(&mut self) -> Result<()> {
         error::call(self.lua, &self.function, self.args.clone())
     }
@@ -72,9 +72,9 @@ impl ExecFunction for LuaLauncher<'_> {
     }
 }
 
-struct LuaLaunch(Rc<State>);
+struct Launch(Rc<State>);
 
-impl UserData for LuaLaunch {
+impl UserData for Launch {
     fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
         methods.add_method("get_stream", |_, launch, ()| Ok(launch.0.stream()?));
     }

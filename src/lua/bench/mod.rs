@@ -7,7 +7,6 @@ mod row;
 pub(super) mod state;
 
 use std::cell::RefCell;
-use std::collections::HashSet;
 use std::rc::Rc;
 
 use mlua::{Function, Lua, MultiValue, Table, Value};
@@ -18,9 +17,9 @@ use super::convert::{List, expected};
 use super::error::Rethrowing;
 use super::session::Session;
 use crate::model::Result;
-use crate::model::flags::RunFlags;
 use crate::results::BenchmarkResult;
-use crate::sweep::{Benchmark, Runner, select, validate};
+use crate::sweep::config::RunConfig;
+use crate::sweep::{Benchmark, local, validate};
 
 pub fn module(lua: &Lua) -> mlua::Result<Table> {
     let (bench, axis, option) = (lua.create_table()?, lua.create_table()?, lua.create_table()?);
@@ -60,38 +59,23 @@ fn class_table(lua: &Lua, class: &'static str) -> mlua::Result<Table> {
     Ok(table)
 }
 
-/// Runs the benchmarks that `flags` select, or else those that have not run.
-pub fn run_waiting(lua: &Lua, flags: &RunFlags) -> Result<Vec<Rc<BenchmarkResult>>> {
+/// Runs the benchmarks that `config` selects, or else those that have not run.
+pub fn run_waiting(lua: &Lua, config: &RunConfig) -> Result<Vec<Rc<BenchmarkResult>>> {
     let session = Session::of(lua);
     let mut runner = session.runner.try_borrow_mut().map_err(|_| nested())?;
     session.has_run.set(true);
-    session.drop_listed_namesakes();
-    let standing = session.standing();
-    let among_standing = |position: &usize| standing.binary_search(position).ok();
-    let waiting = Vec::from_iter(session.waiting.borrow().iter().filter_map(among_standing));
-    // What runs is copied, as its functions may register or change benchmarks.
-    let all = session.benchmarks.borrow();
-    let benchmarks = Vec::from_iter(standing.iter().map(|&at| &all[at]));
+    let positions = session.catalog.borrow().select(config)?;
+    let mut selected = session.catalog.borrow().copies(&positions);
     if session.only_prepares.get() {
-        let benchmarks = Vec::from_iter(benchmarks.into_iter().cloned());
-        drop(all);
-        return validate::prepare_all(&benchmarks, &waiting, flags).map(|()| Vec::new());
+        return validate::prepare_all(&selected).map(|()| Vec::new());
     }
-    let (ran, mut selected): (HashSet<_>, Vec<_>) = (select(&benchmarks, &waiting, flags)?
-        .into_iter())
-    .map(|(at, scope)| (at, (benchmarks[at].clone(), scope)))
-    .unzip();
-    drop(all);
     let digest = session.source_digest(lua)?;
     selected.iter_mut().for_each(|(benchmark, _)| benchmark.source_digest.clone_from(&digest));
-    let results = runner.run_selected(&selected, flags)?;
-    let still_waits = |at: &usize| among_standing(at).is_none_or(|at| !ran.contains(&at));
+    let results = runner.run(&selected, config)?;
     // A script may list its benchmarks and then run them. Under the command line's --list, each
     // call lists what it would have run.
-    if flags.only_lists() == session.flags.only_lists() {
-        session.waiting.borrow_mut().retain(still_waits);
-    } else {
-        session.listed.borrow_mut().extend(ran.iter().map(|&at| standing[at]));
+    if config.only_lists() == session.config.only_lists() {
+        session.catalog.borrow_mut().mark_run(positions.into_iter().map(|(position, _)| position));
     }
     Ok(results)
 }
@@ -114,17 +98,18 @@ fn run_all_benchmarks(lua: &Lua, argv: Value) -> Result<Table> {
             );
         }
     };
-    let flags = RunFlags::parse(&words).map_err(|error| error.context("run_all_benchmarks"))?;
-    let flags = flags.over(&Session::of(lua).flags);
-    let results = run_waiting(lua, &flags)?;
-    Session::of(lua).runner.borrow_mut().outputs.release_rows(&flags);
+    let session = Session::of(lua);
+    let config = (session.parse_flags)(&words).map_err(|it| it.context("run_all_benchmarks"))?;
+    let config = config.over(&session.config);
+    let results = run_waiting(lua, &config)?;
+    session.runner.borrow_mut().recorder.sinks.release_rows(&config.outputs);
     Ok(row::rows(lua, results)?)
 }
 
 fn time(lua: &Lua, (function, options): (Function, Value)) -> Result<Value> {
     let session = Session::of(lua);
     let _running = session.runner.try_borrow_mut().map_err(|_| nested())?;
-    if session.flags.only_lists() {
+    if session.config.only_lists() {
         return Ok(Value::Table(row::unmeasured(lua)?));
     }
     let options = exec::options(options)?;
@@ -134,7 +119,7 @@ fn time(lua: &Lua, (function, options): (Function, Value)) -> Result<Value> {
         let outcome = exec::run(&weak.upgrade(), state, function.clone(), options);
         outcome.inspect_err(|error| drop(kept.replace(Some(error.clone()))))
     });
-    let result = Runner::run_quietly(&benchmark, &session.flags)?;
+    let result = local::measure_quietly(&benchmark, &session.config)?;
     // There is no sweep to carry on with, so a failure is the caller's to see.
     failure.take().map_or(Ok(()), Err)?;
     Ok(row::rows(lua, vec![Rc::new(result)])?.get(1)?)

@@ -159,7 +159,7 @@ fn add_context_methods(registry: &mut UserDataRegistry<LuaState>) {
     registry.add_method("get_device", |_, state, ()| {
         Ok(state.device.as_ref().map(|device| device.id().index))
     });
-    registry.add_method("has_printers", |lua, _, ()| Ok(!Session::of(lua).flags.quiet));
+    registry.add_method("has_printers", |lua, _, ()| Ok(!Session::of(lua).config.outputs.quiet));
     registry.add_method("get_benchmark", |_, state, ()| Ok(state.benchmark));
     registry.add_method("get_stream", |_, state, ()| Ok(state.stream()?));
     registry.add_method("set_stream", |_, state, stream| Ok(state.set_stream(stream)?));

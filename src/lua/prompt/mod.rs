@@ -28,7 +28,7 @@ pub struct Values(MultiValue);
 
 impl<'a> Prompt<'a> {
     pub fn new(host: &'a Host) -> Result<Self> {
-        Session::of(&host.lua).replaces_namesakes.set(true);
+        Session::of(&host.lua).catalog.borrow_mut().replaces_namesakes = true;
         let helpers = host.lua.load(include_str!("prompt.lua")).set_name(EMBEDDED).call(())?;
         Ok(Self { host, helpers })
     }
@@ -103,12 +103,11 @@ impl<'a> Prompt<'a> {
     /// The names of the benchmarks that have not run.
     pub fn waiting_benchmarks(&self) -> Vec<String> {
         let session = Session::of(&self.host.lua);
-        let (benchmarks, waiting) = (session.benchmarks.borrow(), session.waiting.borrow());
-        let positions = session.standing().into_iter().filter(|at| waiting.contains(at));
-        positions.map(|at| benchmarks[at].name.clone()).collect()
+        let catalog = session.catalog.borrow();
+        catalog.waiting().into_iter().map(|at| catalog.benchmarks[at].name.clone()).collect()
     }
 
     pub fn has_a_failed_benchmark(&self) -> bool {
-        Session::of(&self.host.lua).runner.borrow().has_failed
+        Session::of(&self.host.lua).runner.borrow().recorder.has_failed
     }
 }

@@ -2,14 +2,39 @@
 
 use std::collections::HashMap;
 
-use super::benchmark::Benchmark;
+use crate::model::Result;
+use crate::model::sharing::Shard;
 use crate::model::space::Point;
+use crate::sweep::plan::{Devices, Plan};
+use crate::sweep::provenance::{Share, Start};
+use crate::sweep::{Benchmark, Selected};
+
+/// Plans the states of `shard`, or with none all states.
+pub fn plans(
+    selected: &Selected,
+    shard: Option<Shard>,
+    devices: &Devices,
+    start: &Start,
+) -> Result<Vec<Plan>> {
+    let (Shard { index, count }, mut first) = (shard.unwrap_or(Shard::WHOLE), 0);
+    let plan = |(benchmark, flags): &(Benchmark, _)| {
+        let mut assigner = None;
+        let mut plan = Plan::new(benchmark, flags, devices, |benchmark, point| {
+            let new = || Assigner::new(benchmark, count, first);
+            assigner.get_or_insert_with(new).assign(point) == index
+        })?;
+        first = assigner.map_or(first, |assigner| assigner.next_first());
+        plan.share = shard.map(|shard| Share::new(shard, start.clone()));
+        Ok(plan)
+    };
+    selected.iter().map(plan).collect()
+}
 
 /// Deals groups of states to the shards as cards are dealt: one to each in every round.
 ///
 /// Plain dealing would give one shard all the large sizes whenever an axis's length and the number
 /// of shards share a factor. So each time that it would repeat itself, it starts at another shard.
-pub struct Assigner {
+struct Assigner {
     shards: usize,
     /// Where the benchmarks before this one left off.
     first: usize,
@@ -21,7 +46,7 @@ pub struct Assigner {
 }
 
 impl Assigner {
-    pub fn new(benchmark: &Benchmark, shards: usize, first: usize) -> Self {
+    fn new(benchmark: &Benchmark, shards: usize, first: usize) -> Self {
         let mut compared = benchmark.tuned_axes.clone();
         compared.extend(benchmark.baseline_axes());
         let axes = benchmark.space.axes().iter();
@@ -31,7 +56,7 @@ impl Assigner {
     }
 
     /// Takes the states in their order.
-    pub fn assign(&mut self, point: &Point) -> usize {
+    fn assign(&mut self, point: &Point) -> usize {
         if self.shards == 1 {
             return 0;
         }
@@ -46,7 +71,7 @@ impl Assigner {
     }
 
     /// Where the next benchmark starts, so that many small ones do not all go to shard 0.
-    pub fn next_first(&self) -> usize {
+    fn next_first(&self) -> usize {
         (self.first + self.assigned) % self.shards
     }
 }

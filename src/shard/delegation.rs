@@ -1,26 +1,17 @@
-//! A sweep that several processes share. The leader runs the script as usual, but hands each call
-//! of the runner to followers. Each runs the same script as far as that call, measures one shard
-//! there and exits. Calls before it give a follower the leader's results, so it takes the same path.
+//! One call of the runner, as a leader hands it to followers.
 
-use std::cell::{Cell, RefCell};
-use std::collections::{HashSet, VecDeque};
-use std::path::PathBuf;
-use std::rc::Rc;
+use std::collections::HashSet;
 
-use super::plan::Plan;
+use super::merge::{listed, model};
 use crate::device::{self, Device, DeviceId};
 use crate::model::Result;
-use crate::model::flags::RunFlags;
-use crate::model::sharing::Shard;
 use crate::results::BenchmarkResult;
-use crate::shard::merge::{listed, model};
+use crate::sweep::config::RunConfig;
+use crate::sweep::plan::Plan;
+use crate::sweep::recorder::Results;
 
-/// What one call of the runner gave.
-pub type Results = Vec<Rc<BenchmarkResult>>;
-
-/// One call of the runner, for followers to measure.
-pub struct Sweep<'a> {
-    pub flags: &'a RunFlags,
+pub struct Delegation<'a> {
+    pub config: &'a RunConfig,
     pub earlier: &'a [Results],
     /// One for each shard under `--spread`. Under Slurm, followers find their own.
     pub devices: Vec<DeviceId>,
@@ -32,34 +23,24 @@ pub struct Sweep<'a> {
     pub visits: u64,
 }
 
-impl<'a> Sweep<'a> {
-    /// None if this process does the measuring itself.
+impl<'a> Delegation<'a> {
+    /// None if there is nothing to share out, so that this process had best do the measuring.
     pub(super) fn of(
         plans: &[Plan],
-        flags: &'a RunFlags,
+        config: &'a RunConfig,
         earlier: &'a [Results],
-    ) -> Result<Option<(Lead, Self)>> {
-        if !flags.sharing.is_delegated() {
-            return Ok(None);
-        }
-        let Some(lead) = lead() else {
-            let error = error!(
-                Usage,
-                "with --spread or --slurm, other processes run the script again; save it in a file"
-            );
-            return Err(error.bad_input());
-        };
-        let devices = if flags.sharing.spread { spread_over(plans)? } else { Vec::new() };
-        if flags.sharing.spread && devices.len() < 2 {
+    ) -> Result<Option<Self>> {
+        let devices = if config.sharing.spread { spread_over(plans)? } else { Vec::new() };
+        if config.sharing.spread && devices.len() < 2 {
             notice!("--spread has no second device to use, so this is an ordinary run");
             return Ok(None);
         }
         let needs_gpu = plans.iter().any(|plan| plan.wants_gpu);
-        let is_foreseen = flags.sharing.spread || !device::has_looked_for_gpus();
+        let is_foreseen = config.sharing.spread || !device::has_looked_for_gpus();
         let states = is_foreseen.then(|| plans.iter().map(|plan| plan.state_count).sum());
         let visits = plans.iter().map(|plan| plan.rounds().saturating_mul(plan.state_count as u64));
         let visits = visits.fold(0, u64::saturating_add);
-        Ok(Some((lead, Self { flags, earlier, devices, needs_gpu, states, visits })))
+        Ok(Some(Self { config, earlier, devices, needs_gpu, states, visits }))
     }
 
     /// A script may take another path when it runs again, or have been edited meanwhile. There are
@@ -111,47 +92,4 @@ fn spread_over(plans: &[Plan]) -> Result<Vec<DeviceId>> {
         return Err(error.bad_input());
     }
     Ok(devices.iter().map(|device| device.id()).collect())
-}
-
-/// Has followers measure, and adds what they finished to the list, also when it fails.
-pub type Lead = fn(&Sweep<'_>, &mut Vec<BenchmarkResult>) -> Result<()>;
-
-pub struct Follower {
-    pub earlier: VecDeque<Results>,
-    pub shard: Shard,
-    pub device: Option<Device>,
-    pub output: PathBuf,
-    /// Called when the script has reached the call that this follower is for.
-    pub arrive: Box<dyn FnOnce()>,
-}
-
-pub(super) enum Turn {
-    Replay(Results),
-    Measure(Follower),
-}
-
-thread_local! {
-    static LEAD: Cell<Option<Lead>> = const { Cell::new(None) };
-    static FOLLOWER: RefCell<Option<Follower>> = const { RefCell::new(None) };
-}
-
-/// For a front end whose input other processes can read again.
-pub fn lead_with(lead: Lead) {
-    LEAD.set(Some(lead));
-}
-
-pub fn follow(follower: Follower) {
-    FOLLOWER.set(Some(follower));
-}
-
-pub(super) fn lead() -> Option<Lead> {
-    LEAD.get()
-}
-
-/// What a follower does at this call of the runner. None in any other process.
-pub(super) fn next_turn() -> Option<Turn> {
-    FOLLOWER.with_borrow_mut(|follower| match follower.as_mut()?.earlier.pop_front() {
-        Some(results) => Some(Turn::Replay(results)),
-        None => follower.take().map(Turn::Measure),
-    })
 }

@@ -1,0 +1,42 @@
+//! moonwarp benchmarks CUDA kernels and launches GPU jobs from Lua or TOML. This library is for its
+//! binary and its fuzzer; its API is not public.
+
+#[macro_use]
+mod model;
+
+mod child;
+pub mod cli;
+mod compare;
+mod compile;
+mod device;
+mod init;
+mod jobs;
+mod lua;
+mod measure;
+mod os;
+mod repl;
+mod report;
+mod results;
+mod shard;
+mod spec;
+mod store;
+mod sweep;
+mod timer;
+mod worker;
+
+/// What `fuzz/` calls.
+pub mod fuzzed {
+    pub use crate::compile::job::CompileRequest;
+    pub use crate::compile::unit::{Treatment, Unit};
+    pub use crate::compile::{
+        KernelSpec, Origin, Target, arch_of_compiled_file, binary, cpu, kernel_names,
+    };
+    pub use crate::device::name::{Name, Pattern};
+    pub use crate::device::{DeviceId, DeviceKind, Inputs};
+    pub use crate::model::axis::{Axis, AxisKind, AxisValue};
+    pub use crate::model::axis_syntax::AxisOverride;
+    pub use crate::model::space::{MAX_POINTS, Space};
+    pub use crate::model::{Kind, Result};
+    pub use crate::results::{Row, summaries};
+    pub use crate::store::journal::Journal;
+}
