@@ -7,7 +7,7 @@ use super::expectation::{Outcome, Output};
 use crate::device::protocol::{BatchPlan, Command, Sample};
 use crate::device::{Device, Poison};
 use crate::model::options::Flush;
-use crate::model::{Result, seconds};
+use crate::model::{Error, Kind, Result, seconds};
 
 /// The poison of each of an output's first runs. Three show a fault in every second or third launch.
 const FIRST_RUNS: [Poison; 3] = [Poison::Blank, Poison::Decoys, Poison::FewDecoys];
@@ -170,6 +170,8 @@ impl<'a> Checker<'a> {
                 Ok(outcome) => diagnosis::explain(&mut self.outputs, at, outcome, when, source),
                 Err(error) => error,
             };
+            let expectation = (error.kind == Kind::Value).then_some(at as u32);
+            let error = Error { expectation, ..error };
             return Err(match self.outputs.len() {
                 1 => error,
                 count => error.context(format!("expect {} of {count}", at + 1)),

@@ -5,17 +5,17 @@ use std::time::{Duration, Instant};
 use super::checker::Checker;
 use super::cold::DeviceSource;
 use super::sampling::{self, Series, Source};
-use super::state::{Depth, Phase, State};
+use super::state::{Depth, Phase, SCREEN_SAMPLES, State};
 use super::timer::{SampleTimer, TimerAction};
 use super::{batch, warmup};
 use crate::compile;
 use crate::device::Device;
 use crate::device::protocol::{BatchPlan, Calibration, Sample, SamplePlan};
 use crate::model::criterion::Criterion;
+use crate::model::declaration::OptionValue;
 use crate::model::options::{Flush, Settings};
 use crate::model::{Result, seconds, stats};
 use crate::results::{Measured, Note, Status, Stop, Times, units};
-use crate::sweep::tune;
 
 /// A gate with "no limit" still ends, so that a lost host cannot leave a GPU spinning.
 const LONGEST_GATE: f64 = 3600.0;
@@ -88,7 +88,7 @@ impl State {
             settings.flush_l2 = Flush::Dirty;
         }
         if self.depth == Depth::Screen {
-            settings.criterion = Criterion::SampleCount { target: tune::SCREEN_SAMPLES };
+            settings.criterion = Criterion::SampleCount { target: SCREEN_SAMPLES };
             (settings.min_samples, settings.batched, settings.graph) = (1, false, false);
         }
         let measured = match &self.device {
@@ -307,8 +307,10 @@ impl State {
 
     /// Whether the recording can run many times in a row, with nothing between.
     fn can_repeat(&self, options: ExecOptions, settings: &Settings) -> bool {
-        let is_forced =
-            options.batched.or(self.given_option("batched").map(|on| on != 0.0)) == Some(true);
+        let is_forced = options
+            .batched
+            .or(self.given_option("batched").map(|on| on == OptionValue::Switch(true)))
+            == Some(true);
         !options.sync
             && !options.timer
             && !settings.run_once

@@ -7,11 +7,14 @@ use super::timer::SampleTimer;
 use crate::device::protocol::Transfer;
 use crate::device::{self, Buffer, BufferScope, Device, Inputs, Stream, Tolerance};
 use crate::model::axis::AxisValue;
+use crate::model::declaration::OptionValue;
 use crate::model::options::{Options, Settings};
 use crate::model::space::Point;
 use crate::model::{Error, Kind, Result, seconds};
 use crate::results::{ColumnSource, Note, Row, Status, UserColumn};
-use crate::sweep::Modifier;
+
+/// What a candidate gets in each pass of a race.
+pub const SCREEN_SAMPLES: u64 = 8;
 
 /// How much of a measurement `exec` takes.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -98,20 +101,18 @@ impl State {
         self.options.borrow().resolve(self.is_emulated())
     }
 
-    /// The value in force. A switch is 0 or 1.
-    pub fn option(&self, name: &str) -> Result<Option<f64>> {
+    /// The value in force.
+    pub fn option(&self, name: &str) -> Result<Option<OptionValue>> {
         Ok(self.options.borrow().with_defaults(self.is_emulated())?.get(name))
     }
 
     /// The value that the user gave, if any.
-    pub(super) fn given_option(&self, name: &str) -> Option<f64> {
+    pub(super) fn given_option(&self, name: &str) -> Option<OptionValue> {
         self.options.borrow().get(name)
     }
 
-    pub fn set_option(&self, option: &Modifier) -> Result<()> {
+    pub fn set_options(&self, layer: &Options) -> Result<()> {
         self.before_exec("an option")?;
-        let mut layer = Options::default();
-        option.apply_to_options(&mut layer)?;
         self.options.replace_with(|lower| layer.over(lower));
         self.settings().map(|settings| apply_launch_timeout(&settings))
     }

@@ -1,10 +1,10 @@
-//! Choosing a stopping criterion and its parameters. `bench::stopping` has the rules themselves.
+//! Choosing a stopping criterion and its parameters. `measure::stopping` has the rules themselves.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Debug};
 use std::rc::Rc;
 
-use super::options::{Declaration, Setting, Unit};
+use super::declaration::{Declaration, OptionValue, Setting, Unit};
 use super::{Result, suggest};
 
 pub const NAMES: [&str; 4] = ["precision", "stdrel", "entropy", "sample-count"];
@@ -18,7 +18,7 @@ const fn parameter(
     default: f64,
     help: &'static str,
 ) -> Declaration {
-    Declaration { name, unit, default, help }
+    Declaration { name, unit, default: OptionValue::Number(default), help }
 }
 
 /// Each parameter, with the criterion that it belongs to.
@@ -157,8 +157,11 @@ impl CriterionChoice {
         let position = names().position(|known| known == name.replace('_', "-"));
         let position =
             position.ok_or_else(|| suggest::unknown("criterion parameter", name, names()))?;
-        let value =
-            PARAMETERS[position].1.unit.read(setting).map_err(|error| error.context(name))?;
+        let value = PARAMETERS[position]
+            .1
+            .unit
+            .read_number(setting)
+            .map_err(|error| error.context(name))?;
         self.parameters.insert(position, value);
         Ok(())
     }
@@ -186,11 +189,8 @@ impl CriterionChoice {
             std::array::from_fn(|position| {
                 let Declaration { unit, default, .. } = PARAMETERS[position].1;
                 let is_budget = is_emulated && matches!(unit, Unit::Time | Unit::Delay);
-                *self.parameters.get(&position).unwrap_or(if is_budget {
-                    &EMULATED_BUDGET
-                } else {
-                    &default
-                })
+                let default = if is_budget { Some(EMULATED_BUDGET) } else { default.number() };
+                self.parameters.get(&position).copied().or(default).unwrap_or_default()
             });
         Ok(match (&self.rule, name) {
             (Some(Rule::Custom(custom)), _) => Criterion::Custom(custom.clone()),

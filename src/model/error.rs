@@ -62,6 +62,8 @@ pub struct Error {
     /// The device cannot take this configuration, so a sweep skips the state and does not fail.
     pub unsupported: bool,
     pub overrun: Option<Box<Overrun>>,
+    /// For a wrong answer, which of its state's expectations it missed, from 0.
+    pub expectation: Option<u32>,
     /// For the layer that raised it: the very value that a script threw, or the driver's code.
     #[serde(skip)]
     pub cause: Option<Arc<dyn Any + Send + Sync>>,
@@ -76,6 +78,7 @@ impl Error {
             exit_code: exit::FAILURE,
             unsupported: false,
             overrun: None,
+            expectation: None,
             cause: None,
         }
     }

@@ -6,6 +6,7 @@ pub mod error;
 pub mod axis;
 pub mod axis_syntax;
 pub mod criterion;
+pub mod declaration;
 pub mod element;
 pub mod exit;
 mod float8;

@@ -1,30 +1,12 @@
 //! A benchmark's options. Each is declared once here; its flag, Lua setter, TOML key and help all
 //! come from that declaration.
 
-use std::fmt::{self, Display};
-
 use serde::{Deserialize, Serialize};
 
 use super::criterion::{Criterion, CriterionChoice};
-use super::{Result, seconds, suggest};
-
-/// An option's value as a user gives it.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Setting {
-    Switch(bool),
-    Number(f64),
-    Text(String),
-}
-
-impl Display for Setting {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Switch(value) => write!(f, "{value}"),
-            Self::Number(value) => write!(f, "{value}"),
-            Self::Text(value) => write!(f, "'{value}'"),
-        }
-    }
-}
+use super::declaration::OptionValue::{self, Number, Switch, Word};
+use super::declaration::{Declaration, Setting, Unit};
+use super::{Result, suggest};
 
 /// What a cold sample finds in the L2 cache.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,131 +24,53 @@ pub enum Flush {
 }
 
 impl Flush {
-    pub fn from_number(value: f64) -> Self {
-        [Self::Off, Self::Dirty, Self::Clean][value as usize]
-    }
+    const CHOICES: Unit = Unit::Choice(&[Switch(true), Switch(false), Word("clean")]);
 
     /// As a user writes it.
     pub fn word(self) -> &'static str {
         ["false", "true", "clean"][self as usize]
     }
-
-    fn read(setting: &Setting) -> Option<Self> {
-        let word = match setting {
-            Setting::Text(text) => text.trim().to_lowercase(),
-            other => other.to_string(),
-        };
-        [Self::Off, Self::Dirty, Self::Clean].into_iter().find(|flush| flush.word() == word)
-    }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Unit {
-    Switch,
-    /// A switch that can also be "clean".
-    Flush,
-    /// A whole number from 1.
-    Count,
-    /// Any whole number; as in NVBench, one below 1 counts as 1.
-    Runs,
-    /// Seconds above 0.
-    Time,
-    /// Seconds from 0.
-    Delay,
-    /// Seconds, or a negative number for "off".
-    Limit,
-    /// From 0. Flags take it in percent, as NVBench's do.
-    Share,
-    Number,
-}
-
-impl Unit {
-    /// A switch reads as 0 or 1.
-    pub fn read(self, setting: &Setting) -> Result<f64> {
-        let is_time = matches!(self, Self::Time | Self::Delay | Self::Limit);
-        let value = match setting {
-            _ if self == Self::Flush => Flush::read(setting).map_or(f64::NAN, |it| it as u8 as f64),
-            Setting::Switch(on) if self == Self::Switch => return Ok(f64::from(*on)),
-            Setting::Number(value) if self != Self::Switch => *value,
-            Setting::Text(text) if is_time => seconds::parse(text)?,
-            Setting::Text(text) if self != Self::Switch => match text.trim().strip_suffix('%') {
-                Some(percent) if self == Self::Share => {
-                    percent.parse().map_or(f64::NAN, |value: f64| value / 100.0)
-                }
-                _ => text.trim().parse().unwrap_or(f64::NAN),
-            },
-            _ => bail!(Type, "expected {}, got {setting}", self.description()),
-        };
-        let is_valid = match self {
-            Self::Count => value.fract() == 0.0 && value >= 1.0,
-            Self::Runs => value.fract() == 0.0,
-            Self::Time => value.is_finite() && value > 0.0,
-            Self::Delay | Self::Share => value.is_finite() && value >= 0.0,
-            Self::Switch | Self::Flush | Self::Limit | Self::Number => !value.is_nan(),
-        };
-        if !is_valid {
-            bail!(Value, "expected {}, got {setting}", self.description());
-        }
-        Ok(if self == Self::Runs { value.max(1.0) } else { value })
-    }
-
-    fn description(self) -> &'static str {
-        match self {
-            Self::Switch => "true or false",
-            Self::Flush => "true, false or \"clean\"",
-            Self::Count => "a whole number from 1",
-            Self::Runs => "a whole number",
-            Self::Time => "a time above 0",
-            Self::Delay => "a time from 0",
-            Self::Limit => "a time",
-            Self::Share => "a share from 0",
-            Self::Number => "a number",
-        }
-    }
-}
-
-#[derive(Debug)]
-pub struct Declaration {
-    pub name: &'static str,
-    pub unit: Unit,
-    pub default: f64,
-    pub help: &'static str,
-}
-
+/// The type that an option has in `Settings`.
 trait Field {
-    fn from_number(value: f64) -> Self;
+    fn of(value: OptionValue) -> Self;
 }
 
 impl Field for bool {
-    fn from_number(value: f64) -> Self {
-        value != 0.0
+    fn of(value: OptionValue) -> Self {
+        value == Switch(true)
     }
 }
 
 impl Field for Flush {
-    fn from_number(value: f64) -> Self {
-        Self::from_number(value)
+    fn of(value: OptionValue) -> Self {
+        match value {
+            Switch(false) => Self::Off,
+            Switch(true) => Self::Dirty,
+            _ => Self::Clean,
+        }
     }
 }
 
 impl Field for u64 {
-    fn from_number(value: f64) -> Self {
-        value as u64
+    fn of(value: OptionValue) -> Self {
+        f64::of(value) as u64
     }
 }
 
 impl Field for f64 {
-    fn from_number(value: f64) -> Self {
-        value
+    fn of(value: OptionValue) -> Self {
+        value.number().expect("a numeric unit reads numbers")
     }
 }
 
 macro_rules! declare {
-    ($(#[doc = $help:literal] $name:ident: $type:ty = $unit:ident($default:expr),)+) => {
+    ($(#[doc = $help:literal] $name:ident: $type:ty = $unit:expr => $default:expr,)+) => {
         pub const OPTIONS: &[Declaration] = &[$(Declaration {
             name: stringify!($name),
-            unit: Unit::$unit,
-            default: $default as f64,
+            unit: $unit,
+            default: $default,
             help: $help.trim_ascii(),
         }),+];
 
@@ -178,8 +82,8 @@ macro_rules! declare {
         }
 
         impl Settings {
-            fn new(mut values: impl Iterator<Item = f64>, criterion: Criterion) -> Self {
-                Self { $($name: Field::from_number(values.next().unwrap_or_default()),)+ criterion }
+            fn new(mut values: impl Iterator<Item = OptionValue>, criterion: Criterion) -> Self {
+                Self { $($name: Field::of(values.next().unwrap_or($default)),)+ criterion }
             }
         }
     };
@@ -187,49 +91,49 @@ macro_rules! declare {
 
 declare! {
     /// Take at least this many samples, unless the timeout comes first
-    min_samples: u64 = Count(10),
+    min_samples: u64 = Unit::Count => Number(10.0),
     /// Stop a measurement after this long, even if its criterion is not met
-    timeout: f64 = Time(15),
+    timeout: f64 = Unit::Time => Number(15.0),
     /// Skip a state whose warm-up run is shorter than this
-    skip_time: f64 = Limit(-1),
+    skip_time: f64 = Unit::Limit => Number(-1.0),
     /// Untimed runs before the cold samples
-    cold_warmup_runs: u64 = Runs(1),
+    cold_warmup_runs: u64 = Unit::Runs => Number(1.0),
     /// Cut the warm-up runs short after this long
-    cold_max_warmup_walltime: f64 = Limit(-1),
+    cold_max_warmup_walltime: f64 = Unit::Limit => Number(-1.0),
     /// Also time the launches back to back, with a warm cache
-    batched: bool = Switch(1),
+    batched: bool = Unit::Switch => Switch(true),
     /// How much device time the batch measurement takes
-    batch_target_time: f64 = Time(0.5),
+    batch_target_time: f64 = Unit::Time => Number(0.5),
     /// Also time the launches replayed from a CUDA graph
-    graph: bool = Switch(0),
+    graph: bool = Unit::Switch => Switch(false),
     /// Flush the L2 cache before each cold sample; "clean" leaves no lines to be written back
-    flush_l2: Flush = Flush(1),
+    flush_l2: Flush = Flush::CHOICES => Switch(true),
     /// Measure all states this many times, in a shuffled order
-    rounds: u64 = Count(1),
+    rounds: u64 = Unit::Count => Number(1.0),
     /// Run each state once, with no warm-up and no batch
-    run_once: bool = Switch(0),
+    run_once: bool = Unit::Switch => Switch(false),
     /// Run each state once, for a profiler: with no gate and no launch timeout
-    profile: bool = Switch(0),
+    profile: bool = Unit::Switch => Switch(false),
     /// On the cpu device, look for races and bad memory accesses in a state's first run
-    sanitize: bool = Switch(1),
+    sanitize: bool = Unit::Switch => Switch(true),
     /// Fail a state whose kernel runs longer than this
-    launch_timeout: f64 = Limit(30),
+    launch_timeout: f64 = Unit::Limit => Number(30.0),
     /// Drop samples taken while the clock is below this share of its rated speed
-    throttle_threshold: f64 = Share(0.75),
+    throttle_threshold: f64 = Unit::Share => Number(0.75),
     /// How long to let a throttled GPU rest
-    throttle_recovery_delay: f64 = Delay(0.05),
+    throttle_recovery_delay: f64 = Unit::Delay => Number(0.05),
     /// Do not hold the launches behind the gate kernel, so that launch latency is timed too
-    disable_blocking_kernel: bool = Switch(0),
+    disable_blocking_kernel: bool = Unit::Switch => Switch(false),
     /// How long the gate kernel waits for the host
-    blocking_kernel_timeout: f64 = Limit(30),
+    blocking_kernel_timeout: f64 = Unit::Limit => Number(30.0),
     /// Time the function on the host's clock, with no device
-    is_cpu_only: bool = Switch(0),
+    is_cpu_only: bool = Unit::Switch => Switch(false),
 }
 
 /// One layer of options: from a benchmark, the flags or a state.
 #[derive(Debug, Clone, Default)]
 pub struct Options {
-    values: [Option<f64>; OPTIONS.len()],
+    values: [Option<OptionValue>; OPTIONS.len()],
     pub criterion: CriterionChoice,
 }
 
@@ -239,11 +143,19 @@ fn position(name: &str) -> Result<usize> {
     names().position(|known| known == name).ok_or_else(unknown)
 }
 
+/// A value as journals and shards know it.
+fn recorded(value: OptionValue) -> String {
+    match value {
+        Switch(on) => u8::from(on).to_string(),
+        _ => value.to_string(),
+    }
+}
+
 impl Options {
     pub fn set(&mut self, name: &str, setting: &Setting) -> Result<()> {
         let position = position(name)?;
         let value = OPTIONS[position].unit.read(setting).map_err(|error| error.context(name))?;
-        if name == "throttle_threshold" && value > 2.0 {
+        if name == "throttle_threshold" && value.number() > Some(2.0) {
             bail!(
                 Value,
                 "{name} is a share, such as 0.75, not {value}; only its flag takes percent"
@@ -254,13 +166,14 @@ impl Options {
     }
 
     /// The value in this layer, if it has one.
-    pub fn get(&self, name: &str) -> Option<f64> {
+    pub fn get(&self, name: &str) -> Option<OptionValue> {
         self.values[position(name).ok()?]
     }
 
-    /// Sets a value that is known to be valid, unless the layer has one.
+    /// Sets a number that is known to be valid, unless the layer has one.
     pub fn default_to(&mut self, name: &str, value: f64) {
-        self.values[position(name).expect("the option is declared above")].get_or_insert(value);
+        self.values[position(name).expect("the option is declared above")]
+            .get_or_insert(Number(value));
     }
 
     /// What this layer sets, as text that stays the same when a release declares more options.
@@ -268,9 +181,9 @@ impl Options {
         let values = OPTIONS
             .iter()
             .zip(self.values)
-            .filter_map(|(option, value)| Some((option.name, value?)));
+            .filter_map(|(option, value)| Some((option.name, recorded(value?))));
         let mut words: Vec<_> = values
-            .chain(self.criterion.parameters())
+            .chain(self.criterion.parameters().map(|(name, value)| (name, value.to_string())))
             .map(|(name, value)| format!("{name}={value}"))
             .collect();
         words.extend(self.criterion.name().map(String::from));

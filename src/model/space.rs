@@ -74,17 +74,28 @@ impl Space {
         Ok(())
     }
 
-    /// Every point, with the first axis varying fastest, as in NVBench. No axes give one point.
     pub fn points(&self) -> Result<impl ExactSizeIterator<Item = Point> + '_> {
-        self.check_zipped_lengths()?;
-        let mut strides = vec![0; self.axes.len()];
-        let mut count = 1usize;
-        for (position, axis) in self.axes.iter().enumerate() {
-            if self.leaders[position] == position {
-                strides[position] = count;
-                count = count.saturating_mul(axis.values.len());
-            }
+        Ok((0..self.size()?).map(|number| self.point(number)))
+    }
+
+    /// The point with this number, which is below `size`. The first axis varies fastest, as in NVBench.
+    pub fn point(&self, mut number: usize) -> Point {
+        let mut steps = Vec::with_capacity(self.axes.len());
+        for (axis, &leader) in self.axes.iter().zip(&self.leaders) {
+            steps.push(steps.get(leader).copied().unwrap_or_else(|| {
+                let step = number % axis.values.len();
+                number /= axis.values.len();
+                step
+            }));
         }
+        Point(self.axes.iter().zip(steps).map(|(axis, step)| Coordinate::new(axis, step)).collect())
+    }
+
+    /// How many points there are, if the axes fit together. No axes give one point.
+    fn size(&self) -> Result<usize> {
+        self.check_zipped_lengths()?;
+        let leading = self.axes.iter().enumerate().filter(|(at, _)| self.leaders[*at] == *at);
+        let count = leading.map(|(_, axis)| axis.values.len()).fold(1, usize::saturating_mul);
         if count > MAX_POINTS {
             let sizes: Vec<_> = (self.axes.iter())
                 .map(|axis| format!("{} has {}", axis.name, axis.values.len()))
@@ -95,16 +106,7 @@ impl Space {
                 sizes.join(", ")
             );
         }
-        self.check_distinct()?;
-        Ok((0..count).map(move |index| {
-            let axes = self.axes.iter().zip(&self.leaders);
-            Point(
-                axes.map(|(axis, &leader)| {
-                    Coordinate::new(axis, index / strides[leader] % axis.values.len())
-                })
-                .collect(),
-            )
-        }))
+        self.check_distinct().map(|()| count)
     }
 
     fn check_zipped_lengths(&self) -> Result<()> {

@@ -13,8 +13,8 @@ use super::text::{Command, FixedText, Text};
 use super::{misplaced, options};
 use crate::jobs::{self, Bind, Plan, Template, Variables, Workers};
 use crate::lua::expression::Value;
+use crate::model::declaration::Unit;
 use crate::model::element::Number;
-use crate::model::options::Unit;
 use crate::model::sharing::{SbatchOption, SbatchValue};
 use crate::model::{Result, seconds, suggest};
 use crate::os::interrupt;
@@ -248,7 +248,7 @@ impl FromToml for Time {
             return Err(node.expected("seconds, or a time with a unit such as \"10m\""));
         }
         let setting = options::setting(node, Some(Unit::Delay))?;
-        Unit::Delay.read(&setting).map(|time| Self(seconds::duration(time)))
+        Unit::Delay.read_number(&setting).map(|time| Self(seconds::duration(time)))
     }
 
     fn schema(_: &mut Definitions) -> Json {

@@ -8,7 +8,8 @@ use super::form::{At, Definitions, FromToml, Node, Property, object_schema};
 use super::formula::{Bindings, Formula};
 use crate::model::Result;
 use crate::model::criterion::{self, PARAMETERS, Rule};
-use crate::model::options::{Declaration, OPTIONS, Setting, Unit};
+use crate::model::declaration::{Declaration, Setting, Unit};
+use crate::model::options::OPTIONS;
 use crate::sweep::Modifier;
 
 const CRITERION: &str = "stopping_criterion";
@@ -74,7 +75,7 @@ impl FromToml for Options {
         let declared = |option: &Declaration, help: &str| {
             let mut schema = match option.unit {
                 Unit::Switch => json!({ "type": "boolean" }),
-                Unit::Flush => json!({ "enum": [true, false, "clean"] }),
+                Unit::Choice(choices) => json!({ "enum": choices }),
                 _ => json!({ "type": ["number", "string"] }),
             };
             schema["description"] = help.into();

@@ -4,7 +4,7 @@ use super::buffer::BufferPlan;
 use super::launch::LaunchPlan;
 use crate::device::{self, Buffer, Kernel};
 use crate::measure::{ExecOptions, State};
-use crate::model::{Error, Kind, Result};
+use crate::model::{Error, Result};
 use crate::results::ColumnSource;
 
 pub struct StatePlan {
@@ -50,14 +50,9 @@ impl StatePlan {
 
     /// A wrong answer belongs to its `expect`, and a crash or a hang to the launches.
     fn blame(&self, error: Error) -> Error {
-        let expected = self.buffers.iter().filter_map(|buffer| buffer.expected.as_ref());
-        let is_only = expected.clone().count() == 1;
-        let is_meant = |number: usize| {
-            error.kind == Kind::Value
-                && (is_only || error.message.starts_with(&format!("expect {number} of")))
-        };
-        let wrong = (1..).zip(expected).find(|(number, _)| is_meant(*number));
-        wrong.map_or(&self.launches[0].place, |(_, expected)| &expected.place).blame(error)
+        let mut expected = self.buffers.iter().filter_map(|buffer| buffer.expected.as_ref());
+        let missed = error.expectation.and_then(|position| expected.nth(position as usize));
+        missed.map_or(&self.launches[0].place, |expected| &expected.place).blame(error)
     }
 }
 

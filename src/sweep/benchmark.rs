@@ -7,7 +7,8 @@ use crate::measure::state::State;
 use crate::model::Result;
 use crate::model::axis::{Axis, AxisValue};
 use crate::model::criterion::Rule;
-use crate::model::options::{Options, Setting};
+use crate::model::declaration::Setting;
+use crate::model::options::Options;
 use crate::model::space::{Point, Space};
 
 /// Whatever `prepare` made for a state, in the front end's own form.

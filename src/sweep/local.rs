@@ -1,11 +1,14 @@
 //! Measuring plans in this process.
 
+use super::baseline;
 use super::benchmark::Benchmark;
 use super::config::{RunConfig, ScopedFlags};
-use super::order;
 use super::plan::{Devices, Plan};
 use super::progress::Progress;
 use super::state_runner::StateRunner;
+use super::strategy::{self, FullSweep, Strategy, Tuner, ranking};
+use crate::device::GpuLock;
+use crate::measure::state::Depth;
 use crate::model::Result;
 use crate::results::{BenchmarkResult, Row};
 use crate::store::journal::Journal;
@@ -48,7 +51,7 @@ fn measure(
             &mut progress,
             wants_samples,
         );
-        let (mut finished, outcome) = order::run(&mut runner, config.verify_only);
+        let (mut finished, outcome) = measure_on_device(&mut runner, config.verify_only);
         resumed += runner.resumed;
         if !wants_samples {
             finished.iter_mut().for_each(Row::drop_raw_samples);
@@ -67,6 +70,40 @@ fn measure(
     Ok(())
 }
 
+/// Returns the rows that were finished, also when the sweep was cut short.
+fn measure_on_device(runner: &mut StateRunner<'_>, verify_only: bool) -> (Vec<Row>, Result<()>) {
+    let plan = runner.plan;
+    let (benchmark, states) = (&plan.benchmark, plan.numbers.len());
+    let device = runner.device.filter(|_| states > 0);
+    let _lock = match device.map(|device| GpuLock::acquire(device.properties())).transpose() {
+        Ok(lock) => lock,
+        Err(interrupted) => return (Vec::new(), Err(interrupted)),
+    };
+    let is_tuning = !benchmark.tuned_axes.is_empty() && !verify_only;
+    let groups = ranking::groups((0..states).map(|index| plan.point(index)), &benchmark.tuned_axes);
+    let mut strategy: Box<dyn Strategy> = if verify_only {
+        Box::new(FullSweep::new(states, Depth::VerifyOnly, 1))
+    } else if is_tuning && !plan.runs_once() {
+        Box::new(Tuner::new(groups.clone(), plan.rounds(), benchmark.baseline.clone()))
+    } else {
+        Box::new(FullSweep::new(states, Depth::Full, plan.rounds()))
+    };
+    let compares = is_tuning || benchmark.baseline.is_some();
+    let outcome = if compares { runner.forget_all_if_any_changed() } else { Ok(()) }
+        .and_then(|()| strategy::drive(&mut *strategy, |pass, keep| runner.run_pass(pass, keep)));
+
+    let mut rows = strategy.into_rows();
+    if is_tuning && outcome.is_ok() {
+        groups.iter().for_each(|group| ranking::rank(&mut rows, group));
+    }
+    let mut rows: Vec<Row> = rows.into_iter().flatten().collect();
+    if let Some((axis, value)) = &benchmark.baseline {
+        baseline::add_speedups(&mut rows, (axis, value), &benchmark.baseline_axes());
+    }
+    rows.iter_mut().for_each(|row| row.index = plan.places[row.index]);
+    (rows, outcome)
+}
+
 /// Measures a benchmark with the flags' options, and neither shows nor keeps the result.
 pub fn measure_quietly(benchmark: &Benchmark, config: &RunConfig) -> Result<BenchmarkResult> {
     let scope = ScopedFlags { options: config.scopes.global.options.clone(), ..Default::default() };
@@ -75,7 +112,7 @@ pub fn measure_quietly(benchmark: &Benchmark, config: &RunConfig) -> Result<Benc
     let mut result = plan.empty_result();
     let mut progress = Progress::silent();
     let mut runner = StateRunner::new(&plan, plan.devices[0].as_ref(), None, &mut progress, false);
-    let (rows, outcome) = order::run(&mut runner, config.verify_only);
+    let (rows, outcome) = measure_on_device(&mut runner, config.verify_only);
     result.rows = rows;
     outcome.map(|()| result)
 }

@@ -5,14 +5,13 @@ mod benchmark;
 pub mod catalog;
 pub mod config;
 pub mod local;
-mod order;
 pub mod plan;
 mod progress;
 pub mod provenance;
 pub mod recorder;
 mod runner;
 mod state_runner;
-pub mod tune;
+mod strategy;
 pub mod validate;
 mod verdict;
 

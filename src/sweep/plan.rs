@@ -22,8 +22,9 @@ pub struct Plan {
     pub benchmark: Benchmark,
     /// One `None` for a CPU-only benchmark.
     pub devices: Vec<Option<Device>>,
-    /// Those of this shard, and the place of each among all `state_count`.
-    pub points: Vec<Point>,
+    /// For each state that this process measures, its point's number in the benchmark's space.
+    pub numbers: Vec<usize>,
+    /// The place of each of them among all `state_count`.
     pub places: Vec<usize>,
     pub state_count: usize,
     /// Set if the other states are other shards'.
@@ -78,15 +79,15 @@ impl Plan {
         apply_flags(&mut benchmark, scope)?;
         let is_cpu_only = benchmark.options.resolve(false)?.is_cpu_only;
         let mut coverage = Coverage::of(&benchmark);
-        let (mut points, mut places, mut state_count) = (Vec::new(), Vec::new(), 0);
+        let (mut numbers, mut places, mut state_count) = (Vec::new(), Vec::new(), 0);
         let mut kept = Vec::new();
-        for point in benchmark.space.points()? {
+        for (number, point) in benchmark.space.points()?.enumerate() {
             let is_kept = is_kept(&benchmark, &point)?;
             kept.push(u8::from(is_kept));
             if is_kept {
                 coverage.iter_mut().for_each(|coverage| coverage.add(&point));
                 if takes(&benchmark, &point) {
-                    points.push(point);
+                    numbers.push(number);
                     places.push(state_count);
                 }
                 state_count += 1;
@@ -103,13 +104,17 @@ impl Plan {
             settings: benchmark.options.resolve(devices.iter().all(is_emulated))?,
             benchmark,
             devices,
-            points,
+            numbers,
             places,
             state_count,
             share: None,
             wants_gpu: !is_cpu_only && !names_cpus,
             states_digest: provenance::digest(&kept),
         })
+    }
+
+    pub fn point(&self, index: usize) -> Point {
+        self.benchmark.space.point(self.numbers[index])
     }
 
     pub fn runs_once(&self) -> bool {

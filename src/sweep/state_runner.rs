@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::benchmark::Prepared;
 use super::plan::Plan;
 use super::progress::Progress;
+use super::strategy::Pass;
 use crate::compile;
 use crate::device::{self, BufferScope, Device, FileStamp, Inputs};
 use crate::measure::state::{Depth, Ended, State, apply_launch_timeout};
@@ -18,13 +19,6 @@ use crate::store::shard_file::MeasuredOn;
 /// How far `prepare` runs ahead of the measuring. Enough to keep every core compiling.
 const PREPARED_AHEAD: usize = 256;
 
-/// Which of a state's measurements this is.
-#[derive(Debug, Clone, Copy)]
-pub struct Pass {
-    pub depth: Depth,
-    pub number: u64,
-}
-
 /// How `setup` or `prepare` ended, and what it used.
 type Staged<T> = (Result<T>, Inputs);
 
@@ -35,14 +29,14 @@ fn staged<T>(device: Option<&Device>, stage: u64, work: impl FnOnce() -> Result<
     (work(), scope.take_inputs())
 }
 
-/// Visits the states of one benchmark on one device.
+/// Runs the states of one benchmark on one device.
 pub struct StateRunner<'a> {
     pub plan: &'a Plan,
     pub device: Option<&'a Device>,
     measured_on: Option<Rc<MeasuredOn>>,
     journal: Option<&'a mut Journal>,
     progress: &'a mut Progress,
-    /// Of all that a measurement depends on, but for its point, its turn and its kernels.
+    /// A hash of a measurement's inputs, without its point, its pass and its kernels.
     fingerprint: String,
     prepared: HashMap<usize, Staged<Prepared>>,
     /// With a check for whether the worker that it ran on still runs.
@@ -91,18 +85,10 @@ impl<'a> StateRunner<'a> {
         }
     }
 
-    /// Announces visits to the progress bar, ahead of `run_each`.
-    pub fn expect(&self, visits: usize) {
-        self.progress.expect(visits as u64);
-    }
-
-    /// Visits the states at `indices`, in that order, and gives each row to `keep`.
-    pub fn run_each(
-        &mut self,
-        indices: &[usize],
-        pass: Pass,
-        mut keep: impl FnMut(Row),
-    ) -> Result<()> {
+    /// Runs the pass's states in its order, and gives each row to `keep`.
+    pub fn run_pass(&mut self, pass: &Pass, keep: &mut dyn FnMut(Row)) -> Result<()> {
+        self.progress.expect(pass.foreseen as u64);
+        let indices = &pass.indices;
         let outcome = indices.iter().enumerate().try_for_each(|(position, &index)| {
             // For `setup` and `prepare` too, and anew because a state may set its own.
             apply_launch_timeout(&self.plan.settings);
@@ -118,11 +104,17 @@ impl<'a> StateRunner<'a> {
         outcome
     }
 
-    fn key(&self, index: usize, pass: Pass) -> String {
-        format!("{} {:?} {} {}", self.fingerprint, pass.depth, pass.number, self.plan.points[index])
+    fn key(&self, index: usize, pass: &Pass) -> String {
+        // These words are part of the journal's format.
+        let depth = match pass.depth {
+            Depth::Full => "Full",
+            Depth::Screen => "Screen",
+            Depth::VerifyOnly => "VerifyOnly",
+        };
+        format!("{} {depth} {} {}", self.fingerprint, pass.number, self.plan.point(index))
     }
 
-    fn prepare_ahead(&mut self, upcoming: &[usize], pass: Pass) -> Result<()> {
+    fn prepare_ahead(&mut self, upcoming: &[usize], pass: &Pass) -> Result<()> {
         if self.plan.benchmark.prepare.is_none() {
             return Ok(());
         }
@@ -142,7 +134,7 @@ impl<'a> StateRunner<'a> {
 
     fn prepared(&mut self, index: usize) -> Option<&Staged<Prepared>> {
         let prepare = self.plan.benchmark.prepare.as_ref()?;
-        let run = || staged(self.device, 2, || prepare(&self.plan.points[index]));
+        let run = || staged(self.device, 2, || prepare(&self.plan.point(index)));
         Some(self.prepared.entry(index).or_insert_with(run))
     }
 
@@ -168,7 +160,7 @@ impl<'a> StateRunner<'a> {
     }
 
     /// The row, and whether the journal took it: on a full disk it must still reach the table.
-    fn run_one(&mut self, index: usize, pass: Pass) -> Result<(Row, Result<()>)> {
+    fn run_one(&mut self, index: usize, pass: &Pass) -> Result<(Row, Result<()>)> {
         let key = self.key(index, pass);
         if let Some(row) = self.resume(&key)? {
             self.resumed += 1;
@@ -178,7 +170,7 @@ impl<'a> StateRunner<'a> {
         let row = Row {
             device: self.device.map(Device::id),
             index,
-            point: self.plan.points[index].clone(),
+            point: self.plan.point(index),
             measured_on: self.measured_on.clone(),
             ..Row::default()
         };

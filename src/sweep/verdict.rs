@@ -1,6 +1,6 @@
 //! Whether a benchmark's result fails the run.
 
-use super::tune;
+use super::strategy::ranking;
 use crate::results::{BenchmarkResult, Rank, Row, Status};
 
 /// Says why, unless a state's own failure has.
@@ -26,7 +26,7 @@ fn was_only_verified(row: &Row) -> bool {
 }
 
 fn has_group_without_winner(result: &BenchmarkResult, rows: &[Row]) -> bool {
-    let mut lost = tune::groups(rows.iter().map(|row| &row.point), &result.tuned_axes);
+    let mut lost = ranking::groups(rows.iter().map(|row| &row.point), &result.tuned_axes);
     lost.retain(|group| {
         let rows = || group.iter().map(|&index| &rows[index]);
         rows().all(|row| row.rank != Some(Rank::Best))

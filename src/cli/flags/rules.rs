@@ -2,7 +2,7 @@
 
 use crate::compare::Rules;
 use crate::model::Result;
-use crate::model::options::{Setting, Unit};
+use crate::model::declaration::{Setting, Unit};
 
 #[derive(Clone, Copy, clap::Args)]
 pub struct RuleFlags {
@@ -15,7 +15,8 @@ pub struct RuleFlags {
 }
 
 fn percent(text: &str) -> Result<f64> {
-    let share = Unit::Share.read(&Setting::Text(format!("{}%", text.trim_end_matches('%').trim())));
+    let share =
+        Unit::Share.read_number(&Setting::Text(format!("{}%", text.trim_end_matches('%').trim())));
     share.map_err(|_| error!(Value, "expected a percentage from 0, such as 2%"))
 }
 

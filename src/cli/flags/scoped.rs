@@ -4,10 +4,10 @@
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 
 use crate::model::axis::AxisKind;
-use crate::model::axis_syntax;
 use crate::model::criterion::{self, Rule};
-use crate::model::options::{Declaration, Flush, OPTIONS, Setting, Unit};
-use crate::model::{Error, Result};
+use crate::model::declaration::{Declaration, OptionValue, Setting, Unit};
+use crate::model::options::OPTIONS;
+use crate::model::{Error, Result, axis_syntax};
 use crate::sweep::config::{ScopedFlags, Scopes};
 
 const SCOPED: &str = "For every benchmark, or after -b for that one";
@@ -42,7 +42,7 @@ fn take(scope: &mut ScopedFlags, id: &str, value: &str) -> Result<()> {
 
 fn setting(option: &Declaration, value: &str) -> Setting {
     match option.unit {
-        Unit::Switch => Setting::Switch(option.default == 0.0),
+        Unit::Switch => Setting::Switch(option.default == OptionValue::Switch(false)),
         Unit::Share => Setting::Text(format!("{}%", value.trim().trim_end_matches('%'))),
         _ => Setting::Text(value.into()),
     }
@@ -90,9 +90,10 @@ fn switch(id: &'static str, flag: &str, help: &str) -> Arg {
 
 fn argument(option: &Declaration, help: &str) -> Arg {
     let (name, default) = (option.name.replace('_', "-"), option.default);
+    let words;
     let (value, default) = match option.unit {
         Unit::Switch => {
-            let (flag, help) = match (option.name, default != 0.0) {
+            let (flag, help) = match (option.name, default == OptionValue::Switch(true)) {
                 ("batched", _) => ("no-batch".into(), "Leave out the batch measurement".into()),
                 ("sanitize", _) => (
                     "no-sanitize".into(),
@@ -103,9 +104,12 @@ fn argument(option: &Declaration, help: &str) -> Arg {
             };
             return switch(option.name, &flag, &help);
         }
-        Unit::Flush => ("true|false|clean", Flush::from_number(default).word().into()),
-        Unit::Share => ("PERCENT", (default * 100.0).to_string()),
-        Unit::Limit if default < 0.0 => ("TIME", "off".into()),
+        Unit::Choice(choices) => {
+            words = Vec::from_iter(choices.iter().map(ToString::to_string)).join("|");
+            (&*words, default.to_string())
+        }
+        Unit::Share => ("PERCENT", (default.number().unwrap_or_default() * 100.0).to_string()),
+        Unit::Limit if default.number() < Some(0.0) => ("TIME", "off".into()),
         _ if option.name == "batch_target_time" => {
             ("TIME", format!("0.02 under precision, else {default}"))
         }
@@ -114,7 +118,7 @@ fn argument(option: &Declaration, help: &str) -> Arg {
     };
     Arg::new(option.name)
         .long(name)
-        .value_name(value)
+        .value_name(value.to_owned())
         .allow_negative_numbers(true)
         .help(format!("{help} [default: {default}]"))
 }

@@ -11,7 +11,8 @@ use crate::lua::axis::point_table;
 use crate::lua::convert::{List, expected, object};
 use crate::model::axis::{Axis, AxisKind, AxisValue};
 use crate::model::criterion::{Custom, Judge, Rule};
-use crate::model::options::{OPTIONS, Options, Setting, Unit};
+use crate::model::declaration::{Setting, Unit};
+use crate::model::options::{OPTIONS, Options};
 use crate::model::space::Space;
 use crate::sweep::{Modifier, Prepared};
 
@@ -111,7 +112,7 @@ pub fn builders() -> Vec<Builder> {
     builders.extend(OPTIONS.iter().map(|declared| {
         option(declared.name, move |lua, value: Value| {
             let is_bare_switch =
-                matches!(declared.unit, Unit::Switch | Unit::Flush) && value.is_nil();
+                matches!(declared.unit, Unit::Switch | Unit::Choice(_)) && value.is_nil();
             Ok(Modifier::Option(
                 declared.name.into(),
                 if is_bare_switch { Setting::Switch(true) } else { lua.unpack(value)? },

@@ -18,8 +18,9 @@ use crate::lua::gpu::numbers;
 use crate::lua::session::Session;
 use crate::measure::{Answer, State};
 use crate::model::axis::AxisValue;
+use crate::model::declaration::{OptionValue, Unit};
 use crate::model::element::Number;
-use crate::model::options::{Flush, OPTIONS, Unit};
+use crate::model::options::{OPTIONS, Options};
 use crate::results::ColumnSource;
 
 /// These describe a whole benchmark, so one state cannot change them.
@@ -200,13 +201,13 @@ fn add_option_methods(registry: &mut UserDataRegistry<LuaState>) {
     for option in OPTIONS {
         registry.add_method(format!("get_{}", option.name), move |lua, state, ()| {
             let value = state.option(option.name)?.unwrap_or(option.default);
-            Ok(match option.unit {
-                Unit::Flush if Flush::from_number(value) == Flush::Clean => {
-                    lua.pack(Flush::Clean.word())?
+            Ok(match (value, option.unit) {
+                (OptionValue::Switch(on), _) => Value::Boolean(on),
+                (OptionValue::Word(word), _) => lua.pack(word)?,
+                (OptionValue::Number(count), Unit::Count | Unit::Runs) => {
+                    Value::Integer(count as i64)
                 }
-                Unit::Switch | Unit::Flush => Value::Boolean(value != 0.0),
-                Unit::Count | Unit::Runs => Value::Integer(value as i64),
-                _ => Value::Number(value),
+                (OptionValue::Number(number), _) => Value::Number(number),
             })
         });
     }
@@ -217,7 +218,9 @@ fn add_option_methods(registry: &mut UserDataRegistry<LuaState>) {
             continue;
         };
         registry.add_method(setter, move |lua, state, args: MultiValue| {
-            Ok(state.set_option(&(builder.build)(lua, args)?)?)
+            let mut layer = Options::default();
+            (builder.build)(lua, args)?.apply_to_options(&mut layer)?;
+            Ok(state.set_options(&layer)?)
         });
     }
 }

@@ -6,7 +6,8 @@ use super::manual::{self, Entry, Form, Slot};
 use super::page;
 use crate::lua::bench::state::NOT_FOR_A_STATE;
 use crate::model::criterion::{NAMES, PARAMETERS};
-use crate::model::options::{Declaration, OPTIONS, Unit};
+use crate::model::declaration::{Declaration, OptionValue, Unit};
+use crate::model::options::OPTIONS;
 
 const REWRITE: &str = "MOONWARP_REGENERATE=1 cargo test generated";
 
@@ -49,8 +50,7 @@ fn comment(text: &str) -> String {
 
 fn described(Declaration { help, unit, default, .. }: &Declaration) -> String {
     let default = match unit {
-        Unit::Switch | Unit::Flush => (*default != 0.0).to_string(),
-        Unit::Limit if *default < 0.0 => "off".into(),
+        Unit::Limit if default.number() < Some(0.0) => "off".into(),
         Unit::Time | Unit::Delay | Unit::Limit => format!("{default} s"),
         _ => default.to_string(),
     };
@@ -59,17 +59,27 @@ fn described(Declaration { help, unit, default, .. }: &Declaration) -> String {
 }
 
 /// The parameter of the option's setter, and the type that its getter returns.
-fn types(unit: Unit) -> (&'static str, &'static str) {
-    match unit {
+fn types(unit: Unit) -> (String, String) {
+    let (parameter, returned) = match unit {
         Unit::Switch => ("on? boolean Left out, it is true.", "boolean"),
-        Unit::Flush => ("how? boolean|\"clean\" Left out, it is true.", "boolean|\"clean\""),
+        Unit::Choice(choices) => {
+            let name = |choice: &OptionValue| match choice {
+                OptionValue::Switch(_) => "boolean".into(),
+                other => other.literal(),
+            };
+            let mut names: Vec<String> = choices.iter().map(name).collect();
+            names.dedup();
+            let union = names.join("|");
+            return (format!("how? {union} Left out, it is true."), union);
+        }
         Unit::Count | Unit::Runs => ("count Count", "integer"),
         Unit::Time | Unit::Delay | Unit::Limit => {
             ("seconds number|string Seconds, or a time with a unit such as \"500ms\".", "number")
         }
         Unit::Share => ("share number|string Such as 0.5 or \"50%\".", "number"),
         Unit::Number => ("value number", "number"),
-    }
+    };
+    (parameter.into(), returned.into())
 }
 
 /// The modifier, its synonym, and the setters of Benchmark and State.
@@ -144,8 +154,8 @@ local State = {{}}
     }
     for option in OPTIONS {
         let (parameter, result) = types(option.unit);
-        lua += &setters(option.name, &described(option), &[parameter]);
-        lua += &getter(option.name, result);
+        lua += &setters(option.name, &described(option), &[&parameter]);
+        lua += &getter(option.name, &result);
     }
     lua
 }
