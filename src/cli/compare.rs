@@ -4,10 +4,11 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::flags::rules::RuleFlags;
-use crate::compare::{Comparison, markdown};
+use crate::compare::Comparison;
 use crate::model::{Result, exit};
 use crate::os::{self, Destination};
-use crate::store::nvbench::read::ResultFile;
+use crate::report;
+use crate::store::nvbench;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,10 +30,10 @@ pub fn main(args: &Args) -> Result<u8> {
     let copy = args.markdown.as_deref().map(Destination).filter(|copy| !copy.is_stdout());
     let inputs: [&Path; 2] = [&args.before, &args.after];
     copy.map_or(Ok(()), |copy| copy.check(&inputs))?;
-    let files = ResultFile::open_all(&inputs)?;
+    let files = nvbench::open_all(&inputs)?;
     let comparison = Comparison::of([&files[0], &files[1]], args.rules.into())?;
 
-    let write = |out: &mut dyn Write| markdown::write(&comparison, args.all, out);
+    let write = |out: &mut dyn Write| report::comparison::write(&comparison, args.all, out);
     os::print(write)?;
     copy.map_or(Ok(()), |copy| copy.write(write))?;
     if comparison.has_regression() {

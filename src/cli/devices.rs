@@ -61,7 +61,7 @@ pub fn print_as_nvbench() -> Result<u8> {
     let list: Vec<_> = devices
         .iter()
         .enumerate()
-        .map(|(number, device)| nvbench::device(device.properties(), number))
+        .map(|(number, device)| nvbench::Device::of(device.properties(), number))
         .collect();
     os::print(|out| writeln!(out, "{:#}", json!({ "devices": list }))).map(|()| exit::SUCCESS)
 }

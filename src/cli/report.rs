@@ -7,7 +7,7 @@ use crate::compare::Comparison;
 use crate::model::{Result, exit};
 use crate::os::Destination;
 use crate::report::html;
-use crate::store::nvbench::read::ResultFile;
+use crate::store::nvbench;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,7 +24,7 @@ pub struct Args {
 pub fn main(args: &Args) -> Result<u8> {
     let page = Destination(&args.output);
     page.check(&args.files)?;
-    let files = ResultFile::open_all(&args.files)?;
+    let files = nvbench::open_all(&args.files)?;
     let comparison = match &files[..] {
         [before, after] => Some(Comparison::of([before, after], args.rules.into())),
         _ => None,

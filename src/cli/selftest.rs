@@ -140,7 +140,7 @@ fn spin_for(seconds: f64, options: &[(&str, Setting)]) -> Result<Row> {
 
 fn spin(seconds: f64) -> Finding {
     let measured = timed(spin_for(seconds, &[])?)?;
-    let (read, floor) = (measured.cold.centre(), measured.floor.unwrap_or_default());
+    let (read, floor) = (measured.cold().centre(), measured.floor.unwrap_or_default());
     // A spin can end only on a step, and the floor is a median of readings in whole steps.
     let allowed = 0.01 * seconds + floor + 2.0 * CLOCK_STEP;
     let [read_text, allowed_text, floor] = [read, allowed, floor].map(units::duration);
@@ -156,7 +156,7 @@ fn copy_bandwidth(device: &Device) -> Finding {
         Ok((vectors, vec![ones(device, 4 * vectors)?, ones(device, 4 * vectors)?, whole(vectors)]))
     };
     let bandwidth =
-        (2 * 16 * vectors) as f64 / timed(measure("selftest_copy", &[], set_up)?)?.cold.centre();
+        (2 * 16 * vectors) as f64 / timed(measure("selftest_copy", &[], set_up)?)?.cold().centre();
     let peak = device.properties().peak_bandwidth;
     if peak == 0 {
         let figures = format!("{}; this GPU's peak is not known", units::byte_rate(bandwidth));
@@ -175,13 +175,14 @@ fn cold_and_warm(device: &Device) -> Finding {
             Ok((vectors, vec![ones(device, 4 * vectors)?, whole(vectors), ones(device, 1)?]))
         };
         timed(measure("selftest_read", &[("flush_l2", Setting::Switch(flush_l2))], set_up)?)
-            .map(|measured| measured.cold)
+            .map(|measured| measured.cold().clone())
     };
     let (cold, warm) = (read(true)?, read(false)?);
     let figures =
         format!("cold {}, warm {}", units::duration(cold.centre()), units::duration(warm.centre()));
     // A timer's rounding keeps their order.
-    passes_if(cold.interval[0] + cold.resolution() > warm.interval[1] - warm.resolution(), figures)
+    let ([cold_low, _], [_, warm_high]) = cold.interval.zip(warm.interval).unwrap_or_default();
+    passes_if(cold_low + cold.resolution() > warm_high - warm.resolution(), figures)
 }
 
 /// Stores `value` at `index` of a buffer of one element, which is expected to hold 7.

@@ -6,8 +6,7 @@ use super::pairing::Match;
 use super::{Change, Comparison, Verdict, is_pruned_twice};
 use crate::model::stats;
 use crate::results::wording::counted;
-use crate::results::{Note, Status};
-use crate::store::nvbench::read::{Device, Origin, ResultFile, State};
+use crate::results::{Note, NumberedDevice, Origin, Run, Status};
 
 const EMULATED: &str = "The times of a cpu device are an emulation's, not a GPU's, and they move \
                         with whatever else the machine is doing.";
@@ -15,7 +14,7 @@ const EMULATED: &str = "The times of a cpu device are an emulation's, not a GPU'
 impl Comparison<'_> {
     pub(super) fn cautions(&self) -> Vec<String> {
         let devices = || self.matches.iter().flat_map(|found| found.devices).flatten();
-        let emulated = (devices().any(Device::is_emulated)).then(|| EMULATED.into());
+        let emulated = (devices().any(NumberedDevice::is_emulated)).then(|| EMULATED.into());
         let cautions = [
             self.too_few_rounds(),
             emulated,
@@ -42,7 +41,7 @@ impl Comparison<'_> {
             self.changes.iter().filter(is_finalist).partition(|it| it.judgement.is_assumed);
         several.retain(|change| change.judgement.verdict == Verdict::Undecided);
         if !single.is_empty() {
-            let remedy = match self.files.iter().all(|file| file.meta.moonwarp.is_some()) {
+            let remedy = match self.files.iter().all(|file| file.origin.is_ours) {
                 true => "Measure both with --rounds 5.",
                 false => "NVBench has no rounds; in moonwarp, measure with --rounds 5.",
             };
@@ -82,26 +81,27 @@ impl Comparison<'_> {
 
     /// What differs between the runs, other than the program.
     fn other_setting(&self) -> Option<String> {
-        type Fact = fn(&ResultFile, &Origin) -> Option<String>;
+        type Fact = fn(&Run, &Origin) -> Option<String>;
         let facts: [(&str, Fact); 5] = [
             ("host", |_, origin| origin.host.clone()),
             ("driver", |_, origin| origin.driver.clone()),
             ("compiler", |_, origin| Some(origin.compilers.join(", "))),
             ("GPU", |file, _| {
                 let uuids: BTreeSet<_> =
-                    file.states().filter_map(|it| it.uuid.as_deref()).collect();
+                    file.rows().filter_map(|it| Some(&*it.measured_on.as_ref()?.uuid)).collect();
                 Some(Vec::from_iter(uuids).join(", "))
             }),
             ("flush_l2", |file, _| {
-                let words: BTreeSet<_> =
-                    file.states().filter_map(|it| Some(it.flush_l2?.word())).collect();
+                let words: BTreeSet<_> = file
+                    .rows()
+                    .filter_map(|it| Some(it.measured.as_ref()?.flush_l2?.word()))
+                    .collect();
                 Some(Vec::from_iter(words).join(", "))
             }),
         ];
         let difference = |(name, fact): (&str, Fact)| {
-            let [before, after] = self.files.map(|file| {
-                fact(file, file.meta.moonwarp.as_ref()?).filter(|fact| !fact.is_empty())
-            });
+            let [before, after] =
+                self.files.map(|file| fact(file, &file.origin).filter(|fact| !fact.is_empty()));
             let (before, after) = before.zip(after).filter(|(before, after)| before != after)?;
             Some(format!("{name} ({before} → {after})"))
         };
@@ -111,7 +111,7 @@ impl Comparison<'_> {
 
     fn uncompared(&self) -> Option<String> {
         let kinds = |found: &Match, side: usize| {
-            let timings = found.states[side].iter().flat_map(|state| &state.timings);
+            let timings = found.states[side].iter().flat_map(|state| state.times());
             timings.map(|timing| timing.kind).collect::<BTreeSet<_>>()
         };
         let mut counts = BTreeMap::<String, usize>::new();
@@ -140,8 +140,7 @@ impl Comparison<'_> {
     /// NVBench checks nothing, so its files need no word.
     fn unchecked(&self) -> impl Iterator<Item = String> {
         self.files.into_iter().filter_map(|file| {
-            let is_unchecked = |it: &&State| it.checked_elements.is_some() && it.is_unchecked();
-            let count = file.states().filter(is_unchecked).count();
+            let count = file.rows().filter(|row| file.origin.is_ours && row.is_unchecked()).count();
             let states = counted(count, "state");
             (count > 0).then(|| format!("In {states} of {}, the answer is unchecked.", file.name))
         })
@@ -150,7 +149,7 @@ impl Comparison<'_> {
     fn disturbances(&self) -> impl Iterator<Item = String> {
         self.files.into_iter().flat_map(|file| {
             [Note::Throttled, Note::SharedGpu].into_iter().filter_map(|note| {
-                let count = file.states().filter(|state| state.notes.contains(&note)).count();
+                let count = file.rows().filter(|state| state.notes.contains(&note)).count();
                 let states = counted(count, "state");
                 (count > 0).then(|| format!("In {states} of {}, {}.", file.name, note.advice()))
             })

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use statrs::function::gamma::digamma;
 
 use crate::model::stats::{self, Timer};
-use crate::store::nvbench::read::{TimeKind, Timing};
+use crate::results::{TimeKind, Times};
 
 /// The chance that any time at all of an unchanged program is called faster or slower.
 const FALSE_ALARM_RATE: f64 = 0.05;
@@ -58,7 +58,7 @@ impl Verdict {
 /// One kind of time of one state, before and after.
 #[derive(Clone, Copy)]
 pub struct Pair<'a> {
-    pub timings: [&'a Timing; 2],
+    pub timings: [&'a Times; 2],
     /// A CPU did the work, and shares it with all else on the machine.
     pub on_host: bool,
 }
@@ -131,7 +131,7 @@ fn log(seconds: f64) -> f64 {
 }
 
 /// Without a round that lay on another level than all the others, which would hide any change.
-fn round_logs(timing: &Timing) -> Vec<f64> {
+fn round_logs(timing: &Times) -> Vec<f64> {
     const FEWEST_OTHERS: usize = 4;
     const LEAST_SHIFT: f64 = 0.02;
     const DEVIATIONS: f64 = 10.0;
@@ -150,7 +150,7 @@ fn round_logs(timing: &Timing) -> Vec<f64> {
 impl Pair<'_> {
     /// A median is never set against a plain mean.
     fn logs(&self) -> [f64; 2] {
-        let is_plain_mean = |timing: &Timing| timing.by_mean && timing.centre.is_none();
+        let is_plain_mean = |timing: &Times| timing.by_mean && timing.centre.is_none();
         let needs_means = self.timings.into_iter().any(is_plain_mean);
         self.timings.map(|timing| match timing.rounds.len() {
             _ if needs_means && !is_plain_mean(timing) => log(timing.mean),
@@ -161,7 +161,7 @@ impl Pair<'_> {
 
     /// What the timers leave in doubt. They err alike in every round, so rounds do not show it.
     fn unresolved(&self) -> f64 {
-        let share = |timing: &Timing| {
+        let share = |timing: &Times| {
             let guessed = if timing.by_mean { 0.0 } else { Timer::behind(timing.centre()).step };
             timing.resolution.unwrap_or(guessed / 2.0) / timing.centre().max(1e-12)
         };
@@ -170,9 +170,9 @@ impl Pair<'_> {
 
     /// How many sides are one round on a GPU, too short to have seen a level shift come and go.
     fn exposed_sides(&self) -> usize {
-        let is_exposed = |timing: &&Timing| {
-            let is_short = |samples| stats::may_hide_a_shift(timing.mean * samples);
-            !self.on_host && timing.rounds.len() < 2 && timing.samples.is_some_and(is_short)
+        let is_exposed = |timing: &&Times| {
+            let is_short = stats::may_hide_a_shift(timing.mean * timing.samples as f64);
+            !self.on_host && timing.rounds.len() < 2 && timing.samples > 0 && is_short
         };
         self.timings.into_iter().filter(is_exposed).count()
     }
@@ -196,11 +196,11 @@ impl Pair<'_> {
     /// more between runs, too.
     fn assumed(&self, side: usize, narrowing: f64) -> f64 {
         let timing = self.timings[side];
-        let is_scant = timing.noise.is_none() && timing.samples.is_some_and(|count| count < 5.0);
+        let is_scant = timing.noise().is_none() && (1..5).contains(&timing.samples);
         let least = if self.on_host || is_scant { HOST_DRIFT } else { GPU_DRIFT };
         let scatter = match timing.quartiles {
             Some([q1, _, q3]) if !timing.by_mean => (log(q3) - log(q1)) / 1.349,
-            _ => timing.noise.unwrap_or(0.0),
+            _ => timing.noise().unwrap_or(0.0),
         };
         let drift = least.max(scatter / 2.0) * narrowing;
         let sampling = match timing.interval {
@@ -209,7 +209,7 @@ impl Pair<'_> {
                 let margin = (high - low) / 2.0 - timing.resolution.unwrap_or(0.0);
                 margin / 2.0 / timing.centre().max(1e-12)
             }
-            None => scatter / timing.samples.unwrap_or(1.0).max(1.0).sqrt(),
+            None => scatter / (timing.samples.max(1) as f64).sqrt(),
         };
         drift.powi(2) + sampling.powi(2)
     }
@@ -243,7 +243,7 @@ fn narrowing(pairs: &[Pair]) -> f64 {
     stats::quantile(&stats::sorted(&surprises), 0.9).clamp(NARROWEST, 1.0)
 }
 
-fn between_rounds(timing: &Timing) -> Option<Variance> {
+fn between_rounds(timing: &Times) -> Option<Variance> {
     let logs = round_logs(timing);
     (logs.len() > 1).then(|| Variance {
         value: stats::variance(&logs).max(LEAST_DRIFT.powi(2)),
@@ -261,7 +261,7 @@ fn of_mean(own: Variance, typical: Variance) -> Variance {
 
 /// The variance between rounds of a typical state, with more degrees of freedom the more alike the
 /// states are. This is empirical Bayes, by the moments of the variances' logarithms.
-fn typical_variance<'a>(timings: impl Iterator<Item = &'a Timing>) -> Variance {
+fn typical_variance<'a>(timings: impl Iterator<Item = &'a Times>) -> Variance {
     let all: Vec<Variance> = timings.filter_map(between_rounds).collect();
     if all.len() < 2 {
         return Variance { value: 0.0, degrees: 0.0 };
@@ -296,27 +296,20 @@ mod tests {
     }
 
     impl Simulation {
-        fn run(&self, rng: &mut StdRng, factor: impl Fn(usize) -> f64) -> Vec<Timing> {
+        fn run(&self, rng: &mut StdRng, factor: impl Fn(usize) -> f64) -> Vec<Times> {
             let timing = |state: usize| {
                 let drift = self.drifts[state % self.drifts.len()];
                 let noise = Distribution::<f64>::sample_iter(StandardNormal, &mut *rng);
                 let rounds: Vec<f64> = (noise.take(self.rounds))
                     .map(|noise| 1e-4 * factor(state) * (drift * noise).exp())
                     .collect();
-                Timing {
-                    kind: TimeKind::Cold,
-                    samples: Some(100.0),
+                Times {
+                    samples: 100,
                     mean: stats::mean(&rounds),
-                    noise: Some(0.001),
-                    min: None,
-                    quartiles: None,
+                    stdev: Some(0.001 * stats::mean(&rounds)),
                     by_mean: true,
-                    centre: None,
-                    resolution: None,
-                    interval: None,
                     rounds: if self.rounds > 1 { rounds } else { Vec::new() },
-                    quantiles: Vec::new(),
-                    bytes_per_second: None,
+                    ..Times::default()
                 }
             };
             (0..self.states).map(timing).collect()

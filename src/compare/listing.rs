@@ -149,7 +149,7 @@ impl Comparison<'_> {
 fn event_list(event: Event, all: &[&Match], most: usize) -> EventList {
     let line = |found: &&Match| {
         let state = found.state();
-        let reason = clipped(state.reason.trim(), MAX_REASON_CHARACTERS);
+        let reason = clipped(state.reason().trim(), MAX_REASON_CHARACTERS);
         let reason = if reason.is_empty() { reason } else { format!(": {reason}") };
         format!("{} on {}{reason}", at_point(found.benchmark, &state.point), found.device_heading())
     };

@@ -3,15 +3,13 @@
 mod cautions;
 mod judge;
 pub mod listing;
-pub mod markdown;
 mod pairing;
 
 use self::judge::Pair;
 pub use self::judge::{Judgement, Verdict};
 use self::pairing::Match;
 use crate::model::Result;
-use crate::results::Status;
-use crate::store::nvbench::read::{Device, ResultFile, TimeKind};
+use crate::results::{NumberedDevice, Run, Status, TimeKind};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Rules {
@@ -34,7 +32,7 @@ pub enum Event {
 impl Event {
     fn of(found: &Match) -> Option<Self> {
         let [before, after] = found.states.map(|state| state.map(|state| state.status));
-        let is_timed = found.states.map(|state| state.is_some_and(|it| !it.timings.is_empty()));
+        let is_timed = found.states.map(|state| state.is_some_and(|it| !it.times().is_empty()));
         Some(match (before, after, is_timed) {
             (Some(Status::Failed), Some(Status::Failed), _) => Self::StillFails,
             (_, Some(Status::Failed), _) => Self::BeganToFail,
@@ -68,7 +66,7 @@ pub struct Change {
 
 pub struct Comparison<'a> {
     /// Before and after.
-    pub files: [&'a ResultFile; 2],
+    pub files: [&'a Run; 2],
     pub threshold: f64,
     matches: Vec<Match<'a>>,
     pub changes: Vec<Change>,
@@ -80,14 +78,15 @@ fn is_pruned_twice(found: &Match) -> bool {
 }
 
 impl<'a> Comparison<'a> {
-    pub fn of(files: [&'a ResultFile; 2], rules: Rules) -> Result<Self> {
+    pub fn of(files: [&'a Run; 2], rules: Rules) -> Result<Self> {
         let matches = pairing::states(files, &pairing::devices(files, rules.ignore_devices)?);
         let (mut positions, mut pairs) = (Vec::new(), Vec::new());
         for (position, found) in matches.iter().enumerate().filter(|(_, it)| !is_pruned_twice(it)) {
             let [Some(before), Some(after)] = found.states else { continue };
-            let on_host = found.devices.iter().any(|device| device.is_none_or(Device::is_emulated));
-            for old in &before.timings {
-                let Some(new) = after.timing(old.kind) else { continue };
+            let on_host =
+                found.devices.iter().any(|device| device.is_none_or(NumberedDevice::is_emulated));
+            for old in before.times() {
+                let Some(new) = after.time(old.kind) else { continue };
                 positions.push((position, old.kind));
                 pairs.push(Pair { timings: [old, new], on_host });
             }

@@ -9,9 +9,12 @@ use crate::model::{Error, Result};
 
 const JOB: &str = "localhost";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Default, Serialize, Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum DeviceKind {
+    #[default]
     Gpu,
     Cpu,
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::name::{DeviceId, DeviceKind};
 
 /// Sizes are bytes, rates are Hz, and `peak_bandwidth` is bytes a second. 0 is "not known".
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Properties {
     pub name: String,
     pub kind: DeviceKind,

@@ -8,7 +8,7 @@ use crate::model::criterion::Criterion;
 use crate::model::options::Settings;
 use crate::model::stats::Timer;
 use crate::model::{Result, seconds};
-use crate::results::Times;
+use crate::results::{TimeKind, Times};
 
 /// The fewest that give a noise figure.
 const BATCHES: usize = 5;
@@ -57,7 +57,8 @@ pub fn measure(
             // A batch's launches share one reading. Only outside a graph can each end late.
             let bias = if plan.as_graph { timer.bias / count } else { timer.bias };
             let timer = Timer { step: timer.step / count, bias };
-            let times = Times::of(&each, walltime, timer, f64::INFINITY);
+            let kind = if plan.as_graph { TimeKind::Graph } else { TimeKind::Batch };
+            let times = Times::of(kind, &each, walltime, timer, f64::INFINITY);
             return Ok(Times { samples: launches, mean: total / launches as f64, ..times });
         }
     }

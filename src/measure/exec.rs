@@ -15,7 +15,7 @@ use crate::model::criterion::Criterion;
 use crate::model::declaration::OptionValue;
 use crate::model::options::{Flush, Settings};
 use crate::model::{Result, seconds, stats};
-use crate::results::{Measured, Note, Status, Stop, Times, units};
+use crate::results::{Measured, Note, Status, Stop, TimeKind, Times, units};
 
 /// A gate with "no limit" still ends, so that a lost host cannot leave a GPU spinning.
 const LONGEST_GATE: f64 = 3600.0;
@@ -104,7 +104,7 @@ impl State {
                 Stop::MaxTime if is_gpu => row.note(Note::MaxTime),
                 Stop::MaxTime | Stop::Converged | Stop::RunOnce => {}
             }
-            if measured.cold.by_mean {
+            if measured.cold().by_mean {
                 row.note(Note::CoarseTimer);
             }
         }
@@ -159,7 +159,7 @@ impl State {
             _ if settings.run_once => Some(Series::once(source.warm_up()?)),
             _ => self.warm_up_and_sample(&mut source, settings)?,
         };
-        Ok(series.map(|series| series.measured(settings)))
+        Ok(series.map(|series| series.measured(TimeKind::CpuOnly, settings)))
     }
 
     fn measure_on(
@@ -246,7 +246,9 @@ impl State {
         source.timer = calibration.unwrap_or_default().timer;
         let Some(series) = self.warm_up_and_sample(source, settings)? else { return Ok(None) };
         let measured = measured_on(device, &series, calibration, settings)?;
-        checker.after_samples(most_calls(&measured.cold, settings), source).map(|()| Some(measured))
+        checker
+            .after_samples(most_calls(measured.cold(), settings), source)
+            .map(|()| Some(measured))
     }
 
     /// `kinds` says whether a batch time is wanted, and a graph time.
@@ -259,23 +261,25 @@ impl State {
         checker: &mut Checker,
         settings: &Settings,
     ) -> Result<()> {
-        let (device, cold) = (self.needs_device("batch")?, &measured.cold);
+        let device = self.needs_device("batch")?;
         if !kinds.contains(&true) {
             return Ok(());
         }
         plan.calls = source.calls.mix()?;
-        plan.calls.truncate(most_calls(cold, settings));
+        plan.calls.truncate(most_calls(measured.cold(), settings));
         if plan.calls.iter().all(Vec::is_empty) {
             return Ok(());
         }
-        for (as_graph, times) in [(false, &mut measured.batch), (true, &mut measured.graph)] {
-            if !kinds[usize::from(as_graph)] {
-                continue;
-            }
+        for (as_graph, _) in
+            [false, true].into_iter().zip(kinds).filter(|(_, is_wanted)| *is_wanted)
+        {
             plan.as_graph = as_graph;
-            *times = Some(batch::measure(device, plan.clone(), cold, source.timer(), settings)?);
+            let times =
+                batch::measure(device, plan.clone(), measured.cold(), source.timer(), settings)?;
+            measured.times.reserve_exact(1);
+            measured.times.push(times);
             if self.restored.borrow().is_empty() {
-                checker.after_batches(&plan, cold.centre(), source)?;
+                checker.after_batches(&plan, measured.cold().centre(), source)?;
             } else if !checker.is_empty() {
                 source.note(Note::BatchUnchecked);
             }
@@ -295,7 +299,7 @@ impl State {
             row.note(Note::NoGate);
         }
         if launches
-            && measured.floor.is_some_and(|floor| measured.cold.centre() < NEAR_FLOOR * floor)
+            && measured.floor.is_some_and(|floor| measured.cold().centre() < NEAR_FLOOR * floor)
         {
             row.note(Note::NearFloor);
         }
@@ -326,14 +330,14 @@ fn measured_on(
 ) -> Result<Measured> {
     let clocks: Vec<f64> = series.samples.iter().filter_map(|sample| sample.clock_hz).collect();
     Ok(Measured {
-        host: Some(series.host_times(settings)),
+        host: Some(series.host_times(settings).into()),
         mean_clock_hz: (!clocks.is_empty()).then(|| stats::mean(&clocks)),
         raw_clocks_hz: clocks.iter().map(|&clock| clock as f32).collect(),
         floor: calibration.map(|it| it.floor),
         timer: calibration.map(|it| it.timer),
         flush_l2: device.id().is_gpu().then_some(settings.flush_l2),
-        telemetry: device.telemetry()?,
-        ..series.measured(settings)
+        telemetry: device.telemetry()?.map(Box::new),
+        ..series.measured(TimeKind::Cold, settings)
     })
 }
 

@@ -8,7 +8,7 @@ use crate::model::Result;
 use crate::model::options::Settings;
 use crate::model::stats::Timer;
 use crate::os::interrupt;
-use crate::results::{Measured, Stop, Times};
+use crate::results::{Measured, Stop, TimeKind, Times};
 
 /// Where samples come from: a device, or the host's clock.
 pub trait Source {
@@ -37,18 +37,24 @@ impl Series {
         Self { samples: vec![sample], unsettled: 0, timer, walltime, stop: Stop::RunOnce }
     }
 
-    pub fn measured(&self, settings: &Settings) -> Measured {
-        let cold = self.times(|sample| sample.device_seconds, self.timer, settings);
-        Measured { unsettled_samples: self.unsettled, ..Measured::new(cold, self.stop) }
+    pub fn measured(&self, kind: TimeKind, settings: &Settings) -> Measured {
+        let cold = self.times(kind, |sample| sample.device_seconds, self.timer, settings);
+        Measured { unsettled_samples: self.unsettled, ..Measured::new(vec![cold], self.stop) }
     }
 
     pub fn host_times(&self, settings: &Settings) -> Times {
-        self.times(|sample| sample.host_seconds, Timer::default(), settings)
+        self.times(TimeKind::Cold, |sample| sample.host_seconds, Timer::default(), settings)
     }
 
-    fn times(&self, clock: fn(&Sample) -> f64, timer: Timer, settings: &Settings) -> Times {
+    fn times(
+        &self,
+        kind: TimeKind,
+        clock: fn(&Sample) -> f64,
+        timer: Timer,
+        settings: &Settings,
+    ) -> Times {
         let seconds: Vec<f64> = self.samples.iter().map(clock).collect();
-        Times::of(&seconds, self.walltime, timer, settings.criterion.max_error())
+        Times::of(kind, &seconds, self.walltime, timer, settings.criterion.max_error())
     }
 }
 

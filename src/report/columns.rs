@@ -120,8 +120,7 @@ pub fn device_heading(device: Option<&Properties>, rows: &[Row]) -> String {
     let step = rows.iter().find_map(|row| row.measured.as_ref()?.timer).filter(|it| it.step > 0.0);
     let step = step.map(|timer| format!(", timer step {}", units::duration(timer.step)));
     let places = rows.iter().filter_map(|row| row.measured_on.as_deref());
-    let label =
-        crate::store::shard_file::MeasuredOn::label(places).unwrap_or(device.id().to_string());
+    let label = crate::results::MeasuredOn::label(places).unwrap_or(device.id().to_string());
     format!("{label} {}{}{}", device.name, floor.unwrap_or_default(), step.unwrap_or_default())
 }
 

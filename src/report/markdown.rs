@@ -82,7 +82,7 @@ pub fn write_table(mut columns: Vec<Vec<String>>, out: &mut dyn Write) -> io::Re
 }
 
 pub fn write_document(results: &[&BenchmarkResult], out: &mut dyn Write) -> io::Result<()> {
-    let devices = crate::store::nvbench::devices_of(results);
+    let devices = BenchmarkResult::devices_of(results);
     if !devices.is_empty() {
         writeln!(out, "# Devices\n")?;
         devices.iter().try_for_each(|device| writeln!(out, "{}", list_item(&describe(device))))?;

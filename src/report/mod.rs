@@ -1,6 +1,7 @@
 //! Results as tables, files and pages.
 
 mod columns;
+pub mod comparison;
 mod csv;
 pub mod html;
 pub mod markdown;

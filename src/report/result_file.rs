@@ -4,13 +4,14 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use super::{csv, html, markdown};
 use crate::device::DeviceId;
 use crate::model::Result;
 use crate::os::growing_file::GrowingFile;
 use crate::os::{Destination, output_file};
-use crate::results::BenchmarkResult;
+use crate::results::{BenchmarkResult, Run};
 use crate::store::archive::Archive;
 use crate::store::nvbench;
 
@@ -66,8 +67,11 @@ struct Head {
 impl Head {
     fn of(results: &[&BenchmarkResult]) -> Self {
         Self {
-            devices: nvbench::devices_of(results).iter().map(|device| device.id()).collect(),
-            compilers: nvbench::compilers_of(results).into_iter().cloned().collect(),
+            devices: BenchmarkResult::devices_of(results)
+                .iter()
+                .map(|device| device.id())
+                .collect(),
+            compilers: BenchmarkResult::compilers_of(results).into_iter().cloned().collect(),
         }
     }
 
@@ -81,7 +85,11 @@ enum Writer {
     Json(nvbench::Writer),
     Csv(csv::Writer),
     Markdown,
-    Html(Box<html::RunPage>),
+    Html(Vec<Rc<BenchmarkResult>>),
+}
+
+fn borrowed(results: &[Rc<BenchmarkResult>]) -> Vec<&BenchmarkResult> {
+    results.iter().map(Rc::as_ref).collect()
 }
 
 impl Output {
@@ -93,32 +101,32 @@ impl Output {
     pub fn add(
         &self,
         contents: &mut Contents,
-        results: &[&BenchmarkResult],
+        results: &[Rc<BenchmarkResult>],
         (archive, run): (&Archive, usize),
     ) -> Result<()> {
         contents.runs.push(run);
         if let Some((head, writer, file)) = &mut contents.open
-            && head.covers(&Head::of(results))
+            && head.covers(&Head::of(&borrowed(results)))
             && self.append(writer, file, results).is_some()
         {
             return Ok(());
         }
         contents.open = None;
         let all: io::Result<Vec<_>> = contents.runs.iter().map(|&it| archive.results(it)).collect();
-        let all = all.map_err(|cause| output_file::unwritable(&self.path, cause))?;
-        let all: Vec<&BenchmarkResult> = all.iter().flatten().map(AsRef::as_ref).collect();
+        let all = all.map_err(|cause| output_file::unwritable(&self.path, cause))?.concat();
         let mut writer = None;
         self.destination().write(|out| self.write(&all, out).map(|it| writer = Some(it)))?;
         contents.open = (writer.filter(|_| self.destination().is_plain_file()))
-            .map(|writer| (Head::of(&all), writer, GrowingFile::at(&self.path)));
+            .map(|writer| (Head::of(&borrowed(&all)), writer, GrowingFile::at(&self.path)));
         Ok(())
     }
 
-    pub fn write_once(&self, results: &[&BenchmarkResult]) -> Result<()> {
+    pub fn write_once(&self, results: &[Rc<BenchmarkResult>]) -> Result<()> {
         self.destination().write(|out| self.write(results, out).map(drop))
     }
 
-    fn write(&self, results: &[&BenchmarkResult], out: &mut dyn Write) -> io::Result<Writer> {
+    fn write(&self, shared: &[Rc<BenchmarkResult>], out: &mut dyn Write) -> io::Result<Writer> {
+        let results = &borrowed(shared);
         match self.format {
             Format::Json => nvbench::write(results, None, out).map(Writer::Json),
             Format::JsonWithSamples => {
@@ -127,8 +135,8 @@ impl Output {
             Format::Csv => csv::write(results, out).map(Writer::Csv),
             Format::Markdown => markdown::write_document(results, out).map(|()| Writer::Markdown),
             Format::Html => {
-                let page = html::RunPage::of(results)?;
-                page.write(out).map(|()| Writer::Html(page.into()))
+                let run = Run::new(String::new(), nvbench::origin_of(results), shared.into());
+                html::write(&[run], None, out).map(|()| Writer::Html(shared.into()))
             }
         }
     }
@@ -138,13 +146,14 @@ impl Output {
         &self,
         writer: &mut Writer,
         file: &mut GrowingFile,
-        more: &[&BenchmarkResult],
+        shared: &[Rc<BenchmarkResult>],
     ) -> Option<()> {
+        let more = &borrowed(shared);
         match writer {
             // A page is drawn again, but its size is bounded.
-            Writer::Html(page) => {
-                page.add(more).ok()?;
-                self.destination().write(|out| page.write(out)).ok()
+            Writer::Html(all) => {
+                all.extend_from_slice(shared);
+                self.write_once(all).ok()
             }
             _ if !file.is_untouched() => None,
             Writer::Json(json) if json.can_append(more) => {

@@ -121,15 +121,14 @@ impl Outputs {
 impl Sinks {
     /// Tries every output, so that one full disk does not lose the others.
     pub fn write(&mut self, outputs: &Outputs, results: &[Rc<BenchmarkResult>]) -> Result<()> {
-        let new: Vec<&BenchmarkResult> = results.iter().map(Rc::as_ref).collect();
         let (mut outcome, mut run) = (Ok(()), None);
         for output in &outputs.files {
             outcome = outcome.and(if output.destination().is_stream() {
-                output.write_once(&new)
+                output.write_once(results)
             } else {
                 let run = *run.get_or_insert_with(|| self.archive.add(results));
                 let contents = self.files.entry(output.clone()).or_default();
-                output.add(contents, &new, (&self.archive, run))
+                output.add(contents, results, (&self.archive, run))
             });
         }
         outcome

@@ -2,6 +2,8 @@
 
 mod note;
 mod row;
+mod run;
+mod shard_info;
 pub mod summary;
 mod times;
 pub mod units;
@@ -9,5 +11,7 @@ pub mod wording;
 
 pub use note::Note;
 pub use row::*;
+pub use run::{NumberedDevice, Origin, Run};
+pub use shard_info::{Machine, MeasuredOn, ShardInfo};
 pub use summary::summaries;
-pub use times::Times;
+pub use times::{TimeKind, Times};

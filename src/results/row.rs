@@ -1,16 +1,16 @@
 //! The result of one state, and of one benchmark.
 
-use std::rc::Rc;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Note, Times};
+use super::{Machine, MeasuredOn, Note, ShardInfo, TimeKind, Times};
 use crate::device::{DeviceId, Properties, Telemetry};
 use crate::model::axis::{Axis, AxisValue};
 use crate::model::options::{Flush, Settings};
 use crate::model::space::Point;
 use crate::model::stats::{self, Timer};
-use crate::store::shard_file::{Machine, MeasuredOn, ShardInfo};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -142,36 +142,36 @@ impl From<&Settings> for RecordedOptions {
 }
 
 /// Everything that only a state with a time has.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Measured {
-    /// On the device's clock, or for a CPU-only state the host's.
-    pub cold: Times,
+    /// At least one, in the order of their kinds.
+    pub times: Vec<Times>,
     /// The cold samples on the host's clock, with the harness's own calls.
-    pub host: Option<Times>,
-    pub batch: Option<Times>,
-    pub graph: Option<Times>,
+    pub host: Option<Box<Times>>,
     pub stop: Stop,
     /// The first samples, which were off the level of the rest and so count as warm-up.
-    #[serde(default)]
     pub unsettled_samples: usize,
     pub mean_clock_hz: Option<f64>,
-    /// One for each of `cold.raw`, on a GPU.
+    /// One for each of the raw cold samples, on a GPU.
     pub raw_clocks_hz: Vec<f32>,
     /// The time of an empty kernel.
     pub floor: Option<f64>,
     /// On a GPU.
     pub timer: Option<Timer>,
     pub flush_l2: Option<Flush>,
-    pub telemetry: Option<Telemetry>,
+    pub telemetry: Option<Box<Telemetry>>,
 }
 
 impl Measured {
-    pub fn new(cold: Times, stop: Stop) -> Self {
+    /// The cold time or, if a file has none, the first that it has.
+    pub fn cold(&self) -> &Times {
+        &self.times[0]
+    }
+
+    pub fn new(times: Vec<Times>, stop: Stop) -> Self {
         Self {
-            cold,
+            times,
             host: None,
-            batch: None,
-            graph: None,
             stop,
             unsettled_samples: 0,
             mean_clock_hz: None,
@@ -184,8 +184,7 @@ impl Measured {
     }
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Clone, Default)]
 pub struct Row {
     /// `None` for a CPU-only state.
     pub device: Option<DeviceId>,
@@ -209,8 +208,7 @@ pub struct Row {
     pub compilers: Vec<String>,
     pub speedup: Option<Speedup>,
     pub rank: Option<Rank>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub measured_on: Option<Rc<MeasuredOn>>,
+    pub measured_on: Option<Arc<MeasuredOn>>,
 }
 
 impl Row {
@@ -219,8 +217,25 @@ impl Row {
         self.measured_on.as_ref().map_or(self.device, |place| place.device)
     }
 
+    pub fn times(&self) -> &[Times] {
+        self.measured.as_ref().map_or(&[], |measured| &measured.times)
+    }
+
     pub fn cold(&self) -> Option<&Times> {
-        self.measured.as_ref().map(|measured| &measured.cold)
+        self.times().first()
+    }
+
+    pub fn time(&self, kind: TimeKind) -> Option<&Times> {
+        self.times().iter().find(|times| times.kind == kind)
+    }
+
+    /// Whether it has a device's time for an answer that nothing checked.
+    pub fn is_unchecked(&self) -> bool {
+        self.checked == 0 && self.times().iter().any(|times| times.kind != TimeKind::CpuOnly)
+    }
+
+    pub fn reason(&self) -> &str {
+        self.reason.as_deref().unwrap_or_default()
     }
 
     pub fn note(&mut self, note: Note) {
@@ -239,16 +254,14 @@ impl Row {
         }
         let measured: Vec<&Measured> =
             rounds.iter().filter_map(|round| round.measured.as_deref()).collect();
-        let pooled = |times: fn(&Measured) -> Option<&Times>| {
-            Times::of_rounds(&measured.iter().copied().filter_map(times).collect::<Vec<_>>())
-        };
+        let pooled =
+            |kind| Times::of_rounds(&Vec::from_iter(rounds.iter().filter_map(|it| it.time(kind))));
+        let hosts = Vec::from_iter(measured.iter().filter_map(|round| round.host.as_deref()));
         let clocks: Vec<f64> = measured.iter().filter_map(|round| round.mean_clock_hz).collect();
         let last = *measured.last()?;
         let all = Measured {
-            cold: pooled(|round| Some(&round.cold))?,
-            host: pooled(|round| round.host.as_ref()),
-            batch: pooled(|round| round.batch.as_ref()),
-            graph: pooled(|round| round.graph.as_ref()),
+            times: TimeKind::ALL.into_iter().filter_map(pooled).collect(),
+            host: Times::of_rounds(&hosts).map(Box::new),
             stop: measured
                 .iter()
                 .map(|round| round.stop)
@@ -265,8 +278,9 @@ impl Row {
             flush_l2: last.flush_l2,
             telemetry: measured
                 .iter()
-                .filter_map(|round| round.telemetry.clone())
-                .reduce(Telemetry::worst),
+                .filter_map(|round| round.telemetry.as_deref().cloned())
+                .reduce(Telemetry::worst)
+                .map(Box::new),
         };
         let mut row = Self { measured: Some(Box::new(all)), ..rounds.pop()? };
         row.max_error =
@@ -277,18 +291,18 @@ impl Row {
 
     pub fn drop_raw_samples(&mut self) {
         let Some(measured) = self.measured.as_deref_mut() else { return };
-        let others = [&mut measured.host, &mut measured.batch, &mut measured.graph];
-        for times in others.into_iter().flatten().chain([&mut measured.cold]) {
+        for times in measured.times.iter_mut().chain(measured.host.as_deref_mut()) {
             times.raw = Vec::new();
         }
         measured.raw_clocks_hz = Vec::new();
     }
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default)]
 pub struct BenchmarkResult {
     pub name: String,
     pub source_digest: String,
+    /// Empty if it was read from NVBench's format, where the rows' points stand for them.
     pub axes: Vec<Axis>,
     pub options: RecordedOptions,
     /// Empty for a CPU-only benchmark.
@@ -306,6 +320,17 @@ pub struct BenchmarkResult {
 }
 
 impl BenchmarkResult {
+    pub fn devices_of<'a>(results: &[&'a Self]) -> Vec<&'a Properties> {
+        let mut devices: Vec<_> = results.iter().flat_map(|result| &result.devices).collect();
+        devices.sort_by_key(|device| device.id());
+        devices.dedup_by_key(|device| device.id());
+        devices
+    }
+
+    pub fn compilers_of<'a>(results: &[&'a Self]) -> BTreeSet<&'a String> {
+        results.iter().flat_map(|result| &result.rows).flat_map(|row| &row.compilers).collect()
+    }
+
     pub fn properties_of(&self, row: &Row) -> Option<&Properties> {
         self.devices.iter().find(|device| Some(device.id()) == row.device)
     }
@@ -330,7 +355,7 @@ impl DeviceNumbers {
             .into_iter()
             .flat_map(|result| &result.devices)
             .filter(|device| device.id().is_gpu());
-        Self { first_cpu: gpus.map(|gpu| gpu.index + 1).max().unwrap_or(0) }
+        Self { first_cpu: gpus.map(|gpu| gpu.index.saturating_add(1)).max().unwrap_or(0) }
     }
 
     pub fn number(self, device: DeviceId) -> usize {

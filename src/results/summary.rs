@@ -1,7 +1,5 @@
 //! A row as NVBench's flat list of tagged values. JSON, CSV and the tables all read this list.
 
-use std::borrow::Cow;
-
 use super::{ColumnSource, Measured, Row, Times, UserColumn, units};
 use crate::device::Properties;
 use crate::model::axis::AxisValue;
@@ -47,7 +45,7 @@ pub enum Priority {
 pub struct Summary {
     pub tag: String,
     /// Those with no column are hidden.
-    pub column: Option<(Cow<'static, str>, Priority)>,
+    pub column: Option<(String, Priority)>,
     pub hint: Hint,
     pub value: AxisValue,
 }
@@ -74,7 +72,7 @@ impl Summary {
     }
 }
 
-type Column = Option<(&'static str, Priority)>;
+type Column<'a> = Option<(&'a str, Priority)>;
 
 struct List {
     summaries: Vec<Summary>,
@@ -89,26 +87,27 @@ impl List {
             } else {
                 AxisValue::Float(value)
             };
-            let column = column.map(|(name, priority)| (name.into(), priority));
+            let column = column.map(|(name, priority)| (name.to_owned(), priority));
             self.summaries.push(Summary { tag: tag.concat(), column, hint, value });
         }
     }
 
     fn add_times(&mut self, prefix: &str, times: &Times, [mean, noise, median]: [Column; 3]) {
-        // NVBench's tools expect the middle reading. A table shows the time that Error is about.
-        let middle = if self.with_hidden { times.median } else { times.centre() };
+        let is_for_tools = self.with_hidden;
         let mut add = |name, column, hint, value| self.add(&[prefix, name], column, hint, value);
-        add("min", None, Hint::Duration, times.min);
-        add("max", None, Hint::Duration, times.max);
+        times.min.iter().for_each(|min| add("min", None, Hint::Duration, *min));
+        times.max.iter().for_each(|max| add("max", None, Hint::Duration, *max));
         add("mean", mean, Hint::Duration, times.mean);
         add("stdev/absolute", None, Hint::Duration, times.stdev.unwrap_or(f64::INFINITY));
         add("stdev/relative", noise, Hint::Percentage, times.noise().unwrap_or(f64::INFINITY));
-        add("q1", None, Hint::Duration, times.q1);
-        add("median", median, Hint::Duration, middle);
-        add("q3", None, Hint::Duration, times.q3);
-        add("iqr/absolute", None, Hint::Duration, times.q3 - times.q1);
-        if times.stdev.is_some() && times.median > 0.0 {
-            add("iqr/relative", None, Hint::Percentage, (times.q3 - times.q1) / times.median);
+        let Some([q1, middle, q3]) = times.quartiles else { return };
+        add("q1", None, Hint::Duration, q1);
+        // NVBench's tools expect the middle reading. A table shows the time that Error is about.
+        add("median", median, Hint::Duration, if is_for_tools { middle } else { times.centre() });
+        add("q3", None, Hint::Duration, q3);
+        add("iqr/absolute", None, Hint::Duration, q3 - q1);
+        if times.stdev.is_some() && middle > 0.0 {
+            add("iqr/relative", None, Hint::Percentage, (q3 - q1) / middle);
         }
     }
 
@@ -121,7 +120,7 @@ impl List {
         };
         self.summaries.push(Summary {
             tag: format!("{prefix}{}", column.name),
-            column: Some((column.name.clone().into(), Priority::High)),
+            column: Some((column.name.clone(), Priority::High)),
             hint,
             value: column.value.clone(),
         });
@@ -129,8 +128,8 @@ impl List {
 
     fn add_cold(&mut self, row: &Row, measured: &Measured, device: Option<&Properties>) {
         use Priority::*;
-        let (cold, prefix) =
-            (&measured.cold, if device.is_some() { "nv/cold/" } else { "nv/cpu_only/" });
+        let cold = measured.cold();
+        let (prefix, _) = cold.kind.tags();
         self.add(
             &[prefix, "sample_size"],
             Some(("Samples", Middle)),
@@ -202,7 +201,11 @@ impl List {
         }
     }
 
-    fn add_hot(&mut self, prefix: &str, times: &Times, [samples, mean, noise]: [&'static str; 3]) {
+    fn add_hot(&mut self, times: &Times) {
+        let ((prefix, clock), name) = (times.kind.tags(), times.kind.name());
+        let title = name[..1].to_uppercase() + &name[1..];
+        let names = ["Samples", "GPU", "Noise"].map(|column| format!("{title} {column}"));
+        let [samples, mean, noise] = names.each_ref().map(String::as_str);
         self.add(
             &[prefix, "sample_size"],
             Some((samples, Priority::Detail)),
@@ -210,7 +213,7 @@ impl List {
             times.samples as f64,
         );
         let columns = [Some((mean, Priority::High)), Some((noise, Priority::Low)), None];
-        self.add_times(&format!("{prefix}time/gpu/"), times, columns);
+        self.add_times(&format!("{prefix}{clock}"), times, columns);
         self.add(&[prefix, "walltime"], None, Hint::Duration, times.walltime);
     }
 }
@@ -220,12 +223,7 @@ pub fn summaries(row: &Row, device: Option<&Properties>, with_hidden: bool) -> V
     row.columns.iter().for_each(|column| list.add_user_column(column));
     if let Some(measured) = &row.measured {
         list.add_cold(row, measured, device);
-        if let Some(batch) = &measured.batch {
-            list.add_hot("nv/batch/", batch, ["Batch Samples", "Batch GPU", "Batch Noise"]);
-        }
-        if let Some(graph) = &measured.graph {
-            list.add_hot("moonwarp/graph/", graph, ["Graph Samples", "Graph GPU", "Graph Noise"]);
-        }
+        measured.times[1..].iter().for_each(|times| list.add_hot(times));
     }
     if let Some(speedup) = row.speedup {
         list.add(

@@ -1,7 +1,5 @@
 //! One kind of time (cold, batch, …) of one state, summed up.
 
-use serde::{Deserialize, Serialize};
-
 use crate::model::stats::{self, Estimate, Timer};
 
 /// As in NVBench, fewer samples give no noise figure.
@@ -9,28 +7,68 @@ const FEWEST_FOR_NOISE: usize = 5;
 /// `quantiles` cuts the samples into this many equal shares.
 const SHARES: usize = 20;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TimeKind {
+    #[default]
+    Cold,
+    /// The cold time of a state that has no device.
+    CpuOnly,
+    Batch,
+    Graph,
+}
+
+impl TimeKind {
+    pub const ALL: [Self; 4] = [Self::Cold, Self::CpuOnly, Self::Batch, Self::Graph];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cold => "cold",
+            Self::CpuOnly => "CPU-only",
+            Self::Batch => "batch",
+            Self::Graph => "graph",
+        }
+    }
+
+    /// What all of this kind's tags start with, and what follows in the tags of its times.
+    pub fn tags(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Cold => ("nv/cold/", "time/gpu/"),
+            Self::CpuOnly => ("nv/cpu_only/", "time/cpu/"),
+            Self::Batch => ("nv/batch/", "time/gpu/"),
+            Self::Graph => ("moonwarp/graph/", "time/gpu/"),
+        }
+    }
+
+    pub fn is_cold(self) -> bool {
+        matches!(self, Self::Cold | Self::CpuOnly)
+    }
+}
+
+/// moonwarp's own have every figure. NVBench's old files have only a mean and its noise, and its
+/// batches only a mean.
+#[derive(Debug, Clone, Default)]
 pub struct Times {
-    /// Cold samples, or launches for a batch or a graph.
+    pub kind: TimeKind,
+    /// Cold samples, or launches for a batch or a graph. 0 if a file does not say.
     pub samples: u64,
     pub walltime: f64,
     pub mean: f64,
     pub stdev: Option<f64>,
-    pub min: f64,
-    pub q1: f64,
-    pub median: f64,
-    pub q3: f64,
-    pub max: f64,
+    pub min: Option<f64>,
+    /// The first quartile, the middle reading and the third.
+    pub quartiles: Option<[f64; 3]>,
+    pub max: Option<f64>,
     /// 95%, around `centre`. It comes from the variation between rounds where there are several.
-    pub interval: [f64; 2],
+    pub interval: Option<[f64; 2]>,
+    /// The timer was too coarse for a median, or a file has none.
     pub by_mean: bool,
-    /// Format 1 may lack it. Use `centre()`.
+    /// A file may lack it. Use `centre()`.
     pub centre: Option<f64>,
-    /// Format 1 may lack it. Use `resolution()`.
+    /// A file may lack it. Use `resolution()`.
     pub resolution: Option<f64>,
     /// The centre of each round, when there are several.
     pub rounds: Vec<f64>,
-    /// From the 0th percentile to the 100th, in steps of 5.
+    /// At equal steps from the least sample to the greatest, or empty.
     pub quantiles: Vec<f32>,
     /// In the order taken. Dropped once neither rounds nor `--jsonbin` need them.
     pub raw: Vec<f32>,
@@ -38,21 +76,26 @@ pub struct Times {
 
 impl Times {
     /// `seconds` are in the order taken, and there must be some.
-    pub fn of(seconds: &[f64], walltime: f64, timer: Timer, max_error: f64) -> Self {
+    pub fn of(
+        kind: TimeKind,
+        seconds: &[f64],
+        walltime: f64,
+        timer: Timer,
+        max_error: f64,
+    ) -> Self {
         let sorted = stats::sorted(seconds);
         let estimate = Estimate::of(seconds, timer, max_error);
         let at = |share| stats::quantile(&sorted, share);
         Self {
+            kind,
             samples: seconds.len() as u64,
             walltime,
             mean: stats::mean(seconds),
             stdev: (seconds.len() >= FEWEST_FOR_NOISE).then(|| stats::variance(seconds).sqrt()),
-            min: at(0.0),
-            q1: at(0.25),
-            median: at(0.5),
-            q3: at(0.75),
-            max: at(1.0),
-            interval: estimate.interval,
+            min: Some(at(0.0)),
+            quartiles: Some([0.25, 0.5, 0.75].map(at)),
+            max: Some(at(1.0)),
+            interval: Some(estimate.interval),
             by_mean: estimate.by_mean,
             centre: Some(estimate.centre),
             resolution: Some(estimate.resolution),
@@ -80,21 +123,22 @@ impl Times {
         let within = stats::quantile(&margins, 0.5) / (rounds.len() as f64).sqrt();
         Some(Self {
             samples: rounds.iter().map(|round| round.samples).sum(),
-            interval: [
+            interval: Some([
                 (low - resolution).min(centre - within).max(0.0),
                 (high + resolution).max(centre + within),
-            ],
+            ]),
             by_mean: rounds.iter().any(|round| round.by_mean),
             centre: Some(centre),
             resolution: Some(resolution),
             rounds: centres,
-            ..Self::of(&seconds, walltime, Timer::default(), 1.0)
+            ..Self::of(rounds[0].kind, &seconds, walltime, Timer::default(), 1.0)
         })
     }
 
-    /// The best estimate of the median time. `median` is only the middle reading.
+    /// The best estimate of the median time.
     pub fn centre(&self) -> f64 {
-        self.centre.unwrap_or(if self.by_mean { self.mean } else { self.median })
+        let median = self.quartiles.filter(|_| !self.by_mean).map(|[_, median, _]| median);
+        self.centre.or(median).unwrap_or(self.mean)
     }
 
     /// How far the timer leaves `centre` in doubt, however many samples and rounds there are.
@@ -104,12 +148,12 @@ impl Times {
 
     /// One sample says nothing about its own error.
     pub fn known_interval(&self) -> Option<[f64; 2]> {
-        (self.samples > 1).then_some(self.interval)
+        self.interval.filter(|_| self.samples > 1)
     }
 
     /// How far the interval reaches from the centre.
     pub fn margin(&self) -> f64 {
-        (self.interval[1] - self.centre()).max(self.centre() - self.interval[0])
+        self.interval.map_or(0.0, |[low, high]| (high - self.centre()).max(self.centre() - low))
     }
 
     /// The deviation as a share of the mean.

@@ -1,6 +1,10 @@
 //! Pieces of the sentences that tables, comparisons and pages share.
 
+use std::fmt::Display;
+
 use crate::model::space::Point;
+
+const MAX_LISTED: usize = 8;
 
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
@@ -23,5 +27,15 @@ pub fn check_cell(is_checked: bool, max_error: Option<f64>) -> String {
         None => "ok".into(),
         Some(0.0) => "exact".into(),
         Some(share) => format!("ok, {:.0}% of tol", (100.0 * share).ceil()),
+    }
+}
+
+/// `a, b, c and 5 more`
+pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<_> = items.by_ref().take(MAX_LISTED).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
     }
 }

@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::merge::{listed, model};
+use super::merge::model;
 use crate::device::{self, Device, DeviceId};
 use crate::model::Result;
 use crate::results::BenchmarkResult;
+use crate::results::wording::listed;
 use crate::sweep::config::RunConfig;
 use crate::sweep::plan::Plan;
 use crate::sweep::recorder::Results;

@@ -15,6 +15,7 @@ use crate::jobs::{Relay, slurm};
 use crate::model::{Error, Result};
 use crate::os::{interrupt, output_file};
 use crate::results::BenchmarkResult;
+use crate::results::wording::listed;
 use crate::store::shard_file::ShardFile;
 use crate::sweep::recorder::Results;
 
@@ -158,6 +159,6 @@ impl Folder {
         *results = merge::merge_unfinished(files)?;
         interrupt::check()?;
         let advice = if self.is_kept { "; --resume measures what is missing" } else { "" };
-        bail!(Io, "{} did not finish{advice}", merge::listed(unfinished))
+        bail!(Io, "{} did not finish{advice}", listed(unfinished))
     }
 }

@@ -1,14 +1,12 @@
 //! Joining shards into the results of an unsharded run.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt::Display;
 
 use crate::device::Properties;
 use crate::model::Result;
+use crate::results::wording::listed;
 use crate::results::{BenchmarkResult, Row};
 use crate::store::shard_file::ShardFile;
-
-const MAX_LISTED: usize = 8;
 
 /// Refuses shards that are not all the shards of one sweep, each once and finished.
 pub fn merge(mut files: Vec<ShardFile>) -> Result<Vec<BenchmarkResult>> {
@@ -164,14 +162,4 @@ fn check_each_state_once(result: &BenchmarkResult) -> Result<()> {
         bail!(Value, "'{name}': the shards have {} of its {wanted} states", seen.len());
     }
     Ok(())
-}
-
-/// `a, b, c and 5 more`
-pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
-    let mut items = items.into_iter();
-    let shown: Vec<_> = items.by_ref().take(MAX_LISTED).map(|item| item.to_string()).collect();
-    match items.count() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
 }

@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::nvbench::FORMAT_VERSION;
+use super::format::FORMAT_VERSION;
 use crate::compile::KernelSpec;
 use crate::device::{FileStamp, Inputs, KernelUse};
 use crate::model::{Error, Result};

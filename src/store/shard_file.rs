@@ -1,40 +1,19 @@
 //! What a shard's JSON holds for `merge`: its results whole, under the key `shard`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::nvbench::FORMAT_VERSION;
-use crate::device::{self, DeviceId, Properties};
+use super::format::FORMAT_VERSION;
+use crate::device::{self, Properties};
 use crate::model::sharing::Shard;
 use crate::model::{Error, Result};
 use crate::os::output_file;
-use crate::results::BenchmarkResult;
+use crate::results::{BenchmarkResult, Machine, MeasuredOn};
 
-pub const KEY: &str = "shard";
-
-/// What makes a result one shard's, and must agree between the shards of a sweep.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct ShardInfo {
-    pub shard: Shard,
-    /// False after Ctrl-C, when states or some of their rounds are missing.
-    pub is_finished: bool,
-    pub options_digest: String,
-    /// A digest of each kernel file and header that was used.
-    pub kernel_files: BTreeMap<String, String>,
-    /// Of which points `where` kept, in all shards.
-    pub states_digest: String,
-}
-
-/// Where a shard measured a row. After a merge, the row's own `device` only stands for the model.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct MeasuredOn {
-    pub host: String,
-    pub device: Option<DeviceId>,
-    pub uuid: String,
-}
+const KEY: &str = "shard";
 
 impl MeasuredOn {
     pub fn here(device: Option<&Properties>) -> Self {
@@ -44,25 +23,6 @@ impl MeasuredOn {
             uuid: device.map(|device| device.uuid.clone()).unwrap_or_default(),
         }
     }
-
-    /// `gpu:0, gpu:1`, or for several machines `16 x`, to stand before the model's name.
-    pub fn label<'a>(places: impl Iterator<Item = &'a Self>) -> Option<String> {
-        let devices: BTreeSet<_> =
-            places.filter_map(|place| Some((&place.host, place.device?, &place.uuid))).collect();
-        let ids: BTreeSet<_> = devices.iter().map(|(_, id, _)| id).collect();
-        Some(match devices.first()?.0 == devices.last()?.0 && ids.len() == devices.len() {
-            true => crate::shard::merge::listed(ids),
-            false => format!("{} x", devices.len()),
-        })
-    }
-}
-
-/// What `meta` says of the machine that measured, which need not be the one that merges.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Machine {
-    pub host: String,
-    pub driver: Option<String>,
-    pub cuda: Option<String>,
 }
 
 impl Machine {

@@ -50,7 +50,7 @@ impl<'a> Coverage<'a> {
 /// `moving` are that axis and those zipped with it.
 pub fn add_speedups(rows: &mut [Row], (axis, value): (&str, &AxisValue), moving: &[String]) {
     let time = |row: &Row| {
-        let is_timed = |it: &Measured| row.status == Status::Ok && it.cold.centre() > 0.0;
+        let is_timed = |it: &Measured| row.status == Status::Ok && it.cold().centre() > 0.0;
         row.measured.as_deref().filter(|measured| is_timed(measured)).cloned()
     };
     let others = |row: &Row| row.point.text_without(moving);
@@ -71,7 +71,7 @@ pub fn add_speedups(rows: &mut [Row], (axis, value): (&str, &AxisValue), moving:
 
 /// Rounds are paired, so that what slows a whole round cancels out.
 pub fn speedup(baseline: &Measured, other: &Measured) -> Speedup {
-    let sides = [&baseline.cold, &other.cold];
+    let sides = [baseline.cold(), other.cold()];
     let rounds = sides[0].rounds.iter().zip(&sides[1].rounds);
     let logs: Vec<f64> = rounds.map(|(base, own)| (base / own).ln()).collect();
     if logs.len() < 2 || !logs.iter().all(|log| log.is_finite()) {
@@ -87,13 +87,14 @@ pub fn speedup(baseline: &Measured, other: &Measured) -> Speedup {
 }
 
 fn speedup_without_rounds(baseline: &Measured, other: &Measured) -> Speedup {
-    let ratio = baseline.cold.centre() / other.cold.centre();
+    let ratio = baseline.cold().centre() / other.cold().centre();
     let may_hide_a_shift = [baseline, other].iter().any(|side| {
-        side.timer.is_some() && stats::may_hide_a_shift(side.cold.mean * side.cold.samples as f64)
+        side.timer.is_some()
+            && stats::may_hide_a_shift(side.cold().mean * side.cold().samples as f64)
     });
     // Either side may be the one that is off.
     let shift = if may_hide_a_shift { stats::hidden_shift(0.05 / 2.0).exp() } else { 1.0 };
-    let both = baseline.cold.known_interval().zip(other.cold.known_interval());
+    let both = baseline.cold().known_interval().zip(other.cold().known_interval());
     let interval =
         both.filter(|(_, [low, _])| *low > 0.0).map(|([base_low, base_high], [low, high])| {
             [(base_low / high).min(ratio / shift), (base_high / low).max(ratio * shift)]

@@ -11,8 +11,7 @@ use crate::model::options::Settings;
 use crate::model::space::{Coordinate, Point};
 use crate::model::{Error, Kind, Result, suggest};
 use crate::os::interrupt;
-use crate::results::BenchmarkResult;
-use crate::store::shard_file::{Machine, ShardInfo};
+use crate::results::{BenchmarkResult, Machine, ShardInfo};
 
 /// Enough for an interval that is not much wider than the variation itself.
 const COMPARISON_ROUNDS: f64 = 5.0;

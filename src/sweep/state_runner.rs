@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::benchmark::Prepared;
 use super::plan::Plan;
@@ -12,9 +13,8 @@ use crate::device::{self, BufferScope, Device, FileStamp, Inputs};
 use crate::measure::state::{Depth, Ended, State, apply_launch_timeout};
 use crate::model::Result;
 use crate::os::interrupt;
-use crate::results::{Row, Status};
+use crate::results::{MeasuredOn, Row, Status};
 use crate::store::journal::{Journal, KernelVersion, Sources};
-use crate::store::shard_file::MeasuredOn;
 
 /// How far `prepare` runs ahead of the measuring. Enough to keep every core compiling.
 const PREPARED_AHEAD: usize = 256;
@@ -33,7 +33,7 @@ fn staged<T>(device: Option<&Device>, stage: u64, work: impl FnOnce() -> Result<
 pub struct StateRunner<'a> {
     pub plan: &'a Plan,
     pub device: Option<&'a Device>,
-    measured_on: Option<Rc<MeasuredOn>>,
+    measured_on: Option<Arc<MeasuredOn>>,
     journal: Option<&'a mut Journal>,
     progress: &'a mut Progress,
     /// A hash of a measurement's inputs, without its point, its pass and its kernels.

@@ -40,6 +40,10 @@ fn gives_each_verdict_and_lists_each_event() {
 
     **1 slower, 1 faster, 1 undecided, 1 same, of 4 times in 4 paired states. 1 state began to fail. 1 state no longer measured. 1 state vanished. 1 state appeared. 1 state now measured.**
 
+    > In 7 states of a.json, the answer is unchecked.
+
+    > In 6 states of b.json, the answer is unchecked.
+
     ### Began to fail
 
     - copy [N=4] on [0] Made-up GPU: wrong answer

@@ -157,7 +157,7 @@ impl Queue {
     }
 
     fn cancel(&self) -> bool {
-        let ids = crate::shard::merge::listed(&self.ids);
+        let ids = crate::results::wording::listed(&self.ids);
         notice!("cancelling Slurm job {ids}");
         let cancelled =
             ask(tool("scancel", ["--quiet"].into_iter().chain(self.ids.iter().map(|id| &**id))));

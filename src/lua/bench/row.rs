@@ -46,14 +46,9 @@ fn row_table(lua: &Lua, result: &BenchmarkResult, row: &Row) -> mlua::Result<Tab
     table.set("checked", Some(row.checked).filter(|checked| *checked > 0))?;
     table.set("max_error", row.max_error)?;
     if let Some(measured) = &row.measured {
-        table.set(
-            "batch",
-            measured.batch.as_ref().map(|times| times_table(lua, times)).transpose()?,
-        )?;
-        table.set(
-            "graph",
-            measured.graph.as_ref().map(|times| times_table(lua, times)).transpose()?,
-        )?;
+        for times in &measured.times[1..] {
+            table.set(times.kind.name(), times_table(lua, times)?)?;
+        }
         table.set("floor", measured.floor)?;
         table.set("stop_reason", to_lua(lua, &measured.stop)?)?;
     }
@@ -73,7 +68,7 @@ fn row_table(lua: &Lua, result: &BenchmarkResult, row: &Row) -> mlua::Result<Tab
         summary
             .column
             .iter()
-            .try_for_each(|(name, _)| by_name.set(name.as_ref(), &summary.value))?;
+            .try_for_each(|(name, _)| by_name.set(name.as_str(), &summary.value))?;
     }
     row.columns.iter().try_for_each(|column| by_name.set(column.name.as_str(), &column.value))?;
     table.set("summaries", by_name)?;
@@ -81,12 +76,9 @@ fn row_table(lua: &Lua, result: &BenchmarkResult, row: &Row) -> mlua::Result<Tab
 }
 
 fn times_table(lua: &Lua, times: &Times) -> mlua::Result<Table> {
-    let table = lua.create_table_from([
-        ("mean", times.mean),
-        ("median", times.centre()),
-        ("min", times.min),
-        ("max", times.max),
-    ])?;
+    let table = lua.create_table_from([("mean", times.mean), ("median", times.centre())])?;
+    table.set("min", times.min)?;
+    table.set("max", times.max)?;
     table.set("samples", times.samples)?;
     table.set("noise", times.noise())?;
     table.set("interval", times.known_interval())?;

@@ -80,7 +80,7 @@ impl Quantity {
     /// The value, between the ends of its band.
     fn of(self, timed: Timed) -> Option<[f64; 3]> {
         let timing = timed.timing;
-        let (centre, deviation) = (timing.centre(), timing.noise.unwrap_or(0.0) * timing.mean);
+        let (centre, deviation) = (timing.centre(), timing.noise().unwrap_or(0.0) * timing.mean);
         let [low, high] = timing.interval.unwrap_or([centre - deviation, centre + deviation]);
         let [low, high] = [low.max(centre * 1e-3), high];
         match self {

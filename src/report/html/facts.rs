@@ -6,8 +6,7 @@ use serde::Serialize;
 
 use super::label;
 use crate::results::wording::{clipped, counted};
-use crate::results::{Status, units};
-use crate::store::nvbench::read::{Device, ResultFile, TimeKind};
+use crate::results::{NumberedDevice, Run, Status, TimeKind, units};
 
 #[derive(Serialize)]
 pub struct Facts {
@@ -26,18 +25,16 @@ pub struct Facts {
 }
 
 impl Facts {
-    pub fn of(file: &ResultFile) -> Self {
-        let (origin, devices) = (file.meta.moonwarp.as_ref(), file.devices_in_use());
-        let measured = || file.states().filter(|state| state.status == Status::Ok);
+    pub fn of(file: &Run) -> Self {
+        let (origin, devices) = (&file.origin, &file.devices);
+        let measured = || file.rows().filter(|state| state.status == Status::Ok);
         let rounds =
-            || measured().filter_map(|state| Some(state.timings.first()?.rounds.len().max(1)));
+            || measured().filter_map(|state| Some(state.times().first()?.rounds.len().max(1)));
         let criteria: BTreeSet<&str> =
-            measured().filter_map(|it| it.criterion.as_deref()).collect();
-        let is_measured =
-            |kind: &TimeKind| file.states().any(|state| state.timing(*kind).is_some());
-        let words = file.meta.argv.iter().map(|word| shlex::try_quote(word).unwrap_or(word.into()));
-        let place =
-            origin.into_iter().flat_map(|origin| [origin.date.as_deref(), origin.host.as_deref()]);
+            measured().map(|it| &*it.criterion).filter(|it| !it.is_empty()).collect();
+        let is_measured = |kind: &TimeKind| file.rows().any(|state| state.time(*kind).is_some());
+        let words = origin.argv.iter().map(|word| shlex::try_quote(word).unwrap_or(word.into()));
+        let place = [origin.date.as_deref(), origin.host.as_deref()].into_iter();
         Self {
             when_and_where: label(&place.flatten().collect::<Vec<_>>().join(" on ")),
             machine: devices
@@ -46,7 +43,7 @@ impl Facts {
                 .chain(software(file))
                 .collect(),
             command: clipped(&words.collect::<Vec<_>>().join(" "), 2000),
-            is_ours: origin.is_some(),
+            is_ours: origin.is_ours,
             has_gpu: devices.iter().any(|device| !device.is_emulated()),
             has_emulation: devices.iter().any(|device| device.is_emulated()),
             kinds: TimeKind::ALL.into_iter().filter(is_measured).map(TimeKind::name).collect(),
@@ -57,35 +54,35 @@ impl Facts {
     }
 }
 
-fn software(file: &ResultFile) -> impl Iterator<Item = (&'static str, String)> {
-    let nvbench = file.meta.version.nvbench.as_ref().map_or("", |version| &version.string);
-    let facts = match &file.meta.moonwarp {
-        Some(origin) => vec![
-            ("Host", origin.host.clone()),
-            ("Driver", origin.driver.clone()),
-            ("CUDA", origin.cuda.clone()),
-            ("Compilers", Some(origin.compilers.join(", "))),
-            ("Measured by", origin.version.as_ref().map(|version| format!("moonwarp {version}"))),
-            ("Date", origin.date.clone()),
-        ],
-        None => vec![("Measured by", Some(format!("NVBench {nvbench}")))],
-    };
+fn software(file: &Run) -> impl Iterator<Item = (&'static str, String)> {
+    let origin = &file.origin;
+    let tool = if origin.is_ours { "moonwarp" } else { "NVBench" };
+    let facts = [
+        ("Host", origin.host.clone()),
+        ("Driver", origin.driver.clone()),
+        ("CUDA", origin.cuda.clone()),
+        ("Compilers", Some(origin.compilers.join(", "))),
+        ("Measured by", Some(format!("{tool} {}", origin.version.as_deref().unwrap_or_default()))),
+        ("Date", origin.date.clone()),
+    ];
     facts.into_iter().filter_map(|(name, fact)| Some((name, fact.filter(|fact| !fact.is_empty())?)))
 }
 
-fn describe(device: &Device) -> String {
-    let (name, memory) = (Device::heading(Some(device)), units::bytes(device.global_memory_size));
-    if device.is_emulated() {
-        return format!("{name}, {}, {memory}", counted(device.number_of_sms as usize, "core"));
-    } else if device.number_of_sms == 0 {
+fn describe(numbered: &NumberedDevice) -> String {
+    let (name, device) = (NumberedDevice::heading(Some(numbered)), &numbered.properties);
+    let (memory, processors) =
+        (units::bytes(device.total_memory as f64), device.multi_processor_count);
+    if numbered.is_emulated() {
+        return format!("{name}, {}, {memory}", counted(processors as usize, "core"));
+    } else if processors == 0 {
         return name;
     }
     format!(
-        "{name}, sm_{}, {} SMs at {}, {memory}{}, L2 {}",
-        device.sm_version / 10,
-        device.number_of_sms,
-        units::frequency(device.sm_default_clock_rate),
-        units::at_peak(device.peak_bandwidth),
-        units::bytes(device.l2_cache_size)
+        "{name}, sm_{}{}, {processors} SMs at {}, {memory}{}, L2 {}",
+        device.major,
+        device.minor,
+        units::frequency(device.clock_rate as f64),
+        units::at_peak(device.peak_bandwidth as f64),
+        units::bytes(device.l2_cache_size as f64)
     )
 }

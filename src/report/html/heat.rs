@@ -8,8 +8,7 @@ use super::section::{self, Part, Timed};
 use super::sweep::value_on;
 use super::{Room, label, spread};
 use crate::model::grouping::grouped;
-use crate::results::{Rank, Status, units};
-use crate::store::nvbench::read::State;
+use crate::results::{Rank, Row, Status, units};
 
 const MAX_MAPS: usize = 12;
 const MAX_VALUES: usize = 32;
@@ -45,7 +44,7 @@ struct Cell {
 
 impl HeatMaps {
     pub fn of(part: &Part, room: Room) -> Option<Self> {
-        let tuned = &part.benchmark.plan.tune;
+        let tuned = &part.benchmark.tuned_axes;
         let count = |axis: &str| grouped(&part.states, |state| value_on(state, axis)).len();
         let mut axes: Vec<(usize, &str)> =
             tuned.iter().map(|axis| (count(axis), &**axis)).collect();
@@ -69,13 +68,13 @@ impl HeatMaps {
     }
 }
 
-fn seconds(state: &State) -> Option<f64> {
+fn seconds(state: &Row) -> Option<f64> {
     Timed::of(state).map(|timed| timed.timing.centre())
 }
 
 /// The winner, or else the fastest, or else the one that failed.
-fn foremost<'a>(states: &[&'a State]) -> &'a State {
-    let order = |state: &State| {
+fn foremost<'a>(states: &[&'a Row]) -> &'a Row {
+    let order = |state: &Row| {
         let time = seconds(state).unwrap_or(f64::INFINITY);
         (state.rank != Some(Rank::Best), time.to_bits(), state.status != Status::Failed)
     };
@@ -83,7 +82,7 @@ fn foremost<'a>(states: &[&'a State]) -> &'a State {
 }
 
 impl HeatMap {
-    fn of(group: &str, states: &[&State], axes: [&str; 2], most_values: usize) -> Self {
+    fn of(group: &str, states: &[&Row], axes: [&str; 2], most_values: usize) -> Self {
         let best = foremost(states);
         let places =
             grouped(states.iter().copied(), |state| axes.map(|axis| value_on(state, axis)));
@@ -92,8 +91,7 @@ impl HeatMap {
         let all_values = axes.map(|axis| {
             let mut values = grouped(states, |state| value_on(state, axis));
             // Where conditions make values first appear out of their order.
-            let number =
-                |state: &State| state.point.get(axis).ok()?.to_string().parse::<f64>().ok();
+            let number = |state: &Row| state.point.get(axis).ok()?.to_string().parse::<f64>().ok();
             values.sort_by(|a, b| {
                 number(a.1[0]).unwrap_or(0.0).total_cmp(&number(b.1[0]).unwrap_or(0.0))
             });
@@ -120,10 +118,10 @@ impl HeatMap {
 }
 
 impl Cell {
-    fn of(state: &State, fastest: Option<f64>) -> Self {
+    fn of(state: &Row, fastest: Option<f64>) -> Self {
         let (point, status) = (label(&state.point.to_string()), state.status.name());
         let Some((time, fastest)) = seconds(state).zip(fastest) else {
-            let hint = format!("{point}: {}", label(&state.reason));
+            let hint = format!("{point}: {}", label(state.reason()));
             return Self { class: status.into(), text: status.into(), hint };
         };
         let ratio = if time == fastest { 1.0 } else { time / fastest };

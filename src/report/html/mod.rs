@@ -3,7 +3,6 @@
 mod chart;
 mod facts;
 mod heat;
-mod run_page;
 mod scale;
 mod section;
 mod sweep;
@@ -17,12 +16,11 @@ use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 
 use self::facts::Facts;
-pub use self::run_page::RunPage;
 use self::section::{Part, Section};
 use crate::compare::Comparison;
 use crate::compare::listing::Listing;
+use crate::results::Run;
 use crate::results::wording::clipped;
-use crate::store::nvbench::read::ResultFile;
 
 const TEMPLATES: [(&str, &str); 5] = [
     ("page.html", include_str!("templates/page.html")),
@@ -50,7 +48,7 @@ struct Page {
     comparison: Option<Compared>,
     /// Why two files are not compared.
     refusal: Option<String>,
-    runs: Vec<Run>,
+    runs: Vec<RunSection>,
 }
 
 #[derive(Serialize)]
@@ -63,7 +61,7 @@ struct Compared {
 }
 
 #[derive(Serialize)]
-struct Run {
+struct RunSection {
     name: String,
     facts: Facts,
     sections: Vec<Section>,
@@ -72,7 +70,7 @@ struct Run {
 
 /// `comparison` is of the two files, or why there is none.
 pub fn write(
-    files: &[ResultFile],
+    files: &[Run],
     comparison: Option<crate::model::Result<Comparison>>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
@@ -80,7 +78,7 @@ pub fn write(
     let per_file = (MAX_SECTIONS / files.len()).max(1);
     let sections = parts.iter().map(|parts| parts.len().min(per_file)).sum::<usize>().max(1);
     let room = Room { rows: (3000 / sections).clamp(10, 1000), marks: 12_000 / sections };
-    let run = |(file, parts): (&ResultFile, &Vec<Part>)| Run {
+    let run = |(file, parts): (&Run, &Vec<Part>)| RunSection {
         name: file.name.clone(),
         facts: Facts::of(file),
         sections: parts.iter().take(per_file).map(|part| Section::of(part, room)).collect(),

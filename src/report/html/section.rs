@@ -1,5 +1,7 @@
 //! All that the page says of one benchmark on one device.
 
+use std::rc::Rc;
+
 use serde::Serialize;
 
 use super::heat::HeatMaps;
@@ -8,8 +10,7 @@ use super::table::Table;
 use super::{Room, label};
 use crate::model::grouping::grouped;
 use crate::results::wording::{clipped, counted};
-use crate::results::{Note, Rank, Status, units};
-use crate::store::nvbench::read::{Benchmark, Device, ResultFile, State, Timing};
+use crate::results::{BenchmarkResult, Note, NumberedDevice, Rank, Row, Run, Status, Times, units};
 
 const MAX_WINNERS: usize = 20;
 const MAX_STATES_OF_A_REASON: usize = 8;
@@ -17,32 +18,32 @@ const MAX_REASON_CHARACTERS: usize = 2000;
 
 /// The states of one benchmark on one device.
 pub struct Part<'a> {
-    pub benchmark: &'a Benchmark,
-    pub device: Option<&'a Device>,
-    pub states: Vec<&'a State>,
+    pub benchmark: &'a BenchmarkResult,
+    pub device: Option<&'a NumberedDevice>,
+    pub states: Vec<&'a Row>,
 }
 
 /// A state with its main time: the cold one, where it has one.
 #[derive(Clone, Copy)]
 pub struct Timed<'a> {
-    pub state: &'a State,
-    pub timing: &'a Timing,
+    pub state: &'a Row,
+    pub timing: &'a Times,
 }
 
 impl<'a> Timed<'a> {
-    pub fn of(state: &'a State) -> Option<Self> {
-        Some(Self { state, timing: state.timings.first()? })
+    pub fn of(state: &'a Row) -> Option<Self> {
+        Some(Self { state, timing: state.times().first()? })
     }
 
     /// At the time that the page shows, so that its interval applies. The file's is at the mean.
     pub fn bandwidth(self) -> Option<f64> {
-        let rate = self.timing.bytes_per_second? * self.timing.mean / self.timing.centre();
-        rate.is_finite().then_some(rate)
+        let rate = self.state.workload.bytes as f64 / self.timing.centre();
+        rate.is_normal().then_some(rate)
     }
 }
 
 /// What the tuner made of a state.
-pub fn standing(state: &State) -> Option<&'static str> {
+pub fn standing(state: &Row) -> Option<&'static str> {
     match state.rank {
         Some(Rank::Best) => Some("best"),
         Some(Rank::Tie) => Some("tie"),
@@ -51,9 +52,9 @@ pub fn standing(state: &State) -> Option<&'static str> {
 }
 
 impl<'a> Part<'a> {
-    pub fn all_of(file: &'a ResultFile) -> Vec<Self> {
-        let parts = |benchmark: &'a Benchmark| {
-            let by_device = grouped(&benchmark.states, |state| state.device).into_iter();
+    pub fn all_of(file: &'a Run) -> Vec<Self> {
+        let parts = |benchmark: &'a Rc<BenchmarkResult>| {
+            let by_device = grouped(&benchmark.rows, |state| state.device).into_iter();
             by_device.map(move |(_, states)| Self {
                 benchmark,
                 device: file.device_of(states[0]),
@@ -114,16 +115,15 @@ impl Section {
         let (mut winners, mut reasons) = (winners(part), reasons(part));
         let (sweeps, undrawn_axes) = sweep::all_of(part, room);
         let unchecked = part.states.iter().filter(|state| state.is_unchecked()).count();
-        let baseline = part.benchmark.plan.baseline.as_ref();
+        let baseline = part.benchmark.baseline.as_ref();
         Self {
             benchmark: label(&part.benchmark.name),
-            device: label(&Device::heading(part.device)),
-            is_emulated: part.device.is_some_and(Device::is_emulated),
+            device: label(&NumberedDevice::heading(part.device)),
+            is_emulated: part.device.is_some_and(NumberedDevice::is_emulated),
             counts: counts(part),
             unchecked: (unchecked > 0).then(|| counted(unchecked, "state")),
             has_failures: part.states.iter().any(|state| state.status == Status::Failed),
-            baseline: baseline
-                .map(|baseline| label(&format!("{}={}", baseline.axis, baseline.value))),
+            baseline: baseline.map(|(axis, value)| label(&format!("{axis}={value}"))),
             winners_left_out: winners.drain(MAX_WINNERS.min(winners.len())..).count(),
             winners,
             heat: HeatMaps::of(part, room),
@@ -140,8 +140,8 @@ impl Section {
 fn counts(part: &Part) -> String {
     let count = |status| part.states.iter().filter(|state| state.status == status).count();
     let others = [Status::Failed, Status::Skipped, Status::Pruned].map(|it| (count(it), it.name()));
-    let missing = part.benchmark.plan.state_count.saturating_sub(part.states.len());
-    let untimed = part.states.iter().filter(|it| it.status == Status::Ok && it.timings.is_empty());
+    let missing = part.benchmark.state_count.saturating_sub(part.states.len());
+    let untimed = part.states.iter().filter(|it| it.status == Status::Ok && it.times().is_empty());
     let others = (others
         .into_iter()
         .chain([(untimed.count(), "run but not timed"), (missing, "more not in this file")]))
@@ -152,9 +152,10 @@ fn counts(part: &Part) -> String {
 
 fn winners(part: &Part) -> Vec<Winner> {
     let ranked = part.timed().into_iter().filter(|timed| timed.state.rank.is_some());
-    let groups = grouped(ranked, |timed| timed.state.point.text_without(&part.benchmark.plan.tune));
+    let groups =
+        grouped(ranked, |timed| timed.state.point.text_without(&part.benchmark.tuned_axes));
     let mut untuned = part.axes();
-    untuned.retain(|axis| !part.benchmark.plan.tune.iter().any(|tuned| tuned == axis));
+    untuned.retain(|axis| !part.benchmark.tuned_axes.iter().any(|tuned| tuned == axis));
     let winner = |(_, ranked): &(String, Vec<Timed>)| {
         let best = ranked.iter().find(|timed| timed.state.rank == Some(Rank::Best))?;
         let ties = ranked.iter().filter(|timed| timed.state.rank == Some(Rank::Tie));
@@ -185,13 +186,15 @@ fn advice(part: &Part) -> Vec<String> {
 fn reasons(part: &Part) -> Vec<Reason> {
     let of_status = |status: Status| {
         let states = part.states.iter().filter(move |state| state.status == status);
-        grouped(states, |state| state.reason.trim()).into_iter().map(move |(text, states)| Reason {
-            status: status.name(),
-            text: clipped(text, MAX_REASON_CHARACTERS),
-            states: (states.iter().take(MAX_STATES_OF_A_REASON))
-                .map(|state| label(&state.point.to_string()))
-                .collect(),
-            states_left_out: states.len().saturating_sub(MAX_STATES_OF_A_REASON),
+        grouped(states, |state| state.reason().trim()).into_iter().map(move |(text, states)| {
+            Reason {
+                status: status.name(),
+                text: clipped(text, MAX_REASON_CHARACTERS),
+                states: (states.iter().take(MAX_STATES_OF_A_REASON))
+                    .map(|state| label(&state.point.to_string()))
+                    .collect(),
+                states_left_out: states.len().saturating_sub(MAX_STATES_OF_A_REASON),
+            }
         })
     };
     [Status::Failed, Status::Skipped].into_iter().flat_map(of_status).collect()

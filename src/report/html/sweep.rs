@@ -10,8 +10,7 @@ use super::{Room, label, spread};
 use crate::model::axis::AxisValue;
 use crate::model::grouping::grouped;
 use crate::model::space::{Coordinate, Point};
-use crate::results::{Rank, Status};
-use crate::store::nvbench::read::State;
+use crate::results::{Rank, Row, Status};
 
 /// As many as page.css has.
 const COLOURS: usize = 10;
@@ -41,12 +40,12 @@ struct Panel {
 }
 
 /// `N=2^20 T=f32`, of the named axes only.
-fn text_on(state: &State, axes: &[&str]) -> String {
+fn text_on(state: &Row, axes: &[&str]) -> String {
     let named = state.point.0.iter().filter(|coordinate| axes.contains(&&*coordinate.name));
     Point(named.cloned().collect()).to_string()
 }
 
-pub fn value_on(state: &State, axis: &str) -> String {
+pub fn value_on(state: &Row, axis: &str) -> String {
     let coordinate = state.point.0.iter().find(|coordinate| &*coordinate.name == axis);
     coordinate.map(Coordinate::label).unwrap_or_default()
 }
@@ -67,7 +66,7 @@ fn sample<'a>(timed: Timed<'a>, axis: &str) -> Option<Sample<'a>> {
 
 /// With the names of the numeric axes that there is no room for.
 pub fn all_of(part: &Part, room: Room) -> (Vec<Sweep>, String) {
-    let (timed, tuned) = (part.timed(), &part.benchmark.plan.tune);
+    let (timed, tuned) = (part.timed(), &part.benchmark.tuned_axes);
     let is_tuned = |axis: &str| tuned.iter().any(|name| name == axis);
     let is_numeric = |axis: &&str| timed.iter().all(|timed| sample(*timed, axis).is_some());
     let varies = |axis: &&str| combinations(&timed, &[axis]) > 1;
@@ -85,7 +84,7 @@ pub fn all_of(part: &Part, room: Room) -> (Vec<Sweep>, String) {
             !(is_of_winners && is_tuned(other)) && combinations(states, &[axis, other]) > count
         };
         let others: Vec<&str> = axes.iter().copied().filter(splits).collect();
-        let peak = part.device.map_or(0.0, |device| device.peak_bandwidth);
+        let peak = part.device.map_or(0.0, |device| device.properties.peak_bandwidth as f64);
         Sweep { is_of_winners, ..Sweep::of(states, axis, others, peak, room.marks / numeric.len()) }
     };
     (numeric.iter().map(sweep).collect(), label(&undrawn.join(", ")))

@@ -9,8 +9,7 @@ use super::sweep::value_on;
 use super::{label, spread};
 use crate::report::columns::speedup_cell;
 use crate::results::wording::check_cell;
-use crate::results::{Rank, units};
-use crate::store::nvbench::read::{TimeKind, Timing};
+use crate::results::{Rank, TimeKind, Times, units};
 
 /// The view box of a histogram in section.html is this wide and high.
 const BINS: usize = 24;
@@ -46,7 +45,7 @@ struct Histogram {
 type Cell = fn(Timed, f64) -> Option<String>;
 
 fn other_time(timed: Timed, kind: TimeKind) -> Option<String> {
-    Some(units::duration(timed.state.timing(kind)?.centre()))
+    Some(units::duration(timed.state.time(kind)?.centre()))
 }
 
 /// Each is also given the device's peak bandwidth.
@@ -57,8 +56,8 @@ const COLUMNS: [(&str, Cell); 10] = [
         let margin = (high - centre).max(centre - low);
         (centre > 0.0).then(|| format!("±{}", units::percent(margin / centre)))
     }),
-    ("Noise", |it, _| it.timing.noise.map(units::percent)),
-    ("Samples", |it, _| it.timing.samples.map(|count| count.to_string())),
+    ("Noise", |it, _| it.timing.noise().map(units::percent)),
+    ("Samples", |it, _| (it.timing.samples > 0).then(|| it.timing.samples.to_string())),
     ("Speed-up", |it, _| it.state.speedup.map(speedup_cell)),
     ("Bandwidth", |it, _| it.bandwidth().map(units::byte_rate)),
     ("Of peak", |it, peak| Some(units::percent(it.bandwidth().filter(|_| peak > 0.0)? / peak))),
@@ -74,7 +73,7 @@ impl Table {
     pub fn of(part: &Part, most_rows: usize) -> Self {
         let (all, axes) = (part.timed(), part.axes());
         let shown = chosen(&all, most_rows);
-        let peak = part.device.map_or(0.0, |device| device.peak_bandwidth);
+        let peak = part.device.map_or(0.0, |device| device.properties.peak_bandwidth as f64);
         let mut columns = COLUMNS.to_vec();
         columns.retain(|(_, cell)| shown.iter().any(|timed| cell(*timed, peak).is_some()));
         let longest = shown.iter().map(|timed| timed.timing.centre()).fold(1e-12, f64::max);
@@ -119,7 +118,7 @@ fn remarks(Timed { state, .. }: Timed) -> String {
 }
 
 /// Between two quantiles lie equally many samples, which are taken to be spread evenly there.
-fn histogram(timing: &Timing) -> Option<Histogram> {
+fn histogram(timing: &Times) -> Option<Histogram> {
     // Without the slowest twentieth, as one outlier would squeeze all the rest into one bin.
     let count = timing.quantiles.len() - usize::from(timing.quantiles.len() > 20);
     let quantiles = timing.quantiles.get(..count).filter(|quantiles| quantiles.len() > 1)?;

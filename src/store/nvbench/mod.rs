@@ -1,6 +1,12 @@
 //! NVBench's JSON 1.0.0, with more keys.
 
-pub mod read;
+mod read;
+mod read_state;
+mod schema;
 mod write;
+mod write_state;
 
-pub use write::*;
+pub use read::open_all;
+pub use schema::Device;
+pub use write::{END, Writer, origin_of, write};
+pub use write_state::sample_path;

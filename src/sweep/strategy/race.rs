@@ -25,11 +25,9 @@ pub struct Reading {
 impl Reading {
     pub fn of(times: &Times) -> Self {
         let centre = times.centre().max(1e-12);
+        let [low, high] = times.interval.unwrap_or_default();
         // The interval is two standard errors each way, and with 8 samples spans about all of them.
-        Self {
-            log: centre.ln(),
-            variance: ((times.interval[1] - times.interval[0]) / centre / 6.0).powi(2),
-        }
+        Self { log: centre.ln(), variance: ((high - low) / centre / 6.0).powi(2) }
     }
 }
 

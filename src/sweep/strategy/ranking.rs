@@ -25,7 +25,7 @@ pub fn rank(rows: &mut [Option<Row>], group: &[usize]) {
     let finalists: Vec<(usize, Box<Measured>)> =
         group.iter().filter_map(|&index| Some((index, time(index)?))).collect();
     let Some((winner, best)) =
-        finalists.iter().min_by(|a, b| a.1.cold.centre().total_cmp(&b.1.cold.centre()))
+        finalists.iter().min_by(|a, b| a.1.cold().centre().total_cmp(&b.1.cold().centre()))
     else {
         return;
     };

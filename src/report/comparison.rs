@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use super::Comparison;
-use super::listing::{Line, Table};
-use crate::report::markdown::{escape, list_item, write_table};
+use super::markdown::{escape, list_item, write_table};
+use crate::compare::Comparison;
+use crate::compare::listing::{Line, Table};
 use crate::results::wording::counted;
 
 /// A comment on GitHub holds 65,536.
