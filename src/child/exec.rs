@@ -11,8 +11,8 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{Pid, getppid};
 
+use super::own_binary::{NAME, OWN_BINARY};
 use super::protocol::{Program, StartRequest};
-use super::{NAME, OWN_BINARY};
 
 /// Starts the program in process group `group`, or in a new one for 0.
 pub fn start(

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io;
+use std::os::fd::OwnedFd;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -10,7 +11,6 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 
-use super::Streams;
 use super::protocol::{self, Cause, Ending, Order, Program, Refusal, Report, Rules, StartRequest};
 use super::registry::{self, Link};
 use crate::model::{Error, Result, exit};
@@ -184,4 +184,12 @@ impl Sought {
         };
         error!(NotFound, "cannot start {name}: {advice}").exit_with(exit::NO_SUCH_PROGRAM)
     }
+}
+
+/// A child's standard streams. One that is left out is inherited, but stdin is then empty.
+#[derive(Default)]
+pub struct Streams {
+    pub stdin: Option<OwnedFd>,
+    pub stdout: Option<OwnedFd>,
+    pub stderr: Option<OwnedFd>,
 }

@@ -6,28 +6,25 @@
 mod exec;
 mod group;
 mod keeper;
+mod own_binary;
 mod protocol;
 mod registry;
 mod tree;
 
 use std::ffi::OsString;
 use std::io::{self, Read, Seek};
-use std::os::fd::OwnedFd;
-use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode, ExitStatus, Output};
 use std::time::Duration;
 
-pub use group::Group;
+pub use group::{Group, Streams};
+pub use own_binary::own_binary;
 pub use protocol::{Cause, Program, Role, Rules};
 pub use registry::{prepare, raise_file_limit, with_plain_ctrl_z};
 pub use tree::Pinned;
 
+use self::own_binary::{KEEPER_ROLE, NAME};
 use crate::model::{Error, Result};
 
-/// Unlike the path on disk, this still works after the binary is rebuilt or upgraded.
-const OWN_BINARY: &str = "/proc/self/exe";
-const NAME: &str = "moonwarp";
-const KEEPER_ROLE: &str = "--keeper";
 /// Lets a compiler remove its temporary files when the host ends first.
 const TOOL_GRACE: Duration = Duration::from_millis(500);
 
@@ -40,14 +37,6 @@ pub fn enter(args: &[OsString]) -> Option<ExitCode> {
     // The kernel has named us "exe", after OWN_BINARY.
     let _ = nix::sys::prctl::set_name(c"moonwarp");
     (role == KEEPER_ROLE).then(|| ExitCode::from(u8::from(keeper::main().is_err())))
-}
-
-/// A child's standard streams. One that is left out is inherited, but stdin is then empty.
-#[derive(Default)]
-pub struct Streams {
-    pub stdin: Option<OwnedFd>,
-    pub stdout: Option<OwnedFd>,
-    pub stderr: Option<OwnedFd>,
 }
 
 /// A running child. Dropping it kills and reaps it, and all that it started.
@@ -73,13 +62,6 @@ impl Drop for Child {
         self.kill();
         self.0.finish();
     }
-}
-
-/// This binary, to be run in one of the internal roles that `main` knows.
-pub fn own_binary(role: &str) -> Command {
-    let mut command = Command::new(OWN_BINARY);
-    command.arg0(NAME).arg(role);
-    command
 }
 
 /// Starts the program of `command`, with its arguments, environment and directory, out of reach

@@ -22,8 +22,9 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use signal_hook::iterator::{Handle, Signals};
 
+use super::own_binary::{KEEPER_ROLE, own_binary};
 use super::protocol::{self, Charter, Order, Role, Rules};
-use super::{KEEPER_ROLE, own_binary, tree};
+use super::tree;
 use crate::os::interrupt;
 
 static REGISTRY: Mutex<Option<Registry>> = Mutex::new(None);

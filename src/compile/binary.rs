@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use super::VariableUse;
 use super::arch::Arch;
 use super::dependencies::Dependencies;
-use super::job::CompileRequest;
 use super::prepare::lexer::{self, Token, after_group, spell};
-use super::{CompiledKernel, KernelName, Parameter, ParameterKind, Resources, Target};
-use super::{cache, choice, cubin, signature};
+use super::request::CompileRequest;
+use super::{
+    CompiledKernel, KernelName, Parameter, ParameterKind, Resources, Target, VariableUse, cache,
+    choice, cubin, signature,
+};
 use crate::model::Result;
 use crate::model::element::ElementType;
 

@@ -12,8 +12,7 @@ use std::time::{Duration, SystemTime};
 use nix::unistd::{AccessFlags, access, geteuid};
 use tempfile::TempDir;
 
-use super::CompiledKernel;
-use super::job::{hash, unique_number};
+use super::digest::hash;
 use crate::model::{Error, Result};
 use crate::os::output_file;
 
@@ -120,12 +119,25 @@ pub fn describe() -> Result<String> {
     Ok(format!("{} ({used} of {limit} MB used)", cache.root.display()))
 }
 
-impl Cache {
-    fn entry(&self, digest: &blake3::Hash) -> PathBuf {
-        let shard = format!("{:02}", digest.as_bytes()[0] % SHARDS);
-        self.root.join(shard).join(&digest.to_hex()[..32])
-    }
+/// The folder of the kernel with this digest.
+pub fn entry(digest: &blake3::Hash) -> Result<PathBuf> {
+    let shard = format!("{:02}", digest.as_bytes()[0] % SHARDS);
+    Ok(cache()?.root.join(shard).join(&digest.to_hex()[..32]))
+}
 
+/// Trims the part of the cache that `entry` is in, and removes abandoned work folders.
+pub fn make_room_beside(entry: &Path) -> Result<()> {
+    let cache = cache()?;
+    cache.trim(entry.parent().unwrap_or(entry), cache.limit_bytes / 2 / u64::from(SHARDS));
+    for (time, path) in listing(&cache.root.join("work")) {
+        if time.elapsed().is_ok_and(|age| age > ABANDONED_AFTER) {
+            let _ = fs::remove_dir_all(path);
+        }
+    }
+    Ok(())
+}
+
+impl Cache {
     /// Removes the least recently used entries of `folder` until it is within `limit`.
     fn trim(&self, folder: &Path, limit: u64) {
         let mut entries: Vec<_> =
@@ -143,7 +155,7 @@ impl Cache {
 }
 
 /// Takes a folder out of sight in one step, then deletes it.
-fn discard(path: &Path) {
+pub(super) fn discard(path: &Path) {
     if let Ok(bin) = work_folder() {
         let _ = fs::rename(path, bin.path().join("discarded"));
     }
@@ -160,7 +172,7 @@ fn size(path: &Path) -> u64 {
     meta.blocks() * 512 + inside.unwrap_or(0)
 }
 
-fn mark_used(folder: &Path) -> io::Result<()> {
+pub(super) fn mark_used(folder: &Path) -> io::Result<()> {
     File::open(folder)?.set_modified(SystemTime::now())
 }
 
@@ -173,7 +185,7 @@ pub fn compile_folder() -> Result<TempDir> {
 }
 
 /// On the cache's file system.
-fn work_folder() -> Result<TempDir> {
+pub(super) fn work_folder() -> Result<TempDir> {
     let parent = cache()?.plain_root.0.join("work");
     let created = DirBuilder::new().recursive(true).mode(0o700).create(&parent);
     let folder = created.and_then(|()| tempfile::tempdir_in(&parent));
@@ -190,61 +202,7 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).map_err(|cause| Error::io(format!("read {}", path.display()), cause))
 }
 
-pub fn load(digest: &blake3::Hash) -> Option<CompiledKernel> {
-    let entry = cache().ok()?.entry(digest);
-    let record = fs::read(entry.join("record")).ok()?;
-    let (checksum, record) = record.split_at_checked(blake3::OUT_LEN)?;
-    let (mut kernel, dependencies): (CompiledKernel, _) = postcard::from_bytes(record).ok()?;
-    kernel.dependencies = dependencies;
-    kernel.image = entry.join(&kernel.image);
-    // A machine that loses power can leave a file with its name but not its bytes.
-    let is_whole = checksum_of(record, &fs::read(&kernel.image).ok()?) == *checksum;
-    let _ = mark_used(&entry);
-    (is_whole && kernel.dependencies.are_current()).then_some(kernel)
-}
-
-fn checksum_of(record: &[u8], image: &[u8]) -> blake3::Hash {
-    blake3::Hasher::new().update(record).update(image).finalize()
-}
-
-/// Moves the kernel's image into the cache.
-pub fn store(digest: &blake3::Hash, mut kernel: CompiledKernel) -> Result<CompiledKernel> {
-    let cache = cache()?;
-    let read_too = kernel.dependencies.digest();
-    let whole = hash(&(digest, read_too.ok_or_else(unique_number)));
-    // Under a key of its own, nobody finds it again.
-    let digest = if read_too.is_some() { digest } else { &whole };
-    let (entry, staging) = (cache.entry(digest), work_folder()?);
-    let image = read(&kernel.image)?;
-    kernel.digest = whole.to_hex().to_string();
-    // The system's loader knows a library by its path, so each build needs another.
-    let name = PathBuf::from(format!("image-{}", &kernel.digest[..16]));
-    kernel.image = name.with_extension(kernel.image.extension().unwrap_or_default());
-    write(&staging.path().join(&kernel.image), &image)?;
-    let record = postcard::to_stdvec(&(&kernel, &kernel.dependencies));
-    let record = record.map_err(|cause| Error::io("cache a kernel", cause))?;
-    write(
-        &staging.path().join("record"),
-        [checksum_of(&record, &image).as_bytes(), &record[..]].concat(),
-    )?;
-    if publish(staging.path(), &entry).is_err() {
-        if let Some(theirs) = load(digest) {
-            return Ok(theirs);
-        }
-        discard(&entry);
-        publish(staging.path(), &entry)?;
-    }
-    cache.trim(entry.parent().unwrap_or(&entry), cache.limit_bytes / 2 / u64::from(SHARDS));
-    for (time, path) in listing(&cache.root.join("work")) {
-        if time.elapsed().is_ok_and(|age| age > ABANDONED_AFTER) {
-            let _ = fs::remove_dir_all(path);
-        }
-    }
-    kernel.image = entry.join(&kernel.image);
-    Ok(kernel)
-}
-
-fn publish(staging: &Path, entry: &Path) -> Result<()> {
+pub(super) fn publish(staging: &Path, entry: &Path) -> Result<()> {
     let moved =
         entry.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::rename(staging, entry));
     moved.map_err(|cause| output_file::unwritable(entry, cause))

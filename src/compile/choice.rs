@@ -2,11 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::options::Options;
 use super::prepare::lexer::{self, Class, after_group, spell};
 use super::prepare::{Declaration, Outline, Role};
-use super::sources::{MAIN, Sources};
-use super::{KernelSpec, binary};
+use super::sources::MAIN;
 use crate::model::{Error, Result, suggest};
 
 const MAX_LISTED: usize = 64;
@@ -20,27 +18,7 @@ pub struct KernelName {
     pub needs_arguments: bool,
 }
 
-/// The kernels that a file and its local headers define, in their order.
-pub fn kernel_names(spec: &KernelSpec) -> Result<Vec<KernelName>> {
-    let options = Options::of(spec)?;
-    let sources = Sources::current(spec, &options)?;
-    match &sources.image {
-        Some(image) => binary::kernel_names(sources.name(), image),
-        None => Ok(names_in(&super::unit::outline(&sources, &options))),
-    }
-}
-
-/// The GPU that a `.ptx` or `.cubin` file was compiled for.
-pub fn arch_of_compiled_file(spec: &KernelSpec) -> Result<Option<String>> {
-    let sources = Sources::current(spec, &Options::of(spec)?)?;
-    sources
-        .image
-        .as_ref()
-        .map(|image| Ok(binary::arch(sources.name(), image)?.to_string()))
-        .transpose()
-}
-
-fn names_in(outline: &Outline) -> Vec<KernelName> {
+pub(super) fn names_in(outline: &Outline) -> Vec<KernelName> {
     let name = |each: &Declaration| each.qualified_names().collect::<String>();
     let plain: BTreeSet<_> = (outline.kernels().filter(|(each, _)| !each.is_template))
         .map(|(each, kernel)| (name(each), &kernel.parameter_list))

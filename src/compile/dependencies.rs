@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::sources::Stamp;
+use super::stamp::Stamp;
 use super::{cache, identity};
 
 /// With no list, what the compiler read is not known.

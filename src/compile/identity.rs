@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use regex::Regex;
 
-use super::job::{hash, unique_number};
-use super::sources::Stamp;
+use super::digest::{hash, unique_number};
+use super::stamp::Stamp;
 use crate::child;
 use crate::os::interrupt;
 

@@ -1,16 +1,21 @@
 //! From a user's kernel file to an image that a device can load.
 
 mod arch;
+mod build;
 mod cache;
+mod cached_kernel;
 mod choice;
 mod copies;
 pub mod cpu;
 mod cubin;
 mod dependencies;
 mod diagnostics;
+mod digest;
+mod dispatch;
 mod identity;
 mod kernel;
 pub mod layout;
+mod listing;
 mod nvcc;
 pub mod nvrtc;
 mod options;
@@ -22,17 +27,20 @@ mod release;
 mod shim_headers;
 mod signature;
 mod sources;
+mod stamp;
 mod toolkit;
 pub mod tools;
+pub mod treatment;
 mod word_list;
 
 // For fuzz/ alone.
 pub mod binary;
-pub mod job;
+pub mod request;
 pub mod unit;
 
-pub use choice::{KernelName, arch_of_compiled_file, kernel_names, variable_instance};
+pub use choice::{KernelName, variable_instance};
 pub use kernel::*;
+pub use listing::{arch_of_compiled_file, kernel_names};
 pub use prepare::lexer;
 pub use queue::{Compilation, start, wait_until_idle};
 pub use signature::{cuda_type, kind_by_name};

@@ -7,8 +7,8 @@ use std::thread;
 
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
-use super::job::CompileRequest;
-use super::{CompiledKernel, KernelSpec, Target, cache, nvrtc};
+use super::request::CompileRequest;
+use super::{CompiledKernel, KernelSpec, Target, cached_kernel, nvrtc};
 use crate::model::{Error, Kind, Result};
 use crate::os::interrupt;
 
@@ -54,7 +54,7 @@ fn start_job(job: CompileRequest) -> Result<Compilation> {
     if job.target == Target::Cpu && !job.is_instrumented && job.companions.is_empty() {
         queue.uninstrumented.entry(job.family()).or_default().push(job.clone());
     }
-    if let Some(kernel) = cache::load(&digest) {
+    if let Some(kernel) = cached_kernel::load(&digest) {
         let _ = compilation.outcome.set(Ok(Arc::new(kernel)));
     } else {
         if queue.threads < *CORES {

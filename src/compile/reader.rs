@@ -6,14 +6,18 @@ use std::fs;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::LazyLock;
+use std::sync::Mutex;
 use std::time::SystemTime;
 
-use super::job::hash;
+use super::digest::hash;
 use super::options::{self, Options};
 use super::prepare::lexer::{self, Token};
 use super::project::{self, Repository};
-use super::sources::{Include, MAIN, SourceFile, Sources, Stamp};
-use super::{Origin, identity, shim_headers};
+use super::sources::{Include, MAIN, SourceFile, Sources};
+use super::stamp::Stamp;
+use super::{KernelSpec, Origin, identity, reader, shim_headers};
 use crate::model::{Error, Result};
 
 const LARGEST_FILE: u64 = 64 << 20;
@@ -262,4 +266,31 @@ fn header_name(operands: &[Token<'_>]) -> Option<Range<usize>> {
     let is_quoted =
         first.text.len() > 1 && first.text.starts_with('"') && first.text.ends_with('"');
     is_quoted.then(|| first.start..first.end())
+}
+
+impl Sources {
+    /// Reads the files, unless none has changed since the last time.
+    pub fn current(spec: &KernelSpec, options: &Options) -> Result<Arc<Self>> {
+        type Known = HashMap<blake3::Hash, Arc<Sources>>;
+        static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
+        let Options { prelude, include, build_include, defines, .. } = options;
+        // Only these parts of a define bear on what is read.
+        let macros = defines
+            .iter()
+            .map(|(name, value)| (name, value.starts_with(['"', '<']).then_some(value)));
+        let key = hash(&(&spec.origin, prelude, include, build_include, Vec::from_iter(macros)));
+        let mut known = KNOWN.lock().unwrap();
+        if let Some(sources) = known.get(&key).filter(|sources| sources.is_current()) {
+            return Ok(sources.clone());
+        }
+        let sources = Arc::new(reader::read(&spec.origin, options)?);
+        known.insert(key, sources.clone());
+        Ok(sources)
+    }
+
+    fn is_current(&self) -> bool {
+        self.stamps.iter().all(|(path, stamp)| {
+            Stamp::of(path) == *stamp && stamp.is_none_or(|stamp| stamp.is_settled_at(self.read_at))
+        })
+    }
 }

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, LazyLock, Mutex};
 
-use super::job::hash;
+use super::digest::hash;
 use super::release::{self, Fit, Need, Release};
-use super::sources::Stamp;
+use super::stamp::Stamp;
 use crate::child;
 use crate::model::Result;
 

@@ -49,7 +49,7 @@ pub use name::{DeviceId, DeviceKind};
 pub use poison::Poison;
 pub use properties::Properties;
 pub use registry::*;
-pub use scope::{BufferScope, FileStamp, Inputs, KernelUse, set_launch_timeout};
+pub use scope::{BufferScope, Inputs, KernelUse, set_launch_timeout};
 pub use stream::Stream;
 pub use structure::{StructField, pack_struct};
 pub use telemetry::{Telemetry, nvml};

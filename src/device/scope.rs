@@ -1,13 +1,10 @@
 //! What belongs to one benchmark state: its device, buffers, deadline, stream and random seeds.
 
 use std::cell::{Cell, RefCell};
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::time::Duration;
-
-use serde::{Deserialize, Serialize};
 
 use super::buffer::Allocation;
 use super::handle::Device;
@@ -15,7 +12,8 @@ use super::kernel::Cohort;
 use super::registry;
 use super::stream::Stream;
 use crate::compile::{CompiledKernel, KernelSpec};
-use crate::model::{Error, Result, path_text};
+use crate::model::{Error, Result};
+use crate::os::FileStamp;
 
 /// Keeps the seeds of buffers made outside states apart from those made inside.
 const FIRST_OUTER_SEED: u64 = 1 << 32;
@@ -52,28 +50,6 @@ impl Inputs {
     pub fn add(&mut self, other: &Self) {
         self.kernels.extend_from_slice(&other.kernels);
         self.files.extend_from_slice(&other.files);
-    }
-}
-
-/// Enough to tell that a data file has changed, without reading it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct FileStamp {
-    #[serde(with = "path_text")]
-    path: PathBuf,
-    size_and_time: Option<(u64, i64, i64)>,
-}
-
-impl FileStamp {
-    pub fn of(path: &Path) -> Self {
-        let found = path.metadata().ok();
-        Self {
-            path: path.into(),
-            size_and_time: found.map(|file| (file.len(), file.mtime(), file.mtime_nsec())),
-        }
-    }
-
-    pub fn is_current(&self) -> bool {
-        *self == Self::of(&self.path)
     }
 }
 

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use super::source::{Code, Definition, Evaluator, LaunchSite, TemplateArguments};
+use super::source::Code;
+use super::source::{Definition, Evaluator, LaunchSite, TemplateArguments};
 use crate::compile::{self, Compilation, DEFAULT_ARCH, KernelName, KernelSpec, Parameter, Target};
 use crate::model::{Error, Kind, Result};
 use crate::os::interrupt;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use mlua::{FromLua, IntoLua, Lua, Table, Value};
 
-use super::error::text_of;
+use super::error_text::text_of;
 use crate::model::element::Number;
 use crate::model::{Error, seconds, suggest};
 

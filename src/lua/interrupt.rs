@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
 
 use mlua::{Function, Lua, Thread, ffi};
 
-use super::error::EMBEDDED;
+use super::error_text::EMBEDDED;
 use crate::os::interrupt;
 
 /// The main thread of the host's Lua state, or the coroutine that it is running.

@@ -5,6 +5,7 @@ mod axis;
 mod bench;
 mod convert;
 mod error;
+mod error_text;
 mod exact;
 pub mod expression;
 mod gpu;

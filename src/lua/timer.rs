@@ -9,7 +9,8 @@ use mlua::{
 };
 
 use super::convert::{Count, Fields, Flag, List, Seconds, expected, object};
-use super::error::{self, EMBEDDED, Rethrowing, RethrowingMethod};
+use super::error::{self, Rethrowing, RethrowingMethod};
+use super::error_text::EMBEDDED;
 use super::{gpu, proc};
 use crate::device;
 use crate::model::element::Number;

@@ -11,8 +11,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, Once};
 
-use super::output_file;
-use crate::device::FileStamp;
+use super::{FileStamp, output_file};
 
 /// A shorter file is copied in no time, and needs no spare.
 const LONG: u64 = 256 << 10;

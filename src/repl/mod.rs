@@ -1,6 +1,7 @@
 //! The REPL: reading inputs from a terminal or a pipe, running them and printing what they give.
 
 mod assistant;
+mod input;
 mod piped;
 mod terminal;
 
@@ -9,16 +10,11 @@ use std::io::{IsTerminal, Write};
 
 use nix::sys::signal::Signal;
 
+use self::input::Input;
 use crate::device;
 use crate::lua::{Host, Prompt, Script};
 use crate::model::{Error, Result, exit};
 use crate::os::{self, interrupt};
-
-/// One whole piece of typed text, and the number of its first line.
-pub struct Input {
-    text: Vec<u8>,
-    line: usize,
-}
 
 struct Repl<'a> {
     prompt: &'a Prompt<'a>,

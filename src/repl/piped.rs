@@ -1,6 +1,6 @@
 //! Inputs from a pipe or a file: lines as if typed, with no prompts.
 
-use super::Input;
+use super::input::Input;
 use crate::lua::tokens::{self, Kind};
 use crate::lua::{Prompt, without_preamble};
 use crate::model::Result;

@@ -14,8 +14,8 @@ use rustyline::config::{Behavior, BellStyle, CompletionType, Config};
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 
-use super::Input;
 use super::assistant::Assistant;
+use super::input::Input;
 use crate::child;
 use crate::lua::Prompt;
 use crate::model::{Error, Result};

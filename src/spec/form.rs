@@ -1,6 +1,7 @@
 //! Reading TOML values into Rust types. A type says here both how it is read and its JSON Schema,
 //! so the two cannot drift apart.
 
+use std::collections::HashSet;
 use std::ops::Deref;
 use std::rc::Rc;
 
@@ -8,7 +9,7 @@ use serde_json::{Map, Value as Json, json};
 use toml::Spanned;
 use toml::de::DeValue;
 
-use super::misplaced;
+use super::outer_keys::OuterKeys;
 use super::source::{Location, Source};
 use crate::model::element::Number;
 use crate::model::{Error, Result, suggest};
@@ -38,6 +39,7 @@ pub struct Node<'a> {
     pub source: &'a Rc<Source>,
     /// The variables that an expression here may use.
     pub names: &'a [&'a str],
+    pub outer_keys: &'a OuterKeys,
 }
 
 impl<'a> Node<'a> {
@@ -129,7 +131,7 @@ impl<'a> Node<'a> {
         match self.entries()?.iter().find(|(key, _)| !known.contains(key)) {
             Some((key, _)) => {
                 let unknown = || suggest::unknown("key", key, known.iter().copied());
-                Err(key.blame(misplaced::advice(key, known).unwrap_or_else(unknown)))
+                Err(key.blame(self.outer_keys.advice(key, known).unwrap_or_else(unknown)))
             }
             None => Ok(()),
         }
@@ -348,4 +350,21 @@ macro_rules! key {
     ($field:ident) => {
         stringify!($field).trim_start_matches("r#")
     };
+}
+
+pub fn distinct<'a>(
+    what: &str,
+    names: impl Iterator<Item = (&'a String, &'a Location)>,
+) -> Result<HashSet<&'a String>> {
+    let mut seen = HashSet::new();
+    for (name, place) in names {
+        if name.trim().is_empty() {
+            return Err(place.blame(error!(Value, "the name is empty; give one, or leave it out")));
+        }
+        if !seen.insert(name) {
+            let error = error!(Value, "two {what} are called '{name}'; give each its own name");
+            return Err(place.blame(error));
+        }
+    }
+    Ok(seen)
 }

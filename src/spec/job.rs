@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value as Json, json};
 
 use super::axes::Values;
-use super::form::{At, Definitions, FromToml, Named, Node};
+use super::form::{At, Definitions, FromToml, Named, Node, distinct};
 use super::formula::{Bindings, Count};
 use super::source::Location;
 use super::text::{Command, FixedText, Text};
@@ -109,7 +109,7 @@ pub fn plan(entries: &[JobEntry], max_parallel: Option<&At<Count<usize>>>) -> Re
         .iter()
         .map(|entry| entry.table.name.as_ref().map_or(&entry.place, |name| &name.place));
     let names: Vec<_> = plan.jobs.iter().map(|job| job.name.clone()).collect();
-    let known = super::distinct("jobs", names.iter().zip(places))?;
+    let known = distinct("jobs", names.iter().zip(places))?;
     for (job, entry) in plan.jobs.iter_mut().zip(entries) {
         for name in &entry.table.after {
             if !known.contains(&name.value) {

@@ -2,39 +2,8 @@
 
 use toml::de::DeValue;
 
-use super::Document;
-use super::bench::Bench;
 use super::form::{Node, Table};
-use super::job::Job;
-use crate::model::options::OPTIONS;
-use crate::model::{Error, Result};
-
-/// For a key that is not among `known`, but that an outer table has.
-pub fn advice(key: &str, known: &[&str]) -> Option<Error> {
-    if known == Bench::keys() && OPTIONS.iter().any(|option| option.name == key) {
-        return Some(error!(
-            Value,
-            "unknown key '{key}' in this table; it goes in [bench.options]"
-        ));
-    }
-    if key == "name" && known.contains(&"kernel") {
-        return Some(error!(Value, "unknown key 'name'; did you mean 'kernel'?"));
-    }
-    let home = match [Document::keys(), Bench::keys(), Job::keys()].map(|keys| keys.contains(&key))
-    {
-        [true, ..] => "at the top of the file, above every [header]",
-        [_, true, true] => "in [[bench]] or [[job]], above their other [headers]",
-        [_, true, _] => "in [[bench]], above its other [headers]",
-        [_, _, true] => "in [[job]], above its other [headers]",
-        _ => return None,
-    };
-    let as_table = match key {
-        "axes" | "buffers" | "options" => format!(", or as [bench.{key}]"),
-        "launch" | "reference" => format!(", or as [[bench.{key}]]"),
-        _ => String::new(),
-    };
-    Some(error!(Value, "unknown key '{key}' in this table; it goes {home}{as_table}"))
-}
+use crate::model::Result;
 
 /// Any name can be an axis's, so a key of `T` that has slipped below `[axes]` would pass as one.
 /// It shows by nothing using it.

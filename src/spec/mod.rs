@@ -14,6 +14,7 @@ mod kernel;
 mod launch;
 mod misplaced;
 mod options;
+mod outer_keys;
 mod run;
 mod source;
 mod state;
@@ -21,18 +22,21 @@ mod state;
 mod tests;
 mod text;
 
-use std::collections::HashSet;
 use std::path::Path;
 use std::rc::Rc;
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use self::bench::Bench;
 use self::bench::BenchEntry;
 pub use self::check::Outcomes;
+use self::form::distinct;
 use self::form::{At, Definitions, Node, Table, object_schema};
 use self::formula::Count;
+use self::job::Job;
 use self::job::JobEntry;
+use self::outer_keys::OuterKeys;
 use self::source::{Location, Source};
 use crate::jobs::Plan;
 use crate::model::{Error, Kind, Result};
@@ -79,7 +83,9 @@ impl Spec {
             place(span).blame(error!(Value, "this is not valid TOML: {cause}{odd}"))
         })?;
         let root = Spanned::new(0..0, DeValue::Table(root.into_inner()));
-        let document: Document = Node { spanned: &root, source, names: &[] }.read()?;
+        let outer_keys =
+            &OuterKeys { document: Document::keys(), bench: Bench::keys(), job: Job::keys() };
+        let document: Document = Node { spanned: &root, source, names: &[], outer_keys }.read()?;
         if document.bench.is_empty() && document.job.is_empty() {
             let advice = "`moonwarp init` writes a spec to start from";
             return Err(place(0..0).blame(error!(Value, "found no [[bench]] or [[job]]; {advice}")));
@@ -101,23 +107,6 @@ fn refusal(source: &Source, error: Error) -> Error {
         Kind::Interrupted | Kind::Device => error,
         _ => source.quote(error).bad_input(),
     }
-}
-
-fn distinct<'a>(
-    what: &str,
-    names: impl Iterator<Item = (&'a String, &'a Location)>,
-) -> Result<HashSet<&'a String>> {
-    let mut seen = HashSet::new();
-    for (name, place) in names {
-        if name.trim().is_empty() {
-            return Err(place.blame(error!(Value, "the name is empty; give one, or leave it out")));
-        }
-        if !seen.insert(name) {
-            let error = error!(Value, "two {what} are called '{name}'; give each its own name");
-            return Err(place.blame(error));
-        }
-    }
-    Ok(seen)
 }
 
 /// The JSON Schema of a spec, for editors.

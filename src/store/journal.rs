@@ -12,8 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use super::format::FORMAT_VERSION;
 use crate::compile::KernelSpec;
-use crate::device::{FileStamp, Inputs, KernelUse};
+use crate::device::{Inputs, KernelUse};
 use crate::model::{Error, Result};
+use crate::os::FileStamp;
 use crate::os::output_file::unwritable;
 use crate::results::Row;
 

@@ -9,10 +9,10 @@ use super::plan::Plan;
 use super::progress::Progress;
 use super::strategy::Pass;
 use crate::compile;
-use crate::device::{self, BufferScope, Device, FileStamp, Inputs};
+use crate::device::{self, BufferScope, Device, Inputs};
 use crate::measure::state::{Depth, Ended, State, apply_launch_timeout};
 use crate::model::Result;
-use crate::os::interrupt;
+use crate::os::{FileStamp, interrupt};
 use crate::results::{MeasuredOn, Row, Status};
 use crate::store::journal::{Journal, KernelVersion, Sources};
 

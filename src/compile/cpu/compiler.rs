@@ -12,9 +12,11 @@ use object::{Object, ObjectSymbol};
 use super::instrumented::Instrumented;
 use crate::child;
 use crate::compile::dependencies::Dependencies;
-use crate::compile::job::{CompileRequest, hash};
+use crate::compile::digest::hash;
 use crate::compile::layout::{self, DebugSections};
-use crate::compile::unit::{Treatment, Unit};
+use crate::compile::request::CompileRequest;
+use crate::compile::treatment::Treatment;
+use crate::compile::unit::Unit;
 use crate::compile::{CompiledKernel, cache, cpu, diagnostics, identity, shim_headers, signature};
 use crate::model::{Error, Result};
 

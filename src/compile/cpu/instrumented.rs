@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::compile::job::hash;
+use crate::compile::digest::hash;
 use crate::compile::{cache, diagnostics};
 use crate::model::Result;
 

@@ -12,11 +12,12 @@ pub use process::{ROLE, release, serve};
 
 use super::arch::Arch;
 use super::dependencies::Dependencies;
-use super::job::CompileRequest;
 use super::layout::{self, DebugSections};
 use super::release::Release;
+use super::request::CompileRequest;
 use super::toolkit::{self, Nvrtc};
-use super::unit::{Treatment, Unit};
+use super::treatment::Treatment;
+use super::unit::Unit;
 use super::{CompiledKernel, cache, cubin, diagnostics, shim_headers, signature};
 use crate::model::Result;
 

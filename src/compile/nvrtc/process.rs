@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 
 use super::library::{Nvrtc, Request, Response};
 use crate::child::{self, Child, Streams};
-use crate::compile::job::hash;
+use crate::compile::digest::hash;
 use crate::model::{Error, Result, exit};
 
 /// The first argument that makes this binary such a process.

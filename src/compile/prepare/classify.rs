@@ -2,9 +2,9 @@
 
 use tree_sitter::{Node, Parser, Tree};
 
-use super::lexer::{self, Class, Token, after_group, mentions, spell, words};
+use super::lexer::{self, ATTRIBUTES, Class, Token, after_group, mentions, spell, words};
 use super::macros::{COUNTER, HOST_CALL, LASTING, Macros, QUESTION, TYPE};
-use super::split::{ATTRIBUTES, Item, is_macro_like};
+use super::split::{Item, is_macro_like};
 
 /// The language and its library use these without the code naming them.
 pub const IMPLIED: [&str; 6] = ["begin", "end", "get", "swap", "tuple_size", "tuple_element"];

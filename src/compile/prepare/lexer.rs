@@ -253,3 +253,17 @@ fn raw_string_length(text: &str, prefix: usize) -> Option<usize> {
     let close = format!("){}\"", &rest[..open]);
     Some(rest.find(&close).map_or(text.len(), |at| prefix + 1 + at + close.len()))
 }
+
+/// Words whose parentheses are not a function's parameters.
+pub const ATTRIBUTES: &[&str] = &[
+    "__launch_bounds__",
+    "__cluster_dims__",
+    "__maxnreg__",
+    "__block_size__",
+    "__attribute__",
+    "__declspec",
+    "__align__",
+    "__builtin_align__",
+    "alignas",
+    "_Pragma",
+];

@@ -252,7 +252,7 @@ fn is_call_of(name: &str, body: &[Token<'_>]) -> bool {
 fn is_decoration(body: &[Token<'_>]) -> bool {
     let mut at = 0;
     while let Some(token) = body.get(at) {
-        at = if super::split::ATTRIBUTES.contains(&token.text) {
+        at = if super::lexer::ATTRIBUTES.contains(&token.text) {
             after_group(body, at + 1)
         } else if SPECIFIERS.contains(&token.text) {
             at + 1

@@ -1,21 +1,12 @@
 //! What the compiler has rejected, and can go without a kernel being able to tell.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::host_function::{Form, HostFunction};
 use super::outline::Declaration;
+use super::rejected::{Rejections, overlap};
 use super::selection::{Need, Selection};
-
-#[derive(Clone, Default, PartialEq)]
-pub struct Rejections {
-    /// Each by its file and its first byte.
-    places: HashSet<(usize, usize)>,
-    /// Whether to leave out the types that only host functions name, as one was rejected.
-    pub(super) keeps_least: bool,
-    /// For each variable among them, the log in which it was rejected.
-    variables: HashMap<String, String>,
-}
 
 /// An error of the compiler's.
 pub struct Complaint<'a> {
@@ -24,21 +15,6 @@ pub struct Complaint<'a> {
     pub line: Range<usize>,
     /// The words that it quotes.
     pub words: HashSet<&'a str>,
-}
-
-fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
-    a.start < b.end && b.start < a.end
-}
-
-impl Rejections {
-    pub(super) fn has(&self, file: usize, range: &Range<usize>) -> bool {
-        self.places.contains(&(file, range.start))
-    }
-
-    /// If the kernel turns out to use a variable that went, the first error is the one to show.
-    pub fn log_of(&self, variable: &str) -> Option<&str> {
-        self.variables.get(variable).map(String::as_str)
-    }
 }
 
 impl Selection<'_> {

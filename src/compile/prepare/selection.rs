@@ -6,7 +6,7 @@ use super::classify::{self, IMPLIED, Role};
 use super::host_function::HostFunction;
 use super::macros::COUNTER;
 use super::outline::{Declaration, Outline};
-use super::rejections::Rejections;
+use super::rejected::Rejections;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Need {

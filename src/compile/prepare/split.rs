@@ -1,22 +1,8 @@
 //! Cuts a file into its declarations by brackets alone, so that one which the parser cannot read
 //! never spoils its neighbours.
 
-use super::lexer::{Class, Token, after_group, spell};
+use super::lexer::{ATTRIBUTES, Class, Token, after_group, spell};
 use super::macros::Macros;
-
-/// Words whose parentheses are not a function's parameters.
-pub const ATTRIBUTES: &[&str] = &[
-    "__launch_bounds__",
-    "__cluster_dims__",
-    "__maxnreg__",
-    "__block_size__",
-    "__attribute__",
-    "__declspec",
-    "__align__",
-    "__builtin_align__",
-    "alignas",
-    "_Pragma",
-];
 
 /// A declaration or definition, without the directives among its lines.
 pub struct Item<'a> {

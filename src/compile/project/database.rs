@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use serde::Deserialize;
 
 use super::{repository, say_once, shown};
-use crate::compile::sources::Stamp;
+use crate::compile::stamp::Stamp;
 
 const NAME: &str = "compile_commands.json";
 

@@ -1,7 +1,8 @@
 //! What a kernel's own text tells of how to launch it. These are hints, so patterns are enough.
 
+use super::code::{Code, Span, is_like, is_match};
 use super::scope::{Declarator, Function};
-use super::{Code, Evaluator, LaunchSite, Span, is_like, is_match, types};
+use super::{Evaluator, LaunchSite, types};
 use crate::compile::{Parameter, ParameterKind};
 use crate::init::formula::Formula;
 use crate::model::element::ElementType;

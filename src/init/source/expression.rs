@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 
+use super::code::{Code, Span, is_like, is_word, spell};
 use super::scope::Meaning;
-use super::{Code, Span, is_like, is_word, spell};
 use crate::init::formula::Formula::{self, Number};
 use crate::init::formula::Operator;
 

@@ -1,6 +1,6 @@
 //! Where a file launches or instantiates a kernel.
 
-use super::{Code, Span};
+use super::code::{Code, Span};
 
 /// A launch, an explicit instantiation, or any other use that gives template arguments.
 #[derive(Clone, Default)]

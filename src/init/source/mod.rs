@@ -3,6 +3,7 @@
 //! It reads tokens and needs no compiler, so it also works on a file that does not compile. All
 //! that it finds is a hint, which the compiler and the trial then put to the test.
 
+mod code;
 mod definition;
 mod expression;
 mod launch;
@@ -10,144 +11,7 @@ mod preprocess;
 mod scope;
 mod types;
 
-use std::cell::RefCell;
-use std::collections::HashMap;
-use std::ops::Range;
-use std::path::Path;
-
-use regex::Regex;
-
+pub use self::code::{Code, is_like};
 pub use self::definition::{Definition, TemplateArguments};
 pub use self::expression::Evaluator;
 pub use self::launch::LaunchSite;
-use crate::compile::KernelSpec;
-
-/// Positions of tokens.
-pub type Span = Range<usize>;
-
-/// A file and its headers, as tokens with the macros expanded.
-pub struct Code {
-    tokens: Vec<String>,
-    /// For a bracket, the position of its other half. For any other token, its own.
-    partners: Vec<usize>,
-}
-
-fn is_match(text: &str, pattern: &str) -> bool {
-    thread_local! {
-        /// The same few are asked for every name.
-        static COMPILED: RefCell<HashMap<String, Option<Regex>>> = RefCell::default();
-    }
-    COMPILED.with_borrow_mut(|compiled| {
-        let regex = compiled.entry(pattern.into()).or_insert_with(|| Regex::new(pattern).ok());
-        regex.as_ref().is_some_and(|regex| regex.is_match(text))
-    })
-}
-
-pub fn is_like(name: &str, wanted: &str) -> bool {
-    is_match(&name.to_lowercase(), wanted)
-}
-
-fn is_word(token: &str) -> bool {
-    token.starts_with(|first: char| first.is_alphabetic() || matches!(first, '_' | '$'))
-}
-
-/// With a space only between words, and after a comma.
-fn spell<'a>(tokens: impl IntoIterator<Item = &'a str>) -> String {
-    let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_';
-    tokens.into_iter().fold(String::new(), |text, token| {
-        let has_gap =
-            text.ends_with(',') || text.ends_with(is_letter) && token.starts_with(is_letter);
-        text + if has_gap { " " } else { "" } + token
-    })
-}
-
-impl Code {
-    pub fn read(file: &Path, spec: &KernelSpec) -> Self {
-        Self::new(preprocess::file(file, spec))
-    }
-
-    fn new(tokens: Vec<String>) -> Self {
-        let (mut partners, mut open) = (Vec::from_iter(0..tokens.len()), Vec::new());
-        for (at, token) in tokens.iter().enumerate() {
-            match token.as_str() {
-                "(" | "[" | "{" => open.push(at),
-                ")" | "]" | "}" => partners.swap(open.pop().unwrap_or(at), at),
-                _ => {}
-            }
-        }
-        Self { tokens, partners }
-    }
-
-    /// Empty outside the code.
-    fn token(&self, at: usize) -> &str {
-        self.tokens.get(at).map_or("", String::as_str)
-    }
-
-    fn before(&self, at: usize) -> &str {
-        self.token(at.wrapping_sub(1))
-    }
-
-    pub fn words(&self, span: Span) -> impl DoubleEndedIterator<Item = &str> {
-        span.map(|at| self.token(at))
-    }
-
-    fn text(&self, span: Span) -> String {
-        spell(self.words(span))
-    }
-
-    fn mentions<'a>(&'a self, name: &'a str) -> impl Iterator<Item = usize> + 'a {
-        (0..self.tokens.len()).filter(move |&at| self.tokens[at] == name)
-    }
-
-    /// The position after the token at `at`, or after the bracket that closes it.
-    fn after(&self, at: usize) -> usize {
-        self.partners.get(at).map_or(at, |&partner| partner.max(at)) + 1
-    }
-
-    /// What the bracket at `open` encloses.
-    fn inside(&self, open: usize) -> Span {
-        open + 1..(self.after(open) - 1).max(open + 1)
-    }
-
-    /// The positions from `start` on, without those inside brackets.
-    fn onwards(&self, start: usize) -> impl Iterator<Item = usize> {
-        std::iter::successors(Some(start), |&at| Some(self.after(at)))
-            .take_while(|&at| at < self.tokens.len())
-    }
-
-    /// What the `<` at `open` encloses, if it may begin a template's arguments.
-    fn angles(&self, open: usize) -> Option<Span> {
-        let mut depth = 0;
-        for at in self.onwards(open) {
-            match self.token(at) {
-                "<" => depth += 1,
-                _ if at == open => break,
-                ">" if depth == 1 => return Some(open + 1..at),
-                ">" => depth -= 1,
-                ";" | ")" | "]" | "}" | "{" => break,
-                _ => {}
-            }
-        }
-        None
-    }
-
-    /// The parts of `span` between its commas.
-    fn list(&self, span: Span) -> Vec<Span> {
-        let (mut items, mut start, mut skipped) = (Vec::new(), span.start, 0);
-        for at in self.onwards(span.start).take_while(|&at| at < span.end) {
-            if at >= skipped && self.token(at) == "," {
-                items.push(start..at);
-                start = at + 1;
-            } else if let Some(arguments) = self.angles(at).filter(|it| it.end < span.end) {
-                skipped = skipped.max(arguments.end);
-            }
-        }
-        items.extend((start < span.end).then_some(start..span.end));
-        items
-    }
-
-    /// Where the statement or declaration around `at` begins.
-    fn statement_start(&self, at: usize) -> usize {
-        (0..=at).rev().find(|&at| matches!(self.before(at), ";" | "{" | "}")).unwrap_or(0)
-    }
-}

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::{Code, Evaluator, is_word};
+use super::Evaluator;
+use super::code::{Code, is_word};
 use crate::compile::lexer::{self, Class, Token};
 use crate::compile::{self, KernelSpec};
 
@@ -40,7 +41,7 @@ struct Preprocessor {
     output: Vec<String>,
 }
 
-pub fn file(path: &Path, spec: &KernelSpec) -> Vec<String> {
+fn file(path: &Path, spec: &KernelSpec) -> Vec<String> {
     let mut preprocessor =
         Preprocessor { headers: compile::headers_of(spec), ..Default::default() };
     preprocessor.read(PREDEFINED);
@@ -226,5 +227,11 @@ impl Preprocessor {
             output.extend(piece);
         }
         output
+    }
+}
+
+impl Code {
+    pub fn read(path: &Path, spec: &KernelSpec) -> Self {
+        Self::new(file(path, spec))
     }
 }

@@ -1,6 +1,6 @@
 //! Finding what a name stands for at a place in the code.
 
-use super::{Code, Span, is_word};
+use super::code::{Code, Span, is_word};
 
 pub struct Function {
     /// The position of its name.

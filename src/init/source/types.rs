@@ -1,7 +1,7 @@
 //! What a type's spelling tells, where no compiler does.
 
+use super::code::{Code, Span, is_word, spell};
 use super::scope::Meaning;
-use super::{Code, Span, is_word, spell};
 use crate::compile::{ParameterKind, kind_by_name};
 
 pub const QUALIFIERS: [&str; 7] =

@@ -14,11 +14,10 @@ use std::time::{Duration, Instant};
 use nix::sys::socket::{Shutdown, shutdown};
 
 use super::allocation::NodeRank;
+use super::token::TOKEN;
 use crate::model::{Error, Result};
 use crate::os::interrupt;
 
-/// Slurm passes on variables that are named like its own even under `--export=NONE`.
-pub const TOKEN: &str = "SLURM_MOONWARP_TOKEN";
 /// With no token, as under a user's own srun, the last two still tell this job from any other.
 const SECRET: [&str; 3] = [TOKEN, "SLURM_CLUSTER_NAME", "SLURM_STEP_LAUNCHER_PORT"];
 
@@ -29,11 +28,6 @@ const LONGEST_RETRY: Duration = Duration::from_secs(15);
 /// A node that gets no greeting in this time tries again. One that has answered cannot.
 const TO_GREET: Duration = Duration::from_secs(3);
 const TO_ANSWER: Duration = Duration::from_secs(60);
-
-pub fn new_token() -> Result<String> {
-    let uuid = std::fs::read_to_string("/proc/sys/kernel/random/uuid");
-    uuid.map(|uuid| uuid.trim().into()).map_err(|cause| Error::io("make a random token", cause))
-}
 
 /// The first node takes the first that is free. They are below the ports that the kernel hands
 /// out, and torchrun's.

@@ -1,6 +1,8 @@
 //! The `bench` module.
 
 mod benchmark;
+mod callback;
+mod decorator;
 mod exec;
 mod modifier;
 mod row;
@@ -9,7 +11,7 @@ pub(super) mod state;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use mlua::{Function, Lua, MultiValue, Table, Value};
+use mlua::{Function, Lua, Table, Value};
 
 use self::modifier::Builder;
 pub use self::modifier::space_of;
@@ -123,36 +125,4 @@ fn time(lua: &Lua, (function, options): (Function, Value)) -> Result<Value> {
     // There is no sweep to carry on with, so a failure is the caller's to see.
     failure.take().map_or(Ok(()), Err)?;
     Ok(row::rows(lua, vec![Rc::new(result)])?.get(1)?)
-}
-
-/// A script's function, callable from Rust that does not know about Lua.
-#[derive(Clone)]
-struct Callback {
-    lua: mlua::WeakLua,
-    function: Function,
-}
-
-impl Callback {
-    fn new(lua: &Lua, function: Function) -> Self {
-        Self { lua: lua.weak(), function }
-    }
-
-    fn call<A: mlua::IntoLuaMulti>(
-        &self,
-        args: impl FnOnce(&Lua) -> mlua::Result<A>,
-    ) -> Result<MultiValue> {
-        let lua = self.lua.upgrade();
-        super::error::call(&lua, &self.function, args(&lua)?)
-    }
-
-    fn is_true_for<A: mlua::IntoLuaMulti>(
-        &self,
-        args: impl FnOnce(&Lua) -> mlua::Result<A>,
-    ) -> Result<bool> {
-        Ok(is_true(self.call(args)?.front()))
-    }
-}
-
-fn is_true(returned: Option<&Value>) -> bool {
-    !matches!(returned, None | Some(Value::Nil | Value::Boolean(false)))
 }

@@ -6,7 +6,8 @@ use mlua::{
     FromLua, Function, Lua, MetaMethod, MultiValue, UserData, UserDataMethods, Value, Variadic,
 };
 
-use super::{Callback, benchmark};
+use super::callback::Callback;
+use super::decorator;
 use crate::lua::axis::point_table;
 use crate::lua::convert::{List, expected, object};
 use crate::model::axis::{Axis, AxisKind, AxisValue};
@@ -187,7 +188,7 @@ impl FromLua for Modifier {
 impl UserData for Modifier {
     fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
         methods.add_meta_method(MetaMethod::Call, |lua, modifier, target: Value| {
-            benchmark::decorate(lua, modifier, target)
+            decorator::decorate(lua, modifier, target)
         });
         methods.add_meta_method(MetaMethod::ToString, |_, modifier, ()| {
             Ok(match modifier {

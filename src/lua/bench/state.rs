@@ -8,8 +8,9 @@ use mlua::{
     UserDataMethods, UserDataRegistry, Value, Variadic,
 };
 
-use super::benchmark::Registered;
-use super::{Callback, exec, modifier};
+use super::callback::Callback;
+use super::decorator::Registered;
+use super::{exec, modifier};
 use crate::device::{Buffer, Tolerance};
 use crate::lua::axis::point_table;
 use crate::lua::convert::{Count, Fields, List, beside_script, expected, object};

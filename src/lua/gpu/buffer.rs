@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use mlua::{FromLua, Lua, MetaMethod, Table, UserData, UserDataMethods, Value};
 
 use super::numbers::{self, Seed, Unsigned};
-use crate::device::{self, Buffer, FileStamp, Fill};
+use crate::device::{self, Buffer, Fill};
 use crate::lua::convert::{Count, Fields, List, beside_script, expected, object};
 use crate::lua::session::Session;
 use crate::model::element::ElementType;
 use crate::model::{Error, Kind};
+use crate::os::FileStamp;
 
 const FILL_KEYS: [&str; 4] = ["fill", "min", "max", "seed"];
 

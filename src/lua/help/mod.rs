@@ -8,7 +8,7 @@ pub mod page;
 use mlua::{Function, Lua, LuaString, MultiValue, Table, Value, ffi};
 
 use self::manual::{Entry, Form};
-use super::error::EMBEDDED;
+use super::error_text::EMBEDDED;
 use crate::model::suggest;
 
 const STANDARD_MANUAL: &str = "https://www.lua.org/manual/5.5/manual.html";

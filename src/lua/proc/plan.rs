@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use mlua::{FromLua, Lua, Table, Value};
 
-use super::{Span, Word, flush_output, variables};
+use super::arguments::{Span, Word, flush_output, variables};
 use crate::jobs::{self, Job, JobRun, Plan, Ready, Template, Variables, Workers};
 use crate::lua::axis::point_table;
 use crate::lua::convert::{Count, Fields, Flag, List, expected};

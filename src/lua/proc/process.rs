@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use mlua::{IntoLua, Lua, Table, UserData, UserDataMethods, Value};
 use nix::sys::signal::Signal;
 
-use super::{Span, Word, flush_output, variables};
+use super::arguments::{Span, Word, flush_output, variables};
 use crate::child::{Program, Streams};
 use crate::jobs::{DEFAULT_GRACE, Exit, Process, Spawn, exit_code};
 use crate::lua::convert::Fields;

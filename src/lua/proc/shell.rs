@@ -8,7 +8,7 @@ use std::os::unix::process::ExitStatusExt;
 use mlua::{IntoLuaMulti, Lua, MultiValue, Table, Value, ffi};
 use nix::errno::Errno;
 
-use super::flush_output;
+use super::arguments::flush_output;
 use crate::child::Streams;
 use crate::jobs::Process;
 use crate::model::{Error, Result};

@@ -11,9 +11,9 @@ use std::ffi::OsString;
 
 use mlua::{FromLuaMulti, Function, IntoLuaMulti, LuaString, MultiValue, Table, Value};
 
-use super::error::{self, EMBEDDED};
+use super::error_text::EMBEDDED;
 use super::session::Session;
-use super::{Host, Script};
+use super::{Host, Script, error};
 use crate::model::{Error, Result};
 use crate::os::interrupt;
 

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use comfy_table::{CellAlignment, presets};
 use mlua::{FromLua, Table};
 
-use super::show::more;
 use crate::model::axis::AxisValue;
 use crate::results::units::{byte_rate, duration, item_rate, percent, short_float};
 use crate::results::wording::check_cell;
@@ -151,4 +150,8 @@ fn listed(rows: &[LuaRow]) -> String {
         column.set_cell_alignment(CellAlignment::Right);
     }
     table.trim_fmt()
+}
+
+pub fn more(count: usize) -> String {
+    format!("… {count} more")
 }

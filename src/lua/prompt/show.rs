@@ -6,7 +6,8 @@ use std::ffi::c_void;
 use indicatif::HumanBytes;
 use mlua::{AnyUserData, Function, ObjectLike, RegistryKey, Table, Value};
 
-use super::{Prompt, Values, rows, tokens};
+use super::rows::{self, more};
+use super::{Prompt, Values, tokens};
 use crate::device::{self, Buffer, Device, Kernel};
 use crate::lua::help::{self, page};
 use crate::lua::{convert, error};
@@ -245,10 +246,6 @@ fn braced(entries: &[String], width: usize, is_list: bool) -> String {
         }
     }
     format!("{{\n{}\n}}", textwrap::indent(&lines.join(",\n"), "  "))
-}
-
-pub fn more(count: usize) -> String {
-    format!("… {count} more")
 }
 
 fn unshown(cause: impl std::fmt::Display) -> String {

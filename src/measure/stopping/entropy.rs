@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::{StoppingRule, converged_if};
+use super::rule::{StoppingRule, converged_if};
 use crate::model::Result;
 use crate::results::Stop;
 

@@ -1,6 +1,6 @@
 //! `precision`: stop when the level has settled and its 95% interval is within `max-error`.
 
-use super::StoppingRule;
+use super::rule::StoppingRule;
 use crate::model::Result;
 use crate::model::stats::{self, Estimate, Timer};
 use crate::results::Stop;

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::label;
+use super::part::Timed;
+use super::room::label;
 use super::scale::Scale;
-use super::section::Timed;
 use crate::model::axis::AxisValue;
 use crate::model::space::Coordinate;
 use crate::model::stats;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::label;
+use super::room::label;
 use crate::results::wording::{clipped, counted};
 use crate::results::{NumberedDevice, Run, Status, TimeKind, units};
 

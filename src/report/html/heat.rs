@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::section::{self, Part, Timed};
+use super::part::{Part, Timed, standing};
+use super::room::{Room, label, spread};
 use super::sweep::value_on;
-use super::{Room, label, spread};
 use crate::model::grouping::grouped;
 use crate::results::{Rank, Row, Status, units};
 
@@ -125,7 +125,7 @@ impl Cell {
             return Self { class: status.into(), text: status.into(), hint };
         };
         let ratio = if time == fastest { 1.0 } else { time / fastest };
-        let standing = section::standing(state).unwrap_or(status);
+        let standing = standing(state).unwrap_or(status);
         Self {
             class: format!("shade{} {standing}", SHADES.partition_point(|end| *end < ratio)),
             text: if ratio < 10.0 { format!("{ratio:.2}") } else { format!("{ratio:.0}") },

@@ -3,6 +3,8 @@
 mod chart;
 mod facts;
 mod heat;
+mod part;
+mod room;
 mod scale;
 mod section;
 mod sweep;
@@ -16,11 +18,12 @@ use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 
 use self::facts::Facts;
-use self::section::{Part, Section};
+use self::part::Part;
+use self::room::{Room, label};
+use self::section::Section;
 use crate::compare::Comparison;
 use crate::compare::listing::Listing;
 use crate::results::Run;
-use crate::results::wording::clipped;
 
 const TEMPLATES: [(&str, &str); 5] = [
     ("page.html", include_str!("templates/page.html")),
@@ -33,14 +36,6 @@ const TEMPLATES: [(&str, &str); 5] = [
 /// A section is one benchmark on one device.
 const MAX_SECTIONS: usize = 120;
 const MAX_COMPARED_TIMES: usize = 1000;
-const MAX_LABEL_CHARACTERS: usize = 200;
-
-/// What one section may draw, so that the page stays small enough to open whatever the sweep.
-#[derive(Clone, Copy)]
-struct Room {
-    rows: usize,
-    marks: usize,
-}
 
 #[derive(Serialize)]
 struct Page {
@@ -130,27 +125,4 @@ fn render(page: &Page) -> Result<String, minijinja::Error> {
 /// Where a ratio lies in an interval plot, from -100 to 100.
 fn ratio_x(ratio: f64, reach: f64) -> f64 {
     (1000.0 * ratio.max(1e-12).ln() / reach.ln()).round().clamp(-1000.0, 1000.0) / 10.0
-}
-
-fn label(text: &str) -> String {
-    clipped(text, MAX_LABEL_CHARACTERS)
-}
-
-/// At most `most` of `items`, evenly spaced from the first to the last.
-fn spread<T>(items: Vec<T>, most: usize) -> Vec<T> {
-    let (last, steps) = (items.len().saturating_sub(1), most.saturating_sub(1));
-    let is_kept = |at: usize| at == 0 || at * steps / last != (at - 1) * steps / last;
-    items.into_iter().enumerate().filter(|(at, _)| is_kept(*at)).map(|(_, item)| item).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn spreading_keeps_both_ends() {
-        assert_eq!(spread((0..=100).collect(), 5), [0, 25, 50, 75, 100]);
-        assert_eq!(spread(vec![1, 2, 3], 5), [1, 2, 3]);
-        assert_eq!(spread(vec![1, 2, 3], 1), [1]);
-    }
 }

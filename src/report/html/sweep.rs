@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use serde::Serialize;
 
 use super::chart::{Chart, Line, Quantity, Sample};
-use super::section::{Part, Timed};
-use super::{Room, label, spread};
+use super::part::{Part, Timed};
+use super::room::{Room, label, spread};
 use crate::model::axis::AxisValue;
 use crate::model::grouping::grouped;
 use crate::model::space::{Coordinate, Point};

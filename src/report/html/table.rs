@@ -4,9 +4,9 @@ use std::fmt::Write;
 
 use serde::Serialize;
 
-use super::section::{Part, Timed, standing};
+use super::part::{Part, Timed, standing};
+use super::room::{label, spread};
 use super::sweep::value_on;
-use super::{label, spread};
 use crate::report::columns::speedup_cell;
 use crate::results::wording::check_cell;
 use crate::results::{Rank, TimeKind, Times, units};

@@ -4,6 +4,7 @@
 //! Every handle here comes from the driver, belongs to the context that `open` makes current on
 //! this one thread, and lives until it is unloaded or `close` is called. The `SAFETY` notes take that as given.
 
+mod calls;
 mod function;
 mod graph;
 mod instruments;
@@ -16,6 +17,7 @@ use std::time::Duration;
 use cudarc::driver::result::{self, ctx, device, event, primary_ctx, stream};
 use cudarc::driver::sys::{self, CUevent, CUevent_flags, CUevent_wait_flags, CUresult, CUstream};
 
+use self::calls::{allocate, synchronize};
 use self::function::{Function, Module};
 use self::instruments::Instruments;
 use super::backend::{Backend, EventId, Graphs, KnownKernels};
@@ -28,7 +30,6 @@ use crate::device::{Properties, Telemetry, TensorMapSpec, nvml};
 use crate::model::element::ElementType;
 use crate::model::options::Flush;
 use crate::model::{Error, Result};
-use crate::os::c_streams;
 
 type ElapsedTime = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
 
@@ -109,18 +110,6 @@ impl Cuda {
 
 fn new_stream() -> Result<CUstream> {
     stream::create(stream::StreamKind::NonBlocking).during("create a stream")
-}
-
-fn allocate(bytes: u64) -> Result<Address> {
-    // SAFETY: the memory is only ever used as plain bytes. The driver refuses a size of 0.
-    unsafe { result::malloc_sync(bytes.max(1) as usize) }.during("get the memory")
-}
-
-fn synchronize() -> Result<()> {
-    let waited = ctx::synchronize();
-    // The driver hands a kernel's `printf` to C's stdout, whose buffer a killed worker would lose.
-    c_streams::flush();
-    waited.during("wait for the device")
 }
 
 impl Backend for Cuda {

@@ -1,0 +1,13 @@
+//! Digests of what a compilation depends on.
+
+use std::hash::BuildHasher;
+use std::hash::RandomState;
+
+/// By the `Debug` text, which unlike serde takes any path.
+pub fn hash(value: &impl std::fmt::Debug) -> blake3::Hash {
+    blake3::hash(format!("{value:?}").as_bytes())
+}
+
+pub fn unique_number() -> u64 {
+    RandomState::new().hash_one(())
+}

@@ -1,0 +1,27 @@
+//! What a file holds, before any kernel is chosen.
+
+use super::choice::names_in;
+use super::options::Options;
+use super::sources::Sources;
+use super::{KernelName, KernelSpec, binary};
+use crate::model::Result;
+
+/// The kernels that a file and its local headers define, in their order.
+pub fn kernel_names(spec: &KernelSpec) -> Result<Vec<KernelName>> {
+    let options = Options::of(spec)?;
+    let sources = Sources::current(spec, &options)?;
+    match &sources.image {
+        Some(image) => binary::kernel_names(sources.name(), image),
+        None => Ok(names_in(&super::unit::outline(&sources, &options))),
+    }
+}
+
+/// The GPU that a `.ptx` or `.cubin` file was compiled for.
+pub fn arch_of_compiled_file(spec: &KernelSpec) -> Result<Option<String>> {
+    let sources = Sources::current(spec, &Options::of(spec)?)?;
+    sources
+        .image
+        .as_ref()
+        .map(|image| Ok(binary::arch(sources.name(), image)?.to_string()))
+        .transpose()
+}

@@ -1,0 +1,66 @@
+//! What the functions of `proc` take from a script.
+
+use std::ffi::OsString;
+
+use mlua::FromLua;
+use mlua::Lua;
+use mlua::Table;
+use mlua::Value;
+
+use crate::lua::convert::{Fields, Seconds, expected};
+use crate::model::axis::AxisValue;
+use crate::model::seconds;
+use crate::os::c_streams;
+
+/// An argument or a variable's value: a string, or a number, with no `.0` if it is whole.
+pub struct Word(pub OsString);
+
+impl FromLua for Word {
+    fn from_lua(value: Value, lua: &Lua) -> mlua::Result<Self> {
+        match &value {
+            Value::String(text) if text.as_bytes().contains(&0) => {
+                bail!(Value, "a program cannot be given a string with a zero byte in it")
+            }
+            Value::String(_) => OsString::from_lua(value, lua).map(Self),
+            Value::Integer(_) | Value::Number(_) => {
+                Ok(Self(AxisValue::from_lua(value, lua)?.to_string().into()))
+            }
+            other => Err(expected("a string or a number", other)),
+        }
+    }
+}
+
+pub struct Span(pub std::time::Duration);
+
+impl FromLua for Span {
+    fn from_lua(value: Value, lua: &Lua) -> mlua::Result<Self> {
+        match Seconds::from_lua(value, lua)? {
+            Seconds(time @ 0.0..) => Ok(Self(seconds::duration(time))),
+            Seconds(time) => bail!(Value, "{time} seconds is negative; give a time from 0"),
+        }
+    }
+}
+
+/// The `env` key, in order of name.
+pub fn variables<T: FromLua>(fields: &Fields) -> mlua::Result<Vec<(String, T)>> {
+    struct Variables<T>(Vec<(String, T)>);
+
+    impl<T: FromLua> FromLua for Variables<T> {
+        fn from_lua(value: Value, lua: &Lua) -> mlua::Result<Self> {
+            let named = |pair| match pair? {
+                (Value::String(name), value) => Ok((name.to_str()?.to_owned(), value)),
+                (other, _) => Err(expected("a variable's name as each key", &other)),
+            };
+            Table::from_lua(value, lua)?.pairs().map(named).collect::<Result<_, _>>().map(Self)
+        }
+    }
+
+    let mut variables = fields.get("env")?.map_or_else(Vec::new, |Variables(pairs)| pairs);
+    variables.sort_by(|(a, _), (b, _)| a.cmp(b));
+    Ok(variables)
+}
+
+/// What the script has written must come before what a child writes.
+pub fn flush_output() {
+    c_streams::flush();
+}
