@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::result_files::{file, in_rounds, not_ok, once, untimed, with_figure, with_time};
-use crate::standin::Standin;
+use crate::support::result_files::{
+    file, in_rounds, not_ok, once, untimed, with_figure, with_time,
+};
+use crate::support::standin::Standin;
 use crate::support::{Run, Scratch, project};
 
 fn compare(before: &Value, after: &Value, flags: &[&str]) -> Run {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::scripts::files_in;
+use crate::lua::scripts::files_in;
 use crate::support::{Scratch, project};
 
 fn pages() -> impl Iterator<Item = (PathBuf, String)> {

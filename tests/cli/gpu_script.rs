@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::standin::Standin;
+use crate::support::standin::Standin;
 use crate::support::{Run, Scratch, project};
 
 /// Runs it into `out`, with the stand-in as its driver. `-E -S` hides any installed peer.

@@ -1,6 +1,6 @@
 //! `moonwarp init`, as a new user meets it.
 
-use crate::spec::{results, states};
+use crate::spec::benchmarks::{results, states};
 use crate::support::{Scratch, project};
 
 #[test]

@@ -8,12 +8,12 @@ mod nvbench;
 mod older_cuda;
 mod outside_files;
 mod pytorch;
-#[path = "../cli/sanitizer/tables.rs"]
+#[path = "../cli/device/sanitizer/tables.rs"]
 mod sanitizer_tables;
 mod slurm_jobs;
 mod slurm_sweeps;
 mod standin;
 mod stress;
-#[path = "../cli/support.rs"]
+#[path = "../cli/support/scratch.rs"]
 mod support;
 mod users;

@@ -1,0 +1,4 @@
+//! The keeper, and what children inherit.
+
+pub mod keeper;
+mod terminal;

@@ -1,0 +1,4 @@
+//! The commands that have no other folder.
+
+mod cleanup;
+mod selftest;

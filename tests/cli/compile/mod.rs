@@ -1,0 +1,10 @@
+//! Preparing, compiling and caching kernels.
+
+mod architectures;
+mod cache;
+pub mod files;
+mod gpu;
+mod host_headers;
+mod preparation;
+mod projects;
+mod stale_kernels;

@@ -1,0 +1,5 @@
+//! Jobs and plans.
+
+mod launch;
+mod plans;
+mod slurm;

@@ -1,0 +1,5 @@
+//! Scripts and their API.
+
+mod help;
+mod host;
+pub mod scripts;

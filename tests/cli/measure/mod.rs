@@ -1,0 +1,4 @@
+//! How one state is timed.
+
+mod flush;
+mod real_timers;

@@ -1,0 +1,4 @@
+//! The REPL.
+
+mod piped;
+mod terminal;

@@ -1,0 +1,5 @@
+//! Tables, files and pages.
+
+mod checked_rows;
+mod html;
+pub mod outputs;

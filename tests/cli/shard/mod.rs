@@ -1,0 +1,4 @@
+//! Sweeps that several processes share.
+
+mod merge;
+mod spread;

@@ -1,0 +1,5 @@
+//! Runs of many states.
+
+mod repeated_runs;
+mod survival;
+mod tuning;
