@@ -30,7 +30,7 @@ pub struct Args {
 }
 
 struct Starter {
-    /// Of the spec and the script, without the ending.
+    /// The name of the spec and the script, without the ending.
     name: String,
     spec: String,
     script: String,

@@ -109,7 +109,7 @@ impl Dependencies {
         Self(paths.iter().map(read).collect())
     }
 
-    /// Of their contents, if they are known.
+    /// A hash of the files' contents, if they are known.
     pub fn digest(&self) -> Option<blake3::Hash> {
         let contents = self.0.as_ref()?.iter().flat_map(|each| each.content);
         Some(blake3::hash(&Vec::from_iter(contents)))

@@ -47,7 +47,7 @@ fn environment(variables: &[&str]) -> blake3::Hash {
     hash(&(values, directory, Vec::from_iter(added_folders().into_iter().map(changed))))
 }
 
-/// Of the C++ compiler that is run as `program` with `arguments`.
+/// The identity of the C++ compiler that is run as `program` with `arguments`.
 pub fn of_host(program: &Path, arguments: &[String]) -> blake3::Hash {
     let behind = (!arguments.is_empty() || !is_a_compiler(program)).then(|| {
         let mut command = Command::new(program);
@@ -81,7 +81,7 @@ fn is_a_compiler(program: &Path) -> bool {
     read.is_ok() && magic == *b"\x7fELF" && program.canonicalize().is_ok_and(is_named)
 }
 
-/// Of the nvcc at `path`, whose host compiler preprocesses the device code too.
+/// The identity of the nvcc at `path`, whose host compiler preprocesses the device code too.
 pub fn of_nvcc(path: &Path) -> blake3::Hash {
     static HOST: LazyLock<Option<blake3::Hash>> = LazyLock::new(|| {
         let name = std::env::var_os("NVCC_CCBIN").unwrap_or("gcc".into());

@@ -162,7 +162,7 @@ pub struct Parameter {
     pub type_name: String,
     pub size: usize,
     pub kind: ParameterKind,
-    /// Of a struct, if the compiler told it, or of a texture object.
+    /// The layout of a struct, if the compiler told it, or of a texture object.
     pub layout: Option<Arc<Layout>>,
 }
 

@@ -13,7 +13,7 @@ const NEWEST_MAJOR: u32 = 13;
 pub struct Release(pub u32, pub u32);
 
 impl Release {
-    /// Of the `f` targets.
+    /// The first release that has the `f` targets.
     pub const FIRST_WITH_FAMILIES: Self = Self(12, 9);
 
     fn of_driver(version: u32) -> Self {

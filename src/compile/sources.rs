@@ -38,7 +38,7 @@ pub struct SourceFile {
 }
 
 pub struct Include {
-    /// Of the name with its quotes or angle brackets.
+    /// The place of the name, with its quotes or angle brackets.
     pub range: Range<usize>,
     pub name: String,
     /// An index into `files`, or none for a system header.

@@ -130,7 +130,7 @@ impl Buffer {
 }
 
 impl Difference {
-    /// Of the worst element.
+    /// The index of the worst element.
     pub fn index(&self) -> u64 {
         self.tally.worst_index
     }

@@ -41,7 +41,7 @@ type BothWays = [usize; 2];
 #[derive(Clone)]
 struct Item {
     value: Value,
-    /// Of its field in the outermost list, from 1.
+    /// The position of its field in the outermost list, from 1.
     position: usize,
     offsets: BothWays,
 }

@@ -267,7 +267,7 @@ fn rank(parameters: &[Parameter], definition: &Definition<'_>) -> usize {
     by_sizes.max(definition.dimensions())
 }
 
-/// Of what a pointer such as `const float4*` points to.
+/// The lanes of what a pointer such as `const float4*` points to.
 fn lanes(type_name: &str) -> i64 {
     let mut words = type_name.split([' ', '*', '&']);
     words.find_map(compile::cuda_type).map_or(1, |(_, lanes)| lanes as i64)

@@ -9,7 +9,7 @@ use crate::compile::{self, Compilation, DEFAULT_ARCH, KernelName, KernelSpec, Pa
 use crate::model::{Error, Kind, Result};
 use crate::os::interrupt;
 
-/// Of the file's own instances of one template, as each that fails costs a compilation.
+/// How many of the file's own instances of one template are tried, as each that fails costs a compilation.
 const MAX_CANDIDATES: usize = 3;
 
 pub struct Instance<'a> {

@@ -8,7 +8,7 @@ use crate::compile::{CudaCompiler, KernelSpec};
 use crate::lua::tokens::is_name;
 
 const CAUTION: &str = "Check each line that is marked as a guess. A launch that runs may still not be the one you mean.";
-/// Of a compiler's complaint, which `moonwarp check` gives in full.
+/// How much is quoted of a compiler's complaint, which `moonwarp check` gives in full.
 const MAX_QUOTED_LINES: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -20,7 +20,7 @@ struct Entry<'a> {
     rows: Range<usize>,
     waiting: Range<usize>,
     running: usize,
-    /// Of a server's running runs.
+    /// How many of a server's running runs are ready.
     ready: usize,
     failed: bool,
 }

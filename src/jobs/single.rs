@@ -14,7 +14,7 @@ use crate::child::{Cause, Group, Program, Role, Rules, Streams};
 use crate::model::Result;
 use crate::os::interrupt;
 
-/// Of each stream. A program that prints for ever must not take the host down.
+/// The limit for each stream. A program that prints for ever must not take the host down.
 const MAX_CAPTURED_MIB: usize = 256;
 
 pub struct Spawn {

@@ -12,7 +12,7 @@ use super::error_text::{text_of, unwrap};
 use super::json::to_json;
 use crate::model::{Error, Kind, Result};
 
-/// Of the values in a thrown table.
+/// How many values of a thrown table are shown.
 const MAX_SHOWN: u64 = 10_000;
 
 /// Gives error values `kind` and `message`, and lets them print and concatenate as text.

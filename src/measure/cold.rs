@@ -32,7 +32,7 @@ pub struct DeviceSource<'a> {
     rest_seconds: f64,
     rests: u32,
     pub notes: Vec<Note>,
-    /// Of the last call that ran.
+    /// The commands of the last call that ran.
     pub commands: Vec<Command>,
     /// How many of those were within its spans.
     timed_commands: usize,

@@ -10,7 +10,7 @@ use crate::model::text::printable;
 use crate::results::summary::Priority;
 use crate::results::{BenchmarkResult, Rank, Row, Status};
 
-/// Of each status. The files have them all.
+/// How many states of each status are listed. The files have them all.
 const MAX_VERDICTS: usize = 10;
 
 pub fn render(result: &BenchmarkResult, width: Option<u16>, color: bool) -> String {

@@ -21,7 +21,7 @@ pub struct Origin {
     pub argv: Vec<String>,
     /// By moonwarp, and not by NVBench.
     pub is_ours: bool,
-    /// Of that tool.
+    /// That tool's version.
     pub version: Option<String>,
     pub date: Option<String>,
     pub host: Option<String>,

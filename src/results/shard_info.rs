@@ -17,7 +17,7 @@ pub struct ShardInfo {
     pub options_digest: String,
     /// A digest of each kernel file and header that was used.
     pub kernel_files: BTreeMap<String, String>,
-    /// Of which points `where` kept, in all shards.
+    /// A digest of which points `where` kept, in all shards.
     pub states_digest: String,
 }
 

@@ -61,7 +61,7 @@ table! {
 pub struct BenchEntry {
     table: Bench,
     place: Location,
-    /// Of all but the axes' values, so that `--resume` keeps the states of a sweep that has grown.
+    /// A hash of the entry without its axes' values, so that `--resume` keeps the states of a sweep that has grown.
     pub digest: blake3::Hasher,
 }
 

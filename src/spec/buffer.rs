@@ -62,7 +62,7 @@ pub struct BufferPlan {
 
 pub enum Contents {
     Fill(Fill),
-    /// Of the buffer at this position.
+    /// A copy of the buffer at this position.
     Copy(usize),
     File(PathBuf),
 }

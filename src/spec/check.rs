@@ -16,7 +16,7 @@ use crate::sweep::validate;
 /// How each kernel's compilation went.
 pub type Outcomes = HashMap<KernelSpec, Result<Arc<CompiledKernel>>>;
 
-/// Of one benchmark.
+/// What checking found for one benchmark.
 #[derive(Clone, Default)]
 struct Tally {
     states: usize,

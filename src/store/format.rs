@@ -14,7 +14,7 @@ use crate::results::{
     Speedup, Status, Stop, TimeKind, Times, UserColumn, Workload,
 };
 
-/// Of journals, shard files and our own keys in NVBench's JSON.
+/// The version of journals, shard files and our own keys in NVBench's JSON.
 pub const FORMAT_VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]

@@ -22,7 +22,7 @@ type Setup = Rc<dyn Fn() -> Result<()>>;
 #[derive(Clone)]
 pub struct Benchmark {
     pub name: String,
-    /// Of the text that defines it. `--resume` keeps a measurement only while this is the same.
+    /// A hash of the text that defines it. `--resume` keeps a measurement only while this is the same.
     pub source_digest: String,
     pub(super) body: Body,
     pub space: Space,

@@ -114,7 +114,7 @@ impl<'a> Types<'a> {
         std::iter::successors(referred(entry), referred).take(MAX_PARTS)
     }
 
-    /// Of a member, or of an array's elements. Only a typedef tells a texture from an integer.
+    /// The layout of a member, or of an array's elements. Only a typedef tells a texture from an integer.
     fn layout_of_type(&self, entry: &Entry<'a>, depth: usize) -> Option<Layout> {
         let mut chain = self.type_chain(entry).take_while(|each| each.tag != DW_TAG_array_type);
         if self.is_for_gpu && chain.any(|each| textures::TYPES.contains(&&*self.name(&each))) {

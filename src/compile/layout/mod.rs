@@ -82,7 +82,7 @@ impl Layout {
         Self { size: element.size.saturating_mul(count), shape: Shape::Array { element, count } }
     }
 
-    /// Of `float4` and its kin.
+    /// The layout of `float4` and its kin.
     pub fn vector(name: &str, element: ElementType, lanes: usize) -> Self {
         let lane = |(position, name): (usize, &str)| Member {
             name: name.into(),

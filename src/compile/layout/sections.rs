@@ -8,7 +8,7 @@ use object::{Object, ObjectSection};
 pub struct DebugSections(HashMap<String, Vec<u8>>);
 
 impl DebugSections {
-    /// Of a linked file, whose references between sections are resolved.
+    /// The sections of a linked file, whose references between sections are resolved.
     pub fn of_elf(bytes: &[u8]) -> Option<Self> {
         let elf = object::File::parse(bytes).ok()?;
         let sections = elf.sections().filter_map(|section| {

@@ -175,7 +175,7 @@ fn declaration(
     }
 }
 
-/// Of the class that `item` defines, if it defines one, and of the classes in that.
+/// Finds the host members of the class that `item` defines, if it defines one, and of the classes in that.
 fn find_host_members(
     text: &str,
     item: &Item<'_>,

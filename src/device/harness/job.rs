@@ -52,7 +52,7 @@ pub struct Tally {
     pub worst_index: u64,
     pub largest_error: f64,
     pub largest_relative_error: f64,
-    /// Of what the tolerance allows.
+    /// The largest error, as a share of what the tolerance allows.
     pub largest_share: f64,
     pub float_sum: f64,
     pub largest_finite: f64,

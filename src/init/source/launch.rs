@@ -8,7 +8,7 @@ pub struct LaunchSite {
     pub template_arguments: Vec<Span>,
     /// What stands between `<<<` and `>>>`. Only a real launch has any.
     pub configuration: Vec<Span>,
-    /// Of an explicit instantiation, the parameters.
+    /// For an explicit instantiation, these are its parameters.
     pub arguments: Vec<Span>,
 }
 

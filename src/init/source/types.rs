@@ -31,7 +31,7 @@ pub fn kind(name: &str, is_pointer: bool) -> ParameterKind {
     kind_by_name(&(canonical(name) + if is_pointer { "*" } else { "" }))
 }
 
-/// Of a number or a vector.
+/// The size of a number or a vector.
 pub fn size_of(name: &str) -> Option<i64> {
     match kind(name, false) {
         ParameterKind::Bool => Some(1),

@@ -9,7 +9,7 @@ use super::tokens::{self, KEYWORDS, Kind, Token};
 use crate::lua::help;
 use crate::lua::help::manual::{self, Entry, Form};
 
-/// Of one table, and along a chain of `__index` tables.
+/// How many keys are read in one table, and along a chain of `__index` tables.
 const MAX_KEYS: usize = 100_000;
 const MAX_PARENTS: usize = 16;
 

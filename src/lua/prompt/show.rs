@@ -21,7 +21,7 @@ const MAX_LEVELS: usize = 4;
 const MAX_ENTRIES: usize = 50;
 /// In all the tables of one input's values.
 const MAX_VALUES: usize = 400;
-/// Of one table, to find the first in order.
+/// How many keys of one table are read, to find the first in order.
 const MAX_KEYS_READ: usize = 10_000;
 const MAX_ELEMENTS: u64 = 8;
 const MAX_QUOTED_BYTES: usize = 200;

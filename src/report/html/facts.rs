@@ -18,7 +18,7 @@ pub struct Facts {
     has_gpu: bool,
     has_emulation: bool,
     kinds: Vec<&'static str>,
-    /// Of the states that were measured in full.
+    /// The fewest rounds among the states that were measured in full.
     fewest_rounds: usize,
     most_rounds: usize,
     criteria: String,

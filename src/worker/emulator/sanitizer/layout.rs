@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::runtime::Zone;
 use crate::worker::emulator::memory::{Guarded, live_buffers};
 
-/// Of the start of a buffer on a GPU.
+/// The alignment of the start of a buffer on a GPU.
 const ALIGNMENT: usize = 256;
 /// No vector type needs more.
 const VECTOR_ALIGNMENT: usize = 32;

@@ -28,7 +28,7 @@ pub struct Outcome {
     /// How many came to an end or were left, and how many of them came to an end.
     pub blocks: usize,
     finished: usize,
-    /// Of what the finished blocks wrote.
+    /// A hash of what the finished blocks wrote.
     digest: u64,
 }
 
