@@ -110,9 +110,7 @@ fn table_to_json(table: &Table, level: usize) -> mlua::Result<Json> {
                 "JSON has lists with no nil in them and tables with string keys, and this table is neither"
             );
         };
-        let name =
-            key.to_str().map_err(|_| error!(Value, "JSON is UTF-8, and the key {key:?} is not"))?;
-        object.insert(name.to_string(), converted(&value, level)?);
+        object.insert(utf8(&key)?, converted(&value, level)?);
     }
     object.sort_keys();
     Ok(object.into())

@@ -28,14 +28,11 @@ use std::rc::Rc;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use self::bench::Bench;
-use self::bench::BenchEntry;
+use self::bench::{Bench, BenchEntry};
 pub use self::check::Outcomes;
-use self::form::distinct;
-use self::form::{At, Definitions, Node, Table, object_schema};
+use self::form::{At, Definitions, Node, Table, distinct, object_schema};
 use self::formula::Count;
-use self::job::Job;
-use self::job::JobEntry;
+use self::job::{Job, JobEntry};
 use self::outer_keys::OuterKeys;
 use self::source::{Location, Source};
 use crate::jobs::Plan;

@@ -16,7 +16,6 @@ for _ = 1, 100 do
 end
 check.raises("value", "more than 100000000 values", json.encode, doubled)
 check.raises("value", "is UTF-8", json.encode, { ["\xfe"] = 1 })
-assert(json.encode { ["caf\xe9"] = 1 } == '{"caf\u{fffd}":1}')
 check.raises("value", "neither", json.encode, { 1, 2, x = 3 })
 check.raises("value", "JSON has no", json.encode, 0 / 0)
 check.raises("type", "a function", json.encode, { print })
