@@ -246,7 +246,10 @@ fn a_bad_file_is_named_with_its_cause() {
         (good[..good.len() / 2].into(), "is truncated"),
         ("Benchmark,Device\n".into(), "is not JSON"),
         (r#"{"context": {}, "benchmarks": []}"#.into(), "missing field `meta`"),
-        ("{\n    \"meta\":\n    oops".into(), "is not JSON: expected value at line 3; give"),
+        (
+            "{\n    \"meta\":\n    oops".into(),
+            "is not JSON: expected value at line 3 column 5; give",
+        ),
         ("42".into(), "is not a result file"),
         (good.replace(r#""format":1"#, r#""format":2"#), "meta.moonwarp.format is 2"),
         (good.replace("1.0.0", "2.0.0"), "meta.version.json is 2.0.0"),

@@ -136,7 +136,7 @@ fn parse<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let name = path.display();
     let unreadable = |cause: io::Error| Error::io(format!("read {name}"), cause).bad_input();
     let outcome = File::open(path).map_err(unreadable).and_then(|file| {
-        let mut reader = BufReader::with_capacity(1 << 16, Unindented(file));
+        let mut reader = BufReader::with_capacity(1 << 16, Interruptible(file));
         if reader.fill_buf().map_err(unreadable)?.starts_with(BYTE_ORDER_MARK) {
             reader.consume(BYTE_ORDER_MARK.len());
         }
@@ -153,38 +153,23 @@ fn parse<T: DeserializeOwned>(path: &Path) -> Result<T> {
 
 fn fault(cause: &serde_json::Error, is_blank: bool) -> String {
     const REMEDY: &str = "give a file that --json wrote, in UTF-8";
-    let mut text = cause.to_string();
-    if cause.line() > 1 {
-        // The parser did not see the indentation, so its column is wrong.
-        text.truncate(text.rfind(" column ").unwrap_or(text.len()));
-    }
     match cause.classify() {
         Category::Eof if is_blank => "is empty; the run that was to write it did not finish".into(),
         Category::Eof => format!(
             "is truncated: it ends at line {}, in the middle of its JSON; copy it again, or rerun",
             cause.line()
         ),
-        Category::Data => format!("is not a result file of moonwarp or NVBench: {text}; {REMEDY}"),
-        _ => format!("is not JSON: {text}; {REMEDY}"),
+        Category::Data => format!("is not a result file of moonwarp or NVBench: {cause}; {REMEDY}"),
+        _ => format!("is not JSON: {cause}; {REMEDY}"),
     }
 }
 
-/// Leaves out the spaces that start a line. They are over half of a file, and the parser takes
-/// its bytes one at a time. No JSON string holds a line break, so nothing else changes.
-struct Unindented(File);
+/// Lets Ctrl-C end the reading of a large file.
+struct Interruptible(File);
 
-impl Read for Unindented {
+impl Read for Interruptible {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
         interrupt::check().map_err(io::Error::other)?;
-        let length = self.0.read(bytes)?;
-        let (mut from, mut kept) = (0, 0);
-        while from < length {
-            let rest = &bytes[from..length];
-            let line = memchr::memchr(b'\n', rest).map_or(rest.len(), |at| at + 1);
-            let indent = rest[line..].iter().take_while(|byte| **byte == b' ').count();
-            bytes.copy_within(from..from + line, kept);
-            (from, kept) = (from + line + indent, kept + line);
-        }
-        Ok(kept)
+        self.0.read(bytes)
     }
 }
