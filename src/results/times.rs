@@ -38,10 +38,6 @@ impl TimeKind {
             Self::Graph => ("moonwarp/graph/", "time/gpu/"),
         }
     }
-
-    pub fn is_cold(self) -> bool {
-        matches!(self, Self::Cold | Self::CpuOnly)
-    }
 }
 
 /// moonwarp's own have every figure. NVBench's old files have only a mean and its noise, and its
