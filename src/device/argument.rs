@@ -1,12 +1,8 @@
-//! Turning what a script passes into the bytes that a kernel's parameter takes.
+//! What a script can pass to a kernel.
 
 use std::rc::Rc;
 
 use super::buffer::Buffer;
-use super::handle::Device;
-use super::packer::Packer;
-use super::structure::Structure;
-use crate::compile::{Parameter, ParameterKind};
 use crate::model::element::{ElementType, Number};
 use crate::model::{Error, Result, unsigned};
 
@@ -32,47 +28,36 @@ pub enum Argument {
     Other(&'static str),
 }
 
+/// One value among the fields. An array is as many as it has elements.
+#[derive(Clone)]
+pub(super) enum Value {
+    Number(ElementType, Number),
+    Bool(bool),
+    Pointer(Argument),
+    TensorMap(Rc<[u8]>, Buffer),
+}
+
+/// A quantity as C has it if every field is aligned as little as it can be, and as much as it
+/// commonly is: an array of two or four numbers as a vector, and a tensor map to 128 bytes.
+pub(super) type BothWays = [usize; 2];
+
+#[derive(Clone)]
+pub(super) struct Item {
+    pub(super) value: Value,
+    /// The position of its field in the outermost list, from 1.
+    pub(super) position: usize,
+    pub(super) offsets: BothWays,
+}
+
+/// A struct is made before its kernel is known.
+#[derive(Clone)]
+pub struct Structure {
+    pub(super) items: Rc<[Item]>,
+    pub(super) sizes: BothWays,
+    pub(super) alignments: BothWays,
+}
+
 impl Argument {
-    pub fn encode(&self, parameter: &Parameter, device: &Device) -> Result<Vec<u8>> {
-        let mut packer = Packer::new(parameter.size, device);
-        match (parameter.known_layout(), parameter.kind, self) {
-            (Some(layout), ..) => packer.put(self, &layout, 0)?,
-            (None, _, Self::Struct(fields)) => fields.put_unchecked(parameter, &mut packer)?,
-            (None, _, Self::Members(_)) => bail!(
-                Type,
-                "its members' names are not known, as in a .ptx or .cubin file or a class with virtual \
-                 functions; list its fields in order, as in gpu.struct {{ {{ \"f32\", 1.5 }}, {{ \"ptr\", buffer }} }}"
-            ),
-            (None, ParameterKind::Untyped { may_be_float }, _) => {
-                self.put_untyped(parameter.size, may_be_float, &mut packer)?
-            }
-            (None, ..) => {
-                return Err(self.mismatch(format!("a gpu.struct of {} bytes", parameter.size)));
-            }
-        }
-        Ok(packer.into_bytes())
-    }
-
-    /// Where the file does not tell a parameter's type, the value's own does: `2.0` is a float.
-    fn put_untyped(&self, size: usize, may_be_float: bool, packer: &mut Packer<'_>) -> Result<()> {
-        let letter = match self {
-            Self::Buffer(_) | Self::PlannedBuffer(_) | Self::Null if size == 8 => {
-                return packer.put_pointer(self, None, 0);
-            }
-            Self::Bool(value) if size == 1 => return packer.put_bytes(&[(*value).into()], 0),
-            Self::Number(Number::Float(_)) if may_be_float => 'f',
-            Self::Number(number) if number.as_f64() < 0.0 => 'i',
-            Self::LuaInteger(..0) => 'i',
-            Self::Number(_) | Self::LuaInteger(_) => 'u',
-            Self::Text(_) if size == 8 => 'u',
-            _ => return Err(self.mismatch(format!("a value of {size} bytes"))),
-        };
-        let guess = format!("{letter}{}", 8 * size).parse();
-        let guess =
-            guess.map_err(|_| error!(Type, "it takes {size} bytes; pass them with gpu.struct"))?;
-        packer.put_number(self.number(guess)?, guess, 0)
-    }
-
     /// Its value, where an `element` is wanted.
     pub fn number(&self, element: ElementType) -> Result<Number> {
         match (self, element) {
@@ -118,7 +103,10 @@ impl Argument {
                 let names = Vec::from_iter(members.iter().map(|(name, _)| name.as_str()));
                 format!("a struct with {}", names.join(", "))
             }
-            Self::Struct(fields) => fields.describe(),
+            Self::Struct(fields) => match *fields.items {
+                [Item { value: Value::TensorMap(..), .. }] => "a tensor map".into(),
+                _ => format!("a struct of {} bytes", fields.sizes[0]),
+            },
             Self::Other(type_name) => format!("a {type_name}"),
         }
     }

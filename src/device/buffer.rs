@@ -7,44 +7,20 @@ use std::rc::Rc;
 use indicatif::HumanBytes;
 use serde_bytes::ByteBuf;
 
-use super::handle::{Device, Life};
-use super::harness::{BufferJob, Operation, Scratch};
-use super::protocol::{Address, Command, Request, Transfer, Work};
+use super::handle::Device;
+use super::life::Allocation;
+use super::protocol::{Address, Request, Transfer};
 use super::scope;
-use super::stream::Stream;
+use super::scratch::Scratch;
 use crate::model::Result;
 use crate::model::element::{ElementType, Number};
 
 /// Data crosses the socket in pieces of at most this size, so the host never holds a whole buffer.
 pub(super) const PIECE_BYTES: u64 = 4 << 20;
 
-pub(super) struct Allocation {
-    device: Device,
-    life: Rc<Life>,
-    address: Address,
-    bytes: u64,
-    /// Finishes the sentence "this buffer …".
-    released: OnceCell<&'static str>,
-}
-
-impl Allocation {
-    pub fn release(&self, how: &'static str) {
-        if self.released.set(how).is_ok() {
-            self.life.allocated_bytes.update(|bytes| bytes - self.bytes);
-            self.life.allocations.borrow_mut().remove(&self.address);
-            self.life.to_free.borrow_mut().push(self.address);
-        }
-    }
-}
-
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        self.release("was dropped");
-    }
-}
-
 #[derive(Clone)]
 pub struct Buffer {
+    device: Device,
     allocation: Rc<Allocation>,
     element: ElementType,
     offset: u64,
@@ -68,25 +44,17 @@ impl Buffer {
                 what()
             );
         }
-        if life.scratch.get().is_none() {
-            let _ = life.scratch.set(Scratch::allocate(device)?);
-        }
+        Scratch::of(device)?;
         let address =
             device.ask(&Request::Allocate(bytes)).map_err(|error| match device.is_running() {
                 true => error.context(what()),
                 false => error,
             })?;
         life.allocated_bytes.set(held + bytes);
-        let allocation = Rc::new(Allocation {
-            device: device.clone(),
-            life,
-            address,
-            bytes,
-            released: OnceCell::new(),
-        });
+        let allocation = Rc::new(Allocation { life, address, bytes, released: OnceCell::new() });
         allocation.life.allocations.borrow_mut().insert(address, Rc::downgrade(&allocation));
         scope::adopt(&allocation);
-        Ok(Self { allocation, element, offset: 0, count })
+        Ok(Self { device: device.clone(), allocation, element, offset: 0, count })
     }
 
     pub fn from_list(device: &Device, element: ElementType, values: &[Number]) -> Result<Self> {
@@ -99,8 +67,8 @@ impl Buffer {
     pub fn around(device: &Device, address: Address) -> Option<Self> {
         let life = device.life().ok()?;
         let allocation = life.allocations.borrow().range(..=address).next_back()?.1.upgrade()?;
-        let whole =
-            Self { element: ElementType::U8, offset: 0, count: allocation.bytes, allocation };
+        let (device, count) = (device.clone(), allocation.bytes);
+        let whole = Self { device, allocation, element: ElementType::U8, offset: 0, count };
         whole.holds(address).then_some(whole)
     }
 
@@ -109,7 +77,7 @@ impl Buffer {
     }
 
     pub fn device(&self) -> &Device {
-        &self.allocation.device
+        &self.device
     }
 
     pub fn element(&self) -> ElementType {
@@ -219,62 +187,12 @@ impl Buffer {
         target.write_bytes(encode_all(self.element, values)?)
     }
 
-    /// Converts the elements if the types differ.
-    pub fn copy_from(&self, source: &Self) -> Result<()> {
-        if source.count != self.count {
-            bail!(
-                Value,
-                "cannot copy {} elements into a buffer of {}; slice the longer one",
-                source.count,
-                self.count
-            );
-        }
-        let transfer = self.transfer_from(source)?;
-        if self.overlaps(source) {
-            bail!(Usage, "cannot copy between buffers that share memory; go through a third");
-        }
-        if source.element != self.element {
-            return self.convert_from(source);
-        }
-        let stream = Stream::default_on(self.device()).id()?;
-        self.device().run_in_order(Command { stream, work: Work::Copy(transfer) }, transfer.bytes)
-    }
-
-    /// Leaves the buffer as it is if a value does not fit. A sample cannot wait to find that out, so
-    /// there it is for `Device::take_misfit` to tell.
-    fn convert_from(&self, source: &Self) -> Result<()> {
-        let job = BufferJob::on(self, Operation::Convert)?.reading(source)?;
-        if self.element == ElementType::F64 {
-            return job.run();
-        } else if self.device().is_recording() {
-            return job.watched()?.run();
-        }
-        job.dry().watched()?.run()?;
-        if self.device().take_misfit()? {
-            let (from, to) = (source.element, self.element);
-            bail!(Type, "some of the {from} values do not fit in {to}; convert to a wider type");
-        }
-        job.run()
-    }
-
     /// The copy of `source`, which is as large, into this buffer.
     pub fn transfer_from(&self, source: &Self) -> Result<Transfer> {
         Ok(Transfer {
             to: self.address()?,
             from: source.address_on(self.device())?,
             bytes: self.bytes(),
-        })
-    }
-
-    /// Floats are added as doubles. Integers wrap at 64 bits.
-    pub fn sum(&self) -> Result<Number> {
-        let tally = BufferJob::on(self, Operation::Sum)?.tally()?;
-        Ok(match self.element {
-            element if element.is_float() => Number::Float(tally.float_sum),
-            element if element.is_signed_integer() => {
-                Number::Int((tally.integer_sum as i64).into())
-            }
-            _ => Number::Int(tally.integer_sum.into()),
         })
     }
 }

@@ -3,7 +3,8 @@
 use std::fmt::{self, Display};
 
 use super::buffer::Buffer;
-use super::harness::{BufferJob, MAX_GATHERED, Operation, Tally};
+use super::buffer_job::{BufferJob, Operation};
+use super::scratch::{MAX_GATHERED, Tally};
 use super::tolerance::{Limits, Survey, Tolerance};
 use crate::model::Result;
 use crate::model::element::{ElementType, Number};
@@ -126,6 +127,18 @@ impl Buffer {
 
     pub fn at(&self, index: u64) -> Result<Number> {
         Ok(self.element().decode(&self.slice(index, Some(1))?.read_bytes()?))
+    }
+
+    /// Floats are added as doubles. Integers wrap at 64 bits.
+    pub fn sum(&self) -> Result<Number> {
+        let tally = BufferJob::on(self, Operation::Sum)?.tally()?;
+        Ok(match self.element() {
+            element if element.is_float() => Number::Float(tally.float_sum),
+            element if element.is_signed_integer() => {
+                Number::Int((tally.integer_sum as i64).into())
+            }
+            _ => Number::Int(tally.integer_sum.into()),
+        })
     }
 }
 

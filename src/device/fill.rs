@@ -1,8 +1,10 @@
-//! A buffer's first contents.
+//! Filling a buffer, and copying another into it.
 
 use super::buffer::Buffer;
-use super::harness::{BufferJob, Operation, word};
+use super::buffer_job::{BufferJob, Operation, word};
+use super::protocol::{Command, Work};
 use super::scope;
+use super::stream::Stream;
 use crate::model::element::{ElementType, Number};
 use crate::model::{Result, suggest};
 
@@ -107,6 +109,44 @@ impl Buffer {
         let hash = blake3::hash(&named.map(u64::to_le_bytes).concat());
         job.seed = u64::from_le_bytes(hash.as_bytes().as_chunks().0[0]);
         (job.first, job.second) = (first, second);
+        job.run()
+    }
+
+    /// Converts the elements if the types differ.
+    pub fn copy_from(&self, source: &Self) -> Result<()> {
+        if source.count() != self.count() {
+            bail!(
+                Value,
+                "cannot copy {} elements into a buffer of {}; slice the longer one",
+                source.count(),
+                self.count()
+            );
+        }
+        let transfer = self.transfer_from(source)?;
+        if self.overlaps(source) {
+            bail!(Usage, "cannot copy between buffers that share memory; go through a third");
+        }
+        if source.element() != self.element() {
+            return self.convert_from(source);
+        }
+        let stream = Stream::default_on(self.device()).id()?;
+        self.device().run_in_order(Command { stream, work: Work::Copy(transfer) }, transfer.bytes)
+    }
+
+    /// Leaves the buffer as it is if a value does not fit. A sample cannot wait to find that out, so
+    /// there it is for `Device::take_misfit` to tell.
+    fn convert_from(&self, source: &Self) -> Result<()> {
+        let job = BufferJob::on(self, Operation::Convert)?.reading(source)?;
+        if self.element() == ElementType::F64 {
+            return job.run();
+        } else if self.device().is_recording() {
+            return job.watched()?.run();
+        }
+        job.dry().watched()?.run()?;
+        if self.device().take_misfit()? {
+            let (from, to) = (source.element(), self.element());
+            bail!(Type, "some of the {from} values do not fit in {to}; convert to a wider type");
+        }
         job.run()
     }
 }

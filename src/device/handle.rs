@@ -1,30 +1,24 @@
 //! One device: starts its worker on first use, and another after a crash.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::BTreeMap;
 use std::fmt::{self, Display};
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
-use super::buffer::Allocation;
 use super::inventory::inventory;
+use super::life::Life;
 use super::link::{self, Link, Loss};
 use super::modules::Modules;
 use super::name::DeviceId;
 use super::properties::Properties;
-use super::protocol::{Address, Command, Request, StreamId};
-use super::recording::Recording;
-use super::stream::StreamIds;
-use super::{harness, scope};
+use super::protocol::{Request, SamplePlan, Step, StreamId};
+use super::{harness, watch};
 use crate::compile::{CompiledKernel, Target};
 use crate::model::{Error, Result};
 use crate::os::interrupt;
-
-/// Each launch that is not waited for adds a launch timeout to the time that a hang goes unseen.
-const MAX_UNFINISHED: u32 = 4;
 
 #[derive(Clone)]
 pub struct Device(pub(super) Rc<Shared>);
@@ -38,19 +32,19 @@ pub(super) struct Shared {
     pub buffer_kernel: OnceCell<Arc<CompiledKernel>>,
 }
 
-/// One worker's life, as the buffers in it see it.
+/// A sample that is being recorded.
+pub(super) struct Recording {
+    pub steps: Vec<Step>,
+    /// With `sync = true` a wait is allowed, and sends what came before it under this plan.
+    pub waits_under: Option<SamplePlan>,
+    pub waited: bool,
+}
+
+/// A worker keeps its streams, and the numbers of dropped ones are used again.
 #[derive(Default)]
-pub(super) struct Life {
-    pub ended_by: OnceCell<String>,
-    pub allocated_bytes: Cell<u64>,
-    /// Lua's collector may drop a buffer at any time, even inside a sample, so freeing waits.
-    pub to_free: RefCell<Vec<Address>>,
-    /// Set by `set_constant`: state that a new worker would not have.
-    pub has_variables: Cell<bool>,
-    pub allocations: RefCell<BTreeMap<Address, Weak<Allocation>>>,
-    pub scratch: OnceCell<harness::Scratch>,
-    /// Whether `Device::take_misfit` has anything to look at.
-    pub may_have_misfit: Cell<bool>,
+pub(super) struct StreamIds {
+    pub last: StreamId,
+    pub unused: Vec<StreamId>,
 }
 
 struct Session {
@@ -67,7 +61,7 @@ struct Session {
 impl Session {
     fn deadline(&self) -> Option<Instant> {
         let limit =
-            scope::launch_timeout().filter(|_| self.unfinished > 0 && !link::is_in_process())?;
+            watch::launch_timeout().filter(|_| self.unfinished > 0 && !link::is_in_process())?;
         Instant::now().checked_add(limit.saturating_mul(self.unfinished).saturating_add(self.slack))
     }
 }
@@ -98,11 +92,6 @@ impl Device {
             true => Target::Cuda { major, minor, driver_version: inventory()?.driver_version },
             false => Target::Cpu,
         })
-    }
-
-    pub fn synchronize(&self) -> Result<()> {
-        self.before_waiting("waiting for the device")?;
-        self.ask(&Request::Synchronize)
     }
 
     pub fn is_running(&self) -> bool {
@@ -145,37 +134,21 @@ impl Device {
         })
     }
 
-    /// Records or queues a launch of the user's.
-    pub(super) fn run(&self, command: Command) -> Result<()> {
-        let Some(command) = self.try_record(command)? else { return Ok(()) };
-        let unfinished = self.with_session(|session| Ok(session.unfinished))?;
-        if unfinished >= MAX_UNFINISHED && scope::launch_timeout().is_some() {
-            self.synchronize()?;
-        }
-        self.expect_work(1, Duration::ZERO)?;
-        self.tell(&Request::Run(command))
+    pub(super) fn unfinished(&self) -> Result<u32> {
+        self.with_session(|session| Ok(session.unfinished))
     }
 
-    /// Records or queues a fill or a copy. Outside a sample it is ordered against every stream,
-    /// so that a launch on any of them sees a new buffer's contents.
-    pub(super) fn run_in_order(&self, command: Command, bytes: u64) -> Result<()> {
-        /// Far slower than any device fills or copies.
-        const BYTES_A_SECOND: f64 = 5e6;
-        let Some(command) = self.try_record(command)? else { return Ok(()) };
-        self.expect_work(0, Duration::from_secs_f64(bytes as f64 / BYTES_A_SECOND))?;
-        if self.with_session(|session| Ok(session.last_stream == 0))? {
-            return self.tell(&Request::Run(command));
-        }
-        [Request::Join, Request::Run(command), Request::Join]
-            .iter()
-            .try_for_each(|request| self.tell(request))
+    pub(super) fn has_streams(&self) -> Result<bool> {
+        self.with_session(|session| Ok(session.last_stream > 0))
     }
 
     /// Moves the deadline of the next wait by a launch timeout for each of `launches`, and `slack`.
     pub(super) fn expect_work(&self, launches: u32, slack: Duration) -> Result<()> {
+        // The sanitizer's own time must not use up a short launch timeout.
+        let least = Duration::from_secs(if self.0.is_sanitizing.get() { 2 } else { 0 });
         self.with_session(|session| {
             session.unfinished = session.unfinished.saturating_add(launches);
-            session.slack = (session.slack + slack).max(self.sanitizer_slack());
+            session.slack = (session.slack + slack).max(least);
             Ok(())
         })
     }
@@ -226,7 +199,7 @@ impl Device {
     fn start(&self) -> Result<()> {
         // The worker starts while the harness's kernels compile.
         let link = Link::start()?;
-        let timing_image = harness::compile_ahead(self)?.map(Into::into);
+        let timing_image = harness::compile_ahead(self.target()?)?.map(Into::into);
         self.0.session.replace(Some(Session {
             link,
             life: Rc::default(),
@@ -249,7 +222,7 @@ impl Device {
                 Timeout,
                 "a kernel on {self} timed out after {} s; if it is only slow, raise launch_timeout, \
                  which covers all the launches of one sample",
-                scope::launch_timeout().unwrap_or_default().as_secs_f64()
+                watch::launch_timeout().unwrap_or_default().as_secs_f64()
             ),
             Loss::Interrupt => {
                 interrupt::check().err().unwrap_or(error!(Interrupted, "interrupted"))
@@ -259,7 +232,7 @@ impl Device {
         if let Some(session) = self.0.session.take() {
             let _ = session.life.ended_by.set(error.message.clone());
         }
-        scope::note_loss(&error);
+        watch::LOSS.with_borrow_mut(|first| _ = first.get_or_insert_with(|| error.clone()));
         error
     }
 }

@@ -1,13 +1,13 @@
 //! Kernels: compiled for each kind of device that they meet, and checked before every launch.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::fmt::{self, Display};
 use std::rc::Rc;
 use std::sync::{Arc, Once};
 
 use super::argument::Argument;
 use super::buffer::Buffer;
+use super::builds::{Builds, Cohort};
 use super::handle::Device;
 use super::launch_config::LaunchConfig;
 use super::modules::Member;
@@ -15,55 +15,17 @@ use super::protocol::{Address, Command, Launch, LoadedKernel, Request, Transfer,
 use super::stream::Stream;
 use super::variable::Variable;
 use super::{program, registry, sanitizer, scope};
-use crate::compile::{self, Compilation, CompiledKernel, KernelSpec, Origin, Target};
+use crate::compile::{self, CompiledKernel, KernelSpec, Origin};
 use crate::model::element::ElementType;
 use crate::model::{Error, Kind, Result, suggest};
 
 /// More kernels than this are variants in a sweep, and not the stages of one computation.
 const MAX_FELLOWS: usize = 8;
 
-/// The kernels that were made together, by their programs.
-pub(super) type Cohort = Rc<RefCell<HashMap<String, Vec<Rc<Builds>>>>>;
-
 #[derive(Clone)]
 pub struct Kernel {
     builds: Rc<Builds>,
     cohort: Cohort,
-}
-
-/// One kernel's compilations.
-pub(super) struct Builds {
-    spec: Rc<KernelSpec>,
-    /// Each as it was asked for, and with how many instances of variable templates.
-    compilations: RefCell<Vec<(Target, usize, Compilation)>>,
-}
-
-impl Builds {
-    fn compilation(&self, target: Target) -> Result<Compilation> {
-        let plain = self.known_or(target, 0, || compile::start(&self.spec, target))?;
-        let instances = program::instances(&plain.program());
-        self.known_or(target, instances.len(), || plain.with_instances(instances))
-    }
-
-    fn known_or(
-        &self,
-        target: Target,
-        instances: usize,
-        start: impl FnOnce() -> Result<Compilation>,
-    ) -> Result<Compilation> {
-        let mut all = self.compilations.borrow_mut();
-        if let Some((.., known)) = all.iter().find(|it| (it.0, it.1) == (target, instances)) {
-            return Ok(known.clone());
-        }
-        let compilation = start()?;
-        all.push((target, instances, compilation.clone()));
-        Ok(compilation)
-    }
-
-    fn member(&self, target: Target) -> Result<Member> {
-        let compilation = self.compilation(target)?;
-        Ok(Member { compiled: compilation.wait()?, compilation })
-    }
 }
 
 thread_local! {

@@ -1,7 +1,8 @@
 //! Writing values into the bytes of a type whose layout is known.
 
-use super::argument::Argument;
+use super::argument::{Argument, Structure, Value};
 use super::handle::Device;
+use super::structure::MAP_ALIGNMENT;
 use super::texture;
 use crate::compile::layout::{Layout, Member, Shape};
 use crate::model::element::{ElementType, Number};
@@ -20,10 +21,6 @@ type Unused<'a> = Vec<&'a (String, Argument)>;
 impl<'a> Packer<'a> {
     pub fn new(size: usize, device: &'a Device) -> Self {
         Self { bytes: vec![0; size], device }
-    }
-
-    pub fn device(&self) -> &Device {
-        self.device
     }
 
     pub fn into_bytes(self) -> Vec<u8> {
@@ -194,6 +191,64 @@ impl<'a> Packer<'a> {
         };
         place.iter_mut().zip(bytes).for_each(|(place, byte)| *place |= byte);
         Ok(())
+    }
+}
+
+impl Structure {
+    /// Gives each field to its member, wherever the compiler put that.
+    fn put_checked(&self, layout: &Layout, packer: &mut Packer<'_>, at: usize) -> Result<()> {
+        let scalars = layout.scalars();
+        let places = self.places(layout, &scalars)?;
+        let is_raw = self.is_raw();
+        self.items.iter().zip(places).try_for_each(|(item, (offset, member))| {
+            // Raw bytes have no sign.
+            let member =
+                member.filter(|it| !(is_raw && matches!(it.layout.shape, Shape::Number(_))));
+            let put = item.value.put(member.map(|it| it.layout), packer, at + offset);
+            put.map_err(|error| match member {
+                Some(member) => error.context(format!("member '{}'", layout.path_to(&member))),
+                None => error,
+            })
+        })
+    }
+}
+
+impl Value {
+    /// As a member that it `suits`, or else as it is.
+    pub(super) fn put(
+        &self,
+        member: Option<&Layout>,
+        packer: &mut Packer<'_>,
+        at: usize,
+    ) -> Result<()> {
+        match (self, member.map(|layout| (layout, &layout.shape))) {
+            (Self::Pointer(to), Some((_, Shape::Pointer(element)))) => {
+                let is_other = |wanted: &_| !to.element().is_some_and(|it| it.is_like(*wanted));
+                packer.put_pointer(to, element.filter(is_other), at)
+            }
+            (Self::Pointer(to), _) => packer.put_pointer(to, None, at),
+            (Self::Number(element, number), None | Some((_, Shape::Pointer(_)))) => {
+                packer.put_number(*number, *element, at)
+            }
+            (Self::Number(_, number), Some((layout, _))) => {
+                packer.put(&Argument::Number(*number), layout, at)
+            }
+            (Self::Bool(value), Some((layout, Shape::BitField { .. }))) => {
+                packer.put(&Argument::Bool(*value), layout, at)
+            }
+            (Self::Bool(value), _) => packer.put_bytes(&[(*value).into()], at),
+            (Self::TensorMap(bytes, buffer), _) => {
+                buffer.check_usable_on(packer.device)?;
+                if !at.is_multiple_of(MAP_ALIGNMENT) {
+                    bail!(
+                        Type,
+                        "a tensor map must be aligned to {MAP_ALIGNMENT} bytes, and this one would \
+                         lie at offset {at}; declare it as a CUtensorMap"
+                    );
+                }
+                packer.put_bytes(bytes, at)
+            }
+        }
     }
 }
 

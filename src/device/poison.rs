@@ -1,8 +1,8 @@
 //! What an output is given before a checked run, so that it cannot pass on what it held before.
 
 use super::buffer::Buffer;
+use super::buffer_job::{BufferJob, Operation};
 use super::check::{Reference, Truth};
-use super::harness::{BufferJob, Operation};
 use crate::model::Result;
 use crate::model::element::Number;
 

@@ -4,7 +4,8 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
-use super::handle::{Device, Life};
+use super::handle::Device;
+use super::life::Life;
 use super::name::DeviceId;
 use crate::compile::CompiledKernel;
 use crate::model::Result;

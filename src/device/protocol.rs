@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::properties::Properties;
-use super::tensor_map::TensorMapSpec;
 use crate::compile::CompiledKernel;
 use crate::model::element::ElementType;
 use crate::model::options::Flush;
@@ -284,4 +283,19 @@ pub fn decode<T: DeserializeOwned>(socket: &mut impl Read) -> io::Result<T> {
     let mut frame = Vec::new();
     socket.take(u64::from_le_bytes(length)).read_to_end(&mut frame)?;
     postcard::from_bytes(&frame).map_err(io::Error::other)
+}
+
+/// Dimensions are listed innermost first. Sizes named `_bytes` are 0 for "none".
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct TensorMapSpec {
+    pub dims: Vec<u64>,
+    /// In bytes, for each dimension but the first. Empty means densely packed.
+    pub strides: Vec<u64>,
+    pub box_dims: Vec<u64>,
+    /// Empty means all ones.
+    pub element_strides: Vec<u64>,
+    pub interleave_bytes: u64,
+    pub swizzle_bytes: u64,
+    pub l2_promotion_bytes: u64,
+    pub fill_with_nan: bool,
 }

@@ -3,23 +3,23 @@
 
 use std::time::Duration;
 
-use super::handle::Device;
+use super::handle::{Device, Recording};
+use super::name::DeviceId;
 use super::protocol::{
     Batch, BatchPlan, Calibration, Command, GROUP_TIME, Request, Sample, SamplePlan, Step,
 };
-use super::scope;
 use super::telemetry::Telemetry;
+use super::watch;
 use crate::model::Result;
+use std::cell::Cell;
 
 /// Bounds the memory that an `exec` function with an endless loop can take.
 const MAX_STEPS: usize = 1_000_000;
 
-pub(super) struct Recording {
-    steps: Vec<Step>,
-    /// With `sync = true` a wait is allowed, and sends what came before it under this plan.
-    waits_under: Option<SamplePlan>,
-    waited: bool,
-}
+/// Each launch that is not waited for adds a launch timeout to the time that a hang goes unseen.
+const MAX_UNFINISHED: u32 = 4;
+
+thread_local!(static RECORDING_ON: Cell<Option<DeviceId>> = const { Cell::new(None) });
 
 pub struct Recorded {
     pub steps: Vec<Step>,
@@ -37,7 +37,9 @@ impl Device {
         let recording =
             Recording { steps: Vec::new(), waits_under: waits_under.cloned(), waited: false };
         self.0.recording.replace(Some(recording));
-        let outcome = scope::recording_on(self, body);
+        RECORDING_ON.set(Some(self.id()));
+        let outcome = body();
+        RECORDING_ON.set(None);
         let Recording { steps, waited, .. } =
             self.0.recording.take().expect("recordings do not nest");
         if outcome.is_err() && waited && self.is_running() {
@@ -58,14 +60,49 @@ impl Device {
         }
     }
 
+    pub fn synchronize(&self) -> Result<()> {
+        self.before_waiting("waiting for the device")?;
+        self.ask(&Request::Synchronize)
+    }
+
+    /// Records or queues a launch of the user's.
+    pub(super) fn run(&self, command: Command) -> Result<()> {
+        let Some(command) = self.try_record(command)? else { return Ok(()) };
+        let unfinished = self.unfinished()?;
+        if unfinished >= MAX_UNFINISHED && watch::launch_timeout().is_some() {
+            self.synchronize()?;
+        }
+        self.expect_work(1, Duration::ZERO)?;
+        self.tell(&Request::Run(command))
+    }
+
+    /// Records or queues a fill or a copy. Outside a sample it is ordered against every stream,
+    /// so that a launch on any of them sees a new buffer's contents.
+    pub(super) fn run_in_order(&self, command: Command, bytes: u64) -> Result<()> {
+        /// Far slower than any device fills or copies.
+        const BYTES_A_SECOND: f64 = 5e6;
+        let Some(command) = self.try_record(command)? else { return Ok(()) };
+        self.expect_work(0, Duration::from_secs_f64(bytes as f64 / BYTES_A_SECOND))?;
+        if !self.has_streams()? {
+            return self.tell(&Request::Run(command));
+        }
+        [Request::Join, Request::Run(command), Request::Join]
+            .iter()
+            .try_for_each(|request| self.tell(request))
+    }
+
     /// Gives the command back if no sample is being recorded.
-    pub(super) fn try_record(&self, command: Command) -> Result<Option<Command>> {
+    fn try_record(&self, command: Command) -> Result<Option<Command>> {
         match self.0.recording.borrow_mut().as_mut() {
             Some(recording) if recording.steps.len() >= MAX_STEPS => {
                 bail!(Usage, "one sample has more than a million launches; time fewer at once")
             }
             Some(recording) => recording.steps.push(Step::Run(command)),
-            None => return scope::check_not_recording_elsewhere(self).map(|()| Some(command)),
+            // Work on another device would silently be left out of the sample.
+            None if let Some(measured) = RECORDING_ON.get() => {
+                bail!(Usage, "this sample measures {measured}, so it cannot launch on {self}")
+            }
+            None => return Ok(Some(command)),
         }
         Ok(None)
     }

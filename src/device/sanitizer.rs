@@ -1,16 +1,12 @@
 //! Asking the `cpu` device to look for races and bad accesses in the launches of one run.
 
 use std::sync::Once;
-use std::time::Duration;
 
 use super::argument::Argument;
 use super::handle::Device;
 use super::protocol::{Request, Sanitizing};
 use crate::compile::Compilation;
 use crate::model::{Kind, Result};
-
-/// The sanitizer's own time must not use up a short launch timeout.
-const SLACK: Duration = Duration::from_secs(2);
 
 impl Device {
     /// Calls `run`. If `wanted` and this is a `cpu` device, each of the user's kernels that `run`
@@ -28,11 +24,6 @@ impl Device {
             self.queue(&Request::Sanitize(false))?;
         }
         outcome
-    }
-
-    /// What the launch timeout must allow for the sanitizer.
-    pub(super) fn sanitizer_slack(&self) -> Duration {
-        if self.0.is_sanitizing.get() { SLACK } else { Duration::ZERO }
     }
 }
 

@@ -4,15 +4,14 @@ use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::buffer::Allocation;
+use super::builds::Cohort;
 use super::handle::Device;
-use super::kernel::Cohort;
-use super::registry;
+use super::life::Allocation;
 use super::stream::Stream;
+use super::{registry, watch};
 use crate::compile::{CompiledKernel, KernelSpec};
-use crate::model::{Error, Result};
+use crate::model::Error;
 use crate::os::FileStamp;
 
 /// Keeps the seeds of buffers made outside states apart from those made inside.
@@ -21,10 +20,8 @@ const FIRST_OUTER_SEED: u64 = 1 << 32;
 thread_local! {
     static ACTIVE: RefCell<Option<Active>> = RefCell::default();
     static OUTER_SEEDS: Cell<u64> = const { Cell::new(FIRST_OUTER_SEED) };
-    static LAUNCH_TIMEOUT: Cell<Option<Duration>> = const { Cell::new(None) };
     static SCOPES: Cell<u64> = const { Cell::new(0) };
     static OUTER_COHORT: Cohort = Cohort::default();
-    static RECORDING_ON: RefCell<Option<Device>> = RefCell::default();
 }
 
 #[derive(Default)]
@@ -36,7 +33,6 @@ struct Active {
     stream: Option<Stream>,
     keeps_buffers: bool,
     inputs: Inputs,
-    loss: Option<Error>,
 }
 
 /// What a measurement depends on, besides its script.
@@ -69,6 +65,7 @@ impl BufferScope {
     /// A CPU-only state has no device.
     pub fn enter(device: Option<&Device>) -> Self {
         SCOPES.set(SCOPES.get() + 1);
+        watch::LOSS.set(None);
         ACTIVE.set(Some(Active { number: SCOPES.get(), ..Active::default() }));
         let outer_device = registry::choose(None);
         registry::choose(device.cloned().or(outer_device.clone()));
@@ -96,7 +93,7 @@ impl BufferScope {
 
     /// Why a worker was lost in this scope, even if the script caught the error.
     pub fn loss(&self) -> Option<Error> {
-        with_active(|active| active.loss.clone())?
+        watch::LOSS.with_borrow(Clone::clone)
     }
 }
 
@@ -129,15 +126,6 @@ pub(super) fn next_seed() -> u64 {
     in_state.unwrap_or_else(|| OUTER_SEEDS.replace(OUTER_SEEDS.get() + 1))
 }
 
-/// How long a kernel may run from now on. Outside benchmarks there is no limit.
-pub fn set_launch_timeout(timeout: Option<Duration>) {
-    LAUNCH_TIMEOUT.set(timeout);
-}
-
-pub(super) fn launch_timeout() -> Option<Duration> {
-    LAUNCH_TIMEOUT.get()
-}
-
 /// A number that rises from state to state, and `None` outside them.
 pub(super) fn state() -> Option<u64> {
     with_active(|active| (!active.keeps_buffers).then_some(active.number))?
@@ -148,8 +136,12 @@ pub(super) fn cohort() -> Cohort {
     with_active(|active| active.cohort.clone()).unwrap_or_else(|| OUTER_COHORT.with(Cohort::clone))
 }
 
-pub(super) fn stream() -> Option<Stream> {
-    with_active(|active| active.stream.clone())?
+impl Stream {
+    /// The stream for commands that name none: the state's, or else the device's own.
+    pub fn default_on(device: &Device) -> Self {
+        let of_state = with_active(|active| active.stream.clone()).flatten();
+        of_state.filter(|stream| stream.device() == device).unwrap_or_else(|| Self::first(device))
+    }
 }
 
 pub(super) fn note_kernel(spec: &Rc<KernelSpec>, compiled: Option<&Arc<CompiledKernel>>) {
@@ -170,25 +162,4 @@ pub(super) fn note_kernel(spec: &Rc<KernelSpec>, compiled: Option<&Arc<CompiledK
 
 pub(super) fn note_file(path: &Path) {
     with_active(|active| active.inputs.files.push(FileStamp::of(path)));
-}
-
-pub(super) fn note_loss(error: &Error) {
-    with_active(|active| active.loss = active.loss.take().or_else(|| Some(error.clone())));
-}
-
-pub(super) fn recording_on<T>(device: &Device, body: impl FnOnce() -> T) -> T {
-    RECORDING_ON.set(Some(device.clone()));
-    let outcome = body();
-    RECORDING_ON.set(None);
-    outcome
-}
-
-/// Work on another device would silently be left out of the sample.
-pub(super) fn check_not_recording_elsewhere(device: &Device) -> Result<()> {
-    match RECORDING_ON.with_borrow(Clone::clone) {
-        Some(measured) => {
-            bail!(Usage, "this sample measures {measured}, so it cannot launch on {device}")
-        }
-        None => Ok(()),
-    }
 }

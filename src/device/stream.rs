@@ -5,15 +5,7 @@ use std::rc::Rc;
 
 use super::handle::Device;
 use super::protocol::StreamId;
-use super::scope;
 use crate::model::Result;
-
-/// A worker keeps its streams, and the numbers of dropped ones are used again.
-#[derive(Default)]
-pub(super) struct StreamIds {
-    last: StreamId,
-    unused: Vec<StreamId>,
-}
 
 #[derive(Clone, PartialEq)]
 pub struct Stream(Rc<Lease>);
@@ -34,10 +26,9 @@ impl Stream {
         Self(Rc::new(Lease { device: device.clone(), id }))
     }
 
-    /// The stream for commands that name none: the state's, or else the device's own.
-    pub fn default_on(device: &Device) -> Self {
-        let of_state = scope::stream().filter(|stream| stream.device() == device);
-        of_state.unwrap_or_else(|| Self(Rc::new(Lease { device: device.clone(), id: 0 })))
+    /// The device's own stream.
+    pub(super) fn first(device: &Device) -> Self {
+        Self(Rc::new(Lease { device: device.clone(), id: 0 }))
     }
 
     pub fn device(&self) -> &Device {

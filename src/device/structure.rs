@@ -1,19 +1,13 @@
 //! Structs that are given as a list of typed fields, and how those meet the real members.
 
-use std::collections::BTreeSet;
-use std::rc::Rc;
-use std::sync::Mutex;
-
-use super::argument::Argument;
+use super::argument::{Argument, BothWays, Item, Structure, Value};
 use super::buffer::{Buffer, encode_all};
-use super::packer::Packer;
-use crate::compile::Parameter;
 use crate::compile::layout::{Layout, MAX_STRUCT_BYTES, Scalar, Shape, TENSOR_MAP_BYTES};
 use crate::model::element::{ElementType, Number};
 use crate::model::{Error, Result};
 
 /// What the hardware needs, and CUDA 12's header asks for. CUDA 13's asks for twice as much.
-const MAP_ALIGNMENT: usize = 64;
+pub(super) const MAP_ALIGNMENT: usize = 64;
 
 pub enum StructField {
     /// One number, or an array.
@@ -23,35 +17,6 @@ pub enum StructField {
     Pointer(Argument),
     /// An `Argument::Struct`.
     Nested(Argument),
-}
-
-/// One value among the fields. An array is as many as it has elements.
-#[derive(Clone)]
-enum Value {
-    Number(ElementType, Number),
-    Bool(bool),
-    Pointer(Argument),
-    TensorMap(Rc<[u8]>, Buffer),
-}
-
-/// A quantity as C has it if every field is aligned as little as it can be, and as much as it
-/// commonly is: an array of two or four numbers as a vector, and a tensor map to 128 bytes.
-type BothWays = [usize; 2];
-
-#[derive(Clone)]
-struct Item {
-    value: Value,
-    /// The position of its field in the outermost list, from 1.
-    position: usize,
-    offsets: BothWays,
-}
-
-/// A struct is made before its kernel is known.
-#[derive(Clone)]
-pub struct Structure {
-    items: Rc<[Item]>,
-    sizes: BothWays,
-    alignments: BothWays,
 }
 
 pub fn pack_struct(fields: Vec<StructField>) -> Result<Argument> {
@@ -115,38 +80,6 @@ impl Value {
             // The second is a `CUdeviceptr` or a `uintptr_t`.
             (Self::Pointer(_), Shape::Pointer(_) | Shape::Number(ElementType::U64)) => true,
             _ => false,
-        }
-    }
-
-    /// As a member that it `suits`, or else as it is.
-    fn put(&self, member: Option<&Layout>, packer: &mut Packer<'_>, at: usize) -> Result<()> {
-        match (self, member.map(|layout| (layout, &layout.shape))) {
-            (Self::Pointer(to), Some((_, Shape::Pointer(element)))) => {
-                let is_other = |wanted: &_| !to.element().is_some_and(|it| it.is_like(*wanted));
-                packer.put_pointer(to, element.filter(is_other), at)
-            }
-            (Self::Pointer(to), _) => packer.put_pointer(to, None, at),
-            (Self::Number(element, number), None | Some((_, Shape::Pointer(_)))) => {
-                packer.put_number(*number, *element, at)
-            }
-            (Self::Number(_, number), Some((layout, _))) => {
-                packer.put(&Argument::Number(*number), layout, at)
-            }
-            (Self::Bool(value), Some((layout, Shape::BitField { .. }))) => {
-                packer.put(&Argument::Bool(*value), layout, at)
-            }
-            (Self::Bool(value), _) => packer.put_bytes(&[(*value).into()], at),
-            (Self::TensorMap(bytes, buffer), _) => {
-                buffer.check_usable_on(packer.device())?;
-                if !at.is_multiple_of(MAP_ALIGNMENT) {
-                    bail!(
-                        Type,
-                        "a tensor map must be aligned to {MAP_ALIGNMENT} bytes, and this one would \
-                         lie at offset {at}; declare it as a CUtensorMap"
-                    );
-                }
-                packer.put_bytes(bytes, at)
-            }
         }
     }
 }
@@ -221,43 +154,13 @@ impl Structure {
         })
     }
 
-    fn is_tensor_map(&self) -> bool {
-        matches!(&*self.items, [Item { value: Value::TensorMap(..), .. }])
-    }
-
-    fn is_raw(&self) -> bool {
+    pub(super) fn is_raw(&self) -> bool {
         self.items.iter().all(|item| item.value.is_byte())
     }
 
-    pub fn describe(&self) -> String {
-        match self.is_tensor_map() {
-            true => "a tensor map".into(),
-            false => format!("a struct of {} bytes", self.sizes[0]),
-        }
-    }
-
-    /// Gives each field to its member, wherever the compiler put that.
-    pub(super) fn put_checked(
-        &self,
-        layout: &Layout,
-        packer: &mut Packer<'_>,
-        at: usize,
-    ) -> Result<()> {
-        let scalars = layout.scalars();
-        let places = self.in_order(layout, &scalars).or_else(|error| {
-            let written_out = (0..2).find_map(|way| self.as_written(way, layout, &scalars));
-            written_out.ok_or(error)
-        })?;
-        let is_raw = self.is_raw();
-        self.items.iter().zip(places).try_for_each(|(item, (offset, member))| {
-            // Raw bytes have no sign.
-            let member =
-                member.filter(|it| !(is_raw && matches!(it.layout.shape, Shape::Number(_))));
-            let put = item.value.put(member.map(|it| it.layout), packer, at + offset);
-            put.map_err(|error| match member {
-                Some(member) => error.context(format!("member '{}'", layout.path_to(&member))),
-                None => error,
-            })
+    pub(super) fn places<'a>(&self, layout: &Layout, scalars: &[Scalar<'a>]) -> Result<Places<'a>> {
+        self.in_order(layout, scalars).or_else(|error| {
+            (0..2).find_map(|way| self.as_written(way, layout, scalars)).ok_or(error)
         })
     }
 
@@ -347,48 +250,7 @@ impl Structure {
         scalars.iter().all(has_value).then_some(places)
     }
 
-    /// Lays the fields out as C does, for a parameter of which only the size is known.
-    pub(super) fn put_unchecked(
-        &self,
-        parameter: &Parameter,
-        packer: &mut Packer<'_>,
-    ) -> Result<()> {
-        let size = parameter.size;
-        // `alignas` on the struct adds padding to its end.
-        let reaches = |length: usize| {
-            let is_padded_to = |alignment| length.next_multiple_of(alignment) == size;
-            length == size || length > 8 && [16, 32, 64, 128].into_iter().any(is_padded_to)
-        };
-        let moved = self.items.iter().find(|item| item.offsets[0] != item.offsets[1]);
-        match (self.sizes.map(reaches), moved) {
-            ([_, true], Some(Item { position, offsets: [least, most], .. })) => bail!(
-                Type,
-                "its members are not known, and its size does not tell whether field {position} \
-                 lies at offset {least} or {most}; write out all of the struct's padding as \"u8\" \
-                 arrays, so that the fields make up its {size} bytes"
-            ),
-            ([false, false], _) => {
-                bail!(Type, "it takes a gpu.struct of {size} bytes, not {}", self.describe())
-            }
-            _ => {}
-        }
-        if self.items.len() > 1 && !self.is_raw() {
-            warn_of_unknown_members(parameter);
-        }
-        self.items.iter().try_for_each(|item| item.value.put(None, packer, item.offsets[0]))
-    }
-
     pub(super) fn size(&self) -> usize {
         self.sizes[0]
-    }
-}
-
-fn warn_of_unknown_members(parameter: &Parameter) {
-    static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    if WARNED.lock().unwrap().insert(parameter.to_string()) {
-        notice!(
-            "no compiler has described the members of a struct ({parameter}), so \
-             its fields are laid out as C does and only their size is checked"
-        );
     }
 }

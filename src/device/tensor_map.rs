@@ -1,29 +1,13 @@
 //! TMA descriptors. The driver answers every mistake with "invalid value", so the limits that
 //! `cuda.h` gives for `cuTensorMapEncodeTiled` are checked here, by name.
 
-use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::argument::Argument;
+use super::TensorMapSpec;
+use super::argument::{Argument, Structure};
 use super::buffer::Buffer;
 use super::protocol::Request;
-use super::structure::Structure;
 use crate::model::Result;
-
-/// Dimensions are listed innermost first. Sizes named `_bytes` are 0 for "none".
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct TensorMapSpec {
-    pub dims: Vec<u64>,
-    /// In bytes, for each dimension but the first. Empty means densely packed.
-    pub strides: Vec<u64>,
-    pub box_dims: Vec<u64>,
-    /// Empty means all ones.
-    pub element_strides: Vec<u64>,
-    pub interleave_bytes: u64,
-    pub swizzle_bytes: u64,
-    pub l2_promotion_bytes: u64,
-    pub fill_with_nan: bool,
-}
 
 fn require(holds: bool, rule: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(error!(Value, "tensor map: {rule}")) }

@@ -1,18 +1,13 @@
 //! One pass of `moonwarp_buffer` over a buffer. `buffer.cu` says what the fields mean.
 
-use serde_bytes::ByteBuf;
-
-use crate::device::buffer::Buffer;
-use crate::device::handle::Device;
-use crate::device::protocol::{Address, Command, Launch, Request, Work};
-use crate::device::stream::Stream;
+use super::buffer::Buffer;
+use super::handle::Device;
+use super::harness::compile_buffer_kernel;
+use super::protocol::{Address, Command, Launch, Work};
+use super::scratch::{Scratch, Tally, read_words, widest};
+use super::stream::Stream;
 use crate::model::Result;
 use crate::model::element::{ElementType, Number};
-
-const GPU_BLOCK: u32 = 256;
-/// The same on every machine, so that sums round alike.
-const CPU_BLOCKS: u32 = 256;
-pub const MAX_GATHERED: u64 = 4096;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Operation {
@@ -45,104 +40,12 @@ pub struct BufferJob<'a> {
     report: Address,
 }
 
-#[derive(Debug)]
-pub struct Tally {
-    pub visited: u64,
-    pub wrong: u64,
-    pub worst_index: u64,
-    pub largest_error: f64,
-    pub largest_relative_error: f64,
-    /// The largest error, as a share of what the tolerance allows.
-    pub largest_share: f64,
-    pub float_sum: f64,
-    pub largest_finite: f64,
-    pub integer_sum: u64,
-    pub checksum: u64,
-}
-
-impl Tally {
-    const BYTES: u64 = 88;
-
-    fn of(words: &[u64]) -> Self {
-        let float = |index: usize| f64::from_bits(words[index]);
-        Self {
-            visited: words[0],
-            wrong: words[1],
-            worst_index: words[2],
-            largest_error: float(4),
-            largest_relative_error: float(5),
-            largest_share: float(6),
-            float_sum: float(7),
-            largest_finite: float(8),
-            integer_sum: words[9],
-            checksum: words[10],
-        }
-    }
-}
-
-/// The device memory that jobs report into. A worker has one, from its first buffer on.
-#[derive(Clone, Copy)]
-pub struct Scratch {
-    /// Set when a conversion meets a value that does not fit.
-    misfit: Address,
-    /// One tally. The gathered elements follow it, so that one read fetches both.
-    total: Address,
-    /// A tally for each thread of a block, and for each of a grid.
-    tallies: [Address; 2],
-}
-
-impl Scratch {
-    pub fn allocate(device: &Device) -> Result<Self> {
-        let (blocks, threads, _) = widest(device, 1);
-        let total = 8;
-        let of_block = total + Tally::BYTES + 8 * MAX_GATHERED;
-        let of_grid = of_block + u64::from(threads) * Tally::BYTES;
-        let end = of_grid + u64::from(blocks * threads) * Tally::BYTES;
-        let start: Address = device.ask(&Request::Allocate(end))?;
-        device.tell(&Request::Write(start, vec![0; 8].into()))?;
-        Ok(Self {
-            misfit: start,
-            total: start + total,
-            tallies: [start + of_block, start + of_grid],
-        })
-    }
-
-    fn of(device: &Device) -> Result<Self> {
-        Ok(*device.life()?.scratch.get().expect("a job has a buffer, which came after it"))
-    }
-}
-
 /// `number` as an element of that type holds it, in the 64 bits that the kernel computes with.
 pub fn word(element: ElementType, number: Number) -> Result<u64> {
     Ok(match element.round(number)? {
         Number::Int(value) => value as u64,
         Number::Float(value) => value.to_bits(),
     })
-}
-
-/// The most blocks, the threads in a block, and the elements in a thread's run.
-fn widest(device: &Device, blocks_per_processor: u32) -> (u32, u32, u64) {
-    match device.id().is_gpu() {
-        true => (device.properties().multi_processor_count * blocks_per_processor, GPU_BLOCK, 1),
-        false => (CPU_BLOCKS, 1, 1 << 14),
-    }
-}
-
-fn read_words(device: &Device, address: Address, bytes: u64) -> Result<Vec<u64>> {
-    let bytes: ByteBuf = device.ask(&Request::Read(address, bytes))?;
-    Ok(bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).collect())
-}
-
-impl Device {
-    /// Whether a conversion has met a value that does not fit, since this was last asked.
-    pub fn take_misfit(&self) -> Result<bool> {
-        if !self.life()?.may_have_misfit.take() {
-            return Ok(false);
-        }
-        let misfit = Scratch::of(self)?.misfit;
-        let is_set = read_words(self, misfit, 8)?[0] != 0;
-        self.queue(&Request::Write(misfit, vec![0; 8].into())).map(|()| is_set)
-    }
 }
 
 impl<'a> BufferJob<'a> {
@@ -254,7 +157,7 @@ impl<'a> BufferJob<'a> {
         let kernel = match device.0.buffer_kernel.get() {
             Some(kernel) => kernel,
             None => {
-                let compiled = super::compile_buffer_kernel(device)?.wait()?;
+                let compiled = compile_buffer_kernel(device.target()?)?.wait()?;
                 device.0.buffer_kernel.get_or_init(|| compiled)
             }
         };
