@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::modules::Member;
+use super::link::modules::Member;
 use super::program;
 use crate::compile::{self, Compilation, KernelSpec, Target};
 use crate::model::Result;

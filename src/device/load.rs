@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::handle::Device;
-use super::modules::{Loaded, Member};
-use super::protocol::{LoadedKernel, Request};
+use super::link::handle::Device;
+use super::link::modules::{Loaded, Member};
+use super::link::protocol::{LoadedKernel, Request};
 use super::scope;
 use crate::compile::CompiledKernel;
 use crate::model::Result;

@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
-use super::handle::Device;
-use super::life::Life;
-use super::name::DeviceId;
+use super::discover::name::DeviceId;
+use super::link::handle::Device;
+use super::link::life::Life;
 use crate::compile::CompiledKernel;
 use crate::model::Result;
 

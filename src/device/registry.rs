@@ -3,9 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
-use super::handle::Device;
-use super::inventory::{cpu_properties, inventory};
-use super::name::{DeviceId, DeviceKind, Name, Pattern};
+use super::discover::inventory::{cpu_properties, inventory};
+use super::discover::name::{DeviceId, DeviceKind, Name, Pattern};
+use super::link::handle::Device;
 use crate::model::Result;
 
 thread_local! {

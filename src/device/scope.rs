@@ -6,10 +6,11 @@ use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 use super::builds::Cohort;
-use super::handle::Device;
-use super::life::Allocation;
+use super::link::handle::Device;
+use super::link::life::Allocation;
+use super::link::watch;
+use super::registry;
 use super::stream::Stream;
-use super::{registry, watch};
 use crate::compile::{CompiledKernel, KernelSpec};
 use crate::model::Error;
 use crate::os::FileStamp;

@@ -3,8 +3,8 @@
 use std::fmt::{self, Display};
 use std::rc::Rc;
 
-use super::handle::Device;
-use super::protocol::StreamId;
+use super::link::handle::Device;
+use super::link::protocol::StreamId;
 use crate::model::Result;
 
 #[derive(Clone, PartialEq)]

@@ -11,7 +11,7 @@ use super::protocol::Address;
 
 /// One worker's life, as the buffers in it see it.
 #[derive(Default)]
-pub(super) struct Life {
+pub struct Life {
     pub ended_by: OnceCell<String>,
     pub allocated_bytes: Cell<u64>,
     /// Lua's collector may drop a buffer at any time, even inside a sample, so freeing waits.
@@ -25,7 +25,7 @@ pub(super) struct Life {
     pub may_have_misfit: Cell<bool>,
 }
 
-pub(super) struct Allocation {
+pub struct Allocation {
     pub life: Rc<Life>,
     pub address: Address,
     pub bytes: u64,

@@ -7,16 +7,16 @@ use std::rc::Rc;
 use indicatif::HumanBytes;
 use serde_bytes::ByteBuf;
 
-use super::handle::Device;
-use super::life::Allocation;
-use super::protocol::{Address, Request, Transfer};
-use super::scope;
 use super::scratch::Scratch;
+use crate::device::link::handle::Device;
+use crate::device::link::life::Allocation;
+use crate::device::link::protocol::{Address, Request, Transfer};
+use crate::device::scope;
 use crate::model::Result;
 use crate::model::element::{ElementType, Number};
 
 /// Data crosses the socket in pieces of at most this size, so the host never holds a whole buffer.
-pub(super) const PIECE_BYTES: u64 = 4 << 20;
+pub const PIECE_BYTES: u64 = 4 << 20;
 
 #[derive(Clone)]
 pub struct Buffer {
@@ -102,7 +102,7 @@ impl Buffer {
         Ok(self.allocation.address + self.offset * self.element.size() as u64)
     }
 
-    pub(super) fn address_on(&self, device: &Device) -> Result<Address> {
+    pub fn address_on(&self, device: &Device) -> Result<Address> {
         if self.device() != device {
             bail!(
                 Usage,
@@ -152,7 +152,7 @@ impl Buffer {
     }
 
     /// Slices that cover the buffer, each small enough for one message.
-    pub(super) fn pieces(&self) -> impl Iterator<Item = Self> {
+    pub fn pieces(&self) -> impl Iterator<Item = Self> {
         let step = PIECE_BYTES / self.element.size() as u64;
         (0..self.count).step_by(step as usize).map(move |start| Self {
             offset: self.offset + start,
@@ -161,13 +161,13 @@ impl Buffer {
         })
     }
 
-    pub(super) fn read_bytes(&self) -> Result<Vec<u8>> {
+    pub fn read_bytes(&self) -> Result<Vec<u8>> {
         let address = self.address()?;
         self.device().before_waiting("reading a buffer")?;
         self.device().ask(&Request::Read(address, self.bytes())).map(ByteBuf::into_vec)
     }
 
-    pub(super) fn write_bytes(&self, bytes: Vec<u8>) -> Result<()> {
+    pub fn write_bytes(&self, bytes: Vec<u8>) -> Result<()> {
         assert_eq!(bytes.len() as u64, self.bytes());
         let address = self.address()?;
         self.device().before_waiting("writing a list to a buffer")?;
@@ -197,7 +197,7 @@ impl Buffer {
     }
 }
 
-pub(super) fn encode_all(element: ElementType, values: &[Number]) -> Result<Vec<u8>> {
+pub fn encode_all(element: ElementType, values: &[Number]) -> Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(values.len() * element.size());
     for (position, value) in (1..).zip(values) {
         element

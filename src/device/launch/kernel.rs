@@ -6,16 +6,19 @@ use std::rc::Rc;
 use std::sync::{Arc, Once};
 
 use super::argument::Argument;
-use super::buffer::Buffer;
-use super::builds::{Builds, Cohort};
-use super::handle::Device;
 use super::launch_config::LaunchConfig;
-use super::modules::Member;
-use super::protocol::{Address, Command, Launch, LoadedKernel, Request, Transfer, Work};
-use super::stream::Stream;
+use super::sanitizer;
 use super::variable::Variable;
-use super::{program, registry, sanitizer, scope};
 use crate::compile::{self, CompiledKernel, KernelSpec, Origin};
+use crate::device::builds::{Builds, Cohort};
+use crate::device::link::handle::Device;
+use crate::device::link::modules::Member;
+use crate::device::link::protocol::{
+    Address, Command, Launch, LoadedKernel, Request, Transfer, Work,
+};
+use crate::device::memory::buffer::Buffer;
+use crate::device::stream::Stream;
+use crate::device::{program, registry, scope};
 use crate::model::element::ElementType;
 use crate::model::{Error, Kind, Result, suggest};
 

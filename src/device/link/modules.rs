@@ -10,7 +10,7 @@ use crate::compile::{Compilation, CompiledKernel};
 const MAX_IDLE: usize = 16;
 
 #[derive(Default)]
-pub(super) struct Modules {
+pub struct Modules {
     /// By digest.
     pub loaded: HashMap<String, Loaded>,
     /// By program.
@@ -35,7 +35,7 @@ pub struct Group {
 }
 
 #[derive(Clone)]
-pub(super) struct Member {
+pub struct Member {
     pub compilation: Compilation,
     pub compiled: Arc<CompiledKernel>,
 }

@@ -1,11 +1,11 @@
 //! One pass of `moonwarp_buffer` over a buffer. `buffer.cu` says what the fields mean.
 
 use super::buffer::Buffer;
-use super::handle::Device;
-use super::harness::compile_buffer_kernel;
-use super::protocol::{Address, Command, Launch, Work};
 use super::scratch::{Scratch, Tally, read_words, widest};
-use super::stream::Stream;
+use crate::device::harness::compile_buffer_kernel;
+use crate::device::link::handle::Device;
+use crate::device::link::protocol::{Address, Command, Launch, Work};
+use crate::device::stream::Stream;
 use crate::model::Result;
 use crate::model::element::{ElementType, Number};
 

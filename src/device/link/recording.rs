@@ -4,12 +4,12 @@
 use std::time::Duration;
 
 use super::handle::{Device, Recording};
-use super::name::DeviceId;
 use super::protocol::{
     Batch, BatchPlan, Calibration, Command, GROUP_TIME, Request, Sample, SamplePlan, Step,
 };
-use super::telemetry::Telemetry;
 use super::watch;
+use crate::device::discover::name::DeviceId;
+use crate::device::discover::telemetry::Telemetry;
 use crate::model::Result;
 use std::cell::Cell;
 
@@ -49,7 +49,7 @@ impl Device {
         outcome.map(|()| Recorded { steps, waited })
     }
 
-    pub(super) fn is_recording(&self) -> bool {
+    pub fn is_recording(&self) -> bool {
         self.0.recording.borrow().is_some()
     }
 
@@ -66,7 +66,7 @@ impl Device {
     }
 
     /// Records or queues a launch of the user's.
-    pub(super) fn run(&self, command: Command) -> Result<()> {
+    pub fn run(&self, command: Command) -> Result<()> {
         let Some(command) = self.try_record(command)? else { return Ok(()) };
         let unfinished = self.unfinished()?;
         if unfinished >= MAX_UNFINISHED && watch::launch_timeout().is_some() {
@@ -78,7 +78,7 @@ impl Device {
 
     /// Records or queues a fill or a copy. Outside a sample it is ordered against every stream,
     /// so that a launch on any of them sees a new buffer's contents.
-    pub(super) fn run_in_order(&self, command: Command, bytes: u64) -> Result<()> {
+    pub fn run_in_order(&self, command: Command, bytes: u64) -> Result<()> {
         /// Far slower than any device fills or copies.
         const BYTES_A_SECOND: f64 = 5e6;
         let Some(command) = self.try_record(command)? else { return Ok(()) };
@@ -108,7 +108,7 @@ impl Device {
     }
 
     /// To be called before `action`, which needs the queued work to have run.
-    pub(super) fn before_waiting(&self, action: &str) -> Result<()> {
+    pub fn before_waiting(&self, action: &str) -> Result<()> {
         let part = match self.0.recording.borrow_mut().as_mut() {
             None => return Ok(()),
             Some(Recording { waits_under: None, .. }) => bail!(

@@ -2,8 +2,8 @@
 
 use serde_bytes::ByteBuf;
 
-use super::handle::Device;
-use super::protocol::{Address, Request};
+use crate::device::link::handle::Device;
+use crate::device::link::protocol::{Address, Request};
 use crate::model::Result;
 
 const GPU_BLOCK: u32 = 256;

@@ -8,22 +8,23 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
-use super::inventory::inventory;
 use super::life::Life;
-use super::link::{self, Link, Loss};
 use super::modules::Modules;
-use super::name::DeviceId;
-use super::properties::Properties;
 use super::protocol::{Request, SamplePlan, Step, StreamId};
-use super::{harness, watch};
+use super::socket::{self, Link, Loss};
+use super::watch;
 use crate::compile::{CompiledKernel, Target};
+use crate::device::discover::inventory::inventory;
+use crate::device::discover::name::DeviceId;
+use crate::device::discover::properties::Properties;
+use crate::device::harness;
 use crate::model::{Error, Result};
 use crate::os::interrupt;
 
 #[derive(Clone)]
-pub struct Device(pub(super) Rc<Shared>);
+pub struct Device(pub Rc<Shared>);
 
-pub(super) struct Shared {
+pub struct Shared {
     properties: Properties,
     session: RefCell<Option<Session>>,
     pub recording: RefCell<Option<Recording>>,
@@ -33,7 +34,7 @@ pub(super) struct Shared {
 }
 
 /// A sample that is being recorded.
-pub(super) struct Recording {
+pub struct Recording {
     pub steps: Vec<Step>,
     /// With `sync = true` a wait is allowed, and sends what came before it under this plan.
     pub waits_under: Option<SamplePlan>,
@@ -42,7 +43,7 @@ pub(super) struct Recording {
 
 /// A worker keeps its streams, and the numbers of dropped ones are used again.
 #[derive(Default)]
-pub(super) struct StreamIds {
+pub struct StreamIds {
     pub last: StreamId,
     pub unused: Vec<StreamId>,
 }
@@ -61,13 +62,13 @@ struct Session {
 impl Session {
     fn deadline(&self) -> Option<Instant> {
         let limit =
-            watch::launch_timeout().filter(|_| self.unfinished > 0 && !link::is_in_process())?;
+            watch::launch_timeout().filter(|_| self.unfinished > 0 && !socket::is_in_process())?;
         Instant::now().checked_add(limit.saturating_mul(self.unfinished).saturating_add(self.slack))
     }
 }
 
 impl Device {
-    pub(super) fn new(properties: Properties) -> Self {
+    pub fn new(properties: Properties) -> Self {
         Self(Rc::new(Shared {
             properties,
             session: RefCell::default(),
@@ -104,27 +105,27 @@ impl Device {
         Ok(move || life.ended_by.get().is_none())
     }
 
-    pub(super) fn is_idle(&self) -> bool {
+    pub fn is_idle(&self) -> bool {
         let is_idle = |life: &Life| life.allocated_bytes.get() == 0 && !life.has_variables.get();
         self.0.session.borrow().as_ref().is_some_and(|session| is_idle(&session.life))
     }
 
-    pub(super) fn stop(&self) {
+    pub fn stop(&self) {
         if let Some(session) = self.0.session.take() {
             let _ = session.life.ended_by.set("its worker was stopped".into());
             session.link.close(session.unfinished > 0);
         }
     }
 
-    pub(super) fn life(&self) -> Result<Rc<Life>> {
+    pub fn life(&self) -> Result<Rc<Life>> {
         self.with_session(|session| Ok(session.life.clone()))
     }
 
-    pub(super) fn with_modules<T>(&self, action: impl FnOnce(&mut Modules) -> T) -> Result<T> {
+    pub fn with_modules<T>(&self, action: impl FnOnce(&mut Modules) -> T) -> Result<T> {
         self.with_session(|session| Ok(action(&mut session.modules)))
     }
 
-    pub(super) fn create_stream(&self, stream: StreamId) -> Result<()> {
+    pub fn create_stream(&self, stream: StreamId) -> Result<()> {
         self.with_session(|session| {
             if stream > session.last_stream {
                 session.last_stream = stream;
@@ -134,16 +135,16 @@ impl Device {
         })
     }
 
-    pub(super) fn unfinished(&self) -> Result<u32> {
+    pub fn unfinished(&self) -> Result<u32> {
         self.with_session(|session| Ok(session.unfinished))
     }
 
-    pub(super) fn has_streams(&self) -> Result<bool> {
+    pub fn has_streams(&self) -> Result<bool> {
         self.with_session(|session| Ok(session.last_stream > 0))
     }
 
     /// Moves the deadline of the next wait by a launch timeout for each of `launches`, and `slack`.
-    pub(super) fn expect_work(&self, launches: u32, slack: Duration) -> Result<()> {
+    pub fn expect_work(&self, launches: u32, slack: Duration) -> Result<()> {
         // The sanitizer's own time must not use up a short launch timeout.
         let least = Duration::from_secs(if self.0.is_sanitizing.get() { 2 } else { 0 });
         self.with_session(|session| {
@@ -154,14 +155,14 @@ impl Device {
     }
 
     /// The request travels with the next one that is sent.
-    pub(super) fn queue(&self, request: &Request) -> Result<()> {
+    pub fn queue(&self, request: &Request) -> Result<()> {
         self.with_session(|session| {
             session.link.queue(request);
             Ok(())
         })
     }
 
-    pub(super) fn tell(&self, request: &Request) -> Result<()> {
+    pub fn tell(&self, request: &Request) -> Result<()> {
         let may_free = self.0.recording.borrow().is_none();
         self.with_session(|session| {
             if may_free {
@@ -174,7 +175,7 @@ impl Device {
         })
     }
 
-    pub(super) fn ask<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
+    pub fn ask<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
         use Request::*;
         self.tell(request)?;
         let answer = self.with_session(|session| {

@@ -7,8 +7,8 @@ use std::path::Path;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 
 use super::buffer::Buffer;
-use super::handle::Device;
-use super::scope;
+use crate::device::link::handle::Device;
+use crate::device::scope;
 use crate::model::element::ElementType;
 use crate::model::{Error, Result};
 use crate::os::output_file;

@@ -1,13 +1,13 @@
 //! Structs that are given as a list of typed fields, and how those meet the real members.
 
 use super::argument::{Argument, BothWays, Item, Structure, Value};
-use super::buffer::{Buffer, encode_all};
 use crate::compile::layout::{Layout, MAX_STRUCT_BYTES, Scalar, Shape, TENSOR_MAP_BYTES};
+use crate::device::memory::buffer::{Buffer, encode_all};
 use crate::model::element::{ElementType, Number};
 use crate::model::{Error, Result};
 
 /// What the hardware needs, and CUDA 12's header asks for. CUDA 13's asks for twice as much.
-pub(super) const MAP_ALIGNMENT: usize = 64;
+pub const MAP_ALIGNMENT: usize = 64;
 
 pub enum StructField {
     /// One number, or an array.
@@ -154,11 +154,11 @@ impl Structure {
         })
     }
 
-    pub(super) fn is_raw(&self) -> bool {
+    pub fn is_raw(&self) -> bool {
         self.items.iter().all(|item| item.value.is_byte())
     }
 
-    pub(super) fn places<'a>(&self, layout: &Layout, scalars: &[Scalar<'a>]) -> Result<Places<'a>> {
+    pub fn places<'a>(&self, layout: &Layout, scalars: &[Scalar<'a>]) -> Result<Places<'a>> {
         self.in_order(layout, scalars).or_else(|error| {
             (0..2).find_map(|way| self.as_written(way, layout, scalars)).ok_or(error)
         })
@@ -250,7 +250,7 @@ impl Structure {
         scalars.iter().all(has_value).then_some(places)
     }
 
-    pub(super) fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         self.sizes[0]
     }
 }

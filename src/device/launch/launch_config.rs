@@ -1,11 +1,11 @@
 //! The shape of a launch, checked against what the device and the kernel allow.
 
-use super::handle::Device;
-use super::name::DeviceKind;
-use super::protocol::{Launch, LoadedKernel};
-use super::registry;
-use super::stream::Stream;
 use crate::compile::CompiledKernel;
+use crate::device::discover::name::DeviceKind;
+use crate::device::link::handle::Device;
+use crate::device::link::protocol::{Launch, LoadedKernel};
+use crate::device::registry;
+use crate::device::stream::Stream;
 use crate::model::Result;
 
 /// Sizes are as the user gave them: `launch` checks them against the device.
@@ -27,7 +27,7 @@ macro_rules! unsupported {
 }
 
 impl LaunchConfig {
-    pub(super) fn check(&self, device: &Device, kernel: &LoadedKernel) -> Result<Launch> {
+    pub fn check(&self, device: &Device, kernel: &LoadedKernel) -> Result<Launch> {
         let limits = device.properties();
         let threads = self.threads();
         if threads > limits.max_threads_per_block.into() {

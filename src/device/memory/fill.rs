@@ -2,9 +2,9 @@
 
 use super::buffer::Buffer;
 use super::buffer_job::{BufferJob, Operation, word};
-use super::protocol::{Command, Work};
-use super::scope;
-use super::stream::Stream;
+use crate::device::link::protocol::{Command, Work};
+use crate::device::scope;
+use crate::device::stream::Stream;
 use crate::model::element::{ElementType, Number};
 use crate::model::{Result, suggest};
 

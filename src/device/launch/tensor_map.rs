@@ -3,10 +3,10 @@
 
 use serde_bytes::ByteBuf;
 
-use super::TensorMapSpec;
 use super::argument::{Argument, Structure};
-use super::buffer::Buffer;
-use super::protocol::Request;
+use crate::device::TensorMapSpec;
+use crate::device::link::protocol::Request;
+use crate::device::memory::buffer::Buffer;
 use crate::model::Result;
 
 fn require(holds: bool, rule: &str) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::buffer::Buffer;
+use crate::device::memory::buffer::Buffer;
 use crate::model::element::{ElementType, Number};
 use crate::model::{Error, Result, unsigned};
 
@@ -30,7 +30,7 @@ pub enum Argument {
 
 /// One value among the fields. An array is as many as it has elements.
 #[derive(Clone)]
-pub(super) enum Value {
+pub enum Value {
     Number(ElementType, Number),
     Bool(bool),
     Pointer(Argument),
@@ -39,22 +39,22 @@ pub(super) enum Value {
 
 /// A quantity as C has it if every field is aligned as little as it can be, and as much as it
 /// commonly is: an array of two or four numbers as a vector, and a tensor map to 128 bytes.
-pub(super) type BothWays = [usize; 2];
+pub type BothWays = [usize; 2];
 
 #[derive(Clone)]
-pub(super) struct Item {
-    pub(super) value: Value,
+pub struct Item {
+    pub value: Value,
     /// The position of its field in the outermost list, from 1.
-    pub(super) position: usize,
-    pub(super) offsets: BothWays,
+    pub position: usize,
+    pub offsets: BothWays,
 }
 
 /// A struct is made before its kernel is known.
 #[derive(Clone)]
 pub struct Structure {
-    pub(super) items: Rc<[Item]>,
-    pub(super) sizes: BothWays,
-    pub(super) alignments: BothWays,
+    pub items: Rc<[Item]>,
+    pub sizes: BothWays,
+    pub alignments: BothWays,
 }
 
 impl Argument {
@@ -73,7 +73,7 @@ impl Argument {
     }
 
     /// What it holds, if it is a buffer.
-    pub(super) fn element(&self) -> Option<ElementType> {
+    pub fn element(&self) -> Option<ElementType> {
         match self {
             Self::Buffer(buffer) => Some(buffer.element()),
             Self::PlannedBuffer(element) => *element,
@@ -81,11 +81,11 @@ impl Argument {
         }
     }
 
-    pub(super) fn is_zero(&self) -> bool {
+    pub fn is_zero(&self) -> bool {
         matches!(self, Self::LuaInteger(0) | Self::Number(Number::Int(0)))
     }
 
-    pub(super) fn mismatch(&self, wanted: impl std::fmt::Display) -> Error {
+    pub fn mismatch(&self, wanted: impl std::fmt::Display) -> Error {
         error!(Type, "it takes {wanted}, not {}", self.describe())
     }
 

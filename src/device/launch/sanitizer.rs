@@ -3,9 +3,9 @@
 use std::sync::Once;
 
 use super::argument::Argument;
-use super::handle::Device;
-use super::protocol::{Request, Sanitizing};
 use crate::compile::Compilation;
+use crate::device::link::handle::Device;
+use crate::device::link::protocol::{Request, Sanitizing};
 use crate::model::{Kind, Result};
 
 impl Device {
@@ -28,7 +28,7 @@ impl Device {
 }
 
 /// `None`, with a notice, if the compiler cannot instrument a kernel that it can compile.
-pub(super) fn describe(
+pub fn describe(
     name: &str,
     instrumented: &Compilation,
     arguments: &[Argument],

@@ -1,12 +1,12 @@
 //! Values for a `__constant__` or `__device__` variable, held against its type.
 
 use super::argument::Argument;
-use super::buffer::Buffer;
-use super::handle::Device;
 use super::packer::Packer;
 use super::texture;
 use crate::compile::layout::Shape;
 use crate::compile::{CompiledKernel, Parameter, ParameterKind};
+use crate::device::link::handle::Device;
+use crate::device::memory::buffer::Buffer;
 use crate::model::Result;
 use crate::model::element::ElementType;
 

@@ -16,6 +16,6 @@ pub fn set_launch_timeout(timeout: Option<Duration>) {
     LAUNCH_TIMEOUT.set(timeout);
 }
 
-pub(super) fn launch_timeout() -> Option<Duration> {
+pub fn launch_timeout() -> Option<Duration> {
     LAUNCH_TIMEOUT.get()
 }

@@ -1,14 +1,14 @@
 //! Writing values into the bytes of a type whose layout is known.
 
 use super::argument::{Argument, Structure, Value};
-use super::handle::Device;
 use super::structure::MAP_ALIGNMENT;
 use super::texture;
 use crate::compile::layout::{Layout, Member, Shape};
+use crate::device::link::handle::Device;
 use crate::model::element::{ElementType, Number};
 use crate::model::{Error, Result, suggest};
 
-pub(super) struct Packer<'a> {
+pub struct Packer<'a> {
     /// Zeros, until something is put there.
     bytes: Vec<u8>,
     /// Where the buffers must be.
@@ -215,12 +215,7 @@ impl Structure {
 
 impl Value {
     /// As a member that it `suits`, or else as it is.
-    pub(super) fn put(
-        &self,
-        member: Option<&Layout>,
-        packer: &mut Packer<'_>,
-        at: usize,
-    ) -> Result<()> {
+    pub fn put(&self, member: Option<&Layout>, packer: &mut Packer<'_>, at: usize) -> Result<()> {
         match (self, member.map(|layout| (layout, &layout.shape))) {
             (Self::Pointer(to), Some((_, Shape::Pointer(element)))) => {
                 let is_other = |wanted: &_| !to.element().is_some_and(|it| it.is_like(*wanted));

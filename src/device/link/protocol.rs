@@ -9,8 +9,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::properties::Properties;
 use crate::compile::CompiledKernel;
+use crate::device::discover::properties::Properties;
 use crate::model::element::ElementType;
 use crate::model::options::Flush;
 use crate::model::stats::Timer;

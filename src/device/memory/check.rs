@@ -17,8 +17,8 @@ pub enum Reference {
 
 /// A reference as it was before the kernel ran, and how near an answer must come to it.
 pub struct Truth {
-    pub(super) reference: Reference,
-    pub(super) limits: Limits,
+    pub reference: Reference,
+    pub limits: Limits,
     checksum: u64,
 }
 
@@ -62,11 +62,7 @@ impl Reference {
         }
     }
 
-    pub(super) fn job<'a>(
-        &self,
-        target: &'a Buffer,
-        operation: Operation,
-    ) -> Result<BufferJob<'a>> {
+    pub fn job<'a>(&self, target: &'a Buffer, operation: Operation) -> Result<BufferJob<'a>> {
         match self {
             Self::Value(number) => BufferJob::on(target, operation)?.with_literal(*number),
             Self::Buffer(wanted) => BufferJob::on(target, operation)?.reading(wanted),

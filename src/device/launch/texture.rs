@@ -5,7 +5,7 @@ use crate::compile::layout::Shape;
 use crate::compile::{CompiledKernel, Parameter};
 use crate::model::{Error, Result};
 
-pub(super) fn refusal(subject: &str) -> Error {
+pub fn refusal(subject: &str) -> Error {
     error!(
         Type,
         "{subject} takes a texture or surface object, which moonwarp cannot make; give the kernel \
@@ -13,7 +13,7 @@ pub(super) fn refusal(subject: &str) -> Error {
     )
 }
 
-pub(super) fn check(parameter: &Parameter) -> Result<()> {
+pub fn check(parameter: &Parameter) -> Result<()> {
     let Some(layout) = parameter.layout.as_ref().filter(|it| it.has_texture()) else {
         return Ok(());
     };
@@ -25,7 +25,7 @@ pub(super) fn check(parameter: &Parameter) -> Result<()> {
     }
 }
 
-pub(super) fn check_parameters(kernel: &CompiledKernel) -> Result<()> {
+pub fn check_parameters(kernel: &CompiledKernel) -> Result<()> {
     (1..).zip(&kernel.parameters).try_for_each(|(position, parameter)| {
         check(parameter)
             .map_err(|error| error.context(format!("argument {position} ({parameter})")))

@@ -41,7 +41,7 @@ pub fn serve_workers_in_process(serve: fn(UnixStream)) {
     let _ = IN_PROCESS.set(serve);
 }
 
-pub(super) fn is_in_process() -> bool {
+pub fn is_in_process() -> bool {
     IN_PROCESS.get().is_some()
 }
 
@@ -51,14 +51,14 @@ enum Worker {
 }
 
 /// Why a worker is of no further use.
-pub(super) enum Loss {
+pub enum Loss {
     Crash(String),
     Overrun(String, Overrun),
     Deadline,
     Interrupt,
 }
 
-pub(super) struct Link {
+pub struct Link {
     socket: BufReader<UnixStream>,
     outbox: Vec<u8>,
     worker: Worker,

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Mutex;
 
 use super::argument::{Argument, Item, Structure};
-use super::handle::Device;
 use super::packer::Packer;
 use crate::compile::{Parameter, ParameterKind};
+use crate::device::link::handle::Device;
 use crate::model::Result;
 use crate::model::element::Number;
 
