@@ -1,6 +1,6 @@
 //! Axis values and points as Lua sees them.
 
-use mlua::{FromLua, IntoLua, Lua, Table, Value};
+use mlua::{FromLua, IntoLua, Lua, Value};
 
 use super::convert::expected;
 use crate::model::axis::AxisValue;
@@ -28,6 +28,9 @@ impl IntoLua for &AxisValue {
 }
 
 /// A table from each axis's name to its value.
-pub fn point_table(lua: &Lua, point: &Point) -> mlua::Result<Table> {
-    lua.create_table_from(point.0.iter().map(|coordinate| (&*coordinate.name, &coordinate.value)))
+impl IntoLua for &Point {
+    fn into_lua(self, lua: &Lua) -> mlua::Result<Value> {
+        let pairs = self.0.iter().map(|coordinate| (&*coordinate.name, &coordinate.value));
+        lua.create_table_from(pairs).map(Value::Table)
+    }
 }

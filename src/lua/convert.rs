@@ -187,10 +187,10 @@ impl Fields {
     }
 
     /// As `get`, where the value's type alone does not say how to read it.
-    pub fn get_with<T>(
+    pub fn get_with<V: FromLua, T>(
         &self,
         key: &str,
-        read: impl FnOnce(Value) -> mlua::Result<T>,
+        read: impl FnOnce(V) -> mlua::Result<T>,
     ) -> mlua::Result<Option<T>> {
         self.get(key)?.map(read).transpose().map_err(|error| self.in_key(key, error))
     }

@@ -50,7 +50,7 @@ pub fn call<R: FromLuaMulti>(lua: &Lua, function: &Function, args: impl IntoLuaM
     Err(thrown(lua, values.pop_front().unwrap_or_default()))
 }
 
-/// The error for a value that a script threw. It keeps the value, for [`Rethrowing`].
+/// The error for a value that a script threw. It keeps the value, for [`rethrowing`].
 pub fn thrown(lua: &Lua, value: Value) -> Error {
     let mut error = match &value {
         Value::Error(error) => unwrap(error),
@@ -73,17 +73,7 @@ fn describe_thrown(value: &Value) -> String {
         .unwrap_or_else(|| "an error that cannot be shown".into())
 }
 
-/// A Lua function for Rust code that runs a script's functions through [`call`]: what they throw
-/// comes out of it unchanged.
-pub struct Rethrowing<A, R>(pub fn(&Lua, A) -> Result<R>);
-
-impl<A: FromLuaMulti + 'static, R: IntoLuaMulti + 'static> IntoLua for Rethrowing<A, R> {
-    fn into_lua(self, lua: &Lua) -> mlua::Result<Value> {
-        rethrowing(lua, self.0)
-    }
-}
-
-/// As [`Rethrowing`], for the field of a userdata that serves as the method of this name.
+/// As [`rethrowing`], for the field of a userdata that serves as the method of this name.
 pub struct RethrowingMethod<A, R>(pub &'static str, pub fn(&Lua, A) -> Result<R>);
 
 impl<A: FromLuaMulti + 'static, R: IntoLuaMulti + 'static> RethrowingMethod<A, R> {
@@ -100,7 +90,9 @@ impl<A: FromLuaMulti + 'static, R: IntoLuaMulti + 'static> IntoLua for Rethrowin
     }
 }
 
-fn rethrowing<A: FromLuaMulti, R: IntoLuaMulti>(
+/// A Lua function for Rust code that runs a script's functions through [`call`]: what they throw
+/// comes out of it unchanged.
+pub fn rethrowing<A: FromLuaMulti, R: IntoLuaMulti>(
     lua: &Lua,
     body: impl Fn(&Lua, A) -> Result<R> + 'static,
 ) -> mlua::Result<Value> {

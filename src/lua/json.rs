@@ -31,7 +31,8 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
         let bytes = text.as_bytes();
         let json =
             serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
-        from_json(lua, json.map_err(|cause| error!(Value, "this is not JSON: {cause}"))?, &array)
+        let json: Json = json.map_err(|cause| error!(Value, "this is not JSON: {cause}"))?;
+        if json.is_null() { Ok(Value::Nil) } else { from_json(lua, json, &array) }
     };
     let module = lua.create_table_from([
         ("encode", lua.create_function(encode)?),
@@ -119,7 +120,7 @@ fn table_to_json(table: &Table, level: usize) -> mlua::Result<Json> {
 /// A null is nil in an object, and `json.null` in a list, which nil would cut short.
 fn from_json(lua: &Lua, json: Json, array: &Table) -> mlua::Result<Value> {
     Ok(match json {
-        Json::Null => Value::Nil,
+        Json::Null => Value::NULL,
         Json::Bool(value) => Value::Boolean(value),
         Json::Number(number) => number
             .as_i64()
@@ -128,20 +129,16 @@ fn from_json(lua: &Lua, json: Json, array: &Table) -> mlua::Result<Value> {
         Json::Array(items) => {
             let list = lua.create_table_with_capacity(items.len(), 0)?;
             for item in items {
-                list.raw_push(if item.is_null() {
-                    Value::NULL
-                } else {
-                    from_json(lua, item, array)?
-                })?;
+                list.raw_push(from_json(lua, item, array)?)?;
             }
             list.set_metatable(Some(array.clone()))?;
             Value::Table(list)
         }
         Json::Object(object) => {
             let table = lua.create_table_with_capacity(0, object.len())?;
-            object
-                .into_iter()
-                .try_for_each(|(key, value)| table.raw_set(key, from_json(lua, value, array)?))?;
+            for (key, value) in object.into_iter().filter(|(_, value)| !value.is_null()) {
+                table.raw_set(key, from_json(lua, value, array)?)?;
+            }
             Value::Table(table)
         }
     })

@@ -49,14 +49,6 @@ impl Session {
         lua.app_data_ref().expect("the host gives every state a session")
     }
 
-    pub fn starts_plans(&self) -> bool {
-        !self.config.only_lists()
-    }
-
-    pub fn dry_run(&self) -> bool {
-        self.config.dry_run
-    }
-
     pub fn add_source(&self, bytes: &[u8]) {
         self.source.borrow_mut().update(&bytes.len().to_le_bytes()).update(bytes);
     }

@@ -9,7 +9,7 @@ use mlua::{
 };
 
 use super::convert::{Count, Fields, Flag, List, Seconds, expected, object};
-use super::error::{self, Rethrowing, RethrowingMethod};
+use super::error::{self, RethrowingMethod, rethrowing};
 use super::error_text::EMBEDDED;
 use super::{gpu, proc};
 use crate::device;
@@ -31,7 +31,7 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
     let module = lua.create_table()?;
     module.set("now", lua.create_function(|_, ()| Ok(timer::now()))?)?;
     module.set("sleep", lua.create_function(sleep)?)?;
-    module.set("new", Rethrowing(Timer::new))?;
+    module.set("new", rethrowing(lua, Timer::new)?)?;
     Ok(module)
 }
 

@@ -62,22 +62,14 @@ fn add(lua: &Lua, function: Function, own: &[Modifier]) -> mlua::Result<Register
     let position = session.catalog.borrow().benchmarks.len();
     let body = Callback::new(lua, function.clone());
     let mut benchmark = Benchmark::new(format!("bench{}", position + 1), move |state, prepared| {
-        let prepared = prepared
-            .and_then(|values| values.downcast_ref::<MultiValue>())
-            .cloned()
-            .unwrap_or_default();
-        body.call(|_| {
-            Ok((LuaState { state: state.clone(), benchmark: Registered(position) }, prepared))
-        })
-        .map(drop)
+        let prepared = prepared.and_then(|values| values.downcast_ref::<MultiValue>());
+        let state = LuaState { state: state.clone(), benchmark: Registered(position) };
+        body.call((state, prepared.cloned().unwrap_or_default()))
     });
     let mut decorated = decorated(lua, &function)?;
-    decorated
-        .modifiers
-        .iter()
-        .rev()
-        .chain(own)
-        .try_for_each(|modifier| benchmark.apply(modifier.clone()))?;
+    for modifier in decorated.modifiers.iter().rev().chain(own) {
+        benchmark.apply(modifier.clone())?;
+    }
     decorated.is_registered = true;
     session.catalog.borrow_mut().add(benchmark);
     Ok(Registered(position))

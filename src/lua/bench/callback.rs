@@ -1,14 +1,10 @@
 //! Calling a script's functions from Rust that does not know about Lua.
 
-use mlua::Function;
-use mlua::Lua;
-use mlua::MultiValue;
-use mlua::Value;
+use mlua::{FromLuaMulti, Function, IntoLuaMulti, Lua};
 
 use crate::lua::error;
 use crate::model::Result;
 
-/// A script's function, callable from Rust that does not know about Lua.
 #[derive(Clone)]
 pub struct Callback {
     pub lua: mlua::WeakLua,
@@ -20,22 +16,8 @@ impl Callback {
         Self { lua: lua.weak(), function }
     }
 
-    pub fn call<A: mlua::IntoLuaMulti>(
-        &self,
-        args: impl FnOnce(&Lua) -> mlua::Result<A>,
-    ) -> Result<MultiValue> {
-        let lua = self.lua.upgrade();
-        error::call(&lua, &self.function, args(&lua)?)
+    /// As a `bool`, the result is whether Lua takes it for true.
+    pub fn call<R: FromLuaMulti>(&self, args: impl IntoLuaMulti) -> Result<R> {
+        error::call(&self.lua.upgrade(), &self.function, args)
     }
-
-    pub fn is_true_for<A: mlua::IntoLuaMulti>(
-        &self,
-        args: impl FnOnce(&Lua) -> mlua::Result<A>,
-    ) -> Result<bool> {
-        Ok(is_true(self.call(args)?.front()))
-    }
-}
-
-fn is_true(returned: Option<&Value>) -> bool {
-    !matches!(returned, None | Some(Value::Nil | Value::Boolean(false)))
 }

@@ -1,10 +1,6 @@
 //! Modifiers as decorators, which wait on a function until it is registered.
 
-use mlua::Function;
-use mlua::Lua;
-use mlua::Table;
-use mlua::UserData;
-use mlua::Value;
+use mlua::{Function, Lua, Table, UserData, Value};
 
 use crate::lua::convert::expected;
 use crate::lua::session::Session;

@@ -16,7 +16,7 @@ use mlua::{Function, Lua, Table, Value};
 use self::modifier::Builder;
 pub use self::modifier::space_of;
 use super::convert::{List, expected};
-use super::error::Rethrowing;
+use super::error::rethrowing;
 use super::session::Session;
 use crate::model::Result;
 use crate::results::BenchmarkResult;
@@ -25,21 +25,20 @@ use crate::sweep::{Benchmark, local, validate};
 
 pub fn module(lua: &Lua) -> mlua::Result<Table> {
     let (bench, axis, option) = (lua.create_table()?, lua.create_table()?, lua.create_table()?);
-    for builder in modifier::builders() {
-        let Builder { group, names, .. } = &builder;
-        let table = match *group {
+    for Builder { group, names, build, .. } in modifier::builders() {
+        let table = match group {
             "axis" => &axis,
             "option" => &option,
             _ => &bench,
         };
-        let (names, function) = (names.clone(), builder.into_function(lua)?);
+        let function = lua.create_function(move |lua, args| build(lua, args))?;
         names.iter().try_for_each(|name| table.set(name.as_str(), &function))?;
     }
     bench.set("axis", axis)?;
     bench.set("option", option)?;
     bench.set("register", lua.create_function(benchmark::register)?)?;
-    bench.set("run_all_benchmarks", Rethrowing(run_all_benchmarks))?;
-    bench.set("time", Rethrowing(time))?;
+    bench.set("run_all_benchmarks", rethrowing(lua, run_all_benchmarks)?)?;
+    bench.set("time", rethrowing(lua, time)?)?;
     for class in ["State", "Launch", "Benchmark", "CudaStream"] {
         bench.set(class, class_table(lua, class)?)?;
     }

@@ -2,13 +2,10 @@
 
 use std::rc::Rc;
 
-use mlua::{
-    FromLua, Function, Lua, MetaMethod, MultiValue, UserData, UserDataMethods, Value, Variadic,
-};
+use mlua::{FromLua, Lua, MetaMethod, MultiValue, UserData, UserDataMethods, Value, Variadic};
 
 use super::callback::Callback;
 use super::decorator;
-use crate::lua::axis::point_table;
 use crate::lua::convert::{List, expected, object};
 use crate::model::axis::{Axis, AxisKind, AxisValue};
 use crate::model::criterion::{Custom, Judge, Rule};
@@ -17,7 +14,7 @@ use crate::model::options::{OPTIONS, Options};
 use crate::model::space::Space;
 use crate::sweep::{Modifier, Prepared};
 
-pub type Build = Rc<dyn Fn(&Lua, MultiValue) -> mlua::Result<Modifier>>;
+type Build = Rc<dyn Fn(&Lua, MultiValue) -> mlua::Result<Modifier>>;
 
 pub struct Builder {
     /// `axis`, `option`, or empty for `bench` itself.
@@ -25,12 +22,6 @@ pub struct Builder {
     pub names: Vec<String>,
     pub method: Option<String>,
     pub build: Build,
-}
-
-impl Builder {
-    pub fn into_function(self, lua: &Lua) -> mlua::Result<Function> {
-        lua.create_function(move |lua, args| (self.build)(lua, args))
-    }
 }
 
 fn builder<A: mlua::FromLuaMulti>(
@@ -84,19 +75,17 @@ pub fn builders() -> Vec<Builder> {
         builder("", &[], Some("zip_axes"), |_, names| Ok(Modifier::Zip(names_in(names)))),
         builder("", &["where"], Some("where"), |lua, function| {
             let keep = Callback::new(lua, function);
-            Ok(Modifier::Where(Rc::new(move |point| {
-                keep.is_true_for(|lua| point_table(lua, point))
-            })))
+            Ok(Modifier::Where(Rc::new(move |point| keep.call(point))))
         }),
         builder("", &["prepare"], Some("prepare"), |lua, function| {
             let prepare = Callback::new(lua, function);
             Ok(Modifier::Prepare(Rc::new(move |point| {
-                Ok(Rc::new(prepare.call(|lua| point_table(lua, point))?) as Prepared)
+                Ok(Rc::new(prepare.call::<MultiValue>(point)?) as Prepared)
             })))
         }),
         builder("", &["setup"], Some("setup"), |lua, function| {
             let setup = Callback::new(lua, function);
-            Ok(Modifier::Setup(Rc::new(move || setup.call(|_| Ok(())).map(drop))))
+            Ok(Modifier::Setup(Rc::new(move || setup.call(()))))
         }),
         builder("", &["baseline"], Some("baseline"), |_, (axis, value)| {
             Ok(Modifier::Baseline(axis, value))
@@ -159,7 +148,7 @@ fn criterion(lua: &Lua, rule: Value) -> mlua::Result<Modifier> {
         Ok(Box::new(move |samples: &[f64]| {
             samples[listed..].iter().try_for_each(|sample| list.raw_push(*sample))?;
             listed = samples.len();
-            is_enough.is_true_for(|_| Ok(&list))
+            is_enough.call(&list)
         }) as Judge)
     })))))
 }

@@ -4,7 +4,6 @@ use std::rc::Rc;
 
 use mlua::{Lua, Table};
 
-use crate::lua::axis::point_table;
 use crate::lua::convert::to_lua;
 use crate::results::{BenchmarkResult, DeviceNumbers, Rank, Row, Status, Times, summaries};
 
@@ -40,7 +39,7 @@ fn row_table(lua: &Lua, result: &BenchmarkResult, row: &Row) -> mlua::Result<Tab
     let table = row.cold().map_or_else(|| lua.create_table(), |cold| times_table(lua, cold))?;
     table.set("benchmark", result.name.as_str())?;
     table.set("device", row.actual_device().map(|device| device.to_string()))?;
-    table.set("axes", point_table(lua, &row.point)?)?;
+    table.set("axes", &row.point)?;
     table.set("status", row.status.name())?;
     table.set("reason", row.reason.as_deref())?;
     table.set("checked", Some(row.checked).filter(|checked| *checked > 0))?;
@@ -61,14 +60,10 @@ fn row_table(lua: &Lua, result: &BenchmarkResult, row: &Row) -> mlua::Result<Tab
     // The times are fields of their own; the rest go by their columns' names, the user's last.
     let by_name = lua.create_table()?;
     let is_rate = |tag: &str| tag.contains("/bw/") || tag.ends_with("flop_rate");
-    for summary in summaries(row, result.properties_of(row), false)
-        .iter()
-        .filter(|summary| is_rate(&summary.tag))
-    {
-        summary
-            .column
-            .iter()
-            .try_for_each(|(name, _)| by_name.set(name.as_str(), &summary.value))?;
+    for summary in summaries(row, result.properties_of(row), false) {
+        if let Some((name, _)) = summary.column.as_ref().filter(|_| is_rate(&summary.tag)) {
+            by_name.set(name.as_str(), &summary.value)?;
+        }
     }
     row.columns.iter().try_for_each(|column| by_name.set(column.name.as_str(), &column.value))?;
     table.set("summaries", by_name)?;

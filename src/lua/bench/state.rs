@@ -12,7 +12,6 @@ use super::callback::Callback;
 use super::decorator::Registered;
 use super::{exec, modifier};
 use crate::device::{Buffer, Tolerance};
-use crate::lua::axis::point_table;
 use crate::lua::convert::{Count, Fields, List, beside_script, expected, object};
 use crate::lua::error::RethrowingMethod;
 use crate::lua::gpu::numbers;
@@ -57,7 +56,7 @@ impl FromLua for Answer {
             Value::Function(function) => {
                 let is_right = Callback::new(lua, function);
                 Self::Function(Rc::new(move |buffer| {
-                    Ok(match &is_right.call(|_| Ok(buffer.clone()))?.into_vec()[..] {
+                    Ok(match &is_right.call::<MultiValue>(buffer.clone())?.into_vec()[..] {
                         [Value::Boolean(true), ..] => None,
                         [Value::String(why), ..]
                         | [Value::Nil | Value::Boolean(false), Value::String(why), ..] => {
@@ -150,8 +149,8 @@ fn add_axis_methods(registry: &mut UserDataRegistry<LuaState>) {
             },
         );
     }
-    registry.add_field_method_get("axes", |lua, state| point_table(lua, &state.point));
-    registry.add_method("get_axis_values", |lua, state, ()| point_table(lua, &state.point));
+    registry.add_field_method_get("axes", |lua, state| lua.pack(&state.point));
+    registry.add_method("get_axis_values", |lua, state, ()| lua.pack(&state.point));
     registry.add_method("get_axis_values_as_string", |_, state, ()| Ok(state.axis_text()));
     registry.add_method("get_short_description", |_, state, ()| Ok(state.description()));
 }

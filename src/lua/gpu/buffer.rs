@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use mlua::{FromLua, Lua, MetaMethod, Table, UserData, UserDataMethods, Value};
 
-use super::numbers::{self, Seed, Unsigned};
+use super::numbers::{self, Unsigned};
 use crate::device::{self, Buffer, Fill};
 use crate::lua::convert::{Count, Fields, List, beside_script, expected, object};
 use crate::lua::session::Session;
@@ -63,7 +63,7 @@ fn fill_from(
         ElementType::U64 => Ok(options.get(key)?.map(|Unsigned(number)| number)),
         _ => options.get(key),
     };
-    let seed = options.get("seed")?.map(|Seed(seed)| seed);
+    let seed = options.get_with("seed", |seed| numbers::seed(lua, seed))?;
     Ok(fill.with(bound("min")?, bound("max")?, seed)?)
 }
 

@@ -28,19 +28,13 @@ impl FromLua for Definition {
     }
 }
 
-#[derive(Default)]
-struct Defines(BTreeMap<String, String>);
-
-impl FromLua for Defines {
-    fn from_lua(value: Value, _: &Lua) -> mlua::Result<Self> {
-        const SHAPE: &str = "macros by name, as in { BLOCK = 64 }";
-        let table = value.as_table().ok_or_else(|| expected(SHAPE, &value))?;
-        if table.raw_len() > 0 {
-            bail!(Value, "expected {SHAPE}, got a list");
-        }
-        let pairs = table.pairs().map(|pair| pair.map(|(name, Definition(value))| (name, value)));
-        pairs.collect::<mlua::Result<_>>().map(Self)
+fn defines(value: Value) -> mlua::Result<BTreeMap<String, String>> {
+    const SHAPE: &str = "macros by name, as in { BLOCK = 64 }";
+    let table = value.as_table().ok_or_else(|| expected(SHAPE, &value))?;
+    if table.raw_len() > 0 {
+        bail!(Value, "expected {SHAPE}, got a list");
     }
+    table.pairs().map(|pair| pair.map(|(name, Definition(value))| (name, value))).collect()
 }
 
 pub fn new(lua: &Lua, options: Value) -> mlua::Result<Kernel> {
@@ -55,7 +49,7 @@ pub fn new(lua: &Lua, options: Value) -> mlua::Result<Kernel> {
         }
         _ => bail!(Value, "gpu.kernel needs one of 'file' and 'source'"),
     };
-    let Defines(defines) = fields.get("defines")?.unwrap_or_default();
+    let defines = fields.get_with("defines", defines)?.unwrap_or_default();
     let include = fields.get::<List<PathBuf>>("include")?.map_or(Vec::new(), |list| list.0);
     Ok(Kernel::new(KernelSpec {
         name: fields.get("name")?,

@@ -29,18 +29,14 @@ impl FromLua for Unsigned {
     }
 }
 
-/// Any 64 bits will do.
-pub struct Seed(pub u64);
-
-impl FromLua for Seed {
-    fn from_lua(value: Value, lua: &Lua) -> mlua::Result<Self> {
-        let count = match value {
-            Value::Integer(bits) if unsigned::doubt(bits).is_none() => Count(bits.cast_unsigned()),
-            Value::String(digits) => Count::of(unsigned::parse(&digits.to_string_lossy())?)?,
-            other => lua.unpack(other)?,
-        };
-        Ok(Self(count.0))
-    }
+/// A seed, for which any 64 bits will do.
+pub fn seed(lua: &Lua, value: Value) -> mlua::Result<u64> {
+    let count = match value {
+        Value::Integer(bits) if unsigned::doubt(bits).is_none() => Count(bits.cast_unsigned()),
+        Value::String(digits) => Count::of(unsigned::parse(&digits.to_string_lossy())?)?,
+        other => lua.unpack(other)?,
+    };
+    Ok(count.0)
 }
 
 pub fn list(lua: &Lua, element: ElementType, value: Value) -> mlua::Result<Vec<Number>> {

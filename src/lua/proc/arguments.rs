@@ -2,10 +2,7 @@
 
 use std::ffi::OsString;
 
-use mlua::FromLua;
-use mlua::Lua;
-use mlua::Table;
-use mlua::Value;
+use mlua::{FromLua, Lua, Table, Value};
 
 use crate::lua::convert::{Fields, Seconds, expected};
 use crate::model::axis::AxisValue;
@@ -43,19 +40,12 @@ impl FromLua for Span {
 
 /// The `env` key, in order of name.
 pub fn variables<T: FromLua>(fields: &Fields) -> mlua::Result<Vec<(String, T)>> {
-    struct Variables<T>(Vec<(String, T)>);
-
-    impl<T: FromLua> FromLua for Variables<T> {
-        fn from_lua(value: Value, lua: &Lua) -> mlua::Result<Self> {
-            let named = |pair| match pair? {
-                (Value::String(name), value) => Ok((name.to_str()?.to_owned(), value)),
-                (other, _) => Err(expected("a variable's name as each key", &other)),
-            };
-            Table::from_lua(value, lua)?.pairs().map(named).collect::<Result<_, _>>().map(Self)
-        }
-    }
-
-    let mut variables = fields.get("env")?.map_or_else(Vec::new, |Variables(pairs)| pairs);
+    let named = |pair| match pair? {
+        (Value::String(name), value) => Ok((name.to_str()?.to_owned(), value)),
+        (other, _) => Err(expected("a variable's name as each key", &other)),
+    };
+    let read = |table: Table| table.pairs().map(named).collect();
+    let mut variables: Vec<_> = fields.get_with("env", read)?.unwrap_or_default();
     variables.sort_by(|(a, _), (b, _)| a.cmp(b));
     Ok(variables)
 }

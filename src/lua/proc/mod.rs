@@ -11,7 +11,7 @@ pub use process::waiter;
 
 use self::arguments::Word;
 use super::convert::{Count, List};
-use super::error::Rethrowing;
+use super::error::rethrowing;
 use crate::jobs::{holders, pids};
 use crate::model::element::Number;
 
@@ -20,7 +20,7 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
     let module = lua.create_table()?;
     module.set("spawn", lua.create_function(process::spawn)?)?;
     module.set("run", lua.create_function(process::run)?)?;
-    module.set("launch", Rethrowing(plan::launch))?;
+    module.set("launch", rethrowing(lua, plan::launch)?)?;
     module.set("filter_pids", lua.create_function(filter_pids)?)?;
     module.set("terminate_processes", lua.create_function(terminate_processes)?)?;
     module.set("gpu_holders", lua.create_function(gpu_holders)?)?;

@@ -7,7 +7,6 @@ use mlua::{FromLua, Lua, Table, Value};
 
 use super::arguments::{Span, Word, flush_output, variables};
 use crate::jobs::{self, Job, JobRun, Plan, Ready, Template, Variables, Workers};
-use crate::lua::axis::point_table;
 use crate::lua::convert::{Count, Fields, Flag, List, expected};
 use crate::lua::session::Session;
 use crate::lua::{bench, error};
@@ -40,15 +39,17 @@ const JOB_KEYS: &[&str] = &[
 ];
 
 pub fn launch(lua: &Lua, plan: Value) -> Result<(bool, Vec<Table>)> {
-    let plan = read_plan(plan)?;
-    let (starts, dry_run) = (Session::of(lua).starts_plans(), Session::of(lua).dry_run());
+    let plan = read_plan(lua, plan)?;
+    let (only_lists, dry_run) =
+        (Session::of(lua).config.only_lists(), Session::of(lua).config.dry_run);
     flush_output();
-    let outcome = if starts || dry_run { jobs::run(&plan, dry_run) } else { jobs::check(&plan) }?;
+    let outcome =
+        if only_lists && !dry_run { jobs::check(&plan) } else { jobs::run(&plan, dry_run) }?;
     let rows = outcome.rows.into_iter().map(|row| row_table(lua, row));
     Ok((outcome.exit_code == 0, rows.collect::<mlua::Result<_>>()?))
 }
 
-fn read_plan(plan: Value) -> Result<Plan> {
+fn read_plan(lua: &Lua, plan: Value) -> Result<Plan> {
     if plan.as_table().is_some_and(|plan| plan.contains_key("command").unwrap_or(false)) {
         bail!(
             Value,
@@ -57,13 +58,13 @@ fn read_plan(plan: Value) -> Result<Plan> {
     }
     let plan = Fields::with_items("proc.launch", plan, &["max_parallel"])?;
     let jobs = (1..).zip(plan.items()?).map(|(place, job)| {
-        read_job(place, job)
+        read_job(lua, place, job)
             .map_err(|error| Error::from(error).context(format!("proc.launch: item {place}")))
     });
     Ok(Plan { jobs: jobs.collect::<Result<_>>()?, max_parallel: whole(&plan, "max_parallel")? })
 }
 
-fn read_job(place: usize, job: Value) -> mlua::Result<Job> {
+fn read_job(lua: &Lua, place: usize, job: Value) -> mlua::Result<Job> {
     let job = Fields::new("job", job, JOB_KEYS)?;
     let name = job.get("name")?.unwrap_or_else(|| format!("job{place}"));
     let default = Job::new(name, job.require("command")?);
@@ -89,7 +90,7 @@ fn read_job(place: usize, job: Value) -> mlua::Result<Job> {
         master_addr: job.get("master_addr")?,
         master_port: whole(&job, "master_port")?,
         axes: job.get("axes")?.map(bench::space_of).transpose()?.unwrap_or_default(),
-        slurm: job.get("slurm")?.map_or_else(Vec::new, |SbatchOptions(options)| options),
+        slurm: job.get_with("slurm", |table| sbatch_options(lua, table))?.unwrap_or_default(),
         ..default
     })
 }
@@ -121,26 +122,22 @@ impl FromLua for Ready {
     }
 }
 
-/// In order of name.
-struct SbatchOptions(Vec<Template<SbatchOption>>);
-
-impl FromLua for SbatchOptions {
-    fn from_lua(value: Value, lua: &Lua) -> mlua::Result<Self> {
-        let mut options = Vec::new();
-        for pair in Table::from_lua(value, lua)?.pairs() {
-            let (name, value) = match pair? {
-                (Value::String(name), Value::Boolean(is_on)) => (name, SbatchValue::Switch(is_on)),
-                (Value::String(name), value) => {
-                    let Word(word) = Word::from_lua(value, lua)?;
-                    (name, SbatchValue::Text(word.to_string_lossy().into()))
-                }
-                (other, _) => return Err(expected("an option's name as each key", &other)),
-            };
-            options.push(SbatchOption::new(&name.to_str()?, value)?);
-        }
-        options.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(Self(options.into_iter().map(Template::fixed).collect()))
+/// The `slurm` key, in order of name.
+fn sbatch_options(lua: &Lua, table: Table) -> mlua::Result<Vec<Template<SbatchOption>>> {
+    let mut options = Vec::new();
+    for pair in table.pairs() {
+        let (name, value) = match pair? {
+            (Value::String(name), Value::Boolean(is_on)) => (name, SbatchValue::Switch(is_on)),
+            (Value::String(name), value) => {
+                let Word(word) = Word::from_lua(value, lua)?;
+                (name, SbatchValue::Text(word.to_string_lossy().into()))
+            }
+            (other, _) => return Err(expected("an option's name as each key", &other)),
+        };
+        options.push(SbatchOption::new(&name.to_str()?, value)?);
     }
+    options.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(options.into_iter().map(Template::fixed).collect())
 }
 
 /// What a job's key may hold, or a function of the worker's variables may return.
@@ -176,7 +173,7 @@ impl<T: PerWorker> FromLua for Template<T> {
         let Value::Function(function) = value else { return T::read(value, lua).map(Self::fixed) };
         let lua = lua.clone();
         Ok(Self::new(move |variables| {
-            let worker = point_table(&lua, variables.point)?;
+            let worker: Table = lua.convert(variables.point)?;
             for (name, number) in Variables::NAMES.into_iter().zip(variables.numbers()) {
                 worker.set(name, number)?;
             }
@@ -189,7 +186,7 @@ impl<T: PerWorker> FromLua for Template<T> {
 fn row_table(lua: &Lua, row: JobRun) -> mlua::Result<Table> {
     let table = lua.create_table()?;
     table.set("name", row.job)?;
-    table.set("axes", point_table(lua, &row.point)?)?;
+    table.set("axes", &row.point)?;
     table.set("status", row.status.name())?;
     table.set("code", row.code)?;
     table.set("reason", row.reason)?;

@@ -87,14 +87,7 @@ impl Printer<'_> {
         self.budget = self.budget.saturating_sub(1);
         match value {
             Value::String(text) => quoted(&text.as_bytes()),
-            Value::Number(_) => self
-                .prompt
-                .host
-                .lua
-                .coerce_string(value.clone())
-                .ok()
-                .flatten()
-                .map_or_else(String::new, |text| text.to_string_lossy()),
+            Value::Number(_) => self.prompt.host.lua.unpack(value.clone()).unwrap_or_default(),
             Value::Error(_) => error::thrown(&self.prompt.host.lua, value.clone()).to_string(),
             Value::Function(function) => self.function(function, value),
             Value::Table(table) => self.own_text(value).unwrap_or_else(|| self.table(table)),
@@ -141,16 +134,11 @@ impl Printer<'_> {
         if let Ok(device) = object.borrow::<Device>() {
             return with_properties(&device);
         }
-        let text = match help::entry_of(&self.prompt.host.lua, value).map(|class| class.name) {
-            Some("Timer") => self.timer(object, value),
-            Some("Process") => process(object),
-            _ => {
-                return self
-                    .own_text(value)
-                    .unwrap_or_else(|| value.to_string().unwrap_or_else(unshown));
-            }
-        };
-        text.unwrap_or_else(unshown)
+        match help::entry_of(&self.prompt.host.lua, value).map(|class| class.name) {
+            Some("Timer") => self.timer(object, value).unwrap_or_else(unshown),
+            Some("Process") => process(object).unwrap_or_else(unshown),
+            _ => self.own_text(value).unwrap_or_else(|| value.to_string().unwrap_or_else(unshown)),
+        }
     }
 
     /// Its clock may be the user's own function.
