@@ -47,7 +47,8 @@ pub struct Console {
     /// By stream, or only the first if both streams lead to the same place.
     open: [Option<OpenLine>; 2],
     is_one_place: bool,
-    is_hurried: bool,
+    /// Once this is set, output is dropped if nobody reads it.
+    pub is_hurried: bool,
 }
 
 impl Console {
@@ -68,15 +69,6 @@ impl Console {
     /// Whether the stream is a pipe whose reader has gone.
     pub fn is_closed(&self, stream: Stream) -> bool {
         self.sinks[stream as usize].error == Some(Errno::EPIPE)
-    }
-
-    /// From now on, output is dropped if nobody reads it.
-    pub fn hurry(&mut self) {
-        self.is_hurried = true;
-    }
-
-    pub fn is_hurried(&self) -> bool {
-        self.is_hurried
     }
 
     /// Writes `parts` in turn. If they do not end their last line, the speaker may go on with it.

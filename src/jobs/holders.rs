@@ -75,14 +75,18 @@ pub fn find() -> Result<Vec<Holder>> {
     Ok(holders.collect())
 }
 
+/// Only likely names are looked up, since that can hang on a network file system.
+fn is_likely(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"nvidia"))
+}
+
 fn device_files(folder: &Path) -> Result<Files> {
     let entries = std::fs::read_dir(folder)
         .map_err(|cause| Error::io(format!("list {}", folder.display()), cause).bad_input())?;
-    let named =
-        entries.flatten().filter(|file| file.file_name().as_encoded_bytes().starts_with(b"nvidia"));
-    let identified = named.filter_map(|file| {
-        let found = file.path().metadata().ok().filter(|found| !found.is_dir())?;
-        Some((Identity::of(&found), file.path()))
+    let named = entries.flatten().map(|file| file.path()).filter(|path| is_likely(path));
+    let identified = named.filter_map(|path| {
+        let found = path.metadata().ok().filter(|found| !found.is_dir())?;
+        Some((Identity::of(&found), path))
     });
     Ok(identified.collect())
 }
@@ -128,10 +132,6 @@ fn inspect(process: &Process, files: &Files, listed: Usage) -> Option<Holder> {
 
 /// None if we may not look.
 fn held_files(process: &Process, files: &Files) -> Option<BTreeSet<PathBuf>> {
-    // Only likely names are looked up, since that can hang on a network file system.
-    let is_likely = |path: &Path| {
-        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"nvidia"))
-    };
     // A process whose main thread has ended shows no files of its own, but its other threads do.
     let thread = match process.is_alive() {
         true => process.pid,

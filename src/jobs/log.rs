@@ -89,7 +89,7 @@ impl Log {
             // With no file to fill, the worker gets the SIGPIPE that it would get without us.
             // But Ctrl-C ends a `tee` too, and that must not cut the worker's grace period short.
             let is_unread = console.is_closed(self.speaker.stream) && self.file.is_none();
-            if is_unread && !console.is_hurried() {
+            if is_unread && !console.is_hurried {
                 self.pipe = None;
             }
         }

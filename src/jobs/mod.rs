@@ -2,7 +2,6 @@
 
 mod attempt;
 mod console;
-
 mod environment;
 mod gpus;
 pub mod holders;
@@ -67,7 +66,7 @@ pub fn run(plan: &Plan, dry_run: bool) -> Result<Outcome> {
 pub fn check(plan: &Plan) -> Result<Outcome> {
     let checked = validate::check(plan).map_err(Error::bad_input)?;
     let runs = plan.jobs.iter().zip(checked).flat_map(|(job, checked)| {
-        checked.points.into_iter().map(|point| JobRun::new(job, point, Status::Planned))
+        checked.points.into_iter().map(|point| JobRun::planned(job, point))
     });
     Ok(Outcome { rows: runs.collect(), exit_code: 0 })
 }

@@ -18,9 +18,10 @@ pub struct Outcome {
     pub exit_code: u8,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Status {
     /// Not started, as in a dry run.
+    #[default]
     Planned,
     Ok,
     Failed,
@@ -40,7 +41,7 @@ impl Status {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct JobRun {
     pub job: String,
     pub point: Point,
@@ -58,20 +59,8 @@ pub struct JobRun {
 }
 
 impl JobRun {
-    pub(super) fn new(job: &Job, point: Point, status: Status) -> Self {
-        Self {
-            job: job.name.clone(),
-            point,
-            status,
-            code: None,
-            reason: None,
-            rank: None,
-            signal: None,
-            stderr: Vec::new(),
-            attempts: 0,
-            elapsed: 0.0,
-            gpus: Vec::new(),
-        }
+    pub(super) fn planned(job: &Job, point: Point) -> Self {
+        Self { job: job.name.clone(), point, ..Self::default() }
     }
 
     pub(super) fn fail(&mut self, code: u8, reason: impl ToString) {

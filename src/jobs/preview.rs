@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::io::Write;
 
 use super::environment::Run;
-use super::outcome::{JobRun, Outcome, Status, run_name};
+use super::outcome::{JobRun, Outcome, run_name};
 use super::schedule::Schedule;
 use crate::child::Program;
 use crate::model::Result;
@@ -35,7 +35,7 @@ pub fn print(mut schedule: Schedule<'_>) -> Result<Outcome> {
             return Ok(schedule.into_outcome());
         }
         for run in ending {
-            let row = JobRun::new(run.job, run.point.clone(), Status::Planned);
+            let row = JobRun::planned(run.job, run.point.clone());
             schedule.finish(run, row);
         }
     }

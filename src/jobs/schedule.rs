@@ -60,7 +60,7 @@ impl<'a> Schedule<'a> {
         let (mut jobs, mut rows) = (Vec::new(), Vec::new());
         for (job, Checked { after, points }) in plan.jobs.iter().zip(checked) {
             let own = rows.len()..rows.len() + points.len();
-            rows.extend(points.into_iter().map(|point| JobRun::new(job, point, Status::Planned)));
+            rows.extend(points.into_iter().map(|point| JobRun::planned(job, point)));
             jobs.push(Entry {
                 job,
                 after,

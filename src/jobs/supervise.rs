@@ -225,7 +225,7 @@ impl<'a> Supervisor<'a> {
         for live in self.live.values() {
             live.attempt.group.stop(live.run.job.grace);
         }
-        self.console.hurry();
+        self.console.is_hurried = true;
         self.console.flush(Stream::Out);
         if signal == Some(Signal::SIGINT) && !self.live.is_empty() {
             self.console.notice("stopping the workers; Ctrl-C again kills them");
@@ -258,6 +258,7 @@ fn row_for(run: &Run<'_>, since: Instant) -> JobRun {
         attempts: run.attempt + 1,
         elapsed: since.elapsed().as_secs_f64(),
         gpus: run.gpus.iter().map(|gpu| gpu.entry.clone()).collect(),
-        ..JobRun::new(run.job, run.point.clone(), Status::Failed)
+        status: Status::Failed,
+        ..JobRun::planned(run.job, run.point.clone())
     }
 }

@@ -14,13 +14,7 @@ use crate::lua::tokens::{Kind, tokens};
 const INDENT: &str = "  ";
 
 pub struct Assistant<'a> {
-    prompt: &'a Prompt<'a>,
-}
-
-impl<'a> Assistant<'a> {
-    pub fn new(prompt: &'a Prompt<'a>) -> Self {
-        Self { prompt }
-    }
+    pub prompt: &'a Prompt<'a>,
 }
 
 impl Helper for Assistant<'_> {}

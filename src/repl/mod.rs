@@ -32,9 +32,11 @@ pub fn main(host: &Host, scripts: &[Script], args: &[OsString]) -> Result<u8> {
     }
     if is_at_terminal {
         repl.mention_waiting_benchmarks();
-        repl.run_all(terminal::Terminal::open(prompt)?)?;
+        let mut terminal = terminal::Terminal::open(prompt)?;
+        repl.run_all(|| terminal.read())?;
     } else {
-        repl.run_all(piped::Piped::new(prompt))?;
+        let mut lines_read = 0;
+        repl.run_all(|| piped::read(prompt, &mut lines_read))?;
         repl.mention_waiting_benchmarks();
     }
     repl.settle(prompt.close_variables(), None)?;
@@ -44,9 +46,8 @@ pub fn main(host: &Host, scripts: &[Script], args: &[OsString]) -> Result<u8> {
 }
 
 impl Repl<'_> {
-    fn run_all(&mut self, inputs: impl Iterator<Item = Result<Input>>) -> Result<()> {
-        for input in inputs {
-            let Input { text, line } = input?;
+    fn run_all(&mut self, mut read: impl FnMut() -> Result<Option<Input>>) -> Result<()> {
+        while let Some(Input { text, line }) = read()? {
             if self.asks_to_leave(&text) {
                 break;
             }

@@ -9,41 +9,22 @@ use crate::model::Result;
 /// done only where its blocks and brackets seem closed, and whenever its length has doubled.
 const LONG_INPUT: usize = 256;
 
-pub struct Piped<'a> {
-    prompt: &'a Prompt<'a>,
-    lines_read: usize,
-}
-
-impl<'a> Piped<'a> {
-    pub fn new(prompt: &'a Prompt<'a>) -> Self {
-        Self { prompt, lines_read: 0 }
-    }
-
-    /// What is unfinished at the end is an input too, so that its error is shown.
-    fn read(&mut self) -> Result<Option<Input>> {
-        let mut input = Input { text: Vec::new(), line: self.lines_read + 1 };
-        let mut nesting = Nesting::default();
-        for length in 1.. {
-            let Some(line) = self.prompt.read_line()? else { break };
-            let line = if self.lines_read == 0 { first_line(&line) } else { &line };
-            self.lines_read += 1;
-            input.text.extend(line);
-            nesting.follow(line);
-            let may_end = length < LONG_INPUT || !nesting.is_open() || length.is_power_of_two();
-            if may_end && !self.prompt.is_unfinished(&input.text) {
-                break;
-            }
+/// What is unfinished at the end is an input too, so that its error is shown.
+pub fn read(prompt: &Prompt<'_>, lines_read: &mut usize) -> Result<Option<Input>> {
+    let mut input = Input { text: Vec::new(), line: *lines_read + 1 };
+    let mut nesting = Nesting::default();
+    for length in 1.. {
+        let Some(line) = prompt.read_line()? else { break };
+        let line = if *lines_read == 0 { first_line(&line) } else { &line };
+        *lines_read += 1;
+        input.text.extend(line);
+        nesting.follow(line);
+        let may_end = length < LONG_INPUT || !nesting.is_open() || length.is_power_of_two();
+        if may_end && !prompt.is_unfinished(&input.text) {
+            break;
         }
-        Ok((self.lines_read >= input.line).then_some(input))
     }
-}
-
-impl Iterator for Piped<'_> {
-    type Item = Result<Input>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.read().transpose()
-    }
+    Ok((*lines_read >= input.line).then_some(input))
 }
 
 /// What the lines so far have left open.

@@ -40,7 +40,7 @@ impl<'a> Terminal<'a> {
             // Under `moonwarp | tee log`, the editing stays on the terminal.
             .behavior(if stdout().is_terminal() { Behavior::Stdio } else { Behavior::PreferTerm });
         let mut editor = rustyline::Editor::with_config(config.build()).map_err(unreadable)?;
-        editor.set_helper(Some(Assistant::new(prompt)));
+        editor.set_helper(Some(Assistant { prompt }));
         // Without its file, history still lasts for the session.
         let history = history_file();
         let _ = history.as_ref().map(|file| editor.load_history(file));
@@ -51,7 +51,7 @@ impl<'a> Terminal<'a> {
         Ok(Self { editor, history })
     }
 
-    fn read(&mut self) -> Result<Option<Input>> {
+    pub fn read(&mut self) -> Result<Option<Input>> {
         self.leave_an_unfinished_line()?;
         let text = loop {
             // rustyline sets the terminal's mode right after its Ctrl-Z, so that cannot be put off.
@@ -78,14 +78,6 @@ impl<'a> Terminal<'a> {
         let size = self.editor.dimensions().filter(|_| stdout().is_terminal());
         let Some((columns, _)) = size else { return Ok(()) };
         os::print(|out| write!(out, "{}\r", " ".repeat(columns.into())))
-    }
-}
-
-impl Iterator for Terminal<'_> {
-    type Item = Result<Input>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.read().transpose()
     }
 }
 

@@ -39,6 +39,7 @@ struct Mark {
     time: Reading,
 }
 
+#[derive(Default)]
 pub struct Training {
     pub totals: Totals,
     example_type: String,
@@ -50,14 +51,7 @@ pub struct Training {
 
 impl Training {
     pub fn new(example_type: String, warmup: u64) -> Self {
-        Self {
-            totals: Totals::default(),
-            example_type,
-            warmup_left: warmup,
-            schedule: None,
-            last_tick: Mark::default(),
-            warmup_end: Mark::default(),
-        }
+        Self { example_type, warmup_left: warmup, ..Self::default() }
     }
 
     pub fn inform(&mut self, schedule: Schedule) {

@@ -3,7 +3,7 @@
 use std::os::unix::process::CommandExt;
 
 use super::script::own_path;
-use super::{srun, token};
+use super::srun;
 use crate::model::{Error, Result};
 
 /// From here on, step ids stand for the batch script and for salloc's shell.
@@ -70,7 +70,7 @@ impl Allocation {
     pub fn start_on_each(nodes: usize) -> Result<u8> {
         let mut command = srun::command(nodes);
         command.arg(own_path()?).args(std::env::args_os().skip(1));
-        command.env(token::TOKEN, token::new_token()?);
+        command.env(srun::TOKEN, srun::new_token()?);
         Err(Error::io("start srun; --nnodes 1 runs the job on this node alone", command.exec()))
     }
 }

@@ -10,7 +10,6 @@ mod rendezvous;
 mod script;
 mod srun;
 mod submit;
-mod token;
 
 pub use allocation::Allocation;
 pub use launch::use_commands_in;

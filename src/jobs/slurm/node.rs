@@ -101,7 +101,7 @@ fn attempt_here(plan: &Plan, point: &Point) -> Result<JobRun> {
 }
 
 fn failed(plan: &Plan, point: &Point, code: u8, reason: impl ToString) -> JobRun {
-    let mut row = JobRun::new(&plan.jobs[0], point.clone(), Status::Failed);
+    let mut row = JobRun::planned(&plan.jobs[0], point.clone());
     row.fail(code, reason);
     row
 }

@@ -9,7 +9,7 @@ use std::process::Command;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::script::Batch;
-use super::token;
+use super::srun;
 use crate::child;
 use crate::model::{Error, Kind, Result, exit};
 use crate::os::{interrupt, output_file};
@@ -195,7 +195,7 @@ pub fn still_queued(ids: HashSet<&str>) -> Vec<String> {
 
 fn sbatch(batch: &Batch, script: &Path) -> Result<String> {
     let mut command = tool("sbatch", batch.users_flags());
-    command.arg("--parsable").arg(script).env(token::TOKEN, token::new_token()?);
+    command.arg("--parsable").arg(script).env(srun::TOKEN, srun::new_token()?);
     let printed = ask(command)
         .map_err(|error| error.context(format!("Slurm did not take {}", script.display())))?;
     // A site's wrapper may print more, and a federation adds `;cluster`.

@@ -3,6 +3,7 @@
 //! The first node greets each connection with proof that it knows the job's secret. A node answers
 //! only such a greeting, with its own proof. Once all have arrived, the port is closed.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
 use std::os::fd::AsRawFd;
@@ -14,7 +15,7 @@ use std::time::{Duration, Instant};
 use nix::sys::socket::{Shutdown, shutdown};
 
 use super::allocation::NodeRank;
-use super::token::TOKEN;
+use super::srun::TOKEN;
 use crate::model::{Error, Result};
 use crate::os::interrupt;
 
@@ -75,17 +76,15 @@ impl Listener {
         let (listener, (sender, arrivals)) = (Arc::new(self), mpsc::channel());
         let shared = listener.clone();
         thread::spawn(move || shared.accept_each(&sender));
-        let mut nodes: Vec<Option<Node>> = (0..listener.place.nodes).map(|_| None).collect();
-        let mut missing = nodes.len();
-        while missing > 0 {
+        let mut nodes = BTreeMap::new();
+        while nodes.len() < listener.place.nodes {
             let (rank, node) = arrivals.recv().ok()?;
-            if let Some(seat @ None) = nodes.get_mut(rank) {
-                *seat = Some(node);
-                missing -= 1;
+            if rank < listener.place.nodes {
+                nodes.entry(rank).or_insert(node);
             }
         }
         let _ = shutdown(listener.socket.as_raw_fd(), Shutdown::Both);
-        nodes.into_iter().collect()
+        Some(nodes.into_values().collect())
     }
 
     /// Each connection has a thread, so that one which says nothing holds up no other.

@@ -1,7 +1,7 @@
 //! Batch scripts. Whatever a user wrote stays one word of one line.
 
 use std::ffi::{OsStr, OsString};
-use std::fmt::{self, Display, Write};
+use std::fmt::{self, Display};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -140,13 +140,7 @@ pub fn quote(word: impl AsRef<OsStr>) -> String {
         Some(text) if !text.contains(char::is_control) => {
             format!("'{}'", text.replace('\'', r"'\''"))
         }
-        _ => {
-            let mut quoted = String::from("$'");
-            for byte in word.as_ref().as_bytes() {
-                let _ = write!(quoted, "{}", byte.escape_ascii());
-            }
-            quoted + "'"
-        }
+        _ => format!("$'{}'", word.as_ref().as_bytes().escape_ascii()),
     }
 }
 

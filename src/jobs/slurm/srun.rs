@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::process::Command;
 
+use crate::model::{Error, Result};
+
 /// With any of these, srun gives a task only its share of the CPUs and ignores or refuses `--whole`.
 /// sbatch and salloc export them, and from Slurm 23.11 on srun reads the first two.
 const TASK_LIMITS: [&str; 5] = [
@@ -16,6 +18,14 @@ const TASK_LIMITS: [&str; 5] = [
 /// Before a limit's name while it passes srun, which keeps `SLURM_` variables even under
 /// `--export=NONE`.
 const SET_ASIDE: &str = "SLURM_MOONWARP_";
+
+/// The secret that a job's nodes share. Its name, too, gets it past `--export=NONE`.
+pub const TOKEN: &str = "SLURM_MOONWARP_TOKEN";
+
+pub fn new_token() -> Result<String> {
+    let uuid = std::fs::read_to_string("/proc/sys/kernel/random/uuid");
+    uuid.map(|uuid| uuid.trim().into()).map_err(|cause| Error::io("make a random token", cause))
+}
 
 pub fn words(nodes: usize) -> Vec<OsString> {
     let words = format!(

@@ -35,7 +35,8 @@ pub fn submit(
 ) -> Result<Outcome> {
     let launches = plan.jobs.iter().zip(checked).map(|(job, checked)| {
         let launches = checked.points.iter().map(|point| NodeLaunch::new(job, point));
-        check(job).and_then(|()| launches.collect()).map_err(|error| job.blame(error))
+        let checked = check(job).map_err(Error::bad_input);
+        checked.and_then(|()| launches.collect()).map_err(|error| job.blame(error))
     });
     let launches: Vec<Vec<NodeLaunch<'_>>> = launches.collect::<Result<_>>()?;
     let mut queue = Queue::new(dry_run)?;
@@ -58,8 +59,7 @@ pub fn submit(
             let id = submit(order.of_next(place)).map_err(|error| job.blame(error))?;
             order.add(place, &id);
             let prefix = if has_several { format!("[{name}] ") } else { String::new() };
-            let (row, relay) =
-                (JobRun::new(job, point.clone(), Status::Planned), Relay::new(&stem, prefix));
+            let (row, relay) = (JobRun::planned(job, point.clone()), Relay::new(&stem, prefix));
             runs.push(Submitted { place, id, row, relay, state: None, has_ended: false });
         }
     }
@@ -77,17 +77,15 @@ pub fn submit(
 }
 
 fn check(job: &Job) -> Result<()> {
-    let error = if job.ready.is_some() {
-        error!(
+    if job.ready.is_some() {
+        bail!(
             Value,
             "Slurm cannot wait for a server to be 'ready'; run the plan inside one allocation"
-        )
+        );
     } else if job.node_rank.is_some() || job.master_addr.is_some() {
-        error!(Value, "Slurm chooses the nodes, so leave out 'node_rank' and 'master_addr'")
-    } else {
-        return launch::workers(job).map(drop).map_err(Error::bad_input);
-    };
-    Err(error.bad_input())
+        bail!(Value, "Slurm chooses the nodes, so leave out 'node_rank' and 'master_addr'");
+    }
+    launch::workers(job).map(drop)
 }
 
 fn batch(job: &Job, name: &str, launch: &NodeLaunch<'_>, stem: &Path) -> Result<Batch> {
