@@ -112,9 +112,8 @@ fn start(spec: &KernelSpec, target: Target, arch: Option<&str>) -> Result<Compil
 /// So that the rows of one kernel's variants can be told apart.
 fn named_with_defines(kernel: &CompiledKernel, spec: &KernelSpec) -> Arc<CompiledKernel> {
     let defines = spec.defines.iter().map(|(name, value)| format!(" -D{name}={value}"));
-    let name = kernel.name.clone() + &defines.collect::<String>();
     let mut named = kernel.clone();
-    named.name = name;
+    named.name.extend(defines);
     Arc::new(named)
 }
 

@@ -2,6 +2,7 @@
 
 use crate::compile::{Target, tools};
 use crate::device::{self, Properties, driver};
+use crate::model::grouping::grouped;
 use crate::model::{Result, exit};
 use crate::os;
 use crate::report::markdown;
@@ -56,20 +57,16 @@ fn findings(
     driver_version: Option<u32>,
     tool: fn(Option<Target>) -> Result<String>,
 ) -> Vec<Result<String>> {
-    let mut groups: Vec<(Result<String, String>, Vec<String>)> = Vec::new();
-    for gpu in gpus {
+    let groups = grouped(gpus, |gpu| {
         let target = Target::Cuda { major: gpu.major, minor: gpu.minor, driver_version };
-        let (finding, id) = (tool(Some(target)).map_err(|it| it.message), gpu.id().to_string());
-        match groups.iter_mut().find(|(known, _)| *known == finding) {
-            Some((_, ids)) => ids.push(id),
-            None => groups.push((finding, vec![id])),
-        }
-    }
+        tool(Some(target)).map_err(|it| it.message)
+    });
     if groups.is_empty() {
         return vec![tool(None)];
     }
     let differ = groups.len() > 1;
-    let named = groups.into_iter().map(|(finding, ids)| {
+    let named = groups.into_iter().map(|(finding, gpus)| {
+        let ids = Vec::from_iter(gpus.iter().map(|gpu| gpu.id().to_string()));
         let prefix = if differ { format!("for {}: ", ids.join(", ")) } else { String::new() };
         finding
             .map(|text| format!("{prefix}{text}"))

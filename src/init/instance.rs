@@ -3,8 +3,7 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use super::source::Code;
-use super::source::{Definition, Evaluator, LaunchSite, TemplateArguments};
+use super::source::{Code, Definition, Evaluator, LaunchSite, TemplateArguments};
 use crate::compile::{self, Compilation, DEFAULT_ARCH, KernelName, KernelSpec, Parameter, Target};
 use crate::model::{Error, Kind, Result};
 use crate::os::interrupt;
@@ -60,17 +59,17 @@ pub fn compile_all<'a>(
     candidates.iter().for_each(|each| drop(compiler.start(&each[0].name)));
     let mut instances = Vec::new();
     for candidates in candidates {
-        let mut first_failure = None;
-        let mut compiled = None;
+        // The first that compiles, or else the first.
+        let mut chosen = None;
         for mut candidate in candidates {
             compiler.build(&mut candidate)?;
             if !matches!(candidate.build, Build::Failed(_)) {
-                compiled = Some(candidate);
+                chosen = Some(candidate);
                 break;
             }
-            first_failure.get_or_insert(candidate);
+            chosen.get_or_insert(candidate);
         }
-        let Some(instance) = compiled.or(first_failure) else { continue };
+        let Some(instance) = chosen else { continue };
         let is_unfinished_template =
             instance.definition.is_found() && !instance.template_arguments.values.is_empty();
         match &instance.build {

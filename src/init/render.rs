@@ -6,6 +6,7 @@ use super::formula::Formula;
 use super::plan::{Argument, Buffer, Extent, Geometry, Plan, Status};
 use crate::compile::{CudaCompiler, KernelSpec};
 use crate::lua::tokens::is_name;
+use crate::model::text::printable;
 
 const CAUTION: &str = "Check each line that is marked as a guess. A launch that runs may still not be the one you mean.";
 /// How much is quoted of a compiler's complaint, which `moonwarp check` gives in full.
@@ -26,9 +27,7 @@ fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
 impl Language {
     fn comment(self, text: &str) -> String {
         let mark = if self == Toml { "#" } else { "--" };
-        let line = |line: &str| {
-            format!("{mark} {}", line.replace(char::is_control, " ")).trim_end().to_owned() + "\n"
-        };
+        let line = |line| format!("{mark} {}", printable(line)).trim_end().to_owned() + "\n";
         text.lines().map(line).collect()
     }
 
@@ -113,19 +112,12 @@ impl Language {
         };
         let defines = spec.defines.iter().map(|(name, value)| (name, define(value)));
         let compiler = |it| CudaCompiler::NAMES[usize::from(it == CudaCompiler::Nvcc)];
+        let any = |items: Vec<String>| (!items.is_empty()).then(|| self.list(items));
         let keys = [
             ("file", Some(path(file))),
             ("defines", (!spec.defines.is_empty()).then(|| self.table(defines))),
-            (
-                "include",
-                (!spec.include.is_empty())
-                    .then(|| self.list(spec.include.iter().map(|it| path(it)))),
-            ),
-            (
-                "flags",
-                (!spec.flags.is_empty())
-                    .then(|| self.list(spec.flags.iter().map(|it| self.text(it)))),
-            ),
+            ("include", any(spec.include.iter().map(|it| path(it)).collect())),
+            ("flags", any(spec.flags.iter().map(|it| self.text(it)).collect())),
             ("prelude", spec.prelude.as_deref().map(|prelude| self.quoted(prelude))),
             ("arch", spec.arch.as_deref().map(|arch| self.text(arch))),
             ("compiler", spec.compiler.map(|it| self.quoted(compiler(it)))),

@@ -13,54 +13,54 @@ pub const DEFAULT_MAX_ERROR: f64 = 0.005;
 const EMULATED_BUDGET: f64 = 0.1;
 
 const fn parameter(
+    criterion: &'static str,
     name: &'static str,
     unit: Unit,
     default: f64,
     help: &'static str,
-) -> Declaration {
-    Declaration { name, unit, default: OptionValue::Number(default), help }
+) -> (&'static str, Declaration) {
+    (criterion, Declaration { name, unit, default: OptionValue::Number(default), help })
 }
 
 /// Each parameter, with the criterion that it belongs to.
 pub const PARAMETERS: [(&str, Declaration); 7] = [
-    (
+    parameter(
         "precision",
-        parameter(
-            "max-error",
-            Unit::Share,
-            DEFAULT_MAX_ERROR,
-            "Stop when the 95% interval is within this share of the time",
-        ),
+        "max-error",
+        Unit::Share,
+        DEFAULT_MAX_ERROR,
+        "Stop when the 95% interval is within this share of the time",
     ),
-    ("precision", parameter("max-time", Unit::Time, 1.0, "Stop after sampling for this long")),
-    ("stdrel", parameter("min-time", Unit::Delay, 0.5, "Go on until the samples add up to this")),
-    (
+    parameter("precision", "max-time", Unit::Time, 1.0, "Stop after sampling for this long"),
+    parameter("stdrel", "min-time", Unit::Delay, 0.5, "Go on until the samples add up to this"),
+    parameter(
         "stdrel",
-        parameter(
-            "max-noise",
-            Unit::Share,
-            0.005,
-            "Stop when the relative deviation is below this",
-        ),
+        "max-noise",
+        Unit::Share,
+        0.005,
+        "Stop when the relative deviation is below this",
     ),
-    (
+    parameter(
         "entropy",
-        parameter(
-            "max-angle",
-            Unit::Number,
-            0.048,
-            "Stop when the entropy rises at no more than this many degrees",
-        ),
+        "max-angle",
+        Unit::Number,
+        0.048,
+        "Stop when the entropy rises at no more than this many degrees",
     ),
-    (
+    parameter(
         "entropy",
-        parameter("min-r2", Unit::Number, 0.36, "The least R² of the line through the entropy"),
+        "min-r2",
+        Unit::Number,
+        0.36,
+        "The least R² of the line through the entropy",
     ),
-    (
-        "sample-count",
-        parameter("target-samples", Unit::Count, 100.0, "Stop after this many samples"),
-    ),
+    parameter("sample-count", "target-samples", Unit::Count, 100.0, "Stop after this many samples"),
 ];
+
+/// The position in `PARAMETERS` of a name, which may have `_` for `-`.
+pub fn position_of(name: &str) -> Option<usize> {
+    PARAMETERS.iter().position(|(_, known)| known.name == name.replace('_', "-"))
+}
 
 /// Given the samples so far, says whether they are enough.
 pub type Judge = Box<dyn FnMut(&[f64]) -> Result<bool>>;
@@ -115,13 +115,6 @@ impl Rule {
         let known = NAMES.into_iter().find(|known| *known == name);
         known.map(Self::Named).ok_or_else(|| suggest::unknown("stopping criterion", name, NAMES))
     }
-
-    fn name(&self) -> &'static str {
-        match self {
-            Self::Named(name) => name,
-            Self::Custom(_) => "custom",
-        }
-    }
 }
 
 /// One layer's say on the criterion.
@@ -145,7 +138,7 @@ impl CriterionChoice {
     }
 
     pub fn name(&self) -> Option<&'static str> {
-        self.rule.as_ref().map(Rule::name)
+        self.rule.as_ref().map(|rule| if let Rule::Named(name) = rule { name } else { "custom" })
     }
 
     pub fn parameters(&self) -> impl Iterator<Item = (&'static str, f64)> {
@@ -153,16 +146,11 @@ impl CriterionChoice {
     }
 
     pub fn set_parameter(&mut self, name: &str, setting: &Setting) -> Result<()> {
-        let names = || PARAMETERS.iter().map(|(_, parameter)| parameter.name);
-        let position = names().position(|known| known == name.replace('_', "-"));
-        let position =
-            position.ok_or_else(|| suggest::unknown("criterion parameter", name, names()))?;
-        let value = PARAMETERS[position]
-            .1
-            .unit
-            .read_number(setting)
-            .map_err(|error| error.context(name))?;
-        self.parameters.insert(position, value);
+        let names = PARAMETERS.map(|(_, parameter)| parameter.name);
+        let position = position_of(name)
+            .ok_or_else(|| suggest::unknown("criterion parameter", name, names))?;
+        let value = PARAMETERS[position].1.unit.read_number(setting);
+        self.parameters.insert(position, value.map_err(|error| error.context(name))?);
         Ok(())
     }
 

@@ -52,10 +52,6 @@ pub enum FieldPlan {
     Pointer(Option<usize>),
 }
 
-fn numbers(formulas: &[Formula], scope: &Bindings) -> Result<Vec<Number>> {
-    formulas.iter().map(|formula| formula.number(scope)).collect()
-}
-
 impl Argument {
     pub fn plan(&self, scope: &Bindings) -> Result<ArgumentPlan> {
         use ArgumentPlan::Ready;
@@ -86,7 +82,9 @@ impl Argument {
 impl Field {
     fn plan(&self, scope: &Bindings) -> Result<FieldPlan> {
         Ok(match self {
-            Self::Numbers(element, items) => FieldPlan::Numbers(*element, numbers(items, scope)?),
+            Self::Numbers(element, items) => {
+                FieldPlan::Numbers(*element, formula::numbers(items, scope)?)
+            }
             Self::Bool(value) => FieldPlan::Bool(value.holds(scope)?),
             Self::Pointer(None) => FieldPlan::Pointer(None),
             Self::Pointer(Some(name)) => FieldPlan::Pointer(Some(name.buffer(scope)?.position)),

@@ -12,8 +12,8 @@ use crate::model::space::Space;
 use crate::model::{Result, axis_syntax};
 
 pub struct Values {
-    kind: AxisKind,
-    values: Vec<AxisValue>,
+    pub kind: AxisKind,
+    pub values: Vec<AxisValue>,
     pub written: Location,
 }
 
@@ -151,17 +151,6 @@ table! {
         pub axis: At<String>,
         /// The value that the others are compared with
         pub value: Values,
-    }
-}
-
-impl Baseline {
-    pub fn only_value(&self) -> Result<AxisValue> {
-        match &self.value.values[..] {
-            [only] => Ok(only.clone()),
-            _ => {
-                Err(self.value.written.blame(error!(Value, "a baseline is one value of its axis")))
-            }
-        }
     }
 }
 

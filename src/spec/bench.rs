@@ -141,10 +141,9 @@ impl BenchEntry {
     fn add_axes(&self, benchmark: &mut Benchmark) -> Result<()> {
         let Bench { axes, zip, tune, baseline, define_axes, .. } = &self.table;
         let space = axes.space()?;
-        space
-            .axes()
-            .iter()
-            .try_for_each(|axis| benchmark.apply(Modifier::Axes(vec![axis.clone()])))?;
+        for axis in space.axes() {
+            benchmark.apply(Modifier::Axes(vec![axis.clone()]))?;
+        }
         let mut zipped = space.clone();
         for group in &zip.0 {
             let names = axis_names(group, &space)?;
@@ -160,8 +159,12 @@ impl BenchEntry {
         }
         let Some(baseline) = baseline else { return Ok(()) };
         let axis = axis_names(std::slice::from_ref(&baseline.axis), &space)?.remove(0);
-        benchmark.apply(Modifier::Baseline(axis, baseline.only_value()?))?;
-        baseline.value.written.blaming(|| benchmark.check())
+        let Values { values, written, .. } = &baseline.value;
+        let [only] = &values[..] else {
+            return Err(written.blame(error!(Value, "a baseline is one value of its axis")));
+        };
+        benchmark.apply(Modifier::Baseline(axis, only.clone()))?;
+        written.blaming(|| benchmark.check())
     }
 
     /// Works out every expression. It needs no device, unless one of them names `device`.

@@ -95,7 +95,7 @@ impl At<Buffer> {
     pub fn plan(&self, scope: &Bindings, earlier: &[BufferPlan]) -> Result<BufferPlan> {
         self.place.blaming(|| {
             let contents = self.contents(scope)?;
-            let given = self.r#type.as_ref().map(|element| element.get(scope)).transpose()?;
+            let given = self.r#type.as_ref().map(|element| element.0.parsed(scope)).transpose()?;
             let element = match (&contents, given) {
                 (Contents::Copy(position), None) => earlier[*position].element,
                 (Contents::Fill(_), None) => {
@@ -236,12 +236,6 @@ fn count_in(path: &Path) -> Result<u64> {
 
 struct Element(Text);
 
-impl Element {
-    fn get(&self, scope: &Bindings) -> Result<ElementType> {
-        self.0.place.blaming(|| self.0.fill(scope)?.parse())
-    }
-}
-
 impl FromToml for Element {
     fn read(node: Node<'_>) -> Result<Self> {
         TextOrAxis::read(node).map(|text| Self(text.0))
@@ -269,10 +263,7 @@ impl Given {
                 Value::Buffer(buffer) => Ok(Contents::Copy(buffer.position)),
                 other => Err(formula::expected("a number or a buffer", &other)),
             }),
-            Self::List(items) => {
-                let numbers = items.iter().map(|item| item.number(scope));
-                Ok(Contents::Fill(Fill::List(numbers.collect::<Result<_>>()?)))
-            }
+            Self::List(items) => Ok(Contents::Fill(Fill::List(formula::numbers(items, scope)?))),
             Self::File(path) => path.path(scope).map(Contents::File),
         }
     }

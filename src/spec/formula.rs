@@ -118,6 +118,10 @@ impl Formula {
     }
 }
 
+pub fn numbers(formulas: &[Formula], scope: &Bindings) -> Result<Vec<Number>> {
+    formulas.iter().map(|formula| formula.number(scope)).collect()
+}
+
 /// Later conditions may rely on earlier ones, as a division does on a test for 0.
 pub fn all_hold(conditions: &[Formula], scope: &Bindings) -> Result<bool> {
     conditions.iter().try_fold(true, |so_far, condition| Ok(so_far && condition.holds(scope)?))

@@ -56,7 +56,7 @@ impl KernelKeys {
             flags: flags.map(|flag| flag.fill(scope)).collect::<Result<_>>()?,
             prelude: self.prelude.as_ref().or(lower.prelude.as_ref()).cloned(),
             arch: arch.map(|arch| architecture(arch, scope)).transpose()?,
-            compiler: compiler.map(|compiler| compiler.get(scope)).transpose()?,
+            compiler: compiler.map(|compiler| compiler.0.parsed(scope)).transpose()?,
             ..KernelSpec::new(origin)
         })
     }
@@ -86,12 +86,6 @@ fn architecture(given: &Text, scope: &Bindings) -> Result<String> {
 }
 
 struct Compiler(Text);
-
-impl Compiler {
-    fn get(&self, scope: &Bindings) -> Result<CudaCompiler> {
-        self.0.place.blaming(|| self.0.fill(scope)?.parse())
-    }
-}
 
 impl FromToml for Compiler {
     fn read(node: Node<'_>) -> Result<Self> {

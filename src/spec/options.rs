@@ -7,7 +7,7 @@ use super::axes::is_arithmetic;
 use super::form::{At, Definitions, FromToml, Node, Property, object_schema};
 use super::formula::{Bindings, Formula};
 use crate::model::Result;
-use crate::model::criterion::{self, PARAMETERS, Rule};
+use crate::model::criterion::{self, PARAMETERS, Rule, position_of};
 use crate::model::declaration::{Declaration, Setting, Unit};
 use crate::model::options::OPTIONS;
 use crate::sweep::Modifier;
@@ -37,17 +37,15 @@ pub fn setting(node: Node<'_>, unit: Option<Unit>) -> Result<Setting> {
 }
 
 fn parameter(key: At<&str>, node: Node<'_>) -> Result<At<Modifier>> {
-    let declared = PARAMETERS.iter().find(|(_, known)| known.name == key.replace('_', "-"));
-    let setting = setting(node, declared.map(|(_, parameter)| parameter.unit))?;
+    let declared = position_of(&key);
+    let setting = setting(node, declared.map(|position| PARAMETERS[position].1.unit))?;
     let place = if declared.is_some() { node.place() } else { key.place };
     Ok(At { value: Modifier::CriterionParameter(key.value.into(), setting), place })
 }
 
 impl FromToml for Options {
     fn read(node: Node<'_>) -> Result<Self> {
-        let is_parameter =
-            |key: &str| PARAMETERS.iter().any(|(_, known)| known.name == key.replace('_', "-"));
-        if let Some((key, _)) = node.entries()?.iter().find(|(key, _)| is_parameter(key)) {
+        if let Some((key, _)) = node.entries()?.iter().find(|(key, _)| position_of(key).is_some()) {
             let name = key.value;
             return Err(key.blame(error!(Value, "write {CRITERION_PARAMETERS}.{name} for this")));
         }

@@ -1,6 +1,7 @@
 //! Text with `{{ expressions }}` in it, and commands made of such words.
 
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use serde_json::{Value as Json, json};
 use toml::de::DeValue;
@@ -9,9 +10,9 @@ use super::form::{Definitions, FromToml, Node};
 use super::formula::{self, Bindings, Formula};
 use super::source::Location;
 use crate::lua::expression::Value;
-use crate::model::Result;
 use crate::model::axis::AxisValue;
 use crate::model::element::Number;
+use crate::model::{Error, Result};
 
 const SHELL_OPERATORS: [&str; 9] = ["|", "||", "&&", "&", ";", "<", ">", ">>", "2>&1"];
 
@@ -50,6 +51,11 @@ impl Text {
             Part::Formula(formula) => formula.map(scope, written),
         });
         parts.collect()
+    }
+
+    /// Fills the text in, and reads it as one of a set of names.
+    pub fn parsed<T: FromStr<Err = Error>>(&self, scope: &Bindings) -> Result<T> {
+        self.place.blaming(|| self.fill(scope)?.parse())
     }
 
     /// A file that is found relative to the spec.

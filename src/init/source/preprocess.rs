@@ -41,18 +41,22 @@ struct Preprocessor {
     output: Vec<String>,
 }
 
-fn file(path: &Path, spec: &KernelSpec) -> Vec<String> {
-    let mut preprocessor =
-        Preprocessor { headers: compile::headers_of(spec), ..Default::default() };
-    preprocessor.read(PREDEFINED);
-    let flags = spec.flags.iter().filter_map(|flag| flag.strip_prefix("-D"));
-    let flags = flags.map(|define| define.split_once('=').unwrap_or((define, "1")));
-    for (name, value) in spec.defines.iter().map(|(name, value)| (&**name, &**value)).chain(flags) {
-        preprocessor.read(&format!("#define {name} {value}"));
+impl Code {
+    pub fn read(path: &Path, spec: &KernelSpec) -> Self {
+        let mut preprocessor =
+            Preprocessor { headers: compile::headers_of(spec), ..Default::default() };
+        preprocessor.read(PREDEFINED);
+        let flags = spec.flags.iter().filter_map(|flag| flag.strip_prefix("-D"));
+        let flags = flags.map(|define| define.split_once('=').unwrap_or((define, "1")));
+        for (name, value) in
+            spec.defines.iter().map(|(name, value)| (&**name, &**value)).chain(flags)
+        {
+            preprocessor.read(&format!("#define {name} {value}"));
+        }
+        preprocessor.read(spec.prelude.as_deref().unwrap_or_default());
+        preprocessor.read_file(path);
+        Self::new(preprocessor.output)
     }
-    preprocessor.read(spec.prelude.as_deref().unwrap_or_default());
-    preprocessor.read_file(path);
-    preprocessor.output
 }
 
 fn joined(tokens: &[Token<'_>]) -> Vec<String> {
@@ -227,11 +231,5 @@ impl Preprocessor {
             output.extend(piece);
         }
         output
-    }
-}
-
-impl Code {
-    pub fn read(path: &Path, spec: &KernelSpec) -> Self {
-        Self::new(file(path, spec))
     }
 }

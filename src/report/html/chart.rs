@@ -82,7 +82,7 @@ impl Quantity {
         let timing = timed.timing;
         let (centre, deviation) = (timing.centre(), timing.noise().unwrap_or(0.0) * timing.mean);
         let [low, high] = timing.interval.unwrap_or([centre - deviation, centre + deviation]);
-        let [low, high] = [low.max(centre * 1e-3), high];
+        let low = low.max(centre * 1e-3);
         match self {
             Self::Time => Some([low, centre, high]),
             Self::Bandwidth { .. } => {
