@@ -11,7 +11,7 @@ use super::buffer::{Buffer, BufferPlan};
 use super::form::{At, Definitions, FromToml, Named, Node};
 use super::formula::{Bindings, Formula, all_hold};
 use super::kernel::KernelKeys;
-use super::launch::{Launch, LaunchPlan, Surroundings};
+use super::launch::{LaunchPlan, LaunchTable, Surroundings};
 use super::options::Options;
 use super::source::Location;
 use super::state::{PreparedState, StatePlan};
@@ -23,7 +23,7 @@ use crate::results::ColumnSource;
 use crate::sweep::{Benchmark, Modifier, Prepared};
 
 table! {
-    pub struct Bench {
+    pub struct BenchTable {
         /// The benchmark's name in results and for -b [default: bench1, bench2, ...]
         name: Option<At<String>>,
         /// The values to sweep: a list, { pow2 = [exponents] } or { from =, to =, step = }
@@ -49,9 +49,9 @@ table! {
         /// Arrays in the device's memory, by name. They are made anew for each state
         buffers: Named<At<Buffer>>,
         /// The launches to measure. Several are timed as one
-        launch: At<Vec<At<Launch>>>,
+        launch: At<Vec<At<LaunchTable>>>,
         /// Launches that run untimed before each state, to fill the buffers that `expect` names
-        reference: Vec<At<Launch>>,
+        reference: Vec<At<LaunchTable>>,
         /// How to measure
         options: Options,
         ..compiling: KernelKeys,
@@ -59,7 +59,7 @@ table! {
 }
 
 pub struct BenchEntry {
-    table: Bench,
+    table: BenchTable,
     place: Location,
     /// A hash of the entry without its axes' values, so that `--resume` keeps the states of a sweep that has grown.
     pub digest: blake3::Hasher,
@@ -67,15 +67,15 @@ pub struct BenchEntry {
 
 impl FromToml for BenchEntry {
     fn read(node: Node<'_>) -> Result<Self> {
-        misplaced::check_axes::<Bench>(node)?;
-        misplaced::warn_of_strays::<Bench>(node, "defines", "a macro")?;
+        misplaced::check_axes::<BenchTable>(node)?;
+        misplaced::warn_of_strays::<BenchTable>(node, "defines", "a macro")?;
         let launches = ["launch", "reference"].into_iter().filter_map(|key| node.get(key));
         for launch in launches.flat_map(Node::items) {
-            misplaced::warn_of_strays::<Launch>(launch, "defines", "a macro")?;
+            misplaced::warn_of_strays::<LaunchTable>(launch, "defines", "a macro")?;
         }
         let axes = node.keys_of("axes")?;
         let names = [axes.clone(), node.keys_of("buffers")?].concat();
-        let mut table = Bench::read(Node { names: &names, ..node })?;
+        let mut table = BenchTable::read(Node { names: &names, ..node })?;
         if let Some((name, _)) = table.buffers.0.iter().find(|(name, _)| axes.contains(&&***name)) {
             return Err(name.blame(error!(Value, "an axis has this name too; rename one of them")));
         }
@@ -90,7 +90,7 @@ impl FromToml for BenchEntry {
     }
 
     fn schema(definitions: &mut Definitions) -> Json {
-        Bench::schema(definitions)
+        BenchTable::schema(definitions)
     }
 }
 
@@ -139,7 +139,7 @@ impl BenchEntry {
     }
 
     fn add_axes(&self, benchmark: &mut Benchmark) -> Result<()> {
-        let Bench { axes, zip, tune, baseline, define_axes, .. } = &self.table;
+        let BenchTable { axes, zip, tune, baseline, define_axes, .. } = &self.table;
         let space = axes.space()?;
         for axis in space.axes() {
             benchmark.apply(Modifier::Axes(vec![axis.clone()]))?;
@@ -228,7 +228,7 @@ fn operations(flops: &Formula, scope: &Bindings) -> Result<f64> {
     }
 }
 
-fn plan_launches(all: &[At<Launch>], around: &Surroundings<'_>) -> Result<Vec<LaunchPlan>> {
+fn plan_launches(all: &[At<LaunchTable>], around: &Surroundings<'_>) -> Result<Vec<LaunchPlan>> {
     let mut plans = Vec::new();
     for launch in all {
         if all_hold(&launch.r#where, around.scope)? {

@@ -253,6 +253,7 @@ impl FromToml for String {
 
 /// A table with fixed keys. `table!` implements this.
 pub trait Table: Sized {
+    /// The type's name. The schema leaves out a final `Table`.
     const NAME: &'static str;
 
     fn keys() -> Vec<&'static str>;
@@ -297,8 +298,9 @@ impl<T: Table> FromToml for T {
 
     fn schema(definitions: &mut Definitions) -> Json {
         let schema = object_schema(T::properties(definitions));
-        definitions.insert(T::NAME.into(), schema);
-        json!({ "$ref": format!("#/definitions/{}", T::NAME) })
+        let name = T::NAME.trim_end_matches("Table");
+        definitions.insert(name.into(), schema);
+        json!({ "$ref": format!("#/definitions/{name}") })
     }
 }
 

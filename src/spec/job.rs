@@ -11,7 +11,7 @@ use super::formula::{Bindings, Count};
 use super::source::Location;
 use super::text::{Command, FixedText, Text};
 use super::{misplaced, options};
-use crate::jobs::{self, Bind, Plan, Template, Variables, Workers};
+use crate::jobs::{self, Bind, Job, Plan, Ready, Template, Variables, Workers};
 use crate::lua::expression::Value;
 use crate::model::declaration::Unit;
 use crate::model::element::Number;
@@ -20,7 +20,7 @@ use crate::model::{Result, seconds, suggest};
 use crate::os::interrupt;
 
 table! {
-    pub struct Job {
+    pub struct JobTable {
         /// The job's name in logs and for `after` [default: job1, job2, ...]
         name: Option<At<String>>,
         /// The program and its arguments: a list, or one string that is split as a shell would
@@ -38,7 +38,7 @@ table! {
         /// Go on with the plan if this job fails
         allow_failure: bool,
         /// Makes the job a server: its dependents start once it is ready, and it stops when they end
-        ready: Option<At<Ready>>,
+        ready: Option<At<ReadyTable>>,
         /// How long an attempt may take, in seconds or as "10m"
         timeout: Option<Time>,
         /// The time between SIGTERM and SIGKILL [default: "10s"]
@@ -69,7 +69,7 @@ table! {
 }
 
 table! {
-    struct Ready {
+    struct ReadyTable {
         /// It is ready once a worker prints this text
         log: Option<FixedText>,
         /// It is ready once this port takes connections
@@ -78,21 +78,21 @@ table! {
 }
 
 pub struct JobEntry {
-    table: Job,
+    table: JobTable,
     place: Location,
 }
 
 impl FromToml for JobEntry {
     fn read(node: Node<'_>) -> Result<Self> {
-        misplaced::check_axes::<Job>(node)?;
-        misplaced::warn_of_strays::<Job>(node, "env", "an environment variable")?;
-        misplaced::warn_of_strays::<Job>(node, "slurm", "an option for sbatch")?;
+        misplaced::check_axes::<JobTable>(node)?;
+        misplaced::warn_of_strays::<JobTable>(node, "env", "an environment variable")?;
+        misplaced::warn_of_strays::<JobTable>(node, "slurm", "an option for sbatch")?;
         let names = [node.keys_of("axes")?, Variables::NAMES.into()].concat();
-        Ok(Self { table: Job::read(Node { names: &names, ..node })?, place: node.place() })
+        Ok(Self { table: JobTable::read(Node { names: &names, ..node })?, place: node.place() })
     }
 
     fn schema(definitions: &mut Definitions) -> Json {
-        Job::schema(definitions)
+        JobTable::schema(definitions)
     }
 }
 
@@ -130,7 +130,7 @@ pub fn plan(entries: &[JobEntry], max_parallel: Option<&At<Count<usize>>>) -> Re
 }
 
 /// A job is checked without the others, so that a fault can be given its line.
-fn check_alone(job: jobs::Job) -> Result<jobs::Job> {
+fn check_alone(job: Job) -> Result<Job> {
     let mut plan = Plan { jobs: vec![job], max_parallel: None };
     let runs = jobs::check(&plan)?.rows;
     let job = plan.jobs.remove(0);
@@ -147,20 +147,20 @@ fn check_alone(job: jobs::Job) -> Result<jobs::Job> {
     Ok(job)
 }
 
-impl Job {
+impl JobTable {
     /// All but `after`.
-    fn job(&self, number: usize) -> Result<jobs::Job> {
+    fn job(&self, number: usize) -> Result<Job> {
         let name = self.name.as_ref().map_or(format!("job{number}"), |name| name.value.clone());
         let words = self.command.0.clone();
         let command = Template::new(move |variables| {
             let scope = scope(variables);
             words.iter().map(|word| word.fill(&scope).map(OsString::from)).collect()
         });
-        let default = jobs::Job::new(name, command);
+        let default = Job::new(name, command);
         let axes = self.axes.space()?;
         self.axes.check_points(&axes)?;
         let env = self.env.0.iter().map(|(name, value)| (name.value.clone(), template(value)));
-        Ok(jobs::Job {
+        Ok(Job {
             workers: self.workers.unwrap_or(default.workers),
             gpus: self.gpus.as_ref().map(|count| count.0),
             env: env.collect(),
@@ -207,10 +207,10 @@ fn sbatch_option(name: &At<String>, text: &Text) -> Template<SbatchOption> {
     })
 }
 
-fn ready(given: &At<Ready>) -> Result<jobs::Ready> {
+fn ready(given: &At<ReadyTable>) -> Result<Ready> {
     match (&given.log, &given.port) {
-        (Some(text), None) => Ok(jobs::Ready::Log(text.0.clone())),
-        (None, Some(port)) => Ok(jobs::Ready::Port(port.0)),
+        (Some(text), None) => Ok(Ready::Log(text.0.clone())),
+        (None, Some(port)) => Ok(Ready::Port(port.0)),
         _ => Err(given.blame(error!(Value, "give either {{ log = \"text\" }} or {{ port = N }}"))),
     }
 }

@@ -15,7 +15,7 @@ use crate::model::element::ElementType;
 use crate::model::{Error, Result, suggest};
 
 table! {
-    pub struct Launch {
+    pub struct LaunchTable {
         /// The kernel's name, as in "ns::gemm<float, {{ Tile }}>" [default: the only one]
         kernel: Option<Text>,
         /// Blocks in the grid: a number, or a list of up to three
@@ -58,7 +58,7 @@ pub struct Surroundings<'a> {
     pub buffers: &'a [BufferPlan],
 }
 
-impl At<Launch> {
+impl At<LaunchTable> {
     pub fn plan(&self, around: &Surroundings<'_>) -> Result<LaunchPlan> {
         let scope = around.scope;
         let spec = || self.compiling.spec(around.compiling, around.defines.clone(), scope);

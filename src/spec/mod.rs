@@ -28,11 +28,11 @@ use std::rc::Rc;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use self::bench::{Bench, BenchEntry};
+use self::bench::{BenchEntry, BenchTable};
 pub use self::check::Outcomes;
 use self::form::{At, Definitions, Node, Table, distinct, object_schema};
 use self::formula::Count;
-use self::job::{Job, JobEntry};
+use self::job::{JobEntry, JobTable};
 use self::outer_keys::OuterKeys;
 use self::source::{Location, Source};
 use crate::jobs::Plan;
@@ -80,8 +80,11 @@ impl Spec {
             place(span).blame(error!(Value, "this is not valid TOML: {cause}{odd}"))
         })?;
         let root = Spanned::new(0..0, DeValue::Table(root.into_inner()));
-        let outer_keys =
-            &OuterKeys { document: Document::keys(), bench: Bench::keys(), job: Job::keys() };
+        let outer_keys = &OuterKeys {
+            document: Document::keys(),
+            bench: BenchTable::keys(),
+            job: JobTable::keys(),
+        };
         let document: Document = Node { spanned: &root, source, names: &[], outer_keys }.read()?;
         if document.bench.is_empty() && document.job.is_empty() {
             let advice = "`moonwarp init` writes a spec to start from";

@@ -29,19 +29,19 @@ pub fn run(lua: &Lua, state: &Rc<State>, function: Function, options: ExecOption
         args.push_back(lua.pack(SampleTimer(state.clone()))?);
     }
     state.exec(
-        &mut Launcher { lua, function, args, memory_after_collection: lua.used_memory() },
+        &mut LuaExecFunction { lua, function, args, memory_after_collection: lua.used_memory() },
         options,
     )
 }
 
-struct Launcher<'a> {
+struct LuaExecFunction<'a> {
     lua: &'a Lua,
     function: Function,
     args: MultiValue,
     memory_after_collection: usize,
 }
 
-impl ExecFunction for Launcher<'_> {
+impl ExecFunction for LuaExecFunction<'_> {
     fn call(&mut self) -> Result<()> {
         error::call(self.lua, &self.function, self.args.clone())
     }
