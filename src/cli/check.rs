@@ -77,7 +77,7 @@ fn spec(args: &Args, name: Option<String>) -> KernelSpec {
     KernelSpec { name, ..args.compiling.spec(&args.file) }
 }
 
-/// With no kernel to name, the compilation itself says what is missing.
+/// The kernels to compile. With none to name, it is `[None]`: compiling then says what is missing.
 fn names(args: &Args, target: Target) -> Result<Vec<Option<String>>> {
     if !args.compiling.kernels.is_empty() {
         return Ok(args.compiling.kernels.iter().cloned().map(Some).collect());

@@ -26,7 +26,7 @@ pub fn is_program(path: &Path) -> bool {
 /// Tells of each fault on stderr.
 pub fn check(path: &Path, arch: Option<&str>) -> Result<Findings> {
     arch.map(Target::for_arch).transpose().map_err(Error::bad_input)?;
-    // Chosen outright, since nothing is timed and the notice about a CPU's times would mislead.
+    // The device is chosen outright, as the notice about a CPU's times would mislead here.
     let gpu = device::by_index(DeviceKind::Gpu, 0);
     device::choose(Some(gpu.or_else(|_| device::by_index(DeviceKind::Cpu, 0))?));
     if spec::is_spec(path) { check_spec(path, arch) } else { check_script(path, arch) }
@@ -109,7 +109,7 @@ fn start(spec: &KernelSpec, target: Target, arch: Option<&str>) -> Result<Compil
     }
 }
 
-/// So that the rows of one kernel's variants can be told apart.
+/// Adds the macros to the name, so that the rows of one kernel's variants can be told apart.
 fn named_with_defines(kernel: &CompiledKernel, spec: &KernelSpec) -> Arc<CompiledKernel> {
     let defines = spec.defines.iter().map(|(name, value)| format!(" -D{name}={value}"));
     let mut named = kernel.clone();

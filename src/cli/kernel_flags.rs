@@ -30,7 +30,7 @@ pub struct KernelFlags {
 }
 
 impl KernelFlags {
-    /// For the whole file, with no kernel named.
+    /// How the whole file compiles, with no kernel named.
     pub fn spec(&self, file: &Path) -> KernelSpec {
         let defines = self.defines.iter().map(|define| {
             let (name, value) = define.split_once('=').unwrap_or((define, "1"));

@@ -39,7 +39,7 @@ enum Verdict {
     Skip,
 }
 
-/// With the figures, or the reason to skip.
+/// A verdict, with the figures behind it or the reason to skip.
 type Finding = Result<(Verdict, String)>;
 type Check = fn(&Device) -> Finding;
 
@@ -168,7 +168,7 @@ fn copy_bandwidth(device: &Device) -> Finding {
 }
 
 fn cold_and_warm(device: &Device) -> Finding {
-    // A quarter, because some GPUs keep a copy of the data in each half of their L2.
+    // The data fills a quarter of the L2, because some GPUs keep a copy in each half of it.
     let vectors = device.properties().l2_cache_size / 4 / 16;
     let read = |flush_l2| {
         let set_up = move |_: &State, device: &Device| {

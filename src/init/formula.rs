@@ -46,7 +46,7 @@ impl Operator {
         }
     }
 
-    /// Higher binds tighter.
+    /// An operator with a higher precedence binds tighter.
     fn precedence(self) -> u8 {
         match self {
             Add | Subtract => 1,
@@ -99,7 +99,7 @@ impl Formula {
         Self::product([Number(factor)].into_iter().chain(vec![Self::Size; exponent]))
     }
 
-    /// The same, but if it is a quotient then one that rounds up.
+    /// Makes a quotient round up, and leaves any other formula as it is.
     pub fn rounded_up(self) -> Self {
         match self {
             Binary(left, Divide, right) => Binary(left, DivideUp, right),
@@ -116,7 +116,7 @@ impl Formula {
             || matches!(self, Binary(left, _, right) if left.uses(axis) || right.uses(axis))
     }
 
-    /// `None` where it overflows, or divides by less than 1.
+    /// The value at `point`, or `None` if the formula overflows or divides by less than 1.
     pub fn at(&self, point: Point) -> Option<i64> {
         match self {
             Number(value) => Some(*value),
@@ -126,7 +126,7 @@ impl Formula {
         }
     }
 
-    /// In brackets, unless it binds at least this tightly.
+    /// The formula's text, in brackets if it binds less tightly than `precedence`.
     fn operand(&self, precedence: u8) -> String {
         match self {
             Binary(_, operator, _) if operator.precedence() < precedence => format!("({self})"),

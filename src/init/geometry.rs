@@ -32,7 +32,7 @@ pub fn own_block(instance: &Instance<'_>, launch: &LaunchSite) -> Option<Extent>
     BLOCKS.iter().all(fits).then_some(block)
 }
 
-/// As much as can be followed of `launch`, with the sizes that it passes replaced by `arguments`.
+/// The geometry of `launch`, with `arguments` for the sizes that it passes. Gaps are guessed.
 pub fn own(
     instance: &Instance<'_>,
     launch: &LaunchSite,
@@ -84,7 +84,7 @@ pub fn blocks(instance: &Instance<'_>) -> Vec<Extent> {
             bound.into_iter().chain(side).map(|it| vec![it]).chain([vec![]]).chain(lines).collect()
         }
         (1, _) => {
-            // It may find its place in a square tile by dividing.
+            // A thread may find its place in a square tile by dividing its index.
             let tile = side
                 .filter(|_| definition.has(r"threadIdx\.x[/%]"))
                 .and_then(|side| side.checked_mul(side));
@@ -143,7 +143,7 @@ pub fn around(instance: &Instance<'_>, block: Extent, arguments: &[Argument]) ->
     Geometry { grid: Extent::guessed(grid), shared: Extent::guessed([shared]), block }
 }
 
-/// The block's index is used alone or times a parameter, and never to number threads.
+/// Whether the block's index is used alone or times a parameter, and never to number threads.
 fn has_a_block_for_each_row(definition: &Definition<'_>, instance: &Instance<'_>) -> bool {
     let names = instance.parameters.iter().filter_map(|parameter| parameter.name.as_deref());
     let names = Vec::from_iter(names.map(regex::escape)).join("|");

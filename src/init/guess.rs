@@ -12,7 +12,7 @@ use crate::compile::layout::{Layout, Shape};
 use crate::compile::{self, Parameter, ParameterKind};
 use crate::model::element::ElementType;
 
-/// For each element behind a pointer to a struct or to `void`, whose size is not known.
+/// The bytes to allow for each element behind a pointer to a struct or to `void`.
 const UNKNOWN_ELEMENT_BYTES: i64 = 64;
 /// A constant in a launch that is at most this is a radius or a mode, and no problem's size.
 const SMALL: i64 = 16;
@@ -60,7 +60,7 @@ pub fn guesses(instance: &Instance<'_>) -> Vec<Plan> {
     distinct
 }
 
-/// `None` if the launch's block is not known, for the rest of it depends on that.
+/// A plan that follows `launch`, or `None` if its block, on which the rest depends, is not known.
 fn from_launch(instance: &Instance<'_>, launch: &LaunchSite, plain: &Plan) -> Option<Plan> {
     let code = instance.definition.code;
     let block = geometry::own_block(instance, launch)?;
@@ -238,7 +238,7 @@ fn members(parameter: &Parameter) -> Option<Vec<Parameter>> {
     }
     let mut all = Vec::new();
     add(parameter.layout.as_ref()?, &mut all);
-    // One that hides another cannot be given beside it.
+    // Two members of one name, as when one hides a base class's, cannot both be given.
     let are_distinct = all.iter().map(name_of).collect::<HashSet<_>>().len() == all.len();
     (!all.is_empty() && are_distinct).then_some(all)
 }

@@ -12,11 +12,11 @@ use crate::os::interrupt;
 const MAX_CANDIDATES: usize = 3;
 
 pub struct Instance<'a> {
-    /// With its template's arguments.
+    /// The kernel's name, with its template's arguments.
     pub name: String,
     pub definition: Rc<Definition<'a>>,
     pub template_arguments: TemplateArguments,
-    /// The file's launches of it.
+    /// The file's launches of this instance.
     pub launches: Vec<LaunchSite>,
     pub parameters: Vec<Parameter>,
     pub max_threads: Option<u32>,
@@ -28,7 +28,7 @@ pub struct Instance<'a> {
 #[derive(Clone)]
 pub enum Build {
     ForCpu,
-    /// With why it is not for the `cpu` device.
+    /// The error says why the `cpu` device cannot run the kernel.
     ForGpuOnly(Error),
     Failed(Error),
 }
@@ -105,7 +105,7 @@ fn gpu_target(whole: &KernelSpec) -> Result<Option<Target>> {
     Ok(arch.map(Target::for_arch).transpose()?.filter(|target| *target != Target::Cpu))
 }
 
-/// The most likely first, and at least one. None is built yet.
+/// At least one instance of `kernel`, the most likely first. None is built yet.
 fn candidates<'a>(code: &'a Code, kernel: &KernelName) -> Vec<Instance<'a>> {
     let name = &kernel.name;
     let definition = Rc::new(Definition::find(code, name, kernel.is_template));

@@ -35,7 +35,7 @@ pub struct Buffer {
     pub name: String,
     pub element: ElementType,
     pub count: Formula,
-    /// For what may be an index, which a random value could send out of bounds.
+    /// Set for a buffer that may hold indices, which random values could send out of bounds.
     pub is_zeroed: bool,
 }
 
@@ -43,7 +43,7 @@ pub struct Buffer {
 pub struct Geometry {
     pub grid: Extent,
     pub block: Extent,
-    /// It has one side, which is 0 for no dynamic shared memory.
+    /// The bytes of dynamic shared memory, as one side.
     pub shared: Extent,
 }
 
@@ -59,7 +59,7 @@ pub enum Argument {
     Whole(Formula),
     Float(f64),
     Bool(bool),
-    /// By its position among the plan's buffers.
+    /// A buffer, by its position among the plan's.
     Buffer(usize),
     /// A vector of this many ones.
     Lanes(usize),

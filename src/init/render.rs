@@ -42,7 +42,7 @@ impl Language {
         format!("\"{}\"", String::from_iter(text.chars().map(letter)))
     }
 
-    /// For the keys in which a spec would replace `{{ }}`.
+    /// Quotes the value of a key in which a spec would replace `{{ }}`.
     fn text(self, text: &str) -> String {
         self.quoted(&if self == Toml { text.replace("{{", "{{ '{{' }}") } else { text.into() })
     }
@@ -149,7 +149,7 @@ impl Language {
         }
     }
 
-    /// One that cannot run is commented out, so that it does not fail a run of the others.
+    /// A benchmark that cannot run is commented out, so that it does not fail the others' run.
     fn benchmarks(self, plans: &[Plan], write: impl Fn(&Plan) -> String) -> String {
         let has_ready = plans.iter().any(|plan| plan.status.is_ready());
         let benchmark = |plan: &Plan| {

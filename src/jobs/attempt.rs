@@ -20,7 +20,7 @@ pub struct Attempt {
     pub logs: Vec<Log>,
     first_rank: usize,
     pub is_ready: bool,
-    /// A server that we stopped because its dependents had ended.
+    /// Whether it is a server that we stopped because its dependents had ended.
     pub is_dismissed: bool,
 }
 

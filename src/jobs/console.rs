@@ -44,7 +44,7 @@ struct Sink {
 #[derive(Default)]
 pub struct Console {
     sinks: [Sink; 2],
-    /// By stream, or only the first if both streams lead to the same place.
+    /// Each stream's open line. Both use the first if they lead to the same place.
     open: [Option<OpenLine>; 2],
     is_one_place: bool,
     /// Once this is set, output is dropped if nobody reads it.

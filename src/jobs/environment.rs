@@ -24,7 +24,7 @@ pub struct Run<'a> {
 /// How the workers of one attempt find each other.
 pub struct Rendezvous {
     pub address: String,
-    /// The master's, and then one for each rank, which Paddle wants.
+    /// The master's port, and then one for each rank, which Paddle wants.
     pub ports: Vec<u16>,
 }
 
@@ -138,7 +138,7 @@ impl Run<'_> {
             set_unless_inherited(env, "OMP_NUM_THREADS", "1");
         }
         env.extend(super::slurm::restored_limits());
-        // With this, no rank would host PyTorch's store, and all would time out.
+        // If this were inherited, no rank would host PyTorch's store, and all would time out.
         env.insert("TORCHELASTIC_USE_AGENT_STORE".into(), None);
         shared
     }

@@ -27,7 +27,7 @@ pub struct Holder {
     pub is_own: bool,
     pub command: String,
     pub devices: BTreeSet<PathBuf>,
-    /// Bytes, where NVML tells.
+    /// The bytes of GPU memory that it holds, where NVML tells.
     pub memory: Option<u64>,
     /// Pinned when it was found, since the user may take long to confirm.
     process: Pinned,
@@ -58,7 +58,7 @@ impl Identity {
 
 type Files = HashMap<Identity, PathBuf>;
 
-/// In order of their ids, and without this process.
+/// The holders in order of their ids, without this process.
 pub fn find() -> Result<Vec<Holder>> {
     let folder = std::env::var_os(DEVICE_DIR).map_or("/dev".into(), PathBuf::from);
     let files = device_files(&folder)?;
@@ -130,7 +130,7 @@ fn inspect(process: &Process, files: &Files, listed: Usage) -> Option<Holder> {
     })
 }
 
-/// None if we may not look.
+/// Those of `files` that the process has open or mapped, or `None` if we may not look.
 fn held_files(process: &Process, files: &Files) -> Option<BTreeSet<PathBuf>> {
     // A process whose main thread has ended shows no files of its own, but its other threads do.
     let thread = match process.is_alive() {
@@ -174,7 +174,7 @@ impl Holder {
     }
 }
 
-/// SIGTERM, the grace period, SIGKILL. Returns those that are still there.
+/// Sends SIGTERM, and SIGKILL after `grace`. Returns the holders that are still there.
 pub fn end(mut holders: Vec<&Holder>, grace: Duration) -> Result<Vec<&Holder>> {
     const RELEASE: Duration = Duration::from_secs(30);
     for (signal, wait) in [(Signal::SIGTERM, grace), (Signal::SIGKILL, RELEASE)] {

@@ -23,7 +23,7 @@ pub struct Plan {
 pub struct Job {
     pub name: String,
     pub command: Template<Vec<OsString>>,
-    /// On each node.
+    /// The workers on each node.
     pub workers: Workers,
     /// How many GPUs each run needs to itself.
     pub gpus: Option<usize>,
@@ -33,7 +33,7 @@ pub struct Job {
     pub allow_failure: bool,
     /// Makes the job a server for those that come after it.
     pub ready: Option<Ready>,
-    /// For each attempt.
+    /// The limit for each attempt.
     pub timeout: Option<Duration>,
     pub grace: Duration,
     pub restarts: u32,
@@ -45,13 +45,13 @@ pub struct Job {
     pub nodes: usize,
     /// Which of several nodes this is.
     pub node_rank: Option<usize>,
-    /// Known only where the nodes talk to each other. Elsewhere all must have as many as this one.
+    /// Each node's number of workers, where the nodes talk. Otherwise all have as many as this one.
     pub workers_by_node: Option<Vec<usize>>,
     pub master_addr: Option<String>,
     pub master_port: Option<u16>,
-    /// Used only under `--slurm`, as they come out for a run's first worker.
+    /// Options for sbatch under `--slurm`, which are rendered for a run's first worker.
     pub slurm: Vec<Template<SbatchOption>>,
-    /// Set when the nodes decide on restarts together, and the first of them tells the outcome.
+    /// The one attempt to make, where the nodes decide on restarts together and the first reports.
     pub only_attempt: Option<u32>,
     /// There is a run for each point.
     pub axes: Space,
@@ -98,7 +98,7 @@ pub struct Variables<'a> {
     pub rank: usize,
     pub local_rank: usize,
     pub world_size: usize,
-    /// From 0.
+    /// The attempt's number, from 0.
     pub attempt: u32,
     pub point: &'a Point,
 }
@@ -106,7 +106,7 @@ pub struct Variables<'a> {
 impl Variables<'_> {
     pub const NAMES: [&'static str; 4] = ["rank", "local_rank", "world_size", "attempt"];
 
-    /// In the order of `NAMES`.
+    /// The variables' values, in the order of `NAMES`.
     pub fn numbers(&self) -> [usize; 4] {
         [self.rank, self.local_rank, self.world_size, self.attempt as usize]
     }

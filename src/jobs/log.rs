@@ -29,7 +29,7 @@ pub fn pipe() -> Result<(PipeReader, OwnedFd)> {
 }
 
 pub struct Log {
-    /// None after its end.
+    /// The worker's output, or `None` once that has ended.
     pipe: Option<PipeReader>,
     speaker: Speaker,
     pub is_shown: bool,

@@ -12,9 +12,9 @@ use crate::model::exit;
 use crate::model::space::Point;
 
 pub struct Outcome {
-    /// In the order of the plan, whatever order the runs took.
+    /// The runs in the order of the plan, whatever order they ran in.
     pub rows: Vec<JobRun>,
-    /// That of the first failure which was not allowed, or 0.
+    /// The code of the first failure that was not allowed, or 0.
     pub exit_code: u8,
 }
 
@@ -46,7 +46,7 @@ pub struct JobRun {
     pub job: String,
     pub point: Point,
     pub status: Status,
-    /// As a shell would give it. None for a run that did not take place.
+    /// The exit code as a shell would give it, or `None` for a run that did not take place.
     pub code: Option<u8>,
     pub reason: Option<String>,
     /// The worker that failed first, the signal that ended it, and its last lines of stderr.

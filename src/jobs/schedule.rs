@@ -224,7 +224,7 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    /// For when nothing can start, and nothing that runs will end by itself.
+    /// Fails if a run still waits. Call it when none can start and none will end by itself.
     pub fn check_not_stuck(&self) -> Result<()> {
         let Some(&place) = self.waiting.first() else { return Ok(()) };
         Err(self.jobs[place].job.blame(error!(

@@ -23,7 +23,7 @@ pub struct Spawn {
     pub grace: Duration,
 }
 
-/// It runs on when the handle is dropped, and so does what it leaves behind, until the host ends.
+/// A program that runs on after this handle is dropped, with its children, until the host ends.
 pub struct Process {
     group: Group,
     grace: Duration,
@@ -104,7 +104,7 @@ impl Process {
         self.group.pids()[0]
     }
 
-    /// None if the program still runs after `timeout`.
+    /// How the program ended, or `None` if it still runs after `timeout`.
     pub fn wait(&mut self, timeout: Option<Duration>) -> Result<Option<Exit>> {
         let ending = self.group.wait(timeout.map(|timeout| Instant::now() + timeout))?;
         Ok(ending
@@ -115,7 +115,7 @@ impl Process {
         self.group.signal(signal);
     }
 
-    /// Starts the ladder, and does not wait.
+    /// Has SIGTERM sent, and SIGKILL after the grace period. It does not wait.
     pub fn stop(&self) {
         self.group.stop(self.grace);
     }

@@ -218,7 +218,7 @@ impl<'a> Supervisor<'a> {
         }
     }
 
-    /// Takes every run down its ladder, and shows what it prints meanwhile.
+    /// Stops every run, with SIGTERM and then SIGKILL, and shows what it prints meanwhile.
     fn stop_all(&mut self) {
         let mut signal = interrupt::take();
         self.is_stopping = true;

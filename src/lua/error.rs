@@ -107,7 +107,7 @@ pub fn rethrowing<A: FromLuaMulti, R: IntoLuaMulti>(
     unsafe { lua.exec_raw(flagged, |state| ffi::lua_pushcclosure(state, throw_if_flagged, 1)) }
 }
 
-/// In C, not Lua, so that `return f()` keeps the caller's line.
+/// Throws what its upvalue flags. As a C function, it lets `return f()` keep the caller's line.
 unsafe extern "C-unwind" fn throw_if_flagged(state: *mut ffi::lua_State) -> c_int {
     // SAFETY: Lua calls this with spare stack slots, and the frame owns nothing that a jump out of
     // `lua_call` or `lua_error` would leak. The upvalue returns a flag, and a value if it is false.

@@ -28,7 +28,7 @@ const OPERATORS: [(&str, MetaMethod); 12] = [
     ("~", MetaMethod::BXor),
 ];
 
-/// `text` is valid Lua.
+/// Rewrites `text`, which is valid Lua, so that its arithmetic is exact.
 pub fn rewrite(text: &str) -> Result<String> {
     let (mut rewritten, mut done, mut after_value) = (String::new(), 0, false);
     for token in tokens::code(text.as_bytes()) {
@@ -198,7 +198,7 @@ fn calculate(operator: &str, a: Number, b: Number) -> Result<Number> {
     }
 }
 
-/// None if the result is not whole, or too large.
+/// The exact result, or `None` if it is not whole or is too large.
 fn on_integers(operator: &str, x: i128, y: i128) -> Option<i128> {
     let shifted = |left: i128| match u32::try_from(left.unsigned_abs().min(127)).ok()? {
         _ if x == 0 => Some(0),

@@ -207,7 +207,7 @@ fn field(table: &Table, key: &str) -> Result<mlua::Value> {
     Err(suggest::unknown("field", key, keys.iter().map(String::as_str)))
 }
 
-/// Without the place in the code that was wrapped around the expression.
+/// The error without its place, which is in the code that was wrapped around the expression.
 fn plain(error: mlua::Error) -> Error {
     static PLACE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^:\d+: |\blocal ").unwrap());
     let mut causes = std::iter::successors(Some(&error), |error| error.parent());

@@ -98,7 +98,7 @@ pub fn parse_values(text: &str, kind: AxisKind) -> Result<Vec<AxisValue>> {
     }
 }
 
-/// At the commas that no brackets or quotes enclose. One that is never closed, as in `a<b` or
+/// Splits at the commas outside brackets and quotes. A bracket or quote left open, as in `a<b` or
 /// `it's`, is a character like any other.
 fn split_list(text: &str) -> Vec<&str> {
     let bytes = text.as_bytes();
@@ -118,7 +118,7 @@ fn split_list(text: &str) -> Vec<&str> {
             b'(' => open.push((b')', commas.len())),
             b'[' => open.push((b']', commas.len())),
             b'{' => open.push((b'}', commas.len())),
-            // In `f(a>b)` it closes nothing outside the parentheses.
+            // The `>` in `f(a>b)` closes nothing outside the parentheses.
             b'>' if open.last().is_none_or(|(closing, _)| *closing != byte) => {}
             b'>' | b')' | b']' | b'}' => {
                 if let Some(depth) = open.iter().rposition(|(closing, _)| *closing == byte) {
@@ -149,7 +149,7 @@ fn parse_value(text: &str, kind: AxisKind) -> Result<AxisValue> {
     )
 }
 
-/// From `first` up to and including `last`.
+/// The values from `first` up to and including `last`.
 pub fn range(first: &AxisValue, last: &AxisValue, step: &AxisValue) -> Result<Vec<AxisValue>> {
     let finite = |value: &AxisValue| match value {
         AxisValue::Int(value) => Ok(*value as f64),

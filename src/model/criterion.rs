@@ -117,11 +117,11 @@ impl Rule {
     }
 }
 
-/// One layer's say on the criterion.
+/// The criterion and the parameters that one layer of options sets.
 #[derive(Debug, Clone, Default)]
 pub struct CriterionChoice {
     rule: Option<Rule>,
-    /// By position in `PARAMETERS`.
+    /// The values that were given, by position in `PARAMETERS`.
     parameters: BTreeMap<usize, f64>,
 }
 

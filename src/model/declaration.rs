@@ -34,7 +34,7 @@ pub enum OptionValue {
 }
 
 impl OptionValue {
-    /// As a script or a spec writes it.
+    /// The value as a script or a spec writes it.
     pub fn literal(self) -> String {
         if let Self::Word(word) = self { format!("{word:?}") } else { self.to_string() }
     }
@@ -68,7 +68,7 @@ pub enum Unit {
     Delay,
     /// Seconds, or a negative number for "off".
     Limit,
-    /// From 0. Flags take it in percent, as NVBench's do.
+    /// A fraction from 0. Flags take it in percent, as NVBench's do.
     Share,
     Number,
 }

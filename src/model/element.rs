@@ -127,7 +127,7 @@ impl ElementType {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
     }
 
-    /// The same type, but perhaps for an integer's sign.
+    /// Whether the types are the same, or are integers that differ only in sign.
     pub fn is_like(self, other: Self) -> bool {
         self == other || !self.is_float() && !other.is_float() && self.size() == other.size()
     }

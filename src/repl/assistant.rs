@@ -42,7 +42,7 @@ impl Completer for Assistant<'_> {
         let last = tokens(before.as_bytes()).last().filter(|token| token.end == at);
         let (start, words) = match last.map(|token| (token.kind, token.start)) {
             _ if last_line.trim().is_empty() => (at, vec![INDENT.into()]),
-            // From the string's own quote on, so that an earlier apostrophe cannot mislead it.
+            // The completer starts at the string's quote, so no earlier apostrophe misleads it.
             Some((Kind::OpenText, quote)) if !before[quote..].starts_with('[') => {
                 let (start, files) =
                     FilenameCompleter::new().complete_path(&before[quote..], at - quote)?;

@@ -54,7 +54,7 @@ impl Repl<'_> {
             let values = self.prompt.run(&with_help_spelt_out(text), line);
             let values = self.settle(values, Some(format!("stdin:{line}")))?;
             let shown = values.and_then(|values| self.prompt.show(&values));
-            // Also with nothing to show, for the sake of what `io.write` has left in its buffer.
+            // This runs even with nothing to show, to flush what `io.write` has left in its buffer.
             let printed = os::print(|out| shown.iter().try_for_each(|it| writeln!(out, "{it}")));
             self.report(printed)?;
         }

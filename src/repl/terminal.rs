@@ -67,7 +67,7 @@ impl<'a> Terminal<'a> {
                 Err(cause) => return Err(unreadable(cause)),
             }
         };
-        // At once, since the input may be `os.exit()`.
+        // History is saved at once, since the input may be `os.exit()`.
         let _ = self.editor.add_history_entry(text.trim_end());
         let _ = self.history.as_ref().map(|file| self.editor.append_history(file));
         Ok(Some(Input { text: text.into(), line: 1 }))

@@ -94,7 +94,7 @@ impl FromToml for BenchEntry {
     }
 }
 
-/// Leaves out the layout and the comments.
+/// Hashes a value without its layout and comments.
 fn hash(value: &DeValue<'_>, hasher: &mut blake3::Hasher) {
     hasher.update(b"(");
     match value {
@@ -220,7 +220,7 @@ fn axis_names(names: &[At<String>], space: &Space) -> Result<Vec<String>> {
     names.iter().map(|name| name.place.blaming(|| known(name))).collect()
 }
 
-/// Unlike a count, this may be a fraction, as 2/3 N^3 is.
+/// A number of operations. Unlike a count, it may be a fraction, as 2/3 N^3 is.
 fn operations(flops: &Formula, scope: &Bindings) -> Result<f64> {
     match flops.number(scope)?.as_f64() {
         count @ 0.0..1e100 => Ok(count),

@@ -51,7 +51,7 @@ table! {
 
 /// A buffer in one state.
 pub struct BufferPlan {
-    /// `None` leaves it to the file.
+    /// The element type, or `None` to take the file's.
     pub element: Option<ElementType>,
     pub count: u64,
     contents: Contents,
@@ -68,7 +68,7 @@ pub enum Contents {
 }
 
 impl Named<At<Buffer>> {
-    /// Otherwise the written order stays. A copy whose original an expression picks comes last.
+    /// Other buffers keep their written order. A copy whose original an expression picks is last.
     pub fn put_copies_after_originals(&mut self) {
         let (mut placed, mut waiting) = (HashSet::new(), HashMap::<String, Vec<_>>::new());
         for entry in std::mem::take(&mut self.0) {
@@ -91,7 +91,7 @@ impl Named<At<Buffer>> {
 }
 
 impl At<Buffer> {
-    /// All but the answer, which may be a buffer that comes later.
+    /// Plans the buffer without its answer, which may be a buffer that comes later.
     pub fn plan(&self, scope: &Bindings, earlier: &[BufferPlan]) -> Result<BufferPlan> {
         self.place.blaming(|| {
             let contents = self.contents(scope)?;

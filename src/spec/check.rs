@@ -20,7 +20,7 @@ pub type Outcomes = HashMap<KernelSpec, Result<Arc<CompiledKernel>>>;
 #[derive(Clone, Default)]
 struct Tally {
     states: usize,
-    /// Those that a run would skip or, when it tunes, pass over.
+    /// The states that a run would skip or, when it tunes, pass over.
     left_out: usize,
     first_left_out: Option<Error>,
 }

@@ -65,7 +65,7 @@ impl<'a> Node<'a> {
         items.iter().map(move |spanned| Self { spanned, ..self })
     }
 
-    /// In written order.
+    /// A table's keys and values, in written order.
     pub fn entries(self) -> Result<Vec<(At<&'a str>, Self)>> {
         let table = self.value().as_table();
         let table = table.ok_or_else(|| self.expected("a table, as in { name = value }"))?;

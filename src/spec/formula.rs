@@ -55,7 +55,7 @@ pub struct Formula {
 #[derive(Clone)]
 enum Body {
     Literal(Value),
-    /// Looked up without Lua, in which a buffer called `in` or `end` could not be named.
+    /// A bare name is looked up without Lua, which could not name a buffer called `in` or `end`.
     Variable(Rc<str>),
     Lua(Rc<Expression>),
 }

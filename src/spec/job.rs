@@ -148,7 +148,7 @@ fn check_alone(job: Job) -> Result<Job> {
 }
 
 impl JobTable {
-    /// All but `after`.
+    /// The job without its `after`, which `plan` adds.
     fn job(&self, number: usize) -> Result<Job> {
         let name = self.name.as_ref().map_or(format!("job{number}"), |name| name.value.clone());
         let words = self.command.0.clone();

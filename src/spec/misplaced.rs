@@ -6,7 +6,7 @@ use super::form::{Node, Table};
 use crate::model::Result;
 
 /// Any name can be an axis's, so a key of `T` that has slipped below `[axes]` would pass as one.
-/// It shows by nothing using it.
+/// Such a key is refused if nothing uses it as an axis.
 pub fn check_axes<T: Table>(owner: Node<'_>) -> Result<()> {
     let keys = [T::keys(), vec!["max_parallel"]].concat();
     let axes = owner.get("axes").map_or(Ok(Vec::new()), Node::entries)?;
@@ -33,7 +33,7 @@ pub fn warn_of_strays<T: Table>(owner: Node<'_>, table: &str, taken_as: &str) ->
     Ok(())
 }
 
-/// As a whole word: `threads` does not mention `reads`.
+/// Whether any text in `value` has `name` as a whole word: `threads` does not mention `reads`.
 fn mentions(value: &DeValue<'_>, name: &str) -> bool {
     match value {
         DeValue::String(text) => text

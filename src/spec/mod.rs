@@ -54,7 +54,7 @@ pub struct Spec {
     source: Rc<Source>,
     plan: Plan,
     catalog: Catalog,
-    /// In the order of the catalog.
+    /// The benchmarks' tables, in the order of the catalog.
     entries: Vec<Rc<BenchEntry>>,
 }
 

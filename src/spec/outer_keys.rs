@@ -11,7 +11,7 @@ pub struct OuterKeys {
 }
 
 impl OuterKeys {
-    /// For a key that is not among `known`, but that an outer table has.
+    /// Says where a key goes that is not among `known`, if an outer table has it.
     pub fn advice(&self, key: &str, known: &[&str]) -> Option<Error> {
         if known == self.bench && OPTIONS.iter().any(|option| option.name == key) {
             return Some(error!(

@@ -40,7 +40,7 @@ impl Source {
         Ok(Self::new(path, text))
     }
 
-    /// From 1.
+    /// The number of the line that holds `offset`, from 1.
     fn line_at(&self, offset: usize) -> usize {
         self.line_starts.partition_point(|&start| start <= offset)
     }

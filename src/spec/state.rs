@@ -10,7 +10,7 @@ use crate::results::ColumnSource;
 pub struct StatePlan {
     pub buffers: Vec<BufferPlan>,
     pub references: Vec<LaunchPlan>,
-    /// There is at least one.
+    /// The timed launches, of which there is at least one.
     pub launches: Vec<LaunchPlan>,
     pub counts: Vec<(ColumnSource, u64)>,
     pub flops: f64,

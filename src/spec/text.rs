@@ -100,7 +100,7 @@ impl FromToml for Text {
         let plain = match (node.value(), node.number_as_meant()) {
             (DeValue::String(_), _) => return Self::parse(&String::read(node)?, node),
             (_, Some(Number::Int(whole))) => whole.to_string(),
-            // As it was written, so that a version 3.10 is not 3.1.
+            // A float stays as it was written, so that a version 3.10 is not 3.1.
             (DeValue::Float(digits), _) => digits.as_str().into(),
             (DeValue::Boolean(value), _) => value.to_string(),
             _ => return Err(node.expected("text or a number")),

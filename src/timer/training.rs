@@ -28,7 +28,7 @@ pub struct Cores {
 }
 
 pub struct Tick {
-    /// Empty during warm-up.
+    /// Each metric's name and value. There are none during warm-up.
     pub metrics: Vec<(String, f64)>,
     pub note: String,
 }

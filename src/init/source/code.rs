@@ -29,7 +29,7 @@ impl Code {
         Self { tokens, partners }
     }
 
-    /// Empty outside the code.
+    /// The token at `at`, or an empty one outside the code.
     pub(super) fn token(&self, at: usize) -> &str {
         self.tokens.get(at).map_or("", String::as_str)
     }
@@ -105,7 +105,7 @@ impl Code {
 
 pub fn is_match(text: &str, pattern: &str) -> bool {
     thread_local! {
-        /// The same few are asked for every name.
+        /// The same few patterns are tried on every name.
         static COMPILED: RefCell<HashMap<String, Option<Regex>>> = RefCell::default();
     }
     COMPILED.with_borrow_mut(|compiled| {
@@ -122,7 +122,7 @@ pub fn is_word(token: &str) -> bool {
     token.starts_with(|first: char| first.is_alphabetic() || matches!(first, '_' | '$'))
 }
 
-/// With a space only between words, and after a comma.
+/// Joins tokens, with a space only between words and after a comma.
 pub fn spell<'a>(tokens: impl IntoIterator<Item = &'a str>) -> String {
     let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_';
     tokens.into_iter().fold(String::new(), |text, token| {

@@ -23,7 +23,7 @@ pub struct TemplateArguments {
 }
 
 impl<'a> Definition<'a> {
-    /// `name` may have namespaces and parameters.
+    /// Finds the kernel called `name`, which may have namespaces and parameters.
     pub fn find(code: &'a Code, name: &str, is_template: bool) -> Self {
         let definition = |at: usize| {
             let brace = code.after(at + 1);
@@ -47,7 +47,7 @@ impl<'a> Definition<'a> {
         Self { code, function, text: code.text(body.clone()), body }
     }
 
-    /// Without namespaces, template arguments and parameters.
+    /// `name` without namespaces, template arguments and parameters.
     pub fn bare(name: &str) -> &str {
         let base = name.split(['<', '(']).next().unwrap_or(name);
         base.rsplit("::").next().unwrap_or(base).trim()
@@ -74,7 +74,7 @@ impl<'a> Definition<'a> {
                 || (required..=parameters.len()).contains(&launch.arguments.len()))
     }
 
-    /// Those that `launch` gives or implies, and guesses for the rest.
+    /// The template arguments that `launch` gives or implies, and guesses for the rest.
     pub fn template_arguments(&self, launch: &LaunchSite) -> TemplateArguments {
         let mut arguments = TemplateArguments::default();
         for (position, parameter) in self.template_parameters().iter().enumerate() {
@@ -120,7 +120,7 @@ impl<'a> Definition<'a> {
         value.into()
     }
 
-    /// As far as the text tells them, for a kernel that does not compile.
+    /// The parameters as far as the text tells them, for a kernel that does not compile.
     pub fn parameters(&self, arguments: &TemplateArguments) -> Vec<Parameter> {
         let parameter = |declared: &Declarator| {
             let Declarator { name, span, .. } = declared;
@@ -155,7 +155,7 @@ impl<'a> Definition<'a> {
         self.dimensions_of("(threadIdx|blockIdx)")
     }
 
-    /// For expressions in the body. The kernel's parameters are bound by the caller.
+    /// An evaluator for expressions in the body. The caller binds the kernel's parameters.
     pub fn evaluator<'b>(&'b self, arguments: &TemplateArguments) -> Evaluator<'b> {
         let mut evaluator = Evaluator::new(self.code);
         for (parameter, value) in self.template_parameters().iter().zip(&arguments.values) {

@@ -11,7 +11,7 @@ use crate::init::formula::Operator;
 const MAX_DEPTH: usize = 48;
 const MAX_STEPS: usize = 2000;
 
-/// From the loosest to the tightest.
+/// The binary operators, from the loosest to the tightest.
 const BINARY: [&[&str]; 9] = [
     &["||"],
     &["&&"],

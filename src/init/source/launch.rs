@@ -8,12 +8,12 @@ pub struct LaunchSite {
     pub template_arguments: Vec<Span>,
     /// What stands between `<<<` and `>>>`. Only a real launch has any.
     pub configuration: Vec<Span>,
-    /// For an explicit instantiation, these are its parameters.
+    /// The call's arguments, or an explicit instantiation's parameters.
     pub arguments: Vec<Span>,
 }
 
 impl Code {
-    /// The real launches come first.
+    /// Every use of `kernel`, the real launches first.
     pub fn launches(&self, kernel: &str) -> Vec<LaunchSite> {
         let mut all = Vec::from_iter(self.mentions(kernel).filter_map(|at| self.launch(at)));
         all.sort_by_key(|launch| launch.configuration.is_empty());

@@ -11,10 +11,10 @@ use crate::compile::lexer::{self, Class, Token};
 use crate::compile::{self, KernelSpec};
 
 const PREDEFINED: &str = "#define __CUDACC__ 1\n#define __CUDA_ARCH__ 800\n#define CUDART_VERSION 13000\n#define __cplusplus 201703\n";
-/// `>>` is not among them, as it may close two templates.
+/// The operators of two characters, but for `>>`, which may close two templates.
 const PAIRS: [&str; 14] =
     ["<<", "<=", ">=", "==", "!=", "&&", "||", "##", "->", "+=", "-=", "*=", "++", "--"];
-/// Beyond these, macros are left as they are.
+/// Beyond these limits, macros are left as they are.
 const MAX_DEPTH: usize = 64;
 const MAX_EXPANDED_TOKENS: usize = 2_000_000;
 
@@ -33,7 +33,7 @@ enum Branch {
 #[derive(Default)]
 struct Preprocessor {
     macros: HashMap<String, Rc<Macro>>,
-    /// Those that were not read yet.
+    /// The file's headers that have not been read yet.
     headers: Vec<PathBuf>,
     /// The macros that are being expanded.
     active: Vec<String>,

@@ -34,7 +34,7 @@ pub enum Meaning {
 /// A name, with the brackets that follow it.
 pub struct Mention {
     pub template_arguments: Vec<Span>,
-    /// The position after the name and those.
+    /// The position after the name and its template arguments.
     pub end: usize,
 }
 
@@ -105,14 +105,14 @@ impl Code {
         self.backwards(from).find_map(|at| match self.token(at) {
             "{" => self.parameter(&self.function(at)?, name),
             token if token == name => self.declaration(at).filter(|found| {
-                // In `n = n / 2`, the second is an earlier one.
+                // In `n = n / 2`, the second `n` has its value from an earlier statement.
                 !matches!(found, Meaning::Variable { value, .. } if value.contains(&from))
             }),
             _ => None,
         })
     }
 
-    /// If the name at `at` is declared or assigned there.
+    /// What the name at `at` means, if it is declared or assigned there.
     fn declaration(&self, at: usize) -> Option<Meaning> {
         let (before, next) = (self.before(at), self.token(at + 1));
         let start = self.statement_start(at);

@@ -7,7 +7,7 @@ use crate::compile::{ParameterKind, kind_by_name};
 pub const QUALIFIERS: [&str; 7] =
     ["const", "volatile", "__restrict__", "__restrict", "__grid_constant__", "std", "::"];
 
-/// As a demangler would spell it.
+/// A type's name as a demangler would spell it.
 fn canonical(name: &str) -> String {
     let words = name.trim_start_matches("std::").split(' ').filter(|it| !QUALIFIERS.contains(it));
     match &*spell(words) {
@@ -56,7 +56,7 @@ impl Code {
         spell(span.filter(is_name).map(|at| self.token(at)))
     }
 
-    /// If `span` names a number's or a vector's type, and nothing else.
+    /// The size of the type, if `span` names a number's or a vector's type and nothing else.
     pub(super) fn size_of(&self, span: Span) -> Option<i64> {
         let is_name = self.words(span.clone()).all(|word| is_word(word) || word == "::");
         is_name.then(|| size_of(&self.base_type(span))).flatten()

@@ -15,9 +15,9 @@ use crate::os::interrupt;
 pub const TOP: i64 = 1 << 20;
 /// A kernel may fail below this size and run above it, as one with large tiles does.
 const TILE_LIMIT: i64 = 4096;
-/// For all buffers, once there are two sizes and before.
+/// The limit on all buffers together: after two sizes have run, and before that.
 const MAX_BYTES: [i64; 2] = [64 << 20, 512 << 20];
-/// What every GPU gives a block.
+/// The shared memory that every GPU gives a block.
 const PORTABLE_SHARED_BYTES: i64 = 48 << 10;
 /// Shorter times are mostly the sanitizer's, or those of other programs.
 pub const NOISE: Duration = Duration::from_millis(40);
@@ -69,7 +69,7 @@ impl Climb {
         self.steps.last().map_or(0, |step| step.point.size)
     }
 
-    /// Whether time or memory ended it, and no mistake.
+    /// Whether only time or memory ended the climb, and no mistake in the plan.
     pub fn is_complete(&self) -> bool {
         match self.end {
             None => true,
@@ -135,7 +135,7 @@ impl Climb {
         }
     }
 
-    /// Counts never shrink, so these must not be above what the kernel needs.
+    /// The counts to try first at `point`. Counts never shrink, so these must not be too high.
     fn next_counts(&self, plan: &Plan, point: Point) -> Result<Counts, Failure> {
         let shared = &plan.geometry.shared;
         let threads = Formula::product([plan.geometry.grid.total(), plan.geometry.block.total()]);
@@ -186,7 +186,7 @@ impl Climb {
     }
 }
 
-/// Rounded up.
+/// The logarithm, rounded up.
 fn log2(count: i64) -> u32 {
     (count.max(1) as u64).next_power_of_two().ilog2()
 }

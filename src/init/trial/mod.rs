@@ -14,12 +14,12 @@ use crate::compile::KernelSpec;
 use crate::model::Result;
 use crate::os::interrupt;
 
-/// For the search of one kernel. The few launches that confirm its result come on top.
+/// The time to search for one kernel's plan. The few launches that confirm it come on top.
 const PATIENCE: Duration = Duration::from_secs(12);
 /// What a size becomes that turns out to be a radius, or a number of passes.
 const RADIUS: i64 = 3;
 const MAX_REPAIRS: usize = 8;
-/// One just below each size of a climb. A round size would hide a bug at the end of a buffer.
+/// An odd size just below each of a climb's. A round one would hide a bug at a buffer's end.
 const ODD_SIZES: [i64; 14] =
     [3, 7, 13, 29, 61, 125, 251, 501, 1001, 4001, 16001, 65003, 250007, 1000003];
 

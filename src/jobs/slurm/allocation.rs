@@ -10,7 +10,7 @@ use crate::model::{Error, Result};
 const FIRST_SPECIAL_STEP: u64 = 0xffff_fff0;
 
 pub enum Allocation {
-    /// There is none, or the job is for one node.
+    /// There is no allocation, or the job is for one node.
     Alone,
     /// A batch script or salloc's shell, with this many nodes to start the job on.
     Shell(usize),

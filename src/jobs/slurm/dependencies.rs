@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use crate::jobs::Plan;
 use crate::jobs::validate::Checked;
 
-/// It is told of the runs as they are submitted, their jobs `in_order`.
+/// Gives each run its conditions. Runs are added as they are submitted, their jobs `in_order`.
 pub struct Dependencies<'a> {
     plan: &'a Plan,
     checked: &'a [Checked],
@@ -21,7 +21,7 @@ impl<'a> Dependencies<'a> {
         Self { plan, checked, gates: vec![BTreeSet::new(); checked.len()], lanes: VecDeque::new() }
     }
 
-    /// For the next run, which is of the job at `place`.
+    /// The conditions for the next run, which is of the job at `place`.
     pub fn of_next(&self, place: usize) -> Vec<String> {
         let lane = self.lanes.front().filter(|_| self.are_lanes_full());
         let in_lane = lane.into_iter().flatten().map(|(_, id)| format!("afterany:{id}"));
@@ -45,7 +45,7 @@ impl<'a> Dependencies<'a> {
         }
     }
 
-    /// For what the script submits after this plan, without having waited for it.
+    /// The conditions for what the script submits after this plan, without having waited for it.
     pub fn of_later_plans(self) -> Vec<String> {
         BTreeSet::from_iter(self.gates.into_iter().flatten()).into_iter().collect()
     }

@@ -20,12 +20,12 @@ use crate::model::Result;
 
 const LONGEST_MESSAGE: u64 = 1 << 20;
 
-/// A node answers each `Start` with an `Option<Row>`: how its workers did, unless they were stopped.
+/// A node answers each `Start` with an `Option<JobRun>`: how its workers did, unless stopped.
 #[derive(Serialize, Deserialize)]
 pub enum Order {
     Start {
         master_port: Option<u16>,
-        /// On each node. Slurm may have given some more GPUs than others.
+        /// The number of workers on each node. Slurm may have given some more GPUs than others.
         workers: Vec<usize>,
     },
     Stop,
@@ -44,7 +44,7 @@ pub fn send(mut stream: &TcpStream, message: &impl Serialize) -> io::Result<()> 
     stream.write_all(&[serde_json::to_vec(message)?, vec![b'\n']].concat())
 }
 
-/// None once the other side has gone.
+/// The next message, or `None` once the other side has gone.
 pub fn receive<T: DeserializeOwned>(reader: &mut BufReader<TcpStream>) -> Option<T> {
     let mut line = Vec::new();
     reader.take(LONGEST_MESSAGE).read_until(b'\n', &mut line).ok()?;
@@ -56,7 +56,7 @@ enum Event {
     Left,
 }
 
-/// Its threads end with the process.
+/// Starts the hub, whose threads end with the process.
 pub fn start(place: &NodeRank) -> Result<()> {
     let listener = Listener::open(place)?;
     super::in_background(move || preside(&listener.admit_all()?));

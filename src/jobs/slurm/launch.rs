@@ -42,12 +42,12 @@ impl Start {
 pub struct NodeLaunch<'a> {
     job: &'a Job,
     point: &'a Point,
-    /// By attempt and then by rank, or just one if all are the same.
+    /// The workers' starts by attempt and then by rank, or just one if all are the same.
     starts: Vec<Start>,
     pub options: Vec<SbatchOption>,
 }
 
-/// On each node.
+/// The number of workers on each node.
 pub fn workers(job: &Job) -> Result<usize> {
     match (job.workers, job.gpus) {
         (Workers::Count(count), _) | (Workers::PerGpu, Some(count)) => Ok(count),

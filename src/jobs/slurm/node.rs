@@ -52,7 +52,7 @@ pub fn run_node(mut plan: Plan, place: Option<&NodeRank>, report: Option<&Path>)
     Ok(exit_code)
 }
 
-/// 0 for a node whose GPUs are missing, which its first attempt will report.
+/// This node's number of workers, or 0 if its GPUs are missing, which its first attempt reports.
 fn workers_here(plan: &Plan) -> usize {
     let one_for_each_gpu = |_| gpus::visible_if_needed(plan).map(|gpus| gpus.len());
     super::launch::workers(&plan.jobs[0]).or_else(one_for_each_gpu).unwrap_or(0)
@@ -109,7 +109,7 @@ fn failed(plan: &Plan, point: &Point, code: u8, reason: impl ToString) -> JobRun
 /// This node's connection to the hub.
 struct Link {
     stream: TcpStream,
-    /// All but `Stop`.
+    /// The hub's orders, but for `Stop`, which interrupts instead.
     orders: Receiver<Order>,
     rank: usize,
     is_hub_lost: Cell<bool>,

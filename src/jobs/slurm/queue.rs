@@ -41,7 +41,7 @@ const ENDED: [&str; 9] = [
 ];
 
 thread_local! {
-    /// What a script submits after a `--detach` must wait for these, as it would have without.
+    /// The conditions that a script's later jobs wait for, so that `--detach` keeps their order.
     static DETACHED: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -63,7 +63,7 @@ impl JobState {
     }
 }
 
-/// By id: `17`, or `17_3` in an array. A job that ended long ago is no longer listed.
+/// Jobs' states by id: `17`, or `17_3` in an array. A job that ended long ago is not listed.
 pub type States = HashMap<String, JobState>;
 
 /// A new folder for scripts and logs, in the working directory, which the nodes share.

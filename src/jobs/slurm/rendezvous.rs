@@ -19,10 +19,11 @@ use super::srun::TOKEN;
 use crate::model::{Error, Result};
 use crate::os::interrupt;
 
-/// With no token, as under a user's own srun, the last two still tell this job from any other.
+/// The variables that make up the job's secret. With no token, as under a user's own srun, the
+/// last two still tell this job from any other.
 const SECRET: [&str; 3] = [TOKEN, "SLURM_CLUSTER_NAME", "SLURM_STEP_LAUNCHER_PORT"];
 
-/// As long as torchrun's static mode waits.
+/// How long the nodes wait for each other, which is as long as torchrun's static mode does.
 pub const PATIENCE: Duration = Duration::from_secs(600);
 pub const RETRY: Duration = Duration::from_millis(50);
 const LONGEST_RETRY: Duration = Duration::from_secs(15);
@@ -30,14 +31,14 @@ const LONGEST_RETRY: Duration = Duration::from_secs(15);
 const TO_GREET: Duration = Duration::from_secs(3);
 const TO_ANSWER: Duration = Duration::from_secs(60);
 
-/// The first node takes the first that is free. They are below the ports that the kernel hands
+/// The first node listens on the first of these that is free. They are below what the kernel hands
 /// out, and torchrun's.
 fn ports(place: &NodeRank) -> [u16; 4] {
     let first = place.job.wrapping_mul(31).wrapping_add(place.step) % 9_000;
     [0, 1, 2, 3].map(|number| 20_000 + ((first + number * 2_251) % 9_000) as u16)
 }
 
-/// Only this job's processes can work it out, and it holds for `message` at this port alone.
+/// A hash that only this job's processes can work out. It holds for `message` at this port alone.
 fn proof(place: &NodeRank, port: u16, message: &[u8]) -> blake3::Hash {
     let secret = SECRET.map(|name| std::env::var(name).unwrap_or_default()).join(" ");
     let key = blake3::hash(format!("{secret} {} {} {port}", place.job, place.step).as_bytes());
@@ -49,7 +50,7 @@ fn read<const N: usize>(mut stream: &TcpStream) -> io::Result<[u8; N]> {
     stream.read_exact(&mut bytes).map(|()| bytes)
 }
 
-/// As the first node sees one.
+/// A node, as the first node sees it.
 pub struct Node {
     pub stream: TcpStream,
     pub workers: usize,

@@ -16,7 +16,7 @@ const GPU_OPTIONS: [&str; 5] =
 
 pub struct Batch {
     options: Vec<SbatchOption>,
-    /// The names of those that the user gave.
+    /// The names of the options that the user gave.
     given: Vec<String>,
     /// Shell text, in which every word has been through `quote`.
     command: String,
@@ -97,7 +97,7 @@ impl Batch {
         }
     }
 
-    /// For sbatch's command line, since a variable such as SBATCH_PARTITION overrides the script.
+    /// The user's options as flags, since a variable such as SBATCH_PARTITION overrides the script.
     pub fn users_flags(&self) -> impl Iterator<Item = String> {
         self.options.iter().filter_map(|SbatchOption { name, value }| match value {
             SbatchValue::Text(text) if self.given.contains(name) => {

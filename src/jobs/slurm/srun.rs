@@ -15,7 +15,7 @@ const TASK_LIMITS: [&str; 5] = [
     "SRUN_CPUS_PER_TASK",
 ];
 
-/// Before a limit's name while it passes srun, which keeps `SLURM_` variables even under
+/// The prefix of a limit's name while it passes srun, which keeps `SLURM_` variables even under
 /// `--export=NONE`.
 const SET_ASIDE: &str = "SLURM_MOONWARP_";
 

@@ -17,7 +17,7 @@ use crate::model::sharing::SlurmConfig;
 use crate::model::{Error, Result, exit};
 
 struct Submitted {
-    /// Its job's, in the plan.
+    /// The place of its job in the plan.
     place: usize,
     id: String,
     row: JobRun,
@@ -175,7 +175,7 @@ impl Submitted {
         self.state = state.cloned();
     }
 
-    /// By the first node's report, unless Slurm itself ended the job.
+    /// Fills in the row from the first node's report, unless Slurm itself ended the job.
     fn judge(&mut self, report: &Path) {
         let state = self.state.as_ref().map_or("ended", |state| &state.name);
         let report = std::fs::read(report)

@@ -20,7 +20,7 @@ fn decorations(lua: &Lua) -> mlua::Result<Table> {
 /// What is known of a function that a modifier or `register` has seen.
 #[derive(Clone, Default)]
 pub struct Decorated {
-    /// Innermost first.
+    /// The function's modifiers, the innermost first.
     pub modifiers: Vec<Modifier>,
     pub is_registered: bool,
 }

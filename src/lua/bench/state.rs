@@ -1,4 +1,4 @@
-//! State.
+//! The State that a benchmark's function is given.
 
 use std::path::PathBuf;
 use std::rc::Rc;

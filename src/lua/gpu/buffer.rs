@@ -1,4 +1,4 @@
-//! Buffer.
+//! `gpu.buffer` and the Buffer type.
 
 use std::cell::Cell;
 use std::path::PathBuf;

@@ -1,4 +1,4 @@
-//! Kernel.
+//! `gpu.kernel` and the Kernel type.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -33,7 +33,7 @@ pub struct Entry {
     pub name: &'static str,
     pub form: Form,
     pub text: String,
-    /// What `form` says, or a class's parent.
+    /// An alias's or a constant's type, the entry that a synonym stands for, or a class's parent.
     pub target: &'static str,
     /// A function's parameters, or a class's fields.
     pub slots: Vec<Slot>,
@@ -41,7 +41,7 @@ pub struct Entry {
     pub overloads: Vec<&'static str>,
 }
 
-/// They are read on first use, so that a script that asks for no help pays nothing.
+/// The entries are read on first use, so that a script that asks for no help pays nothing.
 pub fn entries() -> &'static [Entry] {
     static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         let mut entries: Vec<Entry> = Vec::new();
@@ -56,7 +56,7 @@ pub fn entries() -> &'static [Entry] {
     &ENTRIES
 }
 
-/// Follows synonyms.
+/// The entry called `name`, or the one that it is a synonym of.
 pub fn find(name: &str) -> Option<&'static Entry> {
     let entry = entries().iter().find(|entry| entry.name == name)?;
     if entry.form == Form::Synonym { find(entry.target) } else { Some(entry) }

@@ -82,7 +82,7 @@ fn text_for_name(lua: &Lua, name: &str) -> String {
     }
 }
 
-/// Runs none of the user's code.
+/// The entry that describes `value`. Finding it runs none of the user's code.
 pub fn entry_of(lua: &Lua, value: &Value) -> Option<&'static Entry> {
     let is_live = |entry: &&Entry| match entry.form {
         Form::Class | Form::Alias => false,
@@ -152,7 +152,7 @@ pub fn class_by_keys(table: &Table) -> Option<&'static Entry> {
     })
 }
 
-/// Such as `print`, `string` or `string.format`.
+/// The value's name in Lua's own library, such as `print`, `string` or `string.format`.
 pub fn standard_name(lua: &Lua, value: &Value) -> Option<String> {
     let is_users = value.as_function().and_then(definition_place).is_some();
     let libraries =

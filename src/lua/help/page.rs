@@ -25,7 +25,7 @@ pub fn summary(entry: &Entry) -> String {
     }
 }
 
-/// With the options and other plain types that it mentions, so that one page is enough.
+/// The entry's page, with the options and other plain types that it mentions, so that it is enough.
 pub fn of(entry: &'static Entry) -> String {
     let mut shown = vec![entry];
     let mut next = 0;

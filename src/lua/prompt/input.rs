@@ -8,7 +8,7 @@ use crate::model::Result;
 const MAX_TRIES: usize = 4;
 
 impl Prompt<'_> {
-    /// Whether more lines could make it valid, and it is not valid yet.
+    /// Whether the input is not valid yet, and more lines could make it so.
     pub fn is_unfinished(&self, typed: &[u8]) -> bool {
         // With the line's end, an unclosed quote is an error and not a wish for more.
         let typed = [typed, b"\n"].concat();
@@ -42,7 +42,8 @@ impl Prompt<'_> {
 /// The ways to read an input, best first: an expression, statements and an expression, statements.
 fn forms(typed: &[u8]) -> impl Iterator<Item = Vec<u8>> {
     let tokens = tokens::code(typed);
-    // Neither can continue the statement before it, so a `return` there changes no meaning.
+    // A token after a `;`, or a name or number that starts a line after a value, cannot continue
+    // the statement before it. So a `return` there changes no meaning.
     let may_start_a_statement = |&at: &usize| {
         let (before, token) = (tokens[at - 1], tokens[at]);
         let starts_a_line = typed[before.end..token.start].contains(&b'\n');

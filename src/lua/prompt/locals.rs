@@ -16,7 +16,7 @@ const KEEP: &str = "moonwarp_keep_local";
 pub fn rewrite(source: &[u8], earlier: impl Fn(&str) -> Option<bool>) -> Vec<u8> {
     let tokens = tokens::code(source);
     let mut chunk = format!("local {KEEP} = ...").into_bytes();
-    // Only those that it names, since a function can have no more than 200 locals.
+    // Only the locals that the source names are declared, since a function can have at most 200.
     let names = tokens.iter().filter(|token| token.kind == Kind::Name).map(|token| token.text);
     for name in BTreeSet::from_iter(names) {
         match earlier(name) {
@@ -47,13 +47,13 @@ pub fn top_level(tokens: &[Token]) -> impl Iterator<Item = usize> {
     })
 }
 
-/// For the statement whose tokens after `local` start the slice.
+/// The edits that make a statement's locals last. `tokens` starts after its `local`.
 fn edits(tokens: &[Token]) -> Vec<(std::ops::Range<usize>, String)> {
     let (variables, after_names) = variables(tokens);
     let mut edits = Vec::new();
     let mut keeping = String::from(";");
     for (name, attribute) in variables {
-        // The session closes it, not the end of this chunk.
+        // The session closes a `<close>` variable, not the end of this chunk.
         edits.extend(attribute.map(|attribute| (attribute.span(), "const".into())));
         let attribute = attribute.map_or("nil".into(), |it| format!("'{}'", it.text));
         keeping += &format!("{KEEP}('{name}', function() return {name} end, {attribute});");
@@ -94,7 +94,7 @@ fn variables<'a>(tokens: &[Token<'a>]) -> (Vec<(&'a str, Option<Token<'a>>)>, us
     }
 }
 
-/// From the `=`. After a whole value, any word but `and` and `or` starts the next statement.
+/// Counts tokens from the `=`. After a value, any word but `and` and `or` starts a new statement.
 fn length_of_values(tokens: &[Token]) -> usize {
     let starts_a_statement = |&at: &usize| {
         let is_word = matches!(tokens[at].kind, Kind::Name | Kind::Keyword);

@@ -33,7 +33,7 @@ impl<'a> Prompt<'a> {
         Ok(Self { host, helpers })
     }
 
-    /// The script's top-level locals last, as an input's do.
+    /// Runs a script so that its top-level locals last, as an input's do.
     pub fn run_script(&self, script: &Script, args: &[OsString]) -> Result<()> {
         let Script { chunk_name, source, .. } = script;
         self.host.compile_script(script)?;

@@ -111,7 +111,7 @@ fn with_unit(summary: &str, value: &AxisValue) -> String {
     }
 }
 
-/// For a row inside another table.
+/// A row in brief, as it is shown inside another table.
 pub fn one_line(table: &Table) -> Option<String> {
     let row = LuaRow::of(table)?;
     Some(format!(
@@ -121,7 +121,7 @@ pub fn one_line(table: &Table) -> Option<String> {
     ))
 }
 
-/// For a row, or a list of rows.
+/// The text for a row or a list of rows, or `None` for any other table.
 pub fn describe(table: &Table) -> Option<String> {
     if let Some(row) = LuaRow::of(table) {
         return Some(row.in_full());

@@ -19,7 +19,7 @@ use crate::results::units;
 const WIDTH: usize = 80;
 const MAX_LEVELS: usize = 4;
 const MAX_ENTRIES: usize = 50;
-/// In all the tables of one input's values.
+/// How many values are shown in all the tables that one input returns.
 const MAX_VALUES: usize = 400;
 /// How many keys of one table are read, to find the first in order.
 const MAX_KEYS_READ: usize = 10_000;
@@ -46,7 +46,7 @@ impl Prompt<'_> {
         Printer { prompt: self, open: Vec::new(), budget: MAX_VALUES }
     }
 
-    /// `None` if there are no values.
+    /// The values as text, or `None` if there are none.
     pub fn show(&self, Values(values): &Values) -> Option<String> {
         let mut printer = self.printer();
         let mut texts = Vec::from_iter(values.iter().take(MAX_ENTRIES).map(|it| printer.alone(it)));
@@ -75,7 +75,7 @@ impl Printer<'_> {
         longer.unwrap_or_else(|| self.value(value))
     }
 
-    /// Such as `bench.State`, which holds nothing itself.
+    /// The summary for a table such as `bench.State`, which holds nothing itself.
     fn class_table(&self, table: &Table, value: &Value) -> Option<String> {
         table.metatable()?;
         help::entry_of(&self.prompt.host.lua, value)
@@ -141,7 +141,7 @@ impl Printer<'_> {
         }
     }
 
-    /// Its clock may be the user's own function.
+    /// A timer is read with `call_briefly`, since its clock may be the user's own function.
     fn timer(&self, timer: &AnyUserData, value: &Value) -> Result<String> {
         let read = |method| self.call_briefly(&timer.get(method)?, value);
         let time = |method| read(method).map(|it| units::duration(it.as_f64().unwrap_or_default()));
@@ -214,7 +214,8 @@ fn key_order(a: &Value, b: &Value) -> Ordering {
     rank(a).cmp(&rank(b)).then_with(|| name(a).cmp(&name(b)))
 }
 
-/// On one line if they fit. Otherwise a list's short items fill lines, and others get one each.
+/// The entries on one line if they fit. Otherwise a list's short items fill lines, and other
+/// entries get one each.
 fn braced(entries: &[String], width: usize, is_list: bool) -> String {
     let joined = entries.join(", ");
     if entries.is_empty() {
@@ -240,7 +241,7 @@ fn unshown(cause: impl std::fmt::Display) -> String {
     format!("<cannot be shown: {cause}>")
 }
 
-/// As `print` would write it, unless that could upset a terminal.
+/// A string as `print` would write it, or `None` if that could upset a terminal.
 fn plain(bytes: &[u8]) -> Option<String> {
     let text = str::from_utf8(bytes).ok()?;
     let (start, rest) = text.split_at(text.floor_char_boundary(MAX_PLAIN_BYTES));
@@ -249,7 +250,7 @@ fn plain(bytes: &[u8]) -> Option<String> {
     start.chars().all(is_harmless).then(|| format!("{start}{cut}"))
 }
 
-/// As a Lua string.
+/// The bytes as a Lua string literal.
 fn quoted(bytes: &[u8]) -> String {
     let (start, rest) = bytes.split_at(bytes.len().min(MAX_QUOTED_BYTES));
     let mut text = String::from('"');

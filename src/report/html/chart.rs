@@ -28,7 +28,7 @@ pub struct Sample<'a> {
     pub timed: Timed<'a>,
 }
 
-/// Sorted by `x`.
+/// One line's samples, sorted by `x`.
 pub struct Line<'a> {
     pub colour: usize,
     pub samples: Vec<Sample<'a>>,
@@ -136,7 +136,7 @@ fn up(scale: Scale, value: f64) -> f64 {
     tenths(BOTTOM - scale.share(value) * (BOTTOM - TOP))
 }
 
-/// Logarithmic for powers of two, and for values that grow by factors.
+/// The scale is logarithmic for powers of two, and for values that grow by factors.
 fn x_scale(samples: &[&Sample]) -> Scale {
     let values: Vec<f64> = samples.iter().map(|sample| sample.x).collect();
     let [low, middle, high] = [0.0, 0.5, 1.0].map(|share| stats::quantile(&values, share));
@@ -167,7 +167,7 @@ fn x_ticks(samples: &[&Sample], scale: Scale) -> Vec<Tick> {
 }
 
 impl Chart {
-    /// `None` if no state has the quantity.
+    /// The chart of `quantity`, or `None` if no state has it.
     pub fn of(lines: &[Line], quantity: Quantity) -> Option<Self> {
         let mut samples: Vec<&Sample> = lines.iter().flat_map(|line| &line.samples).collect();
         let values: Vec<_> =

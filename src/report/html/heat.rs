@@ -17,7 +17,7 @@ const SHADES: [f64; 6] = [1.02, 1.05, 1.1, 1.25, 1.5, 2.0];
 
 #[derive(Serialize)]
 pub struct HeatMaps {
-    /// Down and across.
+    /// The axes that run down and across.
     axes: [String; 2],
     /// The other tuned axes, of which a cell shows the fastest.
     hidden_axes: String,
@@ -90,7 +90,7 @@ impl HeatMap {
             places.iter().map(|(place, all)| (place, foremost(all))).collect();
         let all_values = axes.map(|axis| {
             let mut values = grouped(states, |state| value_on(state, axis));
-            // Where conditions make values first appear out of their order.
+            // A `where` condition can make values first appear out of their order.
             let number = |state: &Row| state.point.get(axis).ok()?.to_string().parse::<f64>().ok();
             values.sort_by(|a, b| {
                 number(a.1[0]).unwrap_or(0.0).total_cmp(&number(b.1[0]).unwrap_or(0.0))

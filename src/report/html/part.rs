@@ -46,7 +46,7 @@ impl<'a> Timed<'a> {
         Some(Self { state, timing: state.times().first()? })
     }
 
-    /// At the time that the page shows, so that its interval applies. The file's is at the mean.
+    /// The rate at the time shown, so that its interval applies. The file's rate is at the mean.
     pub fn bandwidth(self) -> Option<f64> {
         let rate = self.state.workload.bytes as f64 / self.timing.centre();
         rate.is_normal().then_some(rate)

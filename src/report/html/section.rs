@@ -124,7 +124,7 @@ fn advice(part: &Part) -> Vec<String> {
     counts.into_iter().map(sentence).collect()
 }
 
-/// Failures first.
+/// Why states have no time, the failures first.
 fn reasons(part: &Part) -> Vec<Reason> {
     let of_status = |status: Status| {
         let states = part.states.iter().filter(move |state| state.status == status);

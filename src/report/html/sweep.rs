@@ -64,7 +64,7 @@ fn sample<'a>(timed: Timed<'a>, axis: &str) -> Option<Sample<'a>> {
     Some(Sample { x, coordinate, timed })
 }
 
-/// With the names of the numeric axes that there is no room for.
+/// A sweep for each numeric axis, and the names of the axes that there is no room for.
 pub fn all_of(part: &Part, room: Room) -> (Vec<Sweep>, String) {
     let (timed, tuned) = (part.timed(), &part.benchmark.tuned_axes);
     let is_tuned = |axis: &str| tuned.iter().any(|name| name == axis);

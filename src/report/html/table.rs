@@ -48,7 +48,7 @@ fn other_time(timed: Timed, kind: TimeKind) -> Option<String> {
     Some(units::duration(timed.state.time(kind)?.centre()))
 }
 
-/// Each is also given the device's peak bandwidth.
+/// Each column's heading, and its cell for a state and the device's peak bandwidth.
 const COLUMNS: [(&str, Cell); 10] = [
     ("Time", |it, _| Some(units::duration(it.timing.centre()))),
     ("Error", |it, _| {
@@ -119,7 +119,7 @@ fn remarks(Timed { state, .. }: Timed) -> String {
 
 /// Between two quantiles lie equally many samples, which are taken to be spread evenly there.
 fn histogram(timing: &Times) -> Option<Histogram> {
-    // Without the slowest twentieth, as one outlier would squeeze all the rest into one bin.
+    // The slowest twentieth is left out, as one outlier would squeeze the rest into one bin.
     let count = timing.quantiles.len() - usize::from(timing.quantiles.len() > 20);
     let quantiles = timing.quantiles.get(..count).filter(|quantiles| quantiles.len() > 1)?;
     let [low, high] = [quantiles[0], quantiles[count - 1]].map(f64::from);
