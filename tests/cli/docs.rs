@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::lua::scripts::files_in;
-use crate::support::{Scratch, project};
+use crate::support::{Scratch, files_in, project};
 
 fn pages() -> impl Iterator<Item = (PathBuf, String)> {
     let paths = files_in("docs", "md").into_iter().chain([project("README.md")]);

@@ -1,6 +1,6 @@
 //! `moonwarp init`, as a new user meets it.
 
-use crate::spec::benchmarks::{results, states};
+use crate::support::specs::{results, states};
 use crate::support::{Scratch, project};
 
 #[test]

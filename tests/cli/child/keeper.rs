@@ -5,8 +5,9 @@ use std::process::{Child, Command, Stdio};
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
-use procfs::process::{Process, all_processes};
+use procfs::process::Process;
 
+use crate::support::processes::{assert_deserted, inhabitants};
 use crate::support::{Run, Scratch, eventually};
 
 /// Each leaves a `sleep` or two behind, and then says that it is up.
@@ -25,28 +26,28 @@ until [ -s go ]; do sleep 0.02; done
 exit "$(cat go)""#;
 
 /// A host in a process group of its own. Its descendants are known by their working directory.
-pub struct Host<'a> {
+struct Host<'a> {
     scratch: &'a Scratch,
     child: Child,
 }
 
 impl<'a> Host<'a> {
-    pub fn start(scratch: &'a Scratch, mut command: Command) -> Self {
+    fn start(scratch: &'a Scratch, mut command: Command) -> Self {
         let [stdout, stderr] =
             ["stdout", "stderr"].map(|name| std::fs::File::create(scratch.path(name)).unwrap());
         command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).process_group(0);
         Self { scratch, child: command.spawn().unwrap() }
     }
 
-    pub fn pid(&self) -> Pid {
+    fn pid(&self) -> Pid {
         Pid::from_raw(self.child.id() as i32)
     }
 
-    pub fn signal(&self, signal: Signal) {
+    fn signal(&self, signal: Signal) {
         kill(self.pid(), signal).unwrap();
     }
 
-    pub fn until_files(&self, prefix: &str, count: usize) {
+    fn until_files(&self, prefix: &str, count: usize) {
         eventually(&format!("{count} files are called {prefix}*"), || {
             let files = std::fs::read_dir(self.scratch.path("")).unwrap().flatten();
             files.filter(|file| file.file_name().to_string_lossy().starts_with(prefix)).count()
@@ -64,7 +65,7 @@ impl<'a> Host<'a> {
             .collect()
     }
 
-    pub fn finish(mut self) -> Run {
+    fn finish(mut self) -> Run {
         eventually("the host ends", || self.child.try_wait().unwrap().is_some());
         let [stdout, stderr] =
             ["stdout", "stderr"].map(|name| std::fs::read(self.scratch.path(name)).unwrap());
@@ -77,17 +78,6 @@ impl Drop for Host<'_> {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
-}
-
-fn inhabitants(scratch: &Scratch) -> Vec<Process> {
-    let home = scratch.path("").canonicalize().unwrap();
-    all_processes().unwrap().flatten().filter(|p| p.cwd().is_ok_and(|cwd| cwd == home)).collect()
-}
-
-#[track_caller]
-pub fn assert_deserted(scratch: &Scratch, case: &str) {
-    let left: Vec<_> = inhabitants(scratch).iter().map(Process::cmdline).collect();
-    assert!(left.is_empty(), "{case}: {left:?} survived");
 }
 
 /// Starts two of each kind of worker through `args`, ends the host by `end`, and expects `code`.

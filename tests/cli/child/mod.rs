@@ -1,4 +1,4 @@
 //! The keeper, and what children inherit.
 
-pub mod keeper;
+mod keeper;
 mod terminal;

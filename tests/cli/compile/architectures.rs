@@ -1,7 +1,7 @@
 //! Which target a kernel is compiled for, and which compiler suits a GPU and its driver.
 //! tests/system/older_cuda.rs has the cases that need CUDA 12.
 
-use super::files::{check, check_text, kernel};
+use crate::support::compiling::{check, check_text, kernel};
 use crate::support::standin::Standin;
 use crate::support::{Run, Scratch};
 

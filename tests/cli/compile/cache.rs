@@ -9,7 +9,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 
-use super::files::{CPU, GPU, check, each, kernel, kernels, on_both_targets};
+use crate::support::compiling::{CPU, GPU, check, each, kernel, kernels, on_both_targets};
 use crate::support::{Run, Scratch, eventually};
 
 /// A cache of its own, and a C++ compiler that notes each kernel it is asked to compile.

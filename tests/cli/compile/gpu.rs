@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::files::{CPU, GPU, check, check_text, each, kernel, kernels, pointer};
+use crate::support::compiling::{CPU, GPU, check, check_text, each, kernel, kernels, pointer};
 use crate::support::standin::Standin;
 use crate::support::{Run, Scratch, project};
 

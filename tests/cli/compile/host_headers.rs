@@ -3,7 +3,7 @@
 use regex::Regex;
 use serde_json::json;
 
-use super::files::{CPU, GPU, check, check_text, kernel, on_both_targets};
+use crate::support::compiling::{CPU, GPU, check, check_text, kernel, on_both_targets};
 use crate::support::{Scratch, project};
 
 on_both_targets! {

@@ -2,7 +2,7 @@
 
 mod architectures;
 mod cache;
-pub mod files;
+mod files;
 mod gpu;
 mod host_headers;
 mod preparation;

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use super::files::{CPU, GPU, check, check_text, kernel, on_both_targets};
+use crate::support::compiling::{CPU, GPU, check, check_text, kernel, on_both_targets};
 use crate::support::{Scratch, project};
 
 /// Each has one kernel of its name, whose `static_assert`s hold in the untouched file.

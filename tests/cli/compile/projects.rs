@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::files::{CPU, GPU, check, each, kernel, on_both_targets};
 use crate::support::Scratch;
+use crate::support::compiling::{CPU, GPU, check, each, kernel, on_both_targets};
 
 const KERNEL: &str = "#include <types.h>\n#include <cuda.h>\n__global__ void k(T x) {}";
 

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Duration;
 
-use super::files::{CPU, GPU, kernel, on_both_targets};
+use crate::support::compiling::{CPU, GPU, kernel, on_both_targets};
 use crate::support::{Run, Scratch};
 
 const NVCC: &[&str] = &["--compiler=nvcc"];

@@ -1,7 +1,7 @@
 //! Buffers, arguments and launches on each kind of device.
 
 mod cpu;
-pub mod cuda;
+mod cuda;
 mod float8;
 mod modules;
 mod sanitizer;

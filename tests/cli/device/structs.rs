@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::compile::files::{CPU, GPU, check, kernels};
+use crate::support::compiling::{CPU, GPU, check, kernels};
 use crate::support::standin::Standin;
 use crate::support::{Run, Scratch, project};
 

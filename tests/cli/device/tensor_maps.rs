@@ -1,6 +1,6 @@
 //! Where a tensor map lies in a struct. The compiler checks each offset that a test expects.
 
-use crate::compile::files::{check, kernel};
+use crate::support::compiling::{check, kernel};
 use crate::support::standin::Standin;
 use crate::support::{Run, Scratch};
 

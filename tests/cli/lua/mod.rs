@@ -2,4 +2,4 @@
 
 mod help;
 mod host;
-pub mod scripts;
+mod scripts;

@@ -1,17 +1,8 @@
 //! Every conformance script and example runs, on `cpu`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use crate::support::{Scratch, project};
-
-pub fn files_in(folder: &str, extension: &str) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(project(folder)).unwrap().map(|entry| entry.unwrap().path());
-    let mut files: Vec<_> =
-        entries.filter(|path| path.extension().is_some_and(|found| found == extension)).collect();
-    files.sort();
-    assert!(!files.is_empty(), "{folder} has no .{extension} file");
-    files
-}
+use crate::support::{Scratch, files_in, project};
 
 #[track_caller]
 fn succeeds(script: &Path) {

@@ -1,8 +1,8 @@
 //! What each value of `flush_l2` leaves in the cache, against the stand-in driver.
 
-use crate::device::cuda::{SPIN_100, label, measured};
-use crate::report::outputs::json;
+use crate::support::outputs::json;
 use crate::support::standin::Standin;
+use crate::support::standin_scripts::{SPIN_100, label, measured};
 use crate::support::{Scratch, project};
 
 /// A benchmark's function that reads 32 MiB, which fit in the L2.

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use crate::device::cuda::{NOTES, measured, with_kernels};
-use crate::report::outputs::{json, states};
 use crate::support::Scratch;
+use crate::support::outputs::{json, states};
 use crate::support::standin::Standin;
+use crate::support::standin_scripts::{NOTES, measured, with_kernels};
 
 /// A state on the axis Ns for each true time, measured into `r.json`.
 fn sweep(

@@ -4,10 +4,10 @@ use std::os::unix::fs::PermissionsExt;
 
 use nix::sys::signal::Signal;
 
-use crate::child::keeper::assert_deserted;
-use crate::device::cuda::with_kernels;
+use crate::support::processes::assert_deserted;
 use crate::support::pty::Terminal;
 use crate::support::standin::Standin;
+use crate::support::standin_scripts::with_kernels;
 use crate::support::{Scratch, eventually};
 
 const CTRL_C: &str = "\x03";

@@ -1,9 +1,9 @@
 //! Every output says whether a row's answer was checked, and the timed path on a GPU is.
 
-use super::outputs::{csv_column, json, states};
-use crate::device::cuda::{NOTES, label, measured};
 use crate::support::Scratch;
+use crate::support::outputs::{csv_column, json, states};
 use crate::support::standin::Standin;
+use crate::support::standin_scripts::{NOTES, label, measured};
 
 /// The kernel is off by a quarter of the tolerance, where there is one.
 const SCRIPT: &str = r#"

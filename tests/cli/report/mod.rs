@@ -2,4 +2,4 @@
 
 mod checked_rows;
 mod html;
-pub mod outputs;
+mod outputs;

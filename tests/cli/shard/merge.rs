@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::support::outputs::json;
 use crate::support::standin::Standin;
 use crate::support::{Run, Scratch, project};
 
@@ -24,10 +25,6 @@ const CPU_ONLY: &str = r#"
             assert(not (state.axes.N == 2 and os.getenv("BREAK")), "broken")
             state:exec(function() end)
         end)"#;
-
-pub fn json(scratch: &Scratch, name: &str) -> Value {
-    serde_json::from_str(&scratch.read(name)).unwrap()
-}
 
 /// Without what differs between two runs on the stand-in: where and when, and wall times.
 fn steady(mut json: Value) -> Value {

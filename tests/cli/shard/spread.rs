@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::merge::json;
+use crate::support::outputs::json;
 use crate::support::standin::Standin;
 use crate::support::{Run, Scratch, eventually};
 

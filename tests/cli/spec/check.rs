@@ -1,8 +1,7 @@
 //! `moonwarp check` on specs and scripts.
 
-use super::benchmarks::{SAXPY, folder_with, saxpy_with};
-use crate::lua::scripts::files_in;
-use crate::support::{Run, Scratch, project};
+use crate::support::specs::{SAXPY, folder_with, saxpy_with};
+use crate::support::{Run, Scratch, files_in, project};
 
 fn check(scratch: &Scratch, file: &str) -> Run {
     scratch.run(["check", file, "--arch", "cpu"])

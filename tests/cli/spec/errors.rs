@@ -1,6 +1,6 @@
 //! A bad spec is refused before anything runs, with its place and what to do.
 
-use super::benchmarks::{SAXPY, folder_with, saxpy_with};
+use crate::support::specs::{SAXPY, folder_with, saxpy_with};
 
 /// What to replace in the example, with what, the line to blame, and a part of the message.
 #[rustfmt::skip]

@@ -1,6 +1,6 @@
 //! Plans from TOML specs.
 
-use super::benchmarks::{SAXPY, folder_with};
+use crate::support::specs::{SAXPY, folder_with};
 use crate::support::{Run, Scratch, project};
 
 fn job(keys: &str) -> Run {

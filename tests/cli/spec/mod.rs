@@ -1,6 +1,6 @@
 //! TOML specs.
 
-pub mod benchmarks;
+mod benchmarks;
 mod check;
 mod errors;
 mod jobs;

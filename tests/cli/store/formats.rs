@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use crate::report::outputs::{json, states};
+use crate::support::outputs::{json, states};
 use crate::support::standin::Standin;
 use crate::support::{Scratch, project};
 

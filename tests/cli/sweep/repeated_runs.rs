@@ -1,7 +1,7 @@
 //! The files of a script that calls `run_all_benchmarks` many times.
 
-use crate::report::outputs::{csv_column, json, states};
 use crate::support::Scratch;
+use crate::support::outputs::{csv_column, json, states};
 
 /// `run(name, count, ...)` measures one benchmark of `count` states, with more flags.
 const RUN: &str = r#"

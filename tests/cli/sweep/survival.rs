@@ -6,9 +6,9 @@ use std::process::Stdio;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::device::cuda::with_kernels;
-use crate::report::outputs::{csv_column, json, states};
+use crate::support::outputs::{csv_column, json, states};
 use crate::support::standin::Standin;
+use crate::support::standin_scripts::with_kernels;
 use crate::support::{Run, Scratch, eventually};
 
 /// Of 20 states, 3 crash and 1 hangs. The output comes from `setup`, so that must run again.

@@ -1,9 +1,9 @@
 //! Rounds, `baseline` and `tune`.
 
-use crate::device::cuda::with_kernels;
-use crate::report::outputs::{csv_column, json, states};
 use crate::support::Scratch;
+use crate::support::outputs::{csv_column, json, states};
 use crate::support::standin::Standin;
+use crate::support::standin_scripts::with_kernels;
 
 #[test]
 fn rounds_are_interleaved_in_a_shuffled_order_that_repeats() {
