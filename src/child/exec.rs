@@ -1,4 +1,4 @@
-//! How a keeper starts one program.
+//! Starting this binary again in another role, and how a keeper starts one program.
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -11,8 +11,19 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{Pid, getppid};
 
-use super::own_binary::{NAME, OWN_BINARY};
 use super::protocol::{Program, StartRequest};
+
+/// Unlike the path on disk, this still works after the binary is rebuilt or upgraded.
+const OWN_BINARY: &str = "/proc/self/exe";
+pub const NAME: &str = "moonwarp";
+pub const KEEPER_ROLE: &str = "--keeper";
+
+/// This binary, to be run in one of the internal roles that `main` knows.
+pub fn own_binary(role: &str) -> Command {
+    let mut command = Command::new(OWN_BINARY);
+    command.arg0(NAME).arg(role);
+    command
+}
 
 /// Starts the program in process group `group`, or in a new one for 0.
 pub fn start(

@@ -1,11 +1,9 @@
 //! The host's handle on the programs of one keeper.
 
-use std::ffi::OsString;
 use std::io;
-use std::os::fd::OwnedFd;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -29,17 +27,17 @@ pub struct Group {
 impl Group {
     /// Any thread may call this. If one program cannot start, none is left running.
     pub fn start(rules: Rules, programs: Vec<(Program, Streams)>) -> Result<Self> {
-        programs.iter().try_for_each(|(program, _)| check(program))?;
-        let sought: Vec<_> = programs.iter().map(|(program, _)| Sought::of(program)).collect();
-        let first = sought[0].name.display();
+        let (programs, streams): (Vec<_>, _) = programs.into_iter().unzip();
+        programs.iter().try_for_each(check)?;
+        let first = programs[0].argv[0].display();
         let failed = |cause| Error::io(format!("start a keeper for {first}"), cause);
-        let link = registry::start_keeper(rules, programs.len(), |socket| launch(socket, programs))
-            .map_err(failed)?;
+        let launch = |socket: &_| launch(socket, &programs, streams);
+        let link = registry::start_keeper(rules, programs.len(), launch).map_err(failed)?;
         let report = protocol::receive(&link.socket);
         let mut group = Self { link: Some(link), pids: vec![], ending: None, survivors: vec![] };
         let error = match report {
             Ok((Report::Started(Ok(pids)), _)) => return Ok(Self { pids, ..group }),
-            Ok((Report::Started(Err(refusal)), _)) => sought[refusal.program].refused(&refusal),
+            Ok((Report::Started(Err(refusal)), _)) => refused(&programs[refusal.program], &refusal),
             _ => failed(io::Error::other("it was killed"))
                 .exit_with(exit::after_signal(libc::SIGKILL)),
         };
@@ -140,50 +138,40 @@ fn check(program: &Program) -> Result<()> {
     Ok(())
 }
 
-fn launch(socket: &UnixStream, programs: Vec<(Program, Streams)>) -> io::Result<()> {
-    programs.into_iter().try_for_each(|(program, Streams { stdin, stdout, stderr })| {
-        let streams = [stdin, stdout, stderr];
-        let fds: Vec<_> = streams.iter().flatten().map(AsRawFd::as_raw_fd).collect();
-        let launch = StartRequest { program, streams: streams.each_ref().map(Option::is_some) };
-        protocol::send(socket, &launch, &fds)
-    })
+fn launch(socket: &UnixStream, programs: &[Program], streams: Vec<Streams>) -> io::Result<()> {
+    programs.iter().cloned().zip(streams).try_for_each(
+        |(program, Streams { stdin, stdout, stderr })| {
+            let streams = [stdin, stdout, stderr];
+            let fds: Vec<_> = streams.iter().flatten().map(AsRawFd::as_raw_fd).collect();
+            let launch = StartRequest { program, streams: streams.each_ref().map(Option::is_some) };
+            protocol::send(socket, &launch, &fds)
+        },
+    )
 }
 
-/// A program's name, and where it is looked for.
-struct Sought {
-    name: OsString,
-    path: Option<OsString>,
-    cwd: Option<PathBuf>,
-}
-
-impl Sought {
-    fn of(Program { argv, env, cwd, .. }: &Program) -> Self {
-        let own_path = env.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.clone());
-        let path = own_path.unwrap_or_else(|| std::env::var_os("PATH"));
-        Self { name: argv[0].clone(), path, cwd: cwd.as_ref().map(Into::into) }
+/// Says why `program` could not start.
+fn refused(program: &Program, refusal: &Refusal) -> Error {
+    let (file, name) = (&program.argv[0], program.argv[0].to_string_lossy());
+    if refusal.errno != Some(libc::ENOENT) {
+        let error = Error::io(format!("start {name}"), &refusal.message);
+        return error.exit_with(exit::CANNOT_EXECUTE);
     }
-
-    fn refused(&self, refusal: &Refusal) -> Error {
-        let name = self.name.to_string_lossy();
-        if refusal.errno != Some(libc::ENOENT) {
-            let error = Error::io(format!("start {name}"), &refusal.message);
-            return error.exit_with(exit::CANNOT_EXECUTE);
-        }
-        let cwd = std::path::absolute(self.cwd.as_deref().unwrap_or(".".as_ref()));
-        let cwd = cwd.unwrap_or_default();
-        let advice = if which::which_in(&self.name, self.path.as_ref(), &cwd).is_ok() {
-            "its interpreter is missing; check its #! line, and that it has no Windows line ends"
-        } else if cwd.join(&self.name).is_file() {
-            "that file is not in PATH; put its interpreter, such as python, or ./ before it"
-        } else if self.cwd.is_some() && Path::new(&self.name).is_file() {
-            "a relative path starts from 'cwd', and the file is not there; give its full path"
-        } else if name.contains(' ') {
-            "no such program; give the program and each argument as separate words"
-        } else {
-            "no such program; check its name and PATH"
-        };
-        error!(NotFound, "cannot start {name}: {advice}").exit_with(exit::NO_SUCH_PROGRAM)
-    }
+    let own_path = program.env.iter().rfind(|(name, _)| name == "PATH");
+    let path = own_path.map_or_else(|| std::env::var_os("PATH"), |(_, path)| path.clone());
+    let cwd = std::path::absolute(program.cwd.as_deref().unwrap_or(".".as_ref()));
+    let cwd = cwd.unwrap_or_default();
+    let advice = if which::which_in(file, path, &cwd).is_ok() {
+        "its interpreter is missing; check its #! line, and that it has no Windows line ends"
+    } else if cwd.join(file).is_file() {
+        "that file is not in PATH; put its interpreter, such as python, or ./ before it"
+    } else if program.cwd.is_some() && Path::new(file).is_file() {
+        "a relative path starts from 'cwd', and the file is not there; give its full path"
+    } else if name.contains(' ') {
+        "no such program; give the program and each argument as separate words"
+    } else {
+        "no such program; check its name and PATH"
+    };
+    error!(NotFound, "cannot start {name}: {advice}").exit_with(exit::NO_SUCH_PROGRAM)
 }
 
 /// A child's standard streams. One that is left out is inherited, but stdin is then empty.

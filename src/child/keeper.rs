@@ -49,7 +49,7 @@ struct Keeper {
 pub fn main() -> io::Result<()> {
     SigSet::all().thread_block()?;
     set_child_subreaper(true)?;
-    let host = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let host = protocol::stdin_socket()?;
     let (charter, mut lifeline): (Charter, _) = protocol::receive(&host)?;
     let group = leave_host(charter.rules.role)?;
     let watched = SigSet::from_iter([Signal::SIGCHLD, Signal::SIGTERM]);

@@ -6,7 +6,6 @@
 mod exec;
 mod group;
 mod keeper;
-mod own_binary;
 mod protocol;
 mod registry;
 mod tree;
@@ -16,13 +15,13 @@ use std::io::{self, Read, Seek};
 use std::process::{Command, ExitCode, ExitStatus, Output};
 use std::time::Duration;
 
+pub use exec::own_binary;
 pub use group::{Group, Streams};
-pub use own_binary::own_binary;
-pub use protocol::{Cause, Program, Role, Rules};
+pub use protocol::{Cause, Program, Role, Rules, receive, send, stdin_socket};
 pub use registry::{prepare, raise_file_limit, with_plain_ctrl_z};
 pub use tree::Pinned;
 
-use self::own_binary::{KEEPER_ROLE, NAME};
+use self::exec::{KEEPER_ROLE, NAME};
 use crate::model::{Error, Result};
 
 /// Lets a compiler remove its temporary files when the host ends first.

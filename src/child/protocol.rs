@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -115,6 +115,11 @@ impl Ending {
     pub fn status(&self, program: usize) -> ExitStatus {
         ExitStatus::from_raw(self.statuses[program].unwrap_or(libc::SIGKILL))
     }
+}
+
+/// The socket that the host gave this process as its standard input.
+pub fn stdin_socket() -> io::Result<UnixStream> {
+    io::stdin().as_fd().try_clone_to_owned().map(Into::into)
 }
 
 pub fn send(mut socket: &UnixStream, message: &impl Serialize, fds: &[RawFd]) -> io::Result<()> {

@@ -22,7 +22,7 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use signal_hook::iterator::{Handle, Signals};
 
-use super::own_binary::{KEEPER_ROLE, own_binary};
+use super::exec::{KEEPER_ROLE, own_binary};
 use super::protocol::{self, Charter, Order, Role, Rules};
 use super::tree;
 use crate::os::interrupt;
@@ -36,7 +36,7 @@ static KEEPERS_END: AtomicI32 = AtomicI32::new(-1);
 pub struct Link {
     pub socket: UnixStream,
     /// Held while writing, to keep messages whole and in order.
-    pub writing: Mutex<()>,
+    writing: Mutex<()>,
     keeper: Pid,
     role: Role,
 }
@@ -57,7 +57,7 @@ struct Registry {
     signals: Handle,
 }
 
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -11,19 +11,16 @@ mod sampler;
 mod server;
 mod variables;
 
-use std::os::fd::AsFd;
-use std::os::unix::net::UnixStream;
-
 pub use server::serve;
 
+use crate::child;
 use crate::device::protocol;
 use crate::model::{Error, Overrun, Result, exit};
 
 /// The `main` of a worker process, whose standard input is its socket.
 pub fn main() -> Result<u8> {
-    let socket = std::io::stdin().as_fd().try_clone_to_owned();
     let socket =
-        UnixStream::from(socket.map_err(|cause| Error::io("open the worker's socket", cause))?);
+        child::stdin_socket().map_err(|cause| Error::io("open the worker's socket", cause))?;
     emulator::report_faults_with(report_fault);
     serve(socket);
     Ok(exit::SUCCESS)

@@ -3,13 +3,10 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
-use std::os::fd::{AsFd, AsRawFd};
+use std::io::{self, Read, Seek};
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::{LazyLock, Mutex};
-
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use super::library::{Nvrtc, Request, Response};
 use crate::child::{self, Child, Streams};
@@ -91,8 +88,9 @@ impl Process {
     }
 
     fn ask(mut self, request: &Request, headers: Option<blake3::Hash>) -> Result<(Self, Response)> {
-        let sent = send(&self.socket, &(request, headers.is_some()));
-        let Ok(response) = sent.and_then(|()| receive::<Result<Response>>(&self.socket)) else {
+        let sent = child::send(&self.socket, &(request, headers.is_some()), &[]);
+        let received = sent.and_then(|()| child::receive::<Result<Response>>(&self.socket));
+        let Ok((response, _)) = received else {
             let mut said = String::new();
             let _ = self.stderr.rewind().and_then(|()| self.stderr.read_to_string(&mut said));
             bail!(
@@ -107,32 +105,17 @@ impl Process {
     }
 }
 
-fn send(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
-    let bytes = postcard::to_stdvec(message).map_err(io::Error::other)?;
-    socket.write_all(&bytes.len().to_ne_bytes())?;
-    socket.write_all(&bytes)
-}
-
-fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<T> {
-    let mut length = [0; size_of::<usize>()];
-    socket.read_exact(&mut length)?;
-    let mut bytes = Vec::new();
-    socket.take(usize::from_ne_bytes(length) as u64).read_to_end(&mut bytes)?;
-    postcard::from_bytes(&bytes).map_err(io::Error::other)
-}
-
 /// The child's side: answers the requests on stdin until it closes.
 pub fn serve() -> Result<u8> {
-    let stdin = io::stdin().as_fd().try_clone_to_owned();
-    let socket = UnixStream::from(stdin.map_err(|cause| Error::io("read requests", cause))?);
+    let socket = child::stdin_socket().map_err(|cause| Error::io("read requests", cause))?;
     let (mut loaded, mut precompiled) = (None, None);
-    while let Ok((request, precompiles)) = receive::<(Request, bool)>(&socket) {
+    while let Ok(((request, precompiles), _)) = child::receive::<(Request, bool)>(&socket) {
         let nvrtc = loaded.get_or_insert_with(|| Nvrtc::load(&request.libraries));
         let response = nvrtc.as_ref().map_err(Clone::clone).and_then(|nvrtc| match precompiles {
             true => compile_with_header(nvrtc, &request, &mut precompiled),
             false => nvrtc.compile(&request, None),
         });
-        if send(&socket, &response).is_err() {
+        if child::send(&socket, &response, &[]).is_err() {
             break;
         }
     }
