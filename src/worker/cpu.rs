@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::backend::{Backend, EventId};
-use super::emulator::{Cores, Memory, Program, Sanitizer};
+use super::emulator::{self, Memory, Pool, Program, Sanitizer};
 use crate::compile::CompiledKernel;
 use crate::device::protocol::{Address, Command, KernelId, LoadedKernel, StreamId, Transfer, Work};
 use crate::model::{Error, Result};
 
+#[derive(Default)]
 pub struct Cpu {
-    cores: Cores,
+    pool: Pool,
     memory: HashMap<Address, Memory>,
     programs: HashMap<KernelId, Program>,
     loads: usize,
@@ -20,24 +21,9 @@ pub struct Cpu {
     time_sanitizing: Duration,
 }
 
-impl Cpu {
-    pub fn new() -> Self {
-        Self {
-            cores: Cores::new(),
-            memory: HashMap::new(),
-            programs: HashMap::new(),
-            loads: 0,
-            events: Vec::new(),
-            kernel_failed: false,
-            sanitizer: None,
-            time_sanitizing: Duration::ZERO,
-        }
-    }
-}
-
-fn copy(Transfer { to, from, bytes }: Transfer) -> Result<()> {
+fn copy(to: Address, from: Address, bytes: usize) -> Result<()> {
     // SAFETY: the host only sends ranges inside live buffers or variables, and no kernel is running.
-    unsafe { std::ptr::copy(from as *const u8, to as *mut u8, bytes as usize) };
+    unsafe { std::ptr::copy(from as *const u8, to as *mut u8, bytes) };
     Ok(())
 }
 
@@ -55,20 +41,16 @@ impl Backend for Cpu {
     }
 
     fn write(&mut self, address: Address, bytes: &[u8]) -> Result<()> {
-        copy(Transfer { to: address, from: bytes.as_ptr() as Address, bytes: bytes.len() as u64 })
+        copy(address, bytes.as_ptr() as Address, bytes.len())
     }
 
     fn read(&mut self, address: Address, bytes: &mut [u8]) -> Result<()> {
-        copy(Transfer {
-            to: bytes.as_mut_ptr() as Address,
-            from: address,
-            bytes: bytes.len() as u64,
-        })
+        copy(bytes.as_mut_ptr() as Address, address, bytes.len())
     }
 
     fn load(&mut self, kernel: &CompiledKernel) -> Result<LoadedKernel> {
         let program = Program::load(kernel)?;
-        let static_shared_bytes = program.static_shared_bytes() as u32;
+        let static_shared_bytes = program.static_shared_bytes as u32;
         self.loads += 1;
         self.programs.insert(self.loads, program);
         Ok(LoadedKernel { id: self.loads, max_threads: 1024, static_shared_bytes, registers: None })
@@ -85,7 +67,7 @@ impl Backend for Cpu {
 
     fn run(&mut self, command: &Command) -> Result<()> {
         match &command.work {
-            Work::Copy(transfer) => copy(*transfer),
+            &Work::Copy(Transfer { to, from, bytes }) => copy(to, from, bytes as usize),
             Work::Launch(launch) => {
                 let program = &self.programs[&launch.kernel];
                 if let Some(sanitizer) = &mut self.sanitizer {
@@ -94,13 +76,7 @@ impl Backend for Cpu {
                     self.time_sanitizing += start.elapsed();
                     verdict?;
                 }
-                let outcome = self.cores.launch(
-                    program,
-                    launch.grid,
-                    launch.block,
-                    launch.shared_bytes,
-                    &launch.arguments,
-                );
+                let outcome = emulator::launch(&self.pool, program, launch);
                 outcome.inspect_err(|_| self.kernel_failed = true)
             }
         }

@@ -24,7 +24,7 @@ pub fn serve(socket: UnixStream) {
     };
     let backend: Box<dyn Backend> =
         match timing_image.map(|image| Cuda::open(*properties, image.as_ref())) {
-            None => Box::new(Cpu::new()),
+            None => Box::new(Cpu::default()),
             Some(Ok(cuda)) => Box::new(cuda),
             Some(Err(error)) => {
                 send(frame(Reply::<()>::Failed(error)));

@@ -1,7 +1,6 @@
 //! The driver's calls that the back end and its instruments share.
 
-use cudarc::driver::result;
-use cudarc::driver::result::ctx;
+use cudarc::driver::result::{self, ctx};
 
 use crate::device::driver::During;
 use crate::device::protocol::Address;

@@ -77,7 +77,7 @@ pub struct Function {
     handle: sys::CUfunction,
     allowed_shared_bytes: u32,
     allows_large_clusters: bool,
-    was_launched: Cell<bool>,
+    pub was_launched: Cell<bool>,
 }
 
 impl Function {
@@ -117,10 +117,6 @@ impl Function {
             self.allows_large_clusters = true;
         }
         Ok(())
-    }
-
-    pub fn was_launched(&self) -> bool {
-        self.was_launched.get()
     }
 
     pub fn launch(&self, launch: &Launch, stream: CUstream) -> Result<()> {

@@ -182,7 +182,7 @@ impl Backend for Cuda {
 
     /// A first launch may make the driver enlarge every thread's stack, for which it waits.
     fn may_wait(&self, command: &Command) -> bool {
-        matches!(&command.work, Work::Launch(launch) if !self.functions[&launch.kernel].was_launched())
+        matches!(&command.work, Work::Launch(launch) if !self.functions[&launch.kernel].was_launched.get())
     }
 
     fn run(&mut self, command: &Command) -> Result<()> {

@@ -8,12 +8,13 @@ use std::ops::Range;
 
 use super::mapping::{Mapping, page_size};
 use super::memory::Guarded;
+use crate::device::protocol::Launch;
 use crate::model::Result;
 
 pub const MAX_THREADS: usize = 1024;
 pub const MAX_SHARED_BYTES: usize = 227 << 10;
 /// A GPU's limit on a thread's local memory, and room for `printf`.
-pub const STACK_BYTES: usize = (512 + 64) << 10;
+const STACK_BYTES: usize = (512 + 64) << 10;
 /// GCC's probes of a large frame may be this far apart.
 const STACK_GUARD_BYTES: usize = 64 << 10;
 /// A guard costs two of a process's 65,530 mappings, and all threads run the same code.
@@ -41,12 +42,21 @@ pub struct Frame {
 }
 
 pub struct GridRun {
-    pub entry: Entry,
+    entry: Entry,
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub shared_bytes: usize,
     /// The address of each parameter's bytes.
-    pub arguments: Vec<usize>,
+    arguments: Vec<usize>,
+}
+
+impl GridRun {
+    /// The result points into `arguments`, which must outlive its runs.
+    pub fn new(entry: Entry, launch: &Launch, arguments: &[Vec<u8>]) -> Self {
+        let Launch { grid, block, shared_bytes, .. } = *launch;
+        let arguments = arguments.iter().map(|bytes| bytes.as_ptr() as usize).collect();
+        Self { entry, grid, block, shared_bytes: shared_bytes as usize, arguments }
+    }
 }
 
 /// A thread of a launch, shown as "block (3, 0, 0), thread (0, 0, 0)".
@@ -143,7 +153,7 @@ impl Core {
         let frame = self.frame.get();
         self.shared_bytes.set(launch.shared_bytes);
         RUNNING.set(self);
-        // SAFETY: only this thread uses the frame. `Cores::launch` has checked the launch against
+        // SAFETY: only this thread uses the frame. `cores::launch` has checked the launch against
         // the stacks, the shared memory and the kernel's parameters.
         let failure = unsafe {
             (*frame).grid = launch.grid;

@@ -7,56 +7,29 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::core::{Core, GridRun, MAX_SHARED_BYTES, MAX_THREADS};
 use super::pool::Pool;
 use super::program::Program;
+use crate::device::protocol::Launch;
 use crate::model::Result;
 use crate::os::c_streams;
 
-pub struct Cores {
-    pool: Pool,
-}
-
-impl Cores {
-    pub fn new() -> Self {
-        let count = std::thread::available_parallelism().map_or(1, usize::from);
-        Self { pool: Pool::new(count - 1) }
+/// Returns when the kernel has ended.
+pub fn launch(pool: &Pool, program: &Program, launch: &Launch) -> Result<()> {
+    if !launch.arguments.iter().map(Vec::len).eq(program.parameter_sizes.iter().copied()) {
+        bail!(Device, "the arguments do not have the sizes of the kernel's parameters");
     }
-
-    pub fn count(&self) -> usize {
-        self.pool.threads() + 1
-    }
-
-    /// Returns when the kernel has ended. `arguments` has each parameter's bytes.
-    pub fn launch(
-        &self,
-        program: &Program,
-        grid: [u32; 3],
-        block: [u32; 3],
-        shared_bytes: u32,
-        arguments: &[Vec<u8>],
-    ) -> Result<()> {
-        if !arguments.iter().map(Vec::len).eq(program.parameter_sizes.iter().copied()) {
-            bail!(Device, "the arguments do not have the sizes of the kernel's parameters");
-        }
-        let launch = GridRun {
-            entry: program.entry,
-            grid,
-            block,
-            shared_bytes: shared_bytes as usize,
-            arguments: arguments.iter().map(|bytes| bytes.as_ptr() as usize).collect(),
-        };
-        let blocks = Blocks::of(&launch, self.count())?;
-        let failure = OnceLock::new();
-        let wanted = usize::try_from(blocks.count - 1).unwrap_or(usize::MAX);
-        self.pool.share(wanted.min(self.pool.threads()), &|| {
-            while let (None, Some(range)) = (failure.get(), blocks.take()) {
-                if let Err(error) = Core::run(&launch, range) {
-                    let _ = failure.set(error);
-                }
+    let launch = GridRun::new(program.entry, launch, &launch.arguments);
+    let blocks = Blocks::of(&launch, pool.threads() + 1)?;
+    let failure = OnceLock::new();
+    let wanted = usize::try_from(blocks.count - 1).unwrap_or(usize::MAX);
+    pool.share(wanted.min(pool.threads()), &|| {
+        while let (None, Some(range)) = (failure.get(), blocks.take()) {
+            if let Err(error) = Core::run(&launch, range) {
+                let _ = failure.set(error);
             }
-        });
-        // Kernels print through C's stdout.
-        c_streams::flush();
-        failure.into_inner().map_or(Ok(()), Err)
-    }
+        }
+    });
+    // Kernels print through C's stdout.
+    c_streams::flush();
+    failure.into_inner().map_or(Ok(()), Err)
 }
 
 /// Hands out blocks in order, in runs that shrink so that the cores finish together.

@@ -9,8 +9,9 @@ mod pool;
 mod program;
 mod sanitizer;
 
-pub use cores::Cores;
+pub use cores::launch;
 pub use fault::report_faults_with;
 pub use memory::Memory;
+pub use pool::Pool;
 pub use program::Program;
 pub use sanitizer::Sanitizer;

@@ -26,18 +26,21 @@ pub struct Pool {
     threads: Vec<JoinHandle<()>>,
 }
 
-impl Pool {
-    /// Has fewer threads if the system refuses some.
-    pub fn new(threads: usize) -> Self {
+impl Default for Pool {
+    /// A thread for each core but the caller's, or fewer if the system refuses some.
+    fn default() -> Self {
+        let cores = thread::available_parallelism().map_or(1, usize::from);
         let board = Arc::new(Board::default());
         let spawn = |_| {
             let board = Arc::clone(&board);
             thread::Builder::new().name("core".into()).spawn(move || board.serve()).ok()
         };
-        let threads = (0..threads).map_while(spawn).collect();
+        let threads = (1..cores).map_while(spawn).collect();
         Self { board, threads }
     }
+}
 
+impl Pool {
     pub fn threads(&self) -> usize {
         self.threads.len()
     }

@@ -21,7 +21,8 @@ pub struct Program {
     pub(super) library: Library,
     pub(super) entry: Entry,
     pub(super) parameter_sizes: Vec<usize>,
-    static_shared_bytes: usize,
+    /// The size of the `__shared__` variables that the kernel uses.
+    pub static_shared_bytes: usize,
     /// A hash of each variable as it was loaded, by its symbol.
     first_values: Vec<(String, blake3::Hash)>,
 }
@@ -73,11 +74,6 @@ impl Program {
         let variable = unsafe { self.library.get::<*const Variable>(symbol).map(|found| **found) }
             .map_err(|_| error!(NotFound, "the kernel has no variable {symbol}"))?;
         Ok((variable.address as u64, variable.size))
-    }
-
-    /// The size of the `__shared__` variables that the kernel uses.
-    pub fn static_shared_bytes(&self) -> usize {
-        self.static_shared_bytes
     }
 }
 

@@ -65,14 +65,10 @@ impl Layout {
         origin: usize,
         buffer: &Range<usize>,
     ) {
-        let (start, end, reach_start, reach_end) =
-            (allowed.start, allowed.end, reach.start, reach.end);
-        let zone = Zone { reach_start, reach_end, start, end, origin };
-        self.areas.push(Area {
-            zone,
-            is_slice: allowed.len() != buffer.len(),
-            buffer: buffer.start,
-        });
+        let Range { start, end } = *allowed;
+        let zone = Zone { reach_start: reach.start, reach_end: reach.end, start, end, origin };
+        let is_slice = allowed.len() != buffer.len();
+        self.areas.push(Area { zone, is_slice, buffer: buffer.start });
     }
 
     fn add_buffer(&mut self, reach: Range<usize>, buffer: &Range<usize>, pointers: &[Pointer]) {

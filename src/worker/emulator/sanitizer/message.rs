@@ -140,7 +140,8 @@ fn shared_byte(runtime: &Runtime, address: usize) -> String {
 
 /// With its name as the user wrote it.
 fn nearest_variable(runtime: &Runtime, address: usize) -> Option<(SharedVariable, Option<String>)> {
-    let watched = runtime.variables.iter().filter(|(variable, _)| variable.is_watched);
+    let watched =
+        runtime.variables.iter().zip(&runtime.symbols).filter(|(variable, _)| variable.is_watched);
     let (variable, symbol) = watched.min_by_key(|(variable, _)| {
         address.abs_diff(address.clamp(variable.start, variable.start + variable.size))
     })?;

@@ -98,11 +98,13 @@ pub struct Runtime {
     /// The library's file, and the address that it is loaded at.
     pub image: Vec<u8>,
     pub base: usize,
-    /// Each with its symbol, or `None` for the dynamic shared memory.
-    pub variables: Vec<(SharedVariable, Option<String>)>,
+    pub variables: Vec<SharedVariable>,
+    /// The symbol of each of `variables`, or `None` for the dynamic shared memory.
+    pub symbols: Vec<Option<String>>,
     shared: Range<usize>,
     set_up: unsafe extern "C" fn(*const Setup),
-    start_block: unsafe extern "C" fn(u64),
+    /// Takes the rank of the block that is about to run.
+    pub start_block: unsafe extern "C" fn(u64),
 }
 
 impl Runtime {
@@ -140,34 +142,24 @@ impl Runtime {
             variables.push((SharedVariable { start, size, is_watched }, name));
         }
         let base = program.entry as usize - symbol(&kernel.symbol)?.address() as usize;
-        Ok(Self { program, image, base, variables, shared, set_up, start_block })
+        let (variables, symbols) = variables.into_iter().unzip();
+        Ok(Self { program, image, base, variables, symbols, shared, set_up, start_block })
     }
 
-    /// Calls `run` with a function to call before each block, with the block's rank.
-    ///
     /// # Safety
-    /// `report` must be valid while `run` runs, and the library must not be used afterwards.
-    pub unsafe fn watch(
-        &self,
-        zones: &[Zone],
-        fill: u8,
-        report: *mut Report,
-        run: impl FnOnce(&dyn Fn(u64)),
-    ) {
-        let variables: Vec<_> = self.variables.iter().map(|(variable, _)| *variable).collect();
+    /// `zones` and `report` must be valid for as long as the library is used.
+    pub unsafe fn watch(&self, zones: &[Zone], fill: u8, report: *mut Report) {
         let setup = Setup {
             report,
             zones: zones.as_ptr(),
             zone_count: zones.len(),
-            variables: variables.as_ptr(),
-            variable_count: variables.len(),
+            variables: self.variables.as_ptr(),
+            variable_count: self.variables.len(),
             shared_start: self.shared.start,
             shared_end: self.shared.end,
             fill,
         };
-        // SAFETY: all that `setup` points to outlives `run`.
+        // SAFETY: `variables` is kept beside the library, and the caller vouches for the rest.
         unsafe { (self.set_up)(&setup) };
-        // SAFETY: the runtime is set up, and no block is running.
-        run(&|rank| unsafe { (self.start_block)(rank) });
     }
 }

@@ -6,7 +6,7 @@ use super::runtime::{Mistake, Report, Runtime};
 use super::sample;
 use crate::device::protocol::{Launch, Sanitizing};
 use crate::model::Result;
-use crate::worker::emulator::core::{self, Core};
+use crate::worker::emulator::core::{Core, GridRun};
 use crate::worker::emulator::program::Program;
 
 /// A longer block is left unfinished. So is one that waits for a block outside the sample.
@@ -57,9 +57,8 @@ impl<'a> Trial<'a> {
         let zones: Vec<_> = self.layout.areas.iter().map(|area| area.zone).collect();
         // SAFETY: `isolated` gives a valid pointer, and its process ends after this function.
         let work = |outcome: *mut Outcome| unsafe {
-            self.runtime.watch(&zones, fill, &raw mut (*outcome).report, |start_block| {
-                self.run_blocks(outcome, blocks, start_block)
-            })
+            self.runtime.watch(&zones, fill, &raw mut (*outcome).report);
+            self.run_blocks(outcome, blocks)
         };
         isolated(Outcome::default(), work).map_err(|cause| {
             error!(
@@ -70,28 +69,18 @@ impl<'a> Trial<'a> {
     }
 
     /// # Safety
-    /// `outcome` must be valid. The runtime writes to its report while a block runs.
-    unsafe fn run_blocks(
-        &self,
-        outcome: *mut Outcome,
-        blocks: Option<usize>,
-        start_block: &dyn Fn(u64),
-    ) {
-        let launch = core::GridRun {
-            entry: self.runtime.program.entry,
-            grid: self.launch.grid,
-            block: self.launch.block,
-            shared_bytes: self.launch.shared_bytes as usize,
-            arguments: self.layout.arguments.iter().map(|bytes| bytes.as_ptr() as usize).collect(),
-        };
+    /// `outcome` must be valid, and the runtime set up to write to its report while a block runs.
+    unsafe fn run_blocks(&self, outcome: *mut Outcome, blocks: Option<usize>) {
+        let launch = GridRun::new(self.runtime.program.entry, self.launch, &self.layout.arguments);
         // Clearing shared memory takes time too.
         let variables = self.runtime.variables.iter();
-        let steps_to_start = 100 + variables.map(|(each, _)| each.size as i64 / 4).sum::<i64>();
+        let steps_to_start = 100 + variables.map(|each| each.size as i64 / 4).sum::<i64>();
         for rank in sample::ranks(launch.grid).take(blocks.unwrap_or(usize::MAX)) {
             // SAFETY: no block is running.
             let report = unsafe { &mut (*outcome).report };
             (report.steps_left, report.digest) = (STEPS_FOR_A_BLOCK, rank);
-            start_block(rank);
+            // SAFETY: the runtime is set up, and no block is running.
+            unsafe { (self.runtime.start_block)(rank) };
             let has_finished = Core::run(&launch, rank..rank + 1).is_ok();
             // SAFETY: the block is over.
             let outcome = unsafe { &mut *outcome };
