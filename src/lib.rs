@@ -27,8 +27,7 @@ mod worker;
 /// What `fuzz/` calls.
 pub mod fuzzed {
     pub use crate::compile::request::CompileRequest;
-    pub use crate::compile::treatment::Treatment;
-    pub use crate::compile::unit::Unit;
+    pub use crate::compile::unit::{Treatment, Unit};
     pub use crate::compile::{
         KernelSpec, Origin, Target, arch_of_compiled_file, binary, cpu, kernel_names,
     };

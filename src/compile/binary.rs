@@ -73,12 +73,11 @@ pub fn load(job: &CompileRequest, image: &[u8], work: &Path) -> Result<CompiledK
         digest: job.digest.to_hex().to_string(),
         compiler: format!("a .{format} file"),
         arch: module.arch.to_string(),
-        compiler_predates_gpu: false,
         parameters: entry.typed_parameters(),
         variables: cubin::by_source_name(module.variables.iter().map(String::as_str)),
-        variable_types: Default::default(),
         max_threads: entry.max_threads,
         resources: entry.resources,
+        ..CompiledKernel::default()
     })
 }
 

@@ -1,19 +1,15 @@
 //! Preparing a unit, and trying again with less of it while the compiler rejects host code.
 
-use std::collections::BTreeMap;
 use std::collections::BTreeSet;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::choice::Choice;
-use super::dependencies::Dependencies;
 use super::prepare::{Declaration, Outline, Rejections, Role, Selection, Storage, lexer};
 use super::request::CompileRequest;
 use super::shim_headers::{self, Library};
 use super::signature::Signature;
-use super::unit::{Unit, outline};
+use super::unit::{Treatment, Unit, outline};
 use super::{CompiledKernel, Parameter, VariableUse, copies, diagnostics};
-use crate::fuzzed::Treatment;
 use crate::model::Result;
 
 impl<'a> Unit<'a> {
@@ -113,21 +109,13 @@ impl<'a> Unit<'a> {
         self.name_parameters(&mut parameters);
         CompiledKernel {
             name: self.choice.name.clone(),
-            symbol: String::new(),
             image,
             digest: self.job.digest.to_hex().to_string(),
-            compiler: String::new(),
-            arch: String::new(),
-            compiler_predates_gpu: false,
             parameters,
-            variables: BTreeMap::new(),
             variable_types: variables,
-            max_threads: None,
-            resources: None,
             program: self.job.program.to_hex().to_string(),
             uses: self.variable_use(),
-            companions: Vec::new(),
-            dependencies: Dependencies::default(),
+            ..CompiledKernel::default()
         }
     }
 

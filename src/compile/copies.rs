@@ -2,10 +2,9 @@
 
 use super::choice::Choice;
 use super::prepare::lexer::{self, Token};
-use super::prepare::{Edit, Outline, Selection};
+use super::prepare::{Edit, Outline, Selection, edited};
 use super::sources::SourceFile;
-use super::treatment::{PLATFORM, Treatment, line_directive, name};
-use super::unit::Unit;
+use super::unit::{PLATFORM, Treatment, Unit, copy_name, line_directive};
 use super::{cache, cpu, shim_headers};
 use crate::model::Result;
 
@@ -26,7 +25,10 @@ pub(super) fn write(unit: &Unit<'_>, selection: &Selection<'_>) -> Result<()> {
             }
             edited(&text, edits)
         };
-        cache::write(&unit.work.join(name(index)), line_directive(&file.name) + &text + "\n\n")?;
+        cache::write(
+            &unit.work.join(copy_name(index)),
+            line_directive(&file.name) + &text + "\n\n",
+        )?;
     }
     Ok(())
 }
@@ -35,7 +37,7 @@ pub(super) fn write(unit: &Unit<'_>, selection: &Selection<'_>) -> Result<()> {
 fn include_edits(file: &SourceFile, treatment: Treatment, selection: &Selection<'_>) -> Vec<Edit> {
     let edits = file.includes.iter().filter_map(|include| {
         let name = match include.file {
-            Some(file) => self::name(file),
+            Some(file) => copy_name(file),
             None if include.is_only_asked => return None,
             None => {
                 shim_headers::replacement(&include.name, treatment.library()?, &selection.mentions)?
@@ -75,20 +77,4 @@ fn bounds_markers(outline: &Outline, choice: &Choice, file: usize) -> Vec<Edit> 
         Some((kernel.body_start..kernel.body_start, marker))
     });
     markers.collect()
-}
-
-fn edited(text: &str, mut edits: Vec<Edit>) -> String {
-    edits.sort_by_key(|(range, _)| range.start);
-    let (mut result, mut at) = (String::with_capacity(text.len()), 0);
-    for (range, replacement) in edits {
-        // One of those names may be a part of a header's.
-        if range.start < at {
-            continue;
-        }
-        result += &text[at..range.start];
-        result += &replacement;
-        result.extend(text[range.clone()].matches('\n').map(|_| "\\\n"));
-        at = range.end;
-    }
-    result + &text[at..]
 }

@@ -1,7 +1,6 @@
 //! Digests of what a compilation depends on.
 
-use std::hash::BuildHasher;
-use std::hash::RandomState;
+use std::hash::{BuildHasher, RandomState};
 
 /// By the `Debug` text, which unlike serde takes any path.
 pub fn hash(value: &impl std::fmt::Debug) -> blake3::Hash {

@@ -2,19 +2,26 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::LazyLock;
+use std::time::SystemTime;
 
 use super::cpu::compiler;
 use super::digest::{hash, unique_number};
 use super::options::Options;
 use super::release::Need;
-use super::request::OWN_BUILD;
+use super::request::CompileRequest;
 use super::sources::Sources;
 use super::{
     CompiledKernel, CudaCompiler, KernelSpec, Target, binary, cache, cached_kernel, identity, nvcc,
     nvrtc, toolkit,
 };
-use crate::fuzzed::CompileRequest;
 use crate::model::{Kind, Result};
+
+/// Stands for moonwarp's own headers and its way of preparing a file.
+static OWN_BUILD: LazyLock<Option<(u64, Option<SystemTime>)>> = LazyLock::new(|| {
+    let meta = std::fs::metadata("/proc/self/exe").ok()?;
+    Some((meta.len(), meta.modified().ok()))
+});
 
 impl CompileRequest {
     pub fn new(spec: &KernelSpec, target: Target) -> Result<Self> {
@@ -70,7 +77,8 @@ impl CompileRequest {
 
     pub fn run(&self) -> Result<CompiledKernel> {
         // Another run may have compiled it while this one waited its turn.
-        if let Some(kernel) = self.cached() {
+        let cached = cached_kernel::load(&self.digest);
+        if let Some(kernel) = cached.or_else(|| cached_kernel::load(&self.key_for_nvcc()?)) {
             return Ok(kernel);
         }
         let work = cache::compile_folder()?;
@@ -78,14 +86,9 @@ impl CompileRequest {
             (Some(image), _) => binary::load(self, image, work.path()),
             (None, Target::Cpu) => compiler::compile(self, work.path()),
             (None, Target::Cuda { .. }) => self.compile_for_gpu(work.path()),
-        };
-        let kernel = kernel?;
+        }?;
         let key = if kernel.compiler.starts_with("nvcc") { self.key_for_nvcc() } else { None };
         cached_kernel::store(&key.unwrap_or(self.digest), kernel)
-    }
-
-    pub fn cached(&self) -> Option<CompiledKernel> {
-        cached_kernel::load(&self.digest).or_else(|| cached_kernel::load(&self.key_for_nvcc()?))
     }
 
     /// nvcc may take over from NVRTC, and its result then depends on it too.

@@ -90,7 +90,7 @@ pub enum Target {
     },
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct CompiledKernel {
     /// As the user would write it.
     pub name: String,

@@ -1,8 +1,10 @@
 //! What a file holds, before any kernel is chosen.
 
+use std::path::PathBuf;
+
 use super::choice::names_in;
 use super::options::Options;
-use super::sources::Sources;
+use super::sources::{MAIN, Sources};
 use super::{KernelName, KernelSpec, binary};
 use crate::model::Result;
 
@@ -19,9 +21,13 @@ pub fn kernel_names(spec: &KernelSpec) -> Result<Vec<KernelName>> {
 /// The GPU that a `.ptx` or `.cubin` file was compiled for.
 pub fn arch_of_compiled_file(spec: &KernelSpec) -> Result<Option<String>> {
     let sources = Sources::current(spec, &Options::of(spec)?)?;
-    sources
-        .image
-        .as_ref()
-        .map(|image| Ok(binary::arch(sources.name(), image)?.to_string()))
-        .transpose()
+    let arch = sources.image.as_ref().map(|image| binary::arch(sources.name(), image));
+    Ok(arch.transpose()?.map(|arch| arch.to_string()))
+}
+
+/// The headers that the kernel includes, less the system's.
+pub fn headers_of(spec: &KernelSpec) -> Vec<PathBuf> {
+    let read = Options::of(spec).and_then(|options| Sources::current(spec, &options));
+    let headers = read.iter().flat_map(|read| &read.files[MAIN + 1..]);
+    headers.map(|header| header.name.clone().into()).collect()
 }

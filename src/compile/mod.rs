@@ -30,7 +30,6 @@ mod sources;
 mod stamp;
 mod toolkit;
 pub mod tools;
-pub mod treatment;
 mod word_list;
 
 // For fuzz/ alone.
@@ -40,14 +39,7 @@ pub mod unit;
 
 pub use choice::{KernelName, variable_instance};
 pub use kernel::*;
-pub use listing::{arch_of_compiled_file, kernel_names};
+pub use listing::{arch_of_compiled_file, headers_of, kernel_names};
 pub use prepare::lexer;
 pub use queue::{Compilation, start, wait_until_idle};
 pub use signature::{cuda_type, kind_by_name};
-
-/// The headers that the kernel includes, less the system's.
-pub fn headers_of(spec: &KernelSpec) -> Vec<std::path::PathBuf> {
-    let read = options::Options::of(spec).and_then(|it| sources::Sources::current(spec, &it));
-    let headers = read.iter().flat_map(|read| &read.files[sources::MAIN + 1..]);
-    headers.map(|header| header.name.clone().into()).collect()
-}

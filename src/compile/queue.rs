@@ -7,6 +7,7 @@ use std::thread;
 
 use nix::sys::eventfd::{EfdFlags, EventFd};
 
+use super::digest::hash;
 use super::request::CompileRequest;
 use super::{CompiledKernel, KernelSpec, Target, cached_kernel, nvrtc};
 use crate::model::{Error, Kind, Result};
@@ -23,7 +24,7 @@ pub struct Compilation {
 #[derive(Default)]
 struct Queue {
     requested: HashMap<blake3::Hash, Compilation>,
-    waiting: VecDeque<(Arc<CompileRequest>, Compilation)>,
+    waiting: VecDeque<Compilation>,
     /// The jobs for the `cpu` device that have no instrumented twin yet, by family.
     uninstrumented: HashMap<blake3::Hash, Vec<Arc<CompileRequest>>>,
     threads: usize,
@@ -63,7 +64,7 @@ fn start_job(job: CompileRequest) -> Result<Compilation> {
             thread.spawn(serve).map_err(|cause| Error::io("start a thread", cause))?;
             queue.threads += 1;
         }
-        queue.waiting.push_back((job, compilation.clone()));
+        queue.waiting.push_back(compilation.clone());
     }
     queue.requested.insert(digest, compilation.clone());
     Ok(compilation)
@@ -86,13 +87,15 @@ impl Compilation {
     }
 
     /// Starts a build that has these kernels of the same file too.
-    pub fn with_kernels(&self, names: Vec<String>) -> Result<Self> {
-        start_job(self.job.with_kernels(names))
+    pub fn with_kernels(&self, companions: Vec<String>) -> Result<Self> {
+        let digest = hash(&(self.job.digest, "kernels", &companions));
+        start_job(CompileRequest { digest, companions, ..(*self.job).clone() })
     }
 
     /// Starts a build that lists these instances of variable templates.
-    pub fn with_instances(&self, names: BTreeSet<String>) -> Result<Self> {
-        start_job(self.job.with_instances(names))
+    pub fn with_instances(&self, instances: BTreeSet<String>) -> Result<Self> {
+        let digest = hash(&(self.job.digest, "instances", &instances));
+        start_job(CompileRequest { digest, instances, ..(*self.job).clone() })
     }
 
     /// Starts the sanitizer's build of this kernel, if it is for the `cpu` device. Its variants
@@ -144,7 +147,7 @@ fn serve() {
         }
         let is_last = queue.threads == 0;
         drop(queue);
-        let Some((job, compilation)) = next else {
+        let Some(Compilation { job, outcome: slot }) = next else {
             if is_last {
                 nvrtc::release();
             }
@@ -153,6 +156,6 @@ fn serve() {
         // Whoever waits must hear of it, whatever happens.
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job.run()));
         let outcome = outcome.unwrap_or_else(|_| Err(error!(Compile, "a bug in moonwarp")));
-        let _ = compilation.outcome.set(outcome.map(Arc::new));
+        let _ = slot.set(outcome.map(Arc::new));
     }
 }

@@ -6,9 +6,7 @@ use std::fs;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::LazyLock;
-use std::sync::Mutex;
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::SystemTime;
 
 use super::digest::hash;
@@ -17,12 +15,12 @@ use super::prepare::lexer::{self, Token};
 use super::project::{self, Repository};
 use super::sources::{Include, MAIN, SourceFile, Sources};
 use super::stamp::Stamp;
-use super::{KernelSpec, Origin, identity, reader, shim_headers};
+use super::{KernelSpec, Origin, identity, shim_headers};
 use crate::model::{Error, Result};
 
 const LARGEST_FILE: u64 = 64 << 20;
 
-pub fn read(origin: &Origin, options: &Options) -> Result<Sources> {
+fn read(origin: &Origin, options: &Options) -> Result<Sources> {
     let read_at = SystemTime::now();
     let (include, build_include) = (&options.include[..], &options.build_include[..]);
     let mut reader = Reader { include, build_include, ..Reader::default() };
@@ -283,7 +281,7 @@ impl Sources {
         if let Some(sources) = known.get(&key).filter(|sources| sources.is_current()) {
             return Ok(sources.clone());
         }
-        let sources = Arc::new(reader::read(&spec.origin, options)?);
+        let sources = Arc::new(read(&spec.origin, options)?);
         known.insert(key, sources.clone());
         Ok(sources)
     }

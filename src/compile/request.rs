@@ -1,7 +1,7 @@
 //! One request to compile, with everything that its result depends on.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use super::arch::Arch;
 use super::digest::hash;
@@ -29,22 +29,7 @@ pub struct CompileRequest {
     pub digest: blake3::Hash,
 }
 
-/// Stands for moonwarp's own headers and its way of preparing a file.
-pub static OWN_BUILD: LazyLock<Option<(u64, Option<std::time::SystemTime>)>> =
-    LazyLock::new(|| {
-        let meta = std::fs::metadata("/proc/self/exe").ok()?;
-        Some((meta.len(), meta.modified().ok()))
-    });
-
 impl CompileRequest {
-    pub fn with_kernels(&self, companions: Vec<String>) -> Self {
-        Self { digest: hash(&(self.digest, "kernels", &companions)), companions, ..self.clone() }
-    }
-
-    pub fn with_instances(&self, instances: BTreeSet<String>) -> Self {
-        Self { digest: hash(&(self.digest, "instances", &instances)), instances, ..self.clone() }
-    }
-
     pub fn instrumented(&self) -> Self {
         Self { is_instrumented: true, digest: hash(&(self.digest, "instrumented")), ..self.clone() }
     }

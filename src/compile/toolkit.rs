@@ -27,13 +27,8 @@ impl Nvrtc {
     pub fn name(&self) -> String {
         format!("NVRTC {}", self.version)
     }
-
-    pub fn has_header(&self, name: &str) -> bool {
-        self.include.iter().any(|folder| folder.join(name).is_file())
-    }
 }
 
-#[derive(Clone)]
 pub struct Nvcc {
     pub path: PathBuf,
     pub version: Option<Release>,
@@ -122,9 +117,9 @@ pub fn how_to_install(command: &str) -> String {
 
 pub fn describe_headers(need: Need) -> Result<String> {
     let nvrtc = nvrtc(need).ok();
-    let is_found = |name: &str| nvrtc.as_ref().is_some_and(|nvrtc| nvrtc.has_header(name));
+    let folders = || nvrtc.iter().flat_map(|nvrtc| &nvrtc.include);
     let needed = ["cuda_fp16.h", "crt/mma.h", "cuda/std/type_traits"];
-    let missing = needed.into_iter().find(|name| !is_found(name));
+    let missing = needed.into_iter().find(|name| !folders().any(|it| it.join(name).is_file()));
     let command = match (&nvrtc, missing) {
         (Some(nvrtc), None) => return Ok(nvrtc.include[0].display().to_string()),
         (Some(nvrtc), _) => release::wheels_install_command(nvrtc.version.0, None),

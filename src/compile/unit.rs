@@ -4,17 +4,62 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+use super::cache;
 use super::choice::Choice;
 use super::options::Options;
 use super::prepare::{Declaration, Inclusion, Outline, Rejections, Role, Selection, lexer};
 use super::request::CompileRequest;
+use super::shim_headers::{self, Library};
 use super::sources::{MAIN, PRELUDE, Sources};
-use super::treatment::{self, Treatment, line_directive};
-use super::{cache, shim_headers};
 use crate::model::Result;
 
 /// What the compilers call the text that follows the user's.
 pub const GENERATED: &str = "<moonwarp>";
+
+/// Macros that nvcc has and NVRTC lacks. CUDA's headers must not see them, so the user's files get
+/// them under other names.
+pub const PLATFORM: [(&str, u32); 12] = [
+    ("__NVCC__", 1),
+    ("__GNUC__", 12),
+    ("__GNUC_MINOR__", 1),
+    ("__linux__", 1),
+    ("__unix__", 1),
+    (if cfg!(target_arch = "x86_64") { "__x86_64__" } else { "__aarch64__" }, 1),
+    ("__SIZEOF_POINTER__", 8),
+    ("__SIZEOF_LONG__", 8),
+    ("__SIZEOF_INT128__", 16),
+    ("__BYTE_ORDER__", 1234),
+    ("__ORDER_LITTLE_ENDIAN__", 1234),
+    ("__ORDER_BIG_ENDIAN__", 4321),
+];
+
+/// How a kernel's files are presented to a compiler.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Treatment {
+    ForNvrtc,
+    ForCpu,
+    Untouched,
+}
+
+impl Treatment {
+    pub(super) fn library(self) -> Option<Library> {
+        match self {
+            Self::ForNvrtc => Some(Library::Cuda),
+            Self::ForCpu => Some(Library::Host),
+            Self::Untouched => None,
+        }
+    }
+}
+
+/// The copies name each other with no folder, whose name could hold anything.
+pub fn copy_name(file: usize) -> String {
+    format!("moonwarp_source_{file}.h")
+}
+
+pub fn line_directive(name: &str) -> String {
+    let name = name.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+    format!("#line 1 \"{name}\"\n")
+}
 
 pub struct Unit<'a> {
     pub job: &'a CompileRequest,
@@ -74,11 +119,13 @@ impl<'a> Unit<'a> {
     /// Writes the file to compile: `head`, the defines, the user's files, and `after`.
     pub fn write(&self, name: &str, head: &str, after: &str) -> Result<PathBuf> {
         let mut text = format!("{head}{}{}", self.undefines, line_directive("<defines>"));
-        text.extend((self.treatment == Treatment::ForNvrtc).then(treatment::platform_macros));
+        if self.treatment == Treatment::ForNvrtc {
+            text.extend(PLATFORM.map(|(name, value)| format!("#define MOONWARP{name} {value}\n")));
+        }
         text += &self.job.options.define_lines(|name| !shim_headers::configures_headers(name));
         text += &line_directive(GENERATED);
         for file in [PRELUDE, MAIN] {
-            let _ = writeln!(text, "#include \"{}\"", treatment::name(file));
+            let _ = writeln!(text, "#include \"{}\"", copy_name(file));
         }
         let path = self.work.join(name);
         cache::write(&path, text + after)?;

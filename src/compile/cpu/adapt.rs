@@ -3,17 +3,18 @@
 use std::ops::Range;
 
 use crate::compile::prepare::lexer::{self, Class, Token, after_group, spell};
+use crate::compile::prepare::{Edit, definition, edited};
 
 /// Keeps every line at its number.
 pub fn adapt(source: &str) -> String {
     let mut edits = Edits::default();
     edits.visit(&lexer::tokens(source), false);
-    edits.apply(source)
+    edited(source, edits.0)
 }
 
 /// Each replaces one token, or inserts between two, so no line break is ever touched.
 #[derive(Default)]
-struct Edits(Vec<(Range<usize>, String)>);
+struct Edits(Vec<Edit>);
 
 impl Edits {
     /// A macro's body counts as being inside a function.
@@ -34,8 +35,8 @@ impl Edits {
                 "__noinline__" => self.replace(token, ""),
                 _ => {}
             }
-            if let Some(("define", operands)) = token.directive() {
-                self.visit(macro_body(&operands), true);
+            if let Some((.., body)) = definition(token) {
+                self.visit(&body, true);
             }
             if matches!(token.text, "{" | "}" | ";") || token.class == Class::Directive {
                 statement = next;
@@ -126,21 +127,8 @@ impl Edits {
     /// Directives stay, since they may pair with others.
     fn remove(&mut self, tokens: &[Token<'_>]) {
         for token in tokens.iter().filter(|token| token.class != Class::Directive) {
-            self.replace(token, "\\\n".repeat(token.text.matches('\n').count()));
+            self.replace(token, "");
         }
-    }
-
-    fn apply(mut self, source: &str) -> String {
-        self.0.sort_by_key(|(range, _)| (range.start, range.end));
-        let (mut result, mut at) = (String::with_capacity(source.len()), 0);
-        for (range, text) in &self.0 {
-            // Nonsense may ask for two changes to one token. The compiler will say what is wrong.
-            if range.start >= at {
-                result.extend([&source[at..range.start], text]);
-                at = range.end;
-            }
-        }
-        result + &source[at..]
     }
 }
 
@@ -148,15 +136,6 @@ fn opens_namespace(head: &[Token<'_>]) -> bool {
     let is_linkage =
         matches!(head, [Token { text: "extern", .. }, Token { class: Class::Literal, .. }]);
     is_linkage || head.iter().any(|token| token.text == "namespace")
-}
-
-fn macro_body<'a, 'b>(operands: &'a [Token<'b>]) -> &'a [Token<'b>] {
-    match operands {
-        [name, open, ..] if open.text == "(" && open.start == name.end() => {
-            &operands[after_group(operands, 1)..]
-        }
-        _ => operands.get(1..).unwrap_or_default(),
-    }
 }
 
 /// The name and the last token of each `name[]...` in a declaration.

@@ -15,8 +15,7 @@ use crate::compile::dependencies::Dependencies;
 use crate::compile::digest::hash;
 use crate::compile::layout::{self, DebugSections};
 use crate::compile::request::CompileRequest;
-use crate::compile::treatment::Treatment;
-use crate::compile::unit::Unit;
+use crate::compile::unit::{Treatment, Unit};
 use crate::compile::{CompiledKernel, cache, cpu, diagnostics, identity, shim_headers, signature};
 use crate::model::{Error, Result};
 
@@ -96,19 +95,25 @@ pub fn compile(job: &CompileRequest, work: &Path) -> Result<CompiledKernel> {
     let name = compiler.name()?;
     let is_clang = name.starts_with("clang");
     let own_flags = if is_clang { cpu::CLANG_FLAGS } else { cpu::GCC_FLAGS };
+    // Compiles the user's files with `after` behind them.
+    let command = |unit: &Unit<'_>, file: &str, after: &str| -> Result<Command> {
+        let source = unit.write(file, &unit.head(BEFORE), after)?;
+        let mut command = compiler.command();
+        command.args(cpu::FLAGS).args(own_flags).arg(format!("-std=c++{}", job.options.standard));
+        command.args(["-w", "-I"]).arg(&headers);
+        for folder in unit.include_folders()? {
+            command.arg("-idirafter").arg(folder);
+        }
+        command.arg(source);
+        Ok(command)
+    };
     let (began, rule) = (SystemTime::now(), work.join("read.d"));
     unit.build(|unit| {
         let storage = "__attribute__((used, visibility(\"default\")))";
         let addresses = unit.choices().map(|choice| &*choice.address);
         let after = signature::probe(unit, storage) + &cpu::exports(addresses, &unit.variables);
-        let source = unit.write("unit.cpp", &unit.head(BEFORE), &after)?;
-        let mut command = compiler.command();
-        command.args(cpu::FLAGS).args(own_flags).arg(format!("-std=c++{}", job.options.standard));
-        command.args(["-w", "-MD", "-MT", "image", "-MF"]).arg(&rule).arg("-I").arg(&headers);
-        for folder in unit.include_folders()? {
-            command.arg("-idirafter").arg(folder);
-        }
-        command.arg(source);
+        let mut command = command(unit, "unit.cpp", &after)?;
+        command.args(["-MD", "-MT", "image", "-MF"]).arg(&rule);
         if job.is_instrumented {
             let build = Instrumented { compiler: &|| compiler.command(), is_clang, work };
             return build.run(&command, &build.runtime(&compiler.identity, &headers)?, &image);
@@ -120,11 +125,13 @@ pub fn compile(job: &CompileRequest, work: &Path) -> Result<CompiledKernel> {
     let elf = object::File::parse(&bytes[..])
         .map_err(|cause| Error::io("read the compiler's output", cause))?;
     let signature = layout::complete(signature::read(&elf, &unit)?, &unit, |after| {
-        let mut command = compiler.command();
-        command.args(cpu::FLAGS).args(own_flags).arg("-I").arg(&headers);
+        let (mut command, library) =
+            (command(&unit, "layouts.cpp", after)?, work.join("layouts.so"));
         // By default clang leaves out the members of a class that nothing here constructs.
-        command.args(name.starts_with("clang").then_some("-fstandalone-debug"));
-        debug_sections(command, &unit, after, work)
+        command.args(is_clang.then_some("-fstandalone-debug"));
+        command.args(["-gdwarf-4", "-gz=none", "-nostdlib", "-o"]).arg(&library);
+        let bytes = diagnostics::run(command, work)?.ok().map(|_| cache::read(&library));
+        Ok(bytes.transpose()?.and_then(|bytes| DebugSections::of_elf(&bytes)))
     })?;
     let mut definitions = unit.outline.kernels().filter(|(each, _)| unit.choice.is(each));
     let all_have_bounds = definitions.all(|(_, kernel)| kernel.launch_bounds.is_some());
@@ -139,23 +146,6 @@ pub fn compile(job: &CompileRequest, work: &Path) -> Result<CompiledKernel> {
         max_threads: max_threads(&elf).filter(|_| all_have_bounds),
         ..unit.kernel(signature, image)
     })
-}
-
-fn debug_sections(
-    mut command: Command,
-    unit: &Unit<'_>,
-    after: &str,
-    work: &Path,
-) -> Result<Option<DebugSections>> {
-    let library = work.join("layouts.so");
-    command.arg(format!("-std=c++{}", unit.job.options.standard));
-    command.args(["-w", "-gdwarf-4", "-gz=none", "-nostdlib", "-o"]).arg(&library);
-    for folder in unit.include_folders()? {
-        command.arg("-idirafter").arg(folder);
-    }
-    command.arg(unit.write("layouts.cpp", &unit.head(BEFORE), after)?);
-    let bytes = diagnostics::run(command, work)?.ok().map(|_| cache::read(&library)).transpose()?;
-    Ok(bytes.and_then(|bytes| DebugSections::of_elf(&bytes)))
 }
 
 /// From the name of the symbol that `headers/bounds.h` makes. Overloads may disagree.

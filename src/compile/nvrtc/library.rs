@@ -1,7 +1,6 @@
 //! The calls into libnvrtc. Only a child process makes them.
 
 use std::ffi::{CStr, CString, OsString, c_char, c_int, c_void};
-
 use std::fs::File;
 use std::os::fd::RawFd;
 use std::ptr::{null, null_mut};

@@ -16,8 +16,7 @@ use super::layout::{self, DebugSections};
 use super::release::Release;
 use super::request::CompileRequest;
 use super::toolkit::{self, Nvrtc};
-use super::treatment::Treatment;
-use super::unit::Unit;
+use super::unit::{Treatment, Unit};
 use super::{CompiledKernel, cache, cubin, diagnostics, shim_headers, signature};
 use crate::model::Result;
 

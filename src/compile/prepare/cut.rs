@@ -10,6 +10,24 @@ use super::selection::{Need, Selection};
 /// Text to put in the place of some bytes.
 pub type Edit = (Range<usize>, String);
 
+/// Makes the edits, and keeps every line at its number.
+pub fn edited(text: &str, mut edits: Vec<Edit>) -> String {
+    edits.sort_by_key(|(range, _)| (range.start, range.end));
+    let (mut result, mut at) = (String::with_capacity(text.len()), 0);
+    for (range, replacement) in edits {
+        // A platform's macro may be a part of a header's name, and nonsense may ask for two changes
+        // to one token. The first edit wins.
+        if range.start < at {
+            continue;
+        }
+        result += &text[at..range.start];
+        result += &replacement;
+        result.extend(text[range.clone()].matches('\n').map(|_| "\\\n"));
+        at = range.end;
+    }
+    result + &text[at..]
+}
+
 #[derive(Default)]
 struct Cuts {
     blanks: Vec<Range<usize>>,

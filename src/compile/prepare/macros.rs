@@ -231,7 +231,7 @@ impl Macros {
 }
 
 /// The name that a `#define` line defines, whether that takes arguments, and its body.
-fn definition<'a>(line: &Token<'a>) -> Option<(&'a str, bool, Vec<Token<'a>>)> {
+pub fn definition<'a>(line: &Token<'a>) -> Option<(&'a str, bool, Vec<Token<'a>>)> {
     let (directive, operands) = line.directive()?;
     let ("define", [name, rest @ ..]) = (directive, &operands[..]) else { return None };
     let takes_arguments =
@@ -252,7 +252,7 @@ fn is_call_of(name: &str, body: &[Token<'_>]) -> bool {
 fn is_decoration(body: &[Token<'_>]) -> bool {
     let mut at = 0;
     while let Some(token) = body.get(at) {
-        at = if super::lexer::ATTRIBUTES.contains(&token.text) {
+        at = if lexer::ATTRIBUTES.contains(&token.text) {
             after_group(body, at + 1)
         } else if SPECIFIERS.contains(&token.text) {
             at + 1

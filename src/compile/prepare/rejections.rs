@@ -5,8 +5,7 @@ use std::ops::Range;
 
 use super::host_function::{Form, HostFunction};
 use super::outline::Declaration;
-use super::rejected::{Rejections, overlap};
-use super::selection::{Need, Selection};
+use super::selection::{Need, Rejections, Selection};
 
 /// An error of the compiler's.
 pub struct Complaint<'a> {
@@ -70,4 +69,8 @@ impl Selection<'_> {
         };
         declaration.is_dispensable && !self.outline.declarations.iter().any(shadows)
     }
+}
+
+fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
+    a.start < b.end && b.start < a.end
 }

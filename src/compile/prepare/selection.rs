@@ -1,12 +1,12 @@
 //! Which declarations stay for a kernel.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use super::classify::{self, IMPLIED, Role};
 use super::host_function::HostFunction;
 use super::macros::COUNTER;
 use super::outline::{Declaration, Outline};
-use super::rejected::Rejections;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Need {
@@ -14,6 +14,28 @@ pub enum Need {
     /// Only host code could use it. It stays so that a call which means it finds nothing else.
     Optional,
     Needed,
+}
+
+/// What the compiler has rejected so far.
+#[derive(Clone, Default, PartialEq)]
+pub struct Rejections {
+    /// Each by its file and its first byte.
+    pub(super) places: HashSet<(usize, usize)>,
+    /// Whether to leave out the types that only host functions name, as one was rejected.
+    pub(super) keeps_least: bool,
+    /// For each variable among them, the log in which it was rejected.
+    pub(super) variables: HashMap<String, String>,
+}
+
+impl Rejections {
+    pub(super) fn has(&self, file: usize, range: &Range<usize>) -> bool {
+        self.places.contains(&(file, range.start))
+    }
+
+    /// If the kernel turns out to use a variable that went, the first error is the one to show.
+    pub fn log_of(&self, variable: &str) -> Option<&str> {
+        self.variables.get(variable).map(String::as_str)
+    }
 }
 
 pub struct Selection<'a> {

@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use super::{repository, say_once, shown};
 use crate::compile::stamp::Stamp;
+use crate::compile::word_list::lists;
 
 const NAME: &str = "compile_commands.json";
 
@@ -101,7 +102,6 @@ fn entry_for(file: &Path, database: &Path) -> Option<Entry> {
 fn settings(entry: &Entry) -> BuildSettings {
     /// An options file could name itself.
     const MAX_OPTION_FILES: usize = 16;
-    let lists = |list: &str, name: &str| list.split_whitespace().any(|each| each == name);
     let split = |text: &str| shlex::split(text).unwrap_or_default();
     let arguments = entry.arguments.clone().or_else(|| entry.command.as_deref().map(split));
     let mut pending: Vec<String> =
