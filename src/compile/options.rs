@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::{KernelSpec, Origin, project};
 use crate::model::Result;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Options {
     pub defines: BTreeMap<String, String>,
     pub include: Vec<PathBuf>,
@@ -54,13 +54,10 @@ const PASS_ON: [&str; 4] = ["-Xptxas", "--ptxas-options", "-Xcompiler", "--compi
 impl Options {
     pub fn of(spec: &KernelSpec) -> Result<Self> {
         let mut options = Self {
-            defines: BTreeMap::new(),
             include: spec.include.clone(),
-            build_include: Vec::new(),
-            prelude: String::new(),
             arch: spec.arch.clone(),
             standard: 17,
-            flags: Vec::new(),
+            ..Self::default()
         };
         if let Origin::File(file) = &spec.origin
             && !is_compiled(file)

@@ -72,10 +72,10 @@ const HOST_HEADERS: &str = "algorithm any array atomic barrier bit bitset charco
     cudaGL* cudaEGL* cudaVDPAU* cudaD3D* cudaProfilerTypedefs.h cuda_gl_interop.h cuda_egl_interop.h \
     cuda_vdpau_interop.h cuda_d3d* cuda_occupancy.h channel_descriptor.h driver_functions.h \
     cufile.h cupti* cutensor.h cudss.h npp.h nppi* npps* nppcore.h nvjpeg.h nvJitLink.h \
-    nvPTXCompiler.h nvfatbin.h nvvm.h Python.h x86intrin.h xmmintrin.h emmintrin.h";
-const HOST_PREFIXES: &str = "sys/ bits/ arpa/ netinet/ cublas cudnn cufft cusparse cusolver nvtx3/ \
-    torch/ ATen/ c10/ pybind11/ gtest/ GL/ GLES2/ GLES3/ GLFW/ GLUT/ EGL/ OpenGL/ X11/ vulkan/ \
-    thrust/device_vector thrust/host_vector";
+    nvPTXCompiler.h nvfatbin.h nvvm.h Python.h x86intrin.h xmmintrin.h emmintrin.h \
+    sys/* bits/* arpa/* netinet/* cublas* cudnn* cufft* cusparse* cusolver* nvtx3/* torch/* ATen/* \
+    c10/* pybind11/* gtest/* GL/* GLES2/* GLES3/* GLFW/* GLUT/* EGL/* OpenGL/* X11/* vulkan/* \
+    thrust/device_vector* thrust/host_vector*";
 
 /// Host headers, the words that call for their types, and the header that has those.
 const LIBRARY_TYPES: &[(&str, &str, &str)] = &[
@@ -126,8 +126,7 @@ pub const LIBRARY_MACROS: &str = "#define CUTLASS_DEVICE __device__ inline
 /// The header to include in place of the system's `name`, if any.
 pub fn replacement(name: &str, library: Library, mentions: &HashSet<&str>) -> Option<&'static str> {
     let is_c = lists(C_HEADERS, name);
-    let is_host = lists(HOST_HEADERS, name)
-        || HOST_PREFIXES.split_whitespace().any(|start| name.starts_with(start));
+    let is_host = lists(HOST_HEADERS, name);
     let uses = |words: &str| mentions.iter().any(|word| lists(words, word));
     // They take seconds to read, which a kernel that does not use them need not wait for.
     let is_unused = name.starts_with("cub/") && !mentions.contains("cub")
@@ -171,11 +170,8 @@ pub fn replacement(name: &str, library: Library, mentions: &HashSet<&str>) -> Op
 pub fn is_system_header(name: &str) -> bool {
     const OF_CUDA: &str = "cuda/* cub/* thrust/* nv/* crt/* cooperative_groups* cuda_fp* curand* \
         cuComplex.h cuda_gl_interop.h cuda_awbarrier* nvfunctional library_types.h";
-    [C_HEADERS, HOST_HEADERS, OF_CUDA].iter().any(|list| lists(list, name) && !is_projects(name))
-        || HOST_PREFIXES
-            .split_whitespace()
-            .any(|start| name.starts_with(start) && !is_projects(name))
-        || super::cpu::HEADERS.iter().any(|(path, _)| *path == name)
+    [C_HEADERS, HOST_HEADERS, OF_CUDA].iter().any(|list| lists(list, name)) && !is_projects(name)
+        || cpu::HEADERS.iter().any(|(path, _)| *path == name)
 }
 
 /// Projects keep helpers under names such as `cublas_utils.h`.

@@ -108,7 +108,7 @@ impl<'a> Classifier<'a> {
         let root = tree.as_ref().map(Tree::root_node).filter(|root| !root.has_error());
         let declared = root.and_then(|root| declared(root.named_child(0)?, &text));
         // What a macro makes of a name, and what else it makes, cannot be seen here.
-        let is_plain = |it: &Declared| !it.names.iter().any(|name| self.macros.renames(name));
+        let is_plain = |it: &Declared| !it.names.iter().any(|name| self.macros.get(name).renames);
         let Some(Declared { form, mut names }) = declared.filter(is_plain) else {
             return self.role_of_unparsed(item).into();
         };
@@ -190,7 +190,7 @@ impl<'a> Classifier<'a> {
         let mut cursor = node.walk();
         let mut declarators = node.children_by_field_name("declarator", &mut cursor);
         let (name, is_function) = declarator_name(declarators.next()?, &text);
-        let is_macro = name.as_deref().is_some_and(|name| self.macros.renames(name));
+        let is_macro = name.as_deref().is_some_and(|name| self.macros.get(name).renames);
         let is_declaration =
             matches!(node.kind(), "function_definition" | "field_declaration" | "declaration");
         (is_declaration && is_function && !is_macro && declarators.next().is_none()).then_some(name)
@@ -203,7 +203,7 @@ impl<'a> Classifier<'a> {
         while let Some(token) = head.get(at) {
             let next = head.get(at + 1).map(|token| token.text);
             let is_attribute = ATTRIBUTES.contains(&token.text);
-            if next == Some("(") && (is_attribute || self.macros.takes_arguments(token.text)) {
+            if next == Some("(") && (is_attribute || self.macros.get(token.text).takes_arguments) {
                 at = after_group(head, at + 1);
                 continue;
             }
@@ -270,7 +270,7 @@ impl<'a> Classifier<'a> {
             at += 1;
             let is_decoration = self.macros.is_decoration(token.text);
             if ATTRIBUTES.contains(&token.text)
-                || is_decoration && self.macros.takes_arguments(token.text)
+                || is_decoration && self.macros.get(token.text).takes_arguments
             {
                 at = after_group(tokens, at);
             } else if !is_decoration {
@@ -305,7 +305,7 @@ impl<'a> Classifier<'a> {
         // Anything else may be the start of the next declaration, or a macro that nobody defined.
         let is_whole = match tokens {
             _ if lexer::brace_balance(tokens) != 0 => false,
-            _ if words(tokens).any(|word| macros.brace_balance(word) != 0) => false,
+            _ if words(tokens).any(|word| macros.get(word).brace_balance != 0) => false,
             [.., Token { text: "}", .. }] | [.., Token { text: "}", .. }, _] => true,
             [first, .., Token { text: ";", .. }] => starts_with_macro || !is_macro_like(first.text),
             [first, ..] => macros.is_complete(first.text),

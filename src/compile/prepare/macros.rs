@@ -7,6 +7,7 @@ use super::lexer::{self, Token, after_group, mentions};
 #[derive(Default)]
 pub struct Macros {
     macros: HashMap<String, Macro>,
+    undefined: Macro,
     /// For each macro, the signs that it can expand to: anywhere, and outside all brackets.
     signs: Signs,
     outer_signs: Signs,
@@ -15,21 +16,22 @@ pub struct Macros {
 type Signs = HashMap<String, Vec<&'static str>>;
 
 #[derive(Default)]
-struct Macro {
-    takes_arguments: bool,
+pub struct Macro {
+    pub takes_arguments: bool,
     words: HashSet<String>,
     outer_words: HashSet<String>,
     asked: HashSet<(String, bool)>,
     /// It makes new names with `##`.
-    pastes: bool,
+    pub pastes: bool,
     /// Some definition has more than specifiers and attributes.
     has_other_tokens: bool,
-    /// Some definition is not just a call of the macro's own name, as `f(x, __LINE__)` is for `f`.
-    renames: bool,
+    /// A declaration of its name may really declare something else: some definition is not just a
+    /// call of that name, as `f(x, __LINE__)` is for `f`.
+    pub renames: bool,
     /// Some definition ends in the middle of a declaration.
     is_open_ended: bool,
     /// Not 0 if it opens or closes a scope, as `BEGIN_NAMESPACE` does.
-    brace_balance: isize,
+    pub brace_balance: isize,
 }
 
 /// Words that are no part of a type or a name.
@@ -179,26 +181,14 @@ impl Macros {
         self.macros.contains_key(word)
     }
 
-    /// Whether a declaration of `word` may really declare something else.
-    pub fn renames(&self, word: &str) -> bool {
-        self.macros.get(word).is_some_and(|entry| entry.renames)
-    }
-
-    pub fn pastes(&self, word: &str) -> bool {
-        self.macros.get(word).is_some_and(|entry| entry.pastes)
-    }
-
-    pub fn brace_balance(&self, word: &str) -> isize {
-        self.macros.get(word).map_or(0, |entry| entry.brace_balance)
+    /// What is known of the macro `word`. For any other word, that is nothing.
+    pub fn get(&self, word: &str) -> &Macro {
+        self.macros.get(word).unwrap_or(&self.undefined)
     }
 
     /// Whether it is a macro that makes whole declarations, or nothing.
     pub fn is_complete(&self, word: &str) -> bool {
         self.macros.get(word).is_some_and(|entry| !entry.is_open_ended)
-    }
-
-    pub fn takes_arguments(&self, word: &str) -> bool {
-        self.macros.get(word).is_some_and(|entry| entry.takes_arguments)
     }
 
     /// Whether the parser should not see `word`, as it is no part of a type or a name.
@@ -208,13 +198,12 @@ impl Macros {
 
     /// The words in the definitions of `word`.
     pub fn body(&self, word: &str) -> impl Iterator<Item = &str> {
-        self.macros.get(word).into_iter().flat_map(|entry| entry.words.iter().map(String::as_str))
+        self.get(word).words.iter().map(String::as_str)
     }
 
     /// Those of them that are in operands which are not evaluated.
     pub fn asked(&self, word: &str) -> impl Iterator<Item = (&str, bool)> {
-        let asked = self.macros.get(word).into_iter().flat_map(|entry| &entry.asked);
-        asked.map(|(word, may_be_function)| (&**word, *may_be_function))
+        self.get(word).asked.iter().map(|(word, may_be_function)| (&**word, *may_be_function))
     }
 
     /// `words`, and all that they can expand to.

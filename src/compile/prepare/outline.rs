@@ -98,7 +98,7 @@ impl Outline {
         let unknown = self.declarations.iter().filter(|each| each.role == Role::Unknown);
         let words =
             self.macros.expand(unknown.flat_map(|it| it.mentions.iter().map(String::as_str)));
-        words.contains(word) || self.macros.names().any(|name| self.macros.pastes(name))
+        words.contains(word) || self.macros.names().any(|name| self.macros.get(name).pastes)
     }
 
     pub fn kernels(&self) -> impl Iterator<Item = (&Declaration, &KernelDefinition)> {

@@ -171,7 +171,7 @@ impl<'a> Walk<'a> {
             self.keep(index);
         } else if let Some(word) = self.words.pop() {
             if self.mentions.insert(word) {
-                self.pastes |= macros.pastes(word);
+                self.pastes |= macros.get(word).pastes;
                 self.words.extend(macros.body(word));
                 self.questions.extend(macros.asked(word));
                 self.pending.extend(self.unmentioned.remove(word).unwrap_or_default());

@@ -160,7 +160,7 @@ impl<'a> Splitter<'a> {
             return;
         }
         self.open.push(token);
-        let (was_inside, braces) = (self.place.depth > 0, macros.brace_balance(token.text));
+        let (was_inside, braces) = (self.place.depth > 0, macros.get(token.text).brace_balance);
         self.place.depth = self.place.depth.saturating_add_signed(match token.text {
             "(" | "[" | "{" => 1,
             ")" | "]" | "}" => -1,
@@ -174,7 +174,7 @@ impl<'a> Splitter<'a> {
                 ")" => next.is_some_and(|next| self.is_macro_line(text, next, macros)),
                 ":" => matches!(self.open[0].text, "public" | "protected" | "private"),
                 word => {
-                    let stands_alone = self.open.len() == 1 && !macros.takes_arguments(word);
+                    let stands_alone = self.open.len() == 1 && !macros.get(word).takes_arguments;
                     braces != 0 && (was_inside || stands_alone)
                 }
             };
