@@ -13,7 +13,7 @@ use nix::unistd::{Pid, getppid};
 
 use super::protocol::{Program, StartRequest};
 
-/// Unlike the path on disk, this still works after the binary is rebuilt or upgraded.
+/// A path to this binary that still works after it is rebuilt or upgraded.
 const OWN_BINARY: &str = "/proc/self/exe";
 pub const NAME: &str = "moonwarp";
 pub const KEEPER_ROLE: &str = "--keeper";

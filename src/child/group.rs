@@ -17,7 +17,7 @@ use crate::os::interrupt;
 /// Programs that stand or fall together, and all that they start. When one fails, the keeper
 /// stops the others. Dropping the handle leaves them running until the host ends.
 pub struct Group {
-    /// None once the group is gone.
+    /// The connection to the keeper, or `None` once the group is gone.
     link: Option<Arc<Link>>,
     pids: Vec<u32>,
     ending: Option<Ending>,

@@ -30,9 +30,9 @@ enum Phase {
 
 struct Keeper {
     rules: Rules,
-    /// None once the host has gone.
+    /// The connection to the host, or `None` once the host has gone.
     host: Option<UnixStream>,
-    /// Shared by all keepers. A byte on it means that the grace period is off.
+    /// A socket that all keepers share. A byte on it means that the grace period is off.
     lifeline: Option<OwnedFd>,
     signals: SignalFd,
     /// The programs that have not been reaped, and their places in `statuses`.

@@ -74,13 +74,13 @@ pub enum Order {
     Resume,
 }
 
-/// A keeper sends each at most once, in this order, so it never waits for the host to read.
+/// A keeper sends each report at most once, in this order, so it never waits for the host to read.
 #[derive(Serialize, Deserialize)]
 pub enum Report {
     Started(Result<Vec<u32>, Refusal>),
     /// The programs themselves have ended.
     Ended(Ending),
-    /// So has all that they started, except for what SIGKILL could not end.
+    /// All that the programs started has ended too, except for what SIGKILL could not end.
     Gone {
         survivors: Vec<u32>,
     },

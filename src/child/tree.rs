@@ -13,12 +13,12 @@ use procfs::process::{Stat, all_processes};
 /// A process, held by a pidfd so that a signal cannot reach a later owner of its id.
 pub struct Pinned {
     pub pid: Pid,
-    /// None before Linux 5.3, which many clusters still run.
+    /// The pidfd, or `None` before Linux 5.3, which many clusters still run.
     fd: Option<OwnedFd>,
 }
 
 impl Pinned {
-    /// None if there is no such process.
+    /// Pins `pid`, or gives `None` if there is no such process.
     pub fn new(pid: Pid) -> Option<Self> {
         // SAFETY: the call takes two integers, and returns a new descriptor or -1.
         match Errno::result(unsafe { libc::syscall(libc::SYS_pidfd_open, pid.as_raw(), 0) }) {

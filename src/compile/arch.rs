@@ -63,7 +63,7 @@ impl Arch {
         Ok(Self { as_ptx: self.as_ptx || !same_family, ..self })
     }
 
-    /// For a GPU that is newer than the compiler: the PTX of the newest of `known` that it runs.
+    /// The newest PTX target among `known` that this GPU runs, where it is newer than the compiler.
     pub fn older(self, known: &[u32], has_family_targets: bool) -> Option<Self> {
         let earlier = known.iter().copied().filter(|&it| it < self.number && it != OLD_THOR);
         let number = earlier.max()?;

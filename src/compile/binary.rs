@@ -23,7 +23,7 @@ struct Module {
 #[derive(Clone, Default)]
 struct Entry {
     symbol: String,
-    /// What the file itself says. A C++ symbol says more.
+    /// The parameters as the file describes them. A C++ symbol also gives their types.
     parameters: Vec<Parameter>,
     max_threads: Option<u32>,
     resources: Option<Resources>,
@@ -199,7 +199,7 @@ fn cubin_entry(elf: &object::File<'_>, symbol: &str, arch: Arch) -> Entry {
     }
 }
 
-/// From `name(.param .u64 a, .param .align 8 .b8 b[24]) .maxntid 64, 1, 1`.
+/// Reads a head such as `name(.param .u64 a, .param .align 8 .b8 b[24]) .maxntid 64, 1, 1`.
 fn ptx_entry(head: &[Token<'_>]) -> Option<Entry> {
     let has_list = head.get(1).is_some_and(|token| token.text == "(");
     let end = if has_list { after_group(head, 1) } else { 1 };
@@ -237,7 +237,7 @@ fn ptx_parameter(tokens: &[Token<'_>]) -> Option<Parameter> {
     }))
 }
 
-/// `name<arguments>` and the types in `name<arguments>(types)`.
+/// Splits `name<arguments>(types)` into `name<arguments>` and the types.
 fn split_parameters(demangled: &str) -> (&str, Vec<String>) {
     let tokens = lexer::tokens(demangled);
     let skip = |at: usize| {

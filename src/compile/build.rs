@@ -152,7 +152,7 @@ impl<'a> Unit<'a> {
             {
                 let is_named = each.role == Role::DeviceVariable;
                 uses.names.extend(each.qualified_names().filter(|_| is_named));
-                // An includer or a macro may have put it in a namespace.
+                // An includer or a macro may have put the variable in a namespace.
                 let is_listed =
                     is_named && each.qualified_names().all(|it| self.variables.contains(&it));
                 uses.has_unnamed |= !is_listed && !each.is_template;

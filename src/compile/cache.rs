@@ -26,10 +26,10 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(6 * 3600);
 
 struct Cache {
     root: PathBuf,
-    /// The root by a name that any compiler can take, and the open folder if that is needed for it.
+    /// A name for `root` that any compiler can take, and the descriptor that it may go through.
     plain_root: (PathBuf, Option<File>),
     limit_bytes: u64,
-    /// What was used since then may be about to be loaded, and is never removed.
+    /// When this run opened the cache. An entry used since may be about to be loaded, so it stays.
     opened: SystemTime,
 }
 
@@ -184,7 +184,7 @@ pub fn compile_folder() -> Result<TempDir> {
     }
 }
 
-/// On the cache's file system.
+/// A temporary folder on the cache's file system, so that a rename can publish it.
 pub(super) fn work_folder() -> Result<TempDir> {
     let parent = cache()?.plain_root.0.join("work");
     let created = DirBuilder::new().recursive(true).mode(0o700).create(&parent);
@@ -224,7 +224,7 @@ pub fn shared_folder(
         let staging = work_folder()?;
         fill(staging.path())?;
         write(&staging.path().join(SEAL), seal(staging.path()).as_bytes())?;
-        // Another run may have made it meanwhile, and be using it.
+        // Another run may have made the folder meanwhile, and be using it.
         if publish(staging.path(), &folder).is_err() && !is_whole() {
             discard(&folder);
             publish(staging.path(), &folder)

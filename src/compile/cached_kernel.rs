@@ -29,7 +29,7 @@ fn checksum_of(record: &[u8], image: &[u8]) -> blake3::Hash {
 pub fn store(digest: &blake3::Hash, mut kernel: CompiledKernel) -> Result<CompiledKernel> {
     let read_too = kernel.dependencies.digest();
     let whole = hash(&(digest, read_too.ok_or_else(unique_number)));
-    // Under a key of its own, nobody finds it again.
+    // A kernel whose headers are not known gets a unique key, so that no lookup finds it.
     let digest = if read_too.is_some() { digest } else { &whole };
     let (entry, staging) = (cache::entry(digest)?, work_folder()?);
     let image = read(&kernel.image)?;

@@ -11,7 +11,7 @@ const MAX_LISTED: usize = 64;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct KernelName {
-    /// With its namespaces and, if it is overloaded, its parameters.
+    /// The name with its namespaces and, if the kernel is overloaded, its parameters.
     pub name: String,
     pub is_template: bool,
     /// Not all of its template's parameters have defaults.
@@ -44,9 +44,9 @@ pub(super) fn names_in(outline: &Outline) -> Vec<KernelName> {
 }
 
 pub struct Choice {
-    /// As the user would write it.
+    /// The kernel's name as the user would write it.
     pub name: String,
-    /// Qualified, with no template arguments or parameters.
+    /// The qualified name, with no template arguments or parameters.
     pub base: String,
     /// A C++ constant expression for the kernel's address.
     pub address: String,
@@ -58,7 +58,7 @@ impl Choice {
     pub fn new(name: Option<&str>, file: &str, outline: &Outline) -> Result<Self> {
         let known = names_in(outline);
         let bases: BTreeSet<_> = known.iter().map(|each| base_of(&each.name)).collect();
-        // Its headers may bring more kernels than the one that a file is about.
+        // A file's headers may bring more kernels than the one that the file is about.
         let own = outline.kernels().filter(|(each, _)| each.file == MAIN);
         let own: BTreeSet<_> = own.flat_map(|(each, _)| each.qualified_names()).collect();
         let name = match (name, bases.first()) {
@@ -75,7 +75,7 @@ impl Choice {
             _ if bases.contains(base.as_str()) => {}
             [only] => base.clone_from(only),
             [] if may_come_from_a_macro(&base, outline) => {}
-            // A macro or an including file may have put it in a namespace.
+            // A macro or an including file may have put the kernel in a namespace.
             [] if bases.iter().any(|known| is_within(&base, known)) => {}
             [] => return Err(not_found(name, file, &known)),
             _ => bail!(Value, "'{name}' could be several kernels of {file}: {}", list(&known)),
@@ -182,7 +182,7 @@ pub fn variable_instance(name: &str) -> Result<String> {
     Ok(name.into())
 }
 
-/// `a::b`, `<arguments>` and `(parameters)`. The last two may be empty.
+/// Splits a name into `a::b`, `<arguments>` and `(parameters)`. The last two may be empty.
 fn parts(name: &str) -> Option<(String, String, String)> {
     let tokens = lexer::tokens(name);
     let tokens = &tokens[usize::from(tokens.first()?.text == "::")..];

@@ -19,7 +19,7 @@ pub fn parse(bytes: &[u8]) -> Result<object::File<'_>> {
     object::File::parse(bytes).map_err(|cause| Error::io("read a cubin", cause))
 }
 
-/// Each back-reference in a symbol can double its text.
+/// Demangled text of a limited length, since each back-reference in a symbol can double it.
 #[derive(Default)]
 struct Bounded(String);
 
@@ -50,7 +50,7 @@ pub fn by_source_name<'a>(symbols: impl IntoIterator<Item = &'a str>) -> BTreeMa
     users.map(|symbol| (demangle(symbol), symbol.into())).collect()
 }
 
-/// None if this is not a GPU's ELF file.
+/// The GPU that a cubin is for, or `None` if this is not a GPU's ELF file.
 pub fn architecture(elf: &object::File<'_>, bytes: &[u8]) -> Option<Arch> {
     const EM_CUDA: [u8; 2] = [190, 0];
     /// The first record of `.nv.compat`, by which CUDA 13 marks an `a` target. CUDA 12 sets a flag.
@@ -111,7 +111,7 @@ pub fn parameter_sizes(elf: &object::File<'_>, symbol: &str) -> Vec<usize> {
     by_ordinal.collect::<BTreeMap<_, _>>().into_values().map(|size| size as usize).collect()
 }
 
-/// A cubin does not say how much of a stack is spills, so this is known only where it has none.
+/// The resources of a kernel with no stack. A cubin does not say how much of a stack is spills.
 pub fn resources(elf: &object::File<'_>, symbol: &str, architecture: u32) -> Option<Resources> {
     /// What the driver keeps for itself is counted in the section from sm_90 on.
     const RESERVED_SHARED_BYTES: u64 = 1024;

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::stamp::Stamp;
 use super::{cache, identity};
 
-/// With no list, what the compiler read is not known.
+/// The headers that a compiler read, or `None` if they are not known.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Dependencies(Option<Vec<Dependency>>);
 
@@ -27,7 +27,7 @@ struct Dependency {
 /// What is known of a header. Most kernels of a run read the same ones.
 struct Header {
     dependency: Dependency,
-    /// What it may include, each with its opening quote or bracket.
+    /// The names that the header may include, each with its opening quote or bracket.
     includes: Vec<Vec<u8>>,
     asks_for_others: bool,
 }
@@ -62,7 +62,7 @@ impl Dependencies {
         Self(Some(Vec::new()))
     }
 
-    /// From the rule that `-MD` wrote for a compilation that `began` then.
+    /// Reads the make rule that `-MD` wrote to `file`, in a compilation that started at `began`.
     pub fn of_rule(file: &Path, began: SystemTime) -> Self {
         let Ok(rule) = std::fs::read(file) else { return Self(None) };
         Self::of(prerequisites(&rule), file, began)
@@ -90,7 +90,7 @@ impl Dependencies {
         Self::of(found, source, began)
     }
 
-    /// Without moonwarp's own files, such as those beside `own`.
+    /// Records `paths`, less moonwarp's own files: those in the cache and those beside `own`.
     fn of(paths: impl IntoIterator<Item = PathBuf>, own: &Path, began: SystemTime) -> Self {
         let paths: BTreeSet<_> = paths
             .into_iter()
@@ -102,7 +102,7 @@ impl Dependencies {
             let header = Header::read(&path)?;
             // No compiler lists what it did not find, and in these folders that may well appear.
             let is_open = header.asks_for_others && added.iter().any(|it| path.starts_with(it));
-            // The compiler may have read it before its last change, or after.
+            // The compiler may have read a fresh header before its last change, or after.
             let is_known = !is_open && header.dependency.stamp.is_settled_at(began);
             is_known.then(|| header.dependency.clone())
         };

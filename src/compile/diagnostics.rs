@@ -264,7 +264,7 @@ fn demangle_all(text: &str) -> String {
     SYMBOL.replace_all(text, |found: &regex::Captures<'_>| super::cubin::demangle(&found[0])).into()
 }
 
-/// From what `ptxas -v` says of the kernel `symbol`.
+/// Reads what `ptxas -v` says of the kernel `symbol`.
 pub fn resources(log: &str, symbol: &str) -> Option<Resources> {
     let section = log
         .split("Compiling entry function '")

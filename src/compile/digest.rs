@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-/// By the `Debug` text, which unlike serde takes any path.
+/// Hashes a value's `Debug` text, which unlike serde takes any path.
 pub fn hash(value: &impl std::fmt::Debug) -> blake3::Hash {
     blake3::hash(format!("{value:?}").as_bytes())
 }

@@ -76,7 +76,7 @@ impl CompileRequest {
     }
 
     pub fn run(&self) -> Result<CompiledKernel> {
-        // Another run may have compiled it while this one waited its turn.
+        // Another run may have compiled the kernel while this one waited its turn.
         let cached = cached_kernel::load(&self.digest);
         if let Some(kernel) = cached.or_else(|| cached_kernel::load(&self.key_for_nvcc()?)) {
             return Ok(kernel);

@@ -42,7 +42,7 @@ fn environment(variables: &[&str]) -> blake3::Hash {
     let values: Vec<Option<OsString>> = variables.iter().map(std::env::var_os).collect();
     // A flag may hold a relative path.
     let directory = values.iter().any(Option::is_some).then(|| std::env::current_dir().ok());
-    // A new header in one of these can hide the one that was read.
+    // A new header in an added folder can hide the one that was read.
     let changed = |folder: PathBuf| (folder.metadata().and_then(|it| it.modified()).ok(), folder);
     hash(&(values, directory, Vec::from_iter(added_folders().into_iter().map(changed))))
 }
@@ -52,7 +52,7 @@ pub fn of_host(program: &Path, arguments: &[String]) -> blake3::Hash {
     let behind = (!arguments.is_empty() || !is_a_compiler(program)).then(|| {
         let mut command = Command::new(program);
         command.args(arguments).args(["-###", "-E", "-x", "c++", "/dev/null"]);
-        // It names the real compiler, with its version and all the flags that it would get.
+        // `-###` names the real compiler, with its version and all the flags that it would get.
         let said = stderr_of(command).unwrap_or_else(|| unique_number().to_string());
         let files = said.split([' ', '\n', '"', '=']).filter(|word| word.starts_with('/'));
         let files = files.filter(|file| *file != "/dev/null");
@@ -61,7 +61,7 @@ pub fn of_host(program: &Path, arguments: &[String]) -> blake3::Hash {
     hash(&(program, Stamp::of(program), arguments, behind, environment(&HOST_VARIABLES)))
 }
 
-/// `None` if it cannot run, or on Ctrl-C, which must end the wait for a wrapper that hangs.
+/// What `command` prints to stderr, or `None` if it cannot run. Ctrl-C ends the wait if it hangs.
 fn stderr_of(command: Command) -> Option<String> {
     let running = thread::Builder::new().spawn(|| child::output(command)).ok()?;
     while !running.is_finished() {
@@ -70,7 +70,7 @@ fn stderr_of(command: Command) -> Option<String> {
     Some(String::from_utf8_lossy(&running.join().ok()?.ok()?.stderr).into())
 }
 
-/// Asking takes longer than a cached kernel may, so only a wrapper such as ccache is asked.
+/// Tells a compiler from a wrapper such as ccache. Only a wrapper is worth the time to run `-###`.
 fn is_a_compiler(program: &Path) -> bool {
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(^|[-/])(g\+\+|gcc|c\+\+|clang|clang\+\+)(-[0-9.]+)?$").unwrap()

@@ -53,7 +53,7 @@ impl FromStr for CudaCompiler {
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct KernelSpec {
     pub origin: Origin,
-    /// As the user would write it in C++. It may be left out when there is one kernel.
+    /// The kernel's name as in C++. It may be left out when there is one kernel.
     pub name: Option<String>,
     pub defines: BTreeMap<String, String>,
     #[serde(with = "path_text::list")]
@@ -85,14 +85,14 @@ pub enum Target {
     Cuda {
         major: u32,
         minor: u32,
-        /// As `cuDriverGetVersion` gives it, or `None` when the result will not be run.
+        /// What `cuDriverGetVersion` gives, or `None` when the kernel will not be run.
         driver_version: Option<u32>,
     },
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct CompiledKernel {
-    /// As the user would write it.
+    /// The kernel's name as the user would write it.
     pub name: String,
     /// The name to look up in `image`.
     pub symbol: String,
@@ -114,9 +114,9 @@ pub struct CompiledKernel {
     pub variable_types: BTreeMap<String, Parameter>,
     /// The block size that `__launch_bounds__` allows.
     pub max_threads: Option<u32>,
-    /// Known for a GPU only.
+    /// The kernel's registers, shared memory and stack, which are known for a GPU only.
     pub resources: Option<Resources>,
-    /// The same for all kernels of one file with the same settings, on any device.
+    /// A hash that all kernels of one file with the same settings share, on any device.
     pub program: String,
     pub uses: VariableUse,
     /// The symbols of the other kernels that `image` was asked to hold.
@@ -128,9 +128,9 @@ pub struct CompiledKernel {
 /// What a kernel can reach of the state that it shares with its program's other kernels.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct VariableUse {
-    /// Qualified, and without a template's arguments.
+    /// The variables' qualified names, without a template's arguments.
     pub names: Vec<String>,
-    /// Some of it is not `__constant__`, or has no name that moonwarp knows.
+    /// Some of that state is not `__constant__`, or has no name that moonwarp knows.
     pub may_write: bool,
     pub has_unnamed: bool,
 }
@@ -167,7 +167,7 @@ pub struct Parameter {
 }
 
 impl Parameter {
-    /// Whatever its kind. There is none where only its size is known.
+    /// The layout of a parameter of any kind, or `None` where only its size is known.
     pub fn known_layout(&self) -> Option<Cow<'_, Layout>> {
         let scalar = |shape| Layout { size: self.size, shape };
         Some(Cow::Owned(match self.kind {
@@ -184,7 +184,7 @@ impl Parameter {
     }
 }
 
-/// As it is declared.
+/// Shows a parameter as it is declared.
 impl Display for Parameter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.type_name)?;
@@ -193,7 +193,7 @@ impl Display for Parameter {
 }
 
 impl CompiledKernel {
-    /// Such as `float* x, int n`.
+    /// The parameter list, such as `float* x, int n`.
     pub fn signature(&self) -> String {
         Vec::from_iter(self.parameters.iter().map(Parameter::to_string)).join(", ")
     }

@@ -22,7 +22,7 @@ use crate::model::Result;
 /// a device variable would tell as much, but would change the code of the whole module.
 const NAMER: &str = "moonwarp_name";
 
-/// Such as 90 for sm_90.
+/// The architectures that `nvcc` knows, such as 90 for sm_90.
 fn architectures(nvcc: &Nvcc) -> Result<Vec<u32>> {
     let mut command = Command::new(&nvcc.path);
     command.arg("--list-gpu-code");

@@ -10,13 +10,13 @@ use crate::model::Result;
 pub struct Options {
     pub defines: BTreeMap<String, String>,
     pub include: Vec<PathBuf>,
-    /// Those of the project's build, which hold none of the headers that moonwarp stands in for.
+    /// The include folders of the project's build. They are not searched for the system's headers.
     pub build_include: Vec<PathBuf>,
     pub prelude: String,
     pub arch: Option<String>,
     /// The C++ standard, such as 17.
     pub standard: u32,
-    /// The rest, each with its value after `=`.
+    /// The remaining flags, each with its value after `=`.
     pub flags: Vec<String>,
 }
 
@@ -48,7 +48,7 @@ const TAKE_A_VALUE: &[&str] = &[
     "--generate-code",
 ];
 
-/// Their value is itself a list of flags, for another tool.
+/// The flags whose value is itself a list of flags, for another tool.
 const PASS_ON: [&str; 4] = ["-Xptxas", "--ptxas-options", "-Xcompiler", "--compiler-options"];
 
 impl Options {

@@ -17,7 +17,7 @@ use crate::os::interrupt;
 #[derive(Clone)]
 pub struct Compilation {
     outcome: Arc<OnceLock<Result<Arc<CompiledKernel>>>>,
-    /// Other builds of the kernel must compile the very same text.
+    /// The request, kept since other builds of the kernel must compile the very same text.
     job: Arc<CompileRequest>,
 }
 
@@ -153,7 +153,7 @@ fn serve() {
             }
             return;
         };
-        // Whoever waits must hear of it, whatever happens.
+        // Whoever waits must get an outcome, even after a panic.
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| job.run()));
         let outcome = outcome.unwrap_or_else(|_| Err(error!(Compile, "a bug in moonwarp")));
         let _ = slot.set(outcome.map(Arc::new));

@@ -83,7 +83,7 @@ struct Reader<'a> {
     include: &'a [PathBuf],
     build_include: &'a [PathBuf],
     files: Vec<SourceFile>,
-    /// By canonical path, so that `#pragma once` holds however a header is reached.
+    /// Each file's index by canonical path, so that `#pragma once` holds however it is reached.
     indices: HashMap<PathBuf, usize>,
     stamps: HashMap<PathBuf, Option<Stamp>>,
     /// Each macro's definitions, if all of them are names in quotes or angle brackets.
@@ -131,7 +131,7 @@ impl Reader<'_> {
                 self.files[next].includes = self.includes_of(next)?;
                 next += 1;
             }
-            // These are compiled as they are on disk, but an edit to one must still be noticed.
+            // Headers that a macro names are not prepared, but an edit to one must be noticed.
             for (file, operand) in self.computed.clone() {
                 for name in self.names(&operand).cloned().unwrap_or_default() {
                     self.resolve(file, &name, false)?;
@@ -187,7 +187,7 @@ impl Reader<'_> {
                 match header_name(asked).filter(|_| directive != "define") {
                     _ if !asks.text.starts_with("__has_include") => {}
                     Some(range) => add(self, range, true)?,
-                    // Files define it for compilers that lack it.
+                    // Files define `__has_include` for compilers that lack it.
                     None => self.asks_the_system |= directive != "define" || at > 0,
                 }
             }

@@ -20,7 +20,7 @@ impl Release {
         Self(version / 1000, version % 1000 / 10)
     }
 
-    /// The first to compile for this architecture. Of one that is not listed, only the compiler
+    /// The first release to compile for `arch`. Of one that is not listed, only the compiler
     /// itself can tell.
     fn first_for(arch: Arch) -> Self {
         match (arch.number, arch.suffix) {
@@ -56,7 +56,7 @@ pub struct Need {
 
 pub enum Fit {
     Suits,
-    /// It can only make PTX for an earlier GPU.
+    /// The compiler can only make PTX for an earlier GPU.
     PredatesGpu,
     /// What follows the compiler's name in a sentence that says why.
     Unusable(String),
@@ -130,7 +130,7 @@ impl Need {
     }
 }
 
-/// For NVRTC and the headers that go with it.
+/// The command that installs NVRTC and the headers that go with it.
 pub fn wheels_install_command(major: u32, below: Option<Release>) -> String {
     let crt = if major >= 13 { "crt" } else { "nvcc" };
     pip_install(&["nvrtc", "runtime", "cccl", crt], major, below)

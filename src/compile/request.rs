@@ -18,13 +18,13 @@ pub struct CompileRequest {
     pub name: Option<String>,
     pub target: Target,
     pub(super) compiler: Option<CudaCompiler>,
-    /// For the sanitizer of the `cpu` device.
+    /// This is the build for the sanitizer of the `cpu` device.
     pub is_instrumented: bool,
     /// More kernels for the same module.
     pub companions: Vec<String>,
     /// Instances of variable templates, to be listed with the other variables.
     pub instances: BTreeSet<String>,
-    /// The same for all kernels of one file with the same settings.
+    /// A hash that all kernels of one file with the same settings share.
     pub program: blake3::Hash,
     pub digest: blake3::Hash,
 }
@@ -34,7 +34,7 @@ impl CompileRequest {
         Self { is_instrumented: true, digest: hash(&(self.digest, "instrumented")), ..self.clone() }
     }
 
-    /// The same for jobs that differ only in their defines or their template's arguments.
+    /// A hash that requests share if they differ only in defines or in a template's arguments.
     pub fn family(&self) -> blake3::Hash {
         let name = self.name.as_deref().and_then(|name| name.split('<').next());
         hash(&(self.sources.digest, name))

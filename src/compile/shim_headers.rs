@@ -37,7 +37,7 @@ pub const SHARED_HEADERS: [(&str, &str); 6] = [
     ("moonwarp_signature.h", include_str!("headers/signature.h")),
 ];
 
-/// For NVRTC. CUDA's own headers, such as cuda.h, ask for the empty ones.
+/// The headers that only NVRTC gets. CUDA's own, such as cuda.h, ask for the empty ones.
 pub const NVRTC_HEADERS: [(&str, &str); 10] = [
     ("moonwarp_nvrtc.h", include_str!("headers/nvrtc.h")),
     (CUB, include_str!("headers/cub.h")),
@@ -128,7 +128,7 @@ pub fn replacement(name: &str, library: Library, mentions: &HashSet<&str>) -> Op
     let is_c = lists(C_HEADERS, name);
     let is_host = lists(HOST_HEADERS, name);
     let uses = |words: &str| mentions.iter().any(|word| lists(words, word));
-    // They take seconds to read, which a kernel that does not use them need not wait for.
+    // These libraries take seconds to read, so a kernel that does not use them goes without.
     let is_unused = name.starts_with("cub/") && !mentions.contains("cub")
         || name.starts_with("cooperative_groups") && !mentions.contains("cooperative_groups")
         || name.starts_with("thrust/") && !may_use_thrust(mentions)
@@ -180,7 +180,7 @@ fn is_projects(name: &str) -> bool {
         && ["_util", "common", "helper", "wrapper"].iter().any(|part| name.contains(part))
 }
 
-/// Or what its headers bring with them.
+/// Whether the code may use Thrust, or what Thrust's headers bring with them.
 fn may_use_thrust(mentions: &HashSet<&str>) -> bool {
     mentions.iter().any(|word| lists("thrust THRUST_* cub cuda _CCCL*", word))
 }

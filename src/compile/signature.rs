@@ -10,7 +10,7 @@ use crate::model::Result;
 use crate::model::element::ElementType;
 
 pub const SYMBOL: &str = "moonwarp_parameters";
-/// Follows [`GENERATED`] in the place of a variable's trial, and is followed by its number.
+/// In the file name of a variable's trial, the text between [`GENERATED`] and its number.
 pub const VARIABLE: &str = " variable ";
 const RECORD_BYTES: usize = 256;
 
@@ -82,7 +82,7 @@ fn parameter(record: &[u8; RECORD_BYTES]) -> Parameter {
     Parameter { name: None, type_name, size, kind, layout: None }
 }
 
-/// For a type as a demangled symbol spells it, such as `float const*`.
+/// The kind of a type as a demangled symbol spells it, such as `float const*`.
 pub fn kind_by_name(type_name: &str) -> ParameterKind {
     use ElementType::*;
     let bare = bare_name(type_name);
@@ -123,12 +123,12 @@ fn kind(type_name: &str, number: Option<ElementType>, pointer: Option<bool>) -> 
     }
 }
 
-/// A pointer to such a type may point to anything.
+/// Whether this is a type of plain bytes, a pointer to which may point to anything.
 pub fn is_byte(type_name: &str) -> bool {
     matches!(type_name, "char" | "unsigned char")
 }
 
-/// Without qualifiers or one level of pointer.
+/// A type's name without its qualifiers and one level of pointer.
 fn bare_name(type_name: &str) -> String {
     let words = type_name.strip_suffix('*').unwrap_or(type_name).split_whitespace();
     words.filter(|word| !matches!(*word, "const" | "volatile")).collect::<Vec<_>>().join(" ")

@@ -16,9 +16,9 @@ pub struct Sources {
     /// The whole of a `.cubin` or `.ptx` file, which has no `files` to prepare.
     pub image: Option<Vec<u8>>,
     pub digest: blake3::Hash,
-    /// Unlike the digest, this is the same however the file's path is spelt.
+    /// A hash of the files that, unlike `digest`, is the same however their path is spelt.
     pub contents: blake3::Hash,
-    /// Not if a macro makes a header's name, or `__has_include` asks for one of the system's.
+    /// False if a macro makes a header's name, or `__has_include` asks for one of the system's.
     pub is_complete: bool,
     /// The folders of the files that have `#include MACRO`.
     pub computed_in: Vec<PathBuf>,
@@ -30,7 +30,7 @@ pub struct Sources {
 }
 
 pub struct SourceFile {
-    /// As messages show it.
+    /// The file's name as messages show it.
     pub name: String,
     pub directory: PathBuf,
     pub text: String,
@@ -43,9 +43,9 @@ pub struct Include {
     pub name: String,
     /// An index into `files`, or none for a system header.
     pub file: Option<usize>,
-    /// Inside an `#if` other than the file's include guard.
+    /// The line is inside an `#if` other than the file's include guard.
     pub is_conditional: bool,
-    /// It is the operand of `__has_include`.
+    /// The name is the operand of `__has_include`.
     pub is_only_asked: bool,
 }
 

@@ -16,7 +16,7 @@ const EXPLICIT: &str = "MOONWARP_CUDA_HOME";
 
 pub struct Nvrtc {
     pub library: PathBuf,
-    /// NVRTC 13.0 does not find this by itself.
+    /// libnvrtc-builtins, which NVRTC 13.0 does not find by itself.
     pub builtins: Option<PathBuf>,
     pub version: Release,
     pub include: Vec<PathBuf>,
@@ -35,7 +35,7 @@ pub struct Nvcc {
 }
 
 impl Nvcc {
-    /// Its folder does not tell its version, since wheels of different releases share one.
+    /// Asks nvcc for its version. Its folder does not tell, since wheels of all releases share one.
     fn at(path: PathBuf) -> Self {
         static VERSIONS: LazyLock<Mutex<HashMap<PathBuf, Release>>> = LazyLock::new(Mutex::default);
         let mut versions = VERSIONS.lock().unwrap();

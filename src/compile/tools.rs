@@ -9,7 +9,7 @@ use crate::model::Result;
 pub use super::cache::describe as cache;
 pub use super::cpu::compiler::describe as host_compiler;
 
-/// With no `gpu`, any will do.
+/// Describes the NVRTC that suits `gpu`. With no `gpu`, any NVRTC will do.
 pub fn nvrtc(gpu: Option<Target>) -> Result<String> {
     let need = need_of(gpu)?;
     let found = toolkit::nvrtc(need)?;

@@ -80,7 +80,7 @@ fn replay(backend: &mut dyn Backend, plan: &BatchPlan) -> Result<()> {
 fn capture(backend: &mut dyn Backend, plan: &BatchPlan, repeats: u64) -> Result<()> {
     backend.graphs().map_or(Ok(()), |graphs| graphs.begin_capture(plan.stream))?;
     let captured = (0..repeats).try_for_each(|_| replay(backend, plan));
-    // Even after an error, or the stream would stay in capture.
+    // The capture is ended even after an error, or the stream would stay in it.
     let ended = backend.graphs().map_or(Ok(()), |graphs| graphs.end_capture(plan.stream));
     captured.and(ended)
 }

@@ -12,7 +12,7 @@ const FLOOR_SAMPLES: usize = 21;
 const STAIRS: u64 = 256;
 const CYCLES_PER_STAIR: u64 = 48;
 
-/// Warms the device first.
+/// Warms the device, and then measures the harness on it.
 pub fn run(backend: &mut dyn Backend, plan: &SamplePlan) -> Result<Calibration> {
     let Some(kernels) = backend.warm_up(plan.stream)? else { return Ok(Calibration::default()) };
     let empties = vec![Launch::one_thread(kernels.empty, Vec::new()); FLOOR_SAMPLES];

@@ -104,7 +104,7 @@ impl Backend for Cpu {
         Instant::now() - self.time_sanitizing
     }
 
-    /// As on a GPU, so that scripts behave alike on both.
+    /// A kernel's failure ruins the device as it does a GPU, so that scripts behave alike on both.
     fn is_ruined_by(&self, _: &Error) -> bool {
         self.kernel_failed
     }

@@ -17,7 +17,7 @@ const LARGEST_COMPARED: u64 = 1 << 20;
 
 #[derive(Default)]
 pub struct Variables {
-    /// Those that have any.
+    /// The loaded kernels that have or use any variables.
     kernels: HashMap<KernelId, Arc<CompiledKernel>>,
     /// The twin that runs in the place of a kernel which is compiled together with others.
     twins: HashMap<KernelId, KernelId>,
@@ -39,7 +39,7 @@ struct Variable {
     name: String,
     address: Address,
     size: u64,
-    /// Each module has its own, as it may be an address in that module.
+    /// The value as loaded. Each module has its own, as it may be an address in that module.
     first_value: Option<Vec<u8>>,
 }
 

@@ -5,14 +5,14 @@ use std::ops::Range;
 use crate::compile::prepare::lexer::{self, Class, Token, after_group, spell};
 use crate::compile::prepare::{Edit, definition, edited};
 
-/// Keeps every line at its number.
+/// Turns CUDA's syntax into C++, and keeps every line at its number.
 pub fn adapt(source: &str) -> String {
     let mut edits = Edits::default();
     edits.visit(&lexer::tokens(source), false);
     edited(source, edits.0)
 }
 
-/// Each replaces one token, or inserts between two, so no line break is ever touched.
+/// Each edit replaces one token, or inserts between two.
 #[derive(Default)]
 struct Edits(Vec<Edit>);
 
@@ -31,7 +31,7 @@ impl Edits {
                 "}" => body_depth = body_depth.saturating_sub(1),
                 "asm" | "__asm" | "__asm__" => next = at + self.assembly(&tokens[at..]),
                 "__shared__" => next = self.shared(tokens, statement..at, body_depth > 0),
-                // As a macro it would break the C++ library, which has it as an attribute's name.
+                // A macro of this name would break the C++ library, where it names an attribute.
                 "__noinline__" => self.replace(token, ""),
                 _ => {}
             }
@@ -54,7 +54,7 @@ impl Edits {
             Some([Token { text: "(", .. }, ..]) => &tokens[..after_group(tokens, open)],
             _ => return 1,
         };
-        // With no instruction it only stops the optimiser from moving code.
+        // An `asm` with no instruction only stops the optimiser from moving code.
         let mut template = statement[open + 1..]
             .iter()
             .take_while(|token| !matches!(token.text, ":" | "::" | ")"));

@@ -47,7 +47,7 @@ pub fn find() -> Result<&'static Compiler> {
     FOUND.as_ref().map_err(Clone::clone)
 }
 
-/// The code is for this processor alone, and a home folder may be shared by a whole cluster.
+/// Identifies the processor. Code is built for it alone, and a whole cluster may share the cache.
 fn processor() -> Vec<String> {
     const KEYS: [&str; 5] = ["model", "flags", "Features", "CPU part", "cpu family"];
     let lines =
@@ -148,7 +148,7 @@ pub fn compile(job: &CompileRequest, work: &Path) -> Result<CompiledKernel> {
     })
 }
 
-/// From the name of the symbol that `headers/bounds.h` makes. Overloads may disagree.
+/// The launch bound, from the symbol that `headers/bounds.h` makes. Of overloads, the largest.
 fn max_threads(elf: &object::File<'_>) -> Option<u32> {
     let bound =
         |name: &str| name.strip_prefix("_ZN15moonwarp_boundsILi")?.split('E').next()?.parse().ok();

@@ -24,7 +24,7 @@ const FLAGS: &[&str] = &[
     "-ffunction-sections",
 ];
 
-/// Inlines, since GCC calls no hook for a struct that is passed or returned, but moves no access.
+/// `-Og` moves no access, but inlines: GCC calls no hook for a struct that is passed or returned.
 const GCC_FLAGS: &[&str] = &["-Og", "--param=tsan-instrument-func-entry-exit=0"];
 
 const CLANG_FLAGS: &[&str] = &[

@@ -46,7 +46,7 @@ pub const CLANG_FLAGS: &[&str] = &[
     "-ffunction-sections",
     "-Wl,--gc-sections",
     "-Wno-register",
-    // Its own assembler would pass over the macros in moonwarp/keywords.h.
+    // Clang's own assembler would pass over the macros in moonwarp/keywords.h.
     #[cfg(target_arch = "x86_64")]
     "-fno-integrated-as",
 ];
@@ -55,7 +55,7 @@ pub fn entry_symbol(index: usize) -> String {
     format!("moonwarp_run_blocks_{index}")
 }
 
-/// The same in every build that has the variable.
+/// A variable's symbol, which is the same in every build that has the variable.
 pub fn variable_symbol(name: &str) -> String {
     format!("moonwarp_variable_{}", &blake3::hash(name.as_bytes()).to_hex()[..16])
 }

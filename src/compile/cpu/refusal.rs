@@ -12,7 +12,7 @@ const MARK: &str = "needs a GPU: ";
 struct Library {
     feature: &'static str,
     headers: &'static str,
-    /// What is included in their place.
+    /// What is included in place of `headers`.
     placeholder: &'static str,
     namespaces: &'static str,
     /// Its names that are written with no namespace.
@@ -22,7 +22,7 @@ struct Library {
 const RUNTIME: &str = "cuda_runtime.h";
 const LIBCUDACXX: &str = "moonwarp/absent/libcudacxx.h";
 
-/// A namespace comes before the one around it.
+/// The order matters: an inner namespace's entry comes before that of the one around it.
 const LIBRARIES: &[Library] = &[
     Library {
         feature: "CUB",
@@ -142,7 +142,7 @@ pub fn refusal(compiler_log: &str, sources: &Sources) -> Option<String> {
     library.map(|library| library.feature.into())
 }
 
-/// From `k.cu:3:14: `, `k.cu:3`.
+/// Turns `k.cu:3:14: ` into `k.cu:3`.
 fn line_of(place: &str) -> &str {
     place.rsplitn(3, ':').last().unwrap_or(place)
 }

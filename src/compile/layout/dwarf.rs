@@ -101,7 +101,7 @@ impl<'a> Types<'a> {
         Some(found)
     }
 
-    /// Its type, the type that this one is made from, and so on.
+    /// The type of `entry`, the type that this one is made from, and so on.
     fn type_chain(&self, entry: &Entry<'a>) -> impl Iterator<Item = Entry<'a>> {
         let referred = |entry: &Entry<'a>| {
             let offset = match entry.attr_value(DW_AT_type)? {
@@ -123,7 +123,7 @@ impl<'a> Types<'a> {
         self.layout(&self.type_of(entry)?, depth + 1)
     }
 
-    /// Without its typedefs and qualifiers.
+    /// The type of `entry`, without its typedefs and qualifiers.
     fn type_of(&self, entry: &Entry<'a>) -> Option<Entry<'a>> {
         const ALIASES: [DwTag; 4] =
             [DW_TAG_typedef, DW_TAG_const_type, DW_TAG_volatile_type, DW_TAG_restrict_type];
@@ -274,7 +274,7 @@ fn base_type(entry: &Entry<'_>) -> Option<Layout> {
     Some(element.map_or_else(bytes, Layout::number))
 }
 
-/// Its offset and layout. Before DWARF 4, its place counts down from the top of a word at `offset`.
+/// A bit-field's offset and layout. Before DWARF 4, bits count down from the top of the word.
 fn bit_field(
     entry: &Entry<'_>,
     offset: usize,
@@ -285,7 +285,7 @@ fn bit_field(
         Some(first) => first,
         None => {
             let word = number(entry, DW_AT_byte_size).unwrap_or(declared.size);
-            // In a packed struct it can be negative, and may then come as an unsigned 64 bits.
+            // A packed struct's bit offset can be negative, and may come as an unsigned 64 bits.
             let above = entry.attr(DW_AT_bit_offset)?;
             let above = above.udata_value().map(|it| it as i64).or(above.sdata_value())?;
             let top = i64::try_from(offset.checked_add(word)?.checked_mul(8)?).ok()?;

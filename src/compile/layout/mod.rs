@@ -36,7 +36,7 @@ pub enum Shape {
         width: u32,
         is_signed: bool,
     },
-    /// To this element, or to anything.
+    /// A pointer to this element type, or with `None` to anything.
     Pointer(Option<ElementType>),
     /// On a GPU, a texture or surface object, or a pointer to some.
     Texture,
@@ -54,7 +54,7 @@ pub enum Shape {
 /// Members that hold no data, such as empty bases, are left out.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Member {
-    /// A base class's own name. It is empty for an anonymous struct or union.
+    /// The member's name, or a base class's own. It is empty for an anonymous struct or union.
     pub name: String,
     /// Its members count as those of the record around it: it is a base class, or anonymous.
     pub is_inline: bool,
@@ -115,7 +115,7 @@ impl Layout {
         }
     }
 
-    /// In the order of their declarations.
+    /// The type's scalars, in the order of their declarations.
     pub fn scalars(&self) -> Vec<Scalar<'_>> {
         let mut all = Vec::new();
         self.add_scalars(0, None, &mut all);
@@ -166,7 +166,7 @@ impl Layout {
         members.iter().flat_map(named).collect()
     }
 
-    /// Such as `{ f32 value; i32 n; f32* y }`.
+    /// A record's members as text, such as `{ f32 value; i32 n; f32* y }`.
     pub fn listing(&self) -> String {
         const MAX_LISTED: usize = 24;
         let members = self.named_members();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use object::{Object, ObjectSection};
 
-/// By name, such as `.debug_info`.
+/// Each section's bytes by its name, such as `.debug_info`.
 pub struct DebugSections(HashMap<String, Vec<u8>>);
 
 impl DebugSections {
@@ -18,7 +18,7 @@ impl DebugSections {
         Some(Self(sections.collect()))
     }
 
-    /// From lines such as `.b8 95,90`. Stopping at PTX saves the time of ptxas, which may also
+    /// Reads lines such as `.b8 95,90`. Stopping at PTX saves the time of ptxas, which may also
     /// refuse a kernel that is not optimised.
     pub fn of_ptx(text: &str) -> Self {
         let sections = text.split(".section").skip(1).filter_map(|section| {

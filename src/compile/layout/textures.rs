@@ -59,12 +59,12 @@ fn mark_if_written(parameter: &mut Parameter, written: &[Token<'_>], aliases: &A
     }
 }
 
-/// Outside the operands of `sizeof` and its like.
+/// Whether `tokens` name a texture type, outside the operands of `sizeof` and its like.
 fn names_one(tokens: &[Token<'_>], aliases: &Aliases<'_>) -> bool {
     lexer::outer_words(tokens, "(){}").iter().any(|word| aliases.contains(word))
 }
 
-/// Through `typedef`, `using` and `#define`, in any scope.
+/// Finds the aliases that `typedef`, `using` and `#define` make, in any scope.
 fn aliases<'a>(texts: &[&'a str]) -> Aliases<'a> {
     let tokens = Vec::from_iter(texts.iter().flat_map(|text| lexer::tokens(text)));
     let mut meanings: Vec<(&str, Vec<Token<'_>>)> = Vec::new();

@@ -12,7 +12,7 @@ use crate::model::{Error, Result};
 
 #[derive(Serialize, Deserialize)]
 pub struct Request {
-    /// Opened in order; the last is NVRTC.
+    /// The libraries to open, in order. The last is NVRTC.
     pub libraries: Vec<OsString>,
     #[serde(with = "serde_bytes")]
     pub source: Vec<u8>,

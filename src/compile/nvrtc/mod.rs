@@ -80,11 +80,11 @@ fn options(unit: &Unit<'_>, nvrtc: &Nvrtc, arch: Arch) -> Result<Vec<OsString>> 
     .map(Into::into)
     .into();
     if settings.defines.contains_key("NDEBUG") {
-        // Its `assert` is built in, ahead of any source.
+        // NVRTC's `assert` is built in, ahead of any source.
         options.push("-DNDEBUG".into());
     }
     if nvrtc.version >= Release(12, 9) {
-        // Its own cache would start the driver, and lose the log.
+        // NVRTC's own cache would start the driver, and lose the log.
         options.push("--no-cache".into());
     }
     for folder in folders(unit, nvrtc)? {

@@ -46,9 +46,9 @@ pub enum Storage {
 
 pub struct Classified {
     pub role: Role,
-    /// Unqualified. With none it may be used without being named.
+    /// The unqualified names. A declaration with none may be used without being named.
     pub names: Vec<String>,
-    /// If it goes, whatever uses it is an error.
+    /// If the declaration goes, whatever uses it is an error.
     pub is_dispensable: bool,
     pub uses_counter: bool,
 }
@@ -319,7 +319,7 @@ impl<'a> Classifier<'a> {
     }
 }
 
-/// Whether a function in it has a `static` variable that can change.
+/// Whether a function in `item` has a `static` variable that can change.
 fn has_static_local(item: &Item<'_>) -> bool {
     const LONGEST_HEAD: usize = 32;
     let (mut depth, least) = (0, 1 + isize::from(item.defines_type()));
@@ -367,7 +367,7 @@ enum Form {
 
 struct Declared {
     form: Form,
-    /// Empty for what is used without being named, such as an operator.
+    /// The names, of which an operator or anything else that is used unnamed has none.
     names: Vec<String>,
 }
 

@@ -7,14 +7,14 @@ use super::lexer::{Token, after_group, mentions, range};
 use super::split::Item;
 
 pub struct HostFunction {
-    /// An operator has none.
+    /// The function's name. An operator has none.
     pub name: Option<String>,
     pub range: Range<usize>,
     /// Each `__host__`, which NVRTC refuses.
     pub marks: Vec<Range<usize>>,
-    /// Empty if it has none, or if that is a part of its meaning.
+    /// The body to cut out. It is empty if there is none, or if the declaration's meaning needs it.
     pub body: Range<usize>,
-    /// The words of the rest.
+    /// The words outside `body`, and those inside too if the function is virtual.
     pub mentions: BTreeSet<String>,
     pub form: Form,
 }
@@ -24,7 +24,7 @@ pub enum Form {
     Ordinary,
     /// It defines a member outside its class or namespace, which has the declaration.
     Outside,
-    /// With where its parameters that have defaults begin, if a call can do without those.
+    /// `optional_from` is where the parameters with defaults begin, if a call can do without them.
     Constructor {
         optional_from: Option<usize>,
     },
@@ -63,7 +63,7 @@ impl HostFunction {
     }
 }
 
-/// The index of its `{`, or of a `try` or a constructor's `:` before that.
+/// The index of a function's `{`, or of a `try` or a constructor's `:` before that.
 fn body_start(item: &Item<'_>) -> Option<usize> {
     let brace = item.body()?;
     let mut at = brace - item.head().len();

@@ -49,7 +49,7 @@ pub fn range(tokens: &[Token<'_>]) -> Range<usize> {
     tokens.first().map_or(0, |token| token.start)..tokens.last().map_or(0, Token::end)
 }
 
-/// Is mentioned with each of the standard library's traits.
+/// A word that counts as mentioned wherever one of the standard library's traits is.
 pub const ANY_TRAIT: &str = "std::is_";
 
 /// The words and numbers, a string's first word with its quote, and also `std::name`, `<<<` and
@@ -116,7 +116,7 @@ pub fn outer_words<'a>(tokens: &[Token<'a>], brackets: &str) -> Vec<&'a str> {
     tokens.iter().filter(is_outer).map(|token| token.text).collect()
 }
 
-/// How many more braces they open than they close.
+/// How many more braces `tokens` open than they close.
 pub fn brace_balance(tokens: &[Token<'_>]) -> isize {
     tokens.iter().map(|token| isize::from(token.text == "{") - isize::from(token.text == "}")).sum()
 }

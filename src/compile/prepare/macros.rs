@@ -68,7 +68,7 @@ const SIGNS: &[&str] = &[
     "_Pragma",
     COUNTER,
 ];
-/// Each use changes the value of the next.
+/// The macro that changes its value with each use.
 pub const COUNTER: &str = "__COUNTER__";
 /// The sign of what may declare a type, or tell something about one.
 pub const TYPE: &str = "struct";
@@ -186,7 +186,7 @@ impl Macros {
         self.macros.get(word).unwrap_or(&self.undefined)
     }
 
-    /// Whether it is a macro that makes whole declarations, or nothing.
+    /// Whether `word` is a macro that makes whole declarations, or nothing.
     pub fn is_complete(&self, word: &str) -> bool {
         self.macros.get(word).is_some_and(|entry| !entry.is_open_ended)
     }
@@ -201,7 +201,7 @@ impl Macros {
         self.get(word).words.iter().map(String::as_str)
     }
 
-    /// Those of them that are in operands which are not evaluated.
+    /// The words in the definitions of `word` that are in operands which are not evaluated.
     pub fn asked(&self, word: &str) -> impl Iterator<Item = (&str, bool)> {
         self.get(word).asked.iter().map(|(word, may_be_function)| (&**word, *may_be_function))
     }

@@ -20,12 +20,12 @@ pub struct Declaration {
     pub range: Range<usize>,
     pub role: Role,
     pub scope: String,
-    /// Without inline namespaces.
+    /// `scope` without its inline namespaces.
     pub short_scope: String,
     pub names: Vec<String>,
-    /// The words of all but its host functions, if it is a class, and but its body, if it is one.
+    /// The declaration's words, less a class's host members or a host function's body.
     pub(super) mentions: BTreeSet<String>,
-    /// Those of them in operands that are not evaluated.
+    /// The words of `mentions` that are in operands which are not evaluated.
     pub(super) asked: BTreeSet<(String, bool)>,
     pub(super) is_dispensable: bool,
     pub(super) uses_counter: bool,
@@ -34,7 +34,7 @@ pub struct Declaration {
     pub is_extern_c: bool,
     /// It is `extern` and gives no value, so its definition may be in another file.
     pub is_only_declared: bool,
-    /// Itself or its members, in order.
+    /// The declaration itself if it is a host function, or else its members that are, in order.
     pub host_functions: Vec<HostFunction>,
     /// The place of the name, if it declares `uint64_t` or its like.
     pub(super) builtin_type: Option<Range<usize>>,
@@ -44,11 +44,11 @@ pub struct Declaration {
 pub struct KernelDefinition {
     pub needs_template_arguments: bool,
     pub parameter_names: Vec<Option<String>>,
-    /// As written, with the parentheses.
+    /// The parameters as written, with the parentheses.
     pub parameter_list: String,
     /// The arguments of `__launch_bounds__`, with the parentheses, unless an `#if` may change them.
     pub launch_bounds: Option<String>,
-    /// Just after the opening brace.
+    /// The offset just after the body's opening brace.
     pub body_start: usize,
 }
 

@@ -19,11 +19,11 @@ pub enum Need {
 /// What the compiler has rejected so far.
 #[derive(Clone, Default, PartialEq)]
 pub struct Rejections {
-    /// Each by its file and its first byte.
+    /// The rejected declarations and functions, each by its file and its first byte.
     pub(super) places: HashSet<(usize, usize)>,
     /// Whether to leave out the types that only host functions name, as one was rejected.
     pub(super) keeps_least: bool,
-    /// For each variable among them, the log in which it was rejected.
+    /// For each rejected variable, the log in which that happened.
     pub(super) variables: HashMap<String, String>,
 }
 
@@ -86,7 +86,7 @@ impl<'a> Selection<'a> {
         Self { outline, rejections, needs: walk.needs, mentions, asked }
     }
 
-    /// Those that are needed.
+    /// The declarations that are needed.
     pub fn declarations(&self) -> impl Iterator<Item = &'a Declaration> {
         let all = self.outline.declarations.iter().zip(&self.needs);
         all.filter_map(|(declaration, need)| (*need == Need::Needed).then_some(declaration))
@@ -110,7 +110,7 @@ struct Walk<'a> {
     pastes: bool,
     pending: Vec<usize>,
     words: Vec<&'a str>,
-    /// Each with whether it may be a function's name there.
+    /// Words in unevaluated operands that are yet to be followed, and if each may be a function.
     questions: Vec<(&'a str, bool)>,
 }
 
@@ -124,7 +124,7 @@ impl<'a> Walk<'a> {
             }
         }
         for (index, each) in outline.declarations.iter().enumerate() {
-            // Without it, a use of its name would find the other one.
+            // Without this variable, a use of its name would find the one in another scope.
             let hides = each.role == Role::HostVariable
                 && each.names.iter().any(|it| scopes[&**it].len() > 1);
             let by_name =

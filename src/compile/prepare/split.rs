@@ -9,7 +9,7 @@ pub struct Item<'a> {
     pub tokens: Vec<Token<'a>>,
     /// The namespaces around it, as `a::b::`.
     pub scope: String,
-    /// Without those that are inline.
+    /// `scope` without its inline namespaces.
     pub short_scope: String,
     pub is_extern_c: bool,
 }
@@ -121,7 +121,7 @@ struct Splitter<'a> {
     disabled_at: Option<usize>,
 }
 
-/// C++ compilers need not take more.
+/// The deepest nesting of namespaces that C++ compilers must take.
 const DEEPEST_NESTING: usize = 256;
 
 pub fn split<'a>(text: &str, tokens: &[Token<'a>], macros: &Macros) -> Vec<Item<'a>> {

@@ -57,7 +57,8 @@ pub fn build_settings(file: &Path) -> Arc<BuildSettings> {
     settings
 }
 
-/// In each folder above `file` within its repository, and in the build folders there, newest first.
+/// The databases in each folder above `file` in its repository, and in the build folders there.
+/// Nearer folders come first, and newer builds.
 fn databases(file: &Path) -> Vec<PathBuf> {
     let top = file.parent().and_then(repository::root).unwrap_or_default();
     let mut found = Vec::new();

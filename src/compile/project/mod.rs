@@ -9,7 +9,7 @@ use std::sync::{LazyLock, Mutex};
 pub use database::build_settings;
 pub use repository::Repository;
 
-/// What moonwarp took that the user did not name is said, but a sweep would say it for each state.
+/// Tells the user of a setting that moonwarp found by itself, once and not for each state.
 pub fn say_once(text: String) {
     static SAID: LazyLock<Mutex<HashSet<String>>> = LazyLock::new(Mutex::default);
     if SAID.lock().unwrap().insert(text.clone()) {
@@ -17,7 +17,7 @@ pub fn say_once(text: String) {
     }
 }
 
-/// From the working directory, if it is in there.
+/// `path` relative to the working directory, if it is in there.
 pub fn shown(path: &std::path::Path) -> std::path::PathBuf {
     let here = std::env::current_dir().unwrap_or_default();
     path.strip_prefix(here).unwrap_or(path).into()

@@ -7,10 +7,10 @@ use std::path::{Component, Path, PathBuf};
 
 /// A home folder can be a repository, and a search of all of it would not end soon.
 const MAX_ENTRIES: usize = 300_000;
-/// These hold other projects' files, as do hidden folders.
+/// Folders that hold other projects' files, as hidden folders do.
 const FOREIGN: [&str; 3] = ["node_modules", "site-packages", "conda-meta"];
 
-/// Its files, by their names.
+/// A repository's files, by their names.
 #[derive(Default)]
 pub struct Repository(HashMap<OsString, Vec<PathBuf>>);
 
@@ -26,7 +26,7 @@ pub fn root(folder: &Path) -> Option<PathBuf> {
 }
 
 impl Repository {
-    /// It is empty outside a repository, and in one too large to tell that a header is the only one.
+    /// Lists the repository around `folder`. One that is too large to search whole counts as empty.
     pub fn around(folder: &Path) -> Self {
         let (mut files, mut entries) = (HashMap::<_, Vec<_>>::new(), 0);
         let mut pending = VecDeque::from_iter(root(folder));

@@ -43,7 +43,7 @@ impl Module {
         type Load = unsafe extern "C" fn(sys::CUfunction) -> sys::CUresult;
         // SAFETY: the module is ours.
         let handle = unsafe { module::get_function(self.0, c_name(symbol)?) }.during("find it")?;
-        // Or it would be loaded at its first launch, which may be the one that is timed.
+        // The driver would otherwise load the function at its first launch, which may be timed.
         // SAFETY: the driver is present, and this is the type in `cuda.h` (12.4 and later).
         if let Some(load) = unsafe { driver::optional_call::<Load>(c"cuFuncLoad") } {
             // SAFETY: the function is ours.

@@ -33,7 +33,7 @@ use crate::model::{Error, Result};
 
 type ElapsedTime = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> CUresult;
 
-/// Where `open` puts them.
+/// The ids that `open` gives the kernels of `timing.cu`.
 const KNOWN_KERNELS: KnownKernels = KnownKernels { empty: 0, spin: 1 };
 
 pub struct Cuda {

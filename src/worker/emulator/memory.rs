@@ -8,7 +8,7 @@ use std::sync::{PoisonError, RwLock};
 use super::mapping::{Mapping, page_size};
 use crate::model::Result;
 
-/// Wide, so that an index that is wrong by many rows still lands in it. It costs no memory.
+/// A guard is wide, so that an index that is wrong by many rows lands in it. It costs no memory.
 const GUARD_BYTES: usize = 16 << 20;
 
 /// The addresses of each live buffer, by the start of its mapping.
@@ -38,7 +38,7 @@ impl Guarded {
     }
 }
 
-/// Starts as zeros.
+/// A buffer's memory, which starts as zeros.
 pub struct Memory(Guarded);
 
 impl Memory {

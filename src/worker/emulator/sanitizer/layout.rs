@@ -24,9 +24,9 @@ pub struct Area {
 }
 
 pub struct Layout {
-    /// In the order of their addresses.
+    /// The areas, in the order of their addresses.
     pub areas: Vec<Area>,
-    /// With pointers to the copies.
+    /// The launch's arguments, with their pointers moved to the copies.
     pub arguments: Vec<Vec<u8>>,
     copies: Vec<Guarded>,
 }
@@ -36,7 +36,7 @@ struct Pointer {
     argument: usize,
     offset: usize,
     address: usize,
-    /// Unknown for a struct's member, which may then reach its whole buffer.
+    /// How far it may reach. A struct's member has no extent, and may reach its whole buffer.
     extent: Option<usize>,
 }
 

@@ -138,7 +138,7 @@ fn shared_byte(runtime: &Runtime, address: usize) -> String {
     })
 }
 
-/// With its name as the user wrote it.
+/// The shared variable that is nearest to `address`, with its name as the user wrote it.
 fn nearest_variable(runtime: &Runtime, address: usize) -> Option<(SharedVariable, Option<String>)> {
     let watched =
         runtime.variables.iter().zip(&runtime.symbols).filter(|(variable, _)| variable.is_watched);

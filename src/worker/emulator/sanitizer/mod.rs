@@ -25,7 +25,7 @@ const STEPS_TO_START: i64 = 500_000;
 /// As floats these are NaN and two huge numbers; as integers, -1 and two large ones.
 const GARBAGE: [u8; 3] = [0xff, 0x7b, 0xfb];
 
-/// Lasts for one run of an `exec` function.
+/// What has been checked so far in one run of an `exec` function.
 #[derive(Default)]
 pub struct Sanitizer {
     checked: HashSet<KernelId>,

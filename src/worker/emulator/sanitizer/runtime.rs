@@ -136,7 +136,7 @@ impl Runtime {
                 DYNAMIC_SHARED => (dynamic_bytes, None),
                 name => (size, Some(name.to_owned())),
             };
-            // These say whether a constructor has run.
+            // Guard variables only say whether a constructor has run.
             let is_guard = |name: &String| name.starts_with("_ZGV") || name == "__tls_guard";
             let is_watched = !name.as_ref().is_some_and(is_guard);
             variables.push((SharedVariable { start, size, is_watched }, name));

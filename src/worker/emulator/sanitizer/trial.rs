@@ -25,7 +25,7 @@ pub struct Trial<'a> {
 pub struct Outcome {
     pub report: Report,
     pub steps: i64,
-    /// How many came to an end or were left, and how many of them came to an end.
+    /// How many blocks were run, and how many of them came to an end and were not abandoned.
     pub blocks: usize,
     finished: usize,
     /// A hash of what the finished blocks wrote.
