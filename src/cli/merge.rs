@@ -32,7 +32,7 @@ pub struct Args {
 pub fn main(args: Args) -> Result<u8> {
     let (files, outputs) = (args.files, Outputs::new(args.outputs.0, args.quiet, false));
     outputs.check()?;
-    check_not_overwritten(&files, &outputs)?;
+    outputs.check_spares(&files)?;
     let results = read(&files).and_then(merge::merge).map_err(as_bad_input)?;
     let mut timed = results.iter().flat_map(|result| &result.rows).filter_map(|row| row.cold());
     if outputs.wants_samples() && timed.any(|cold| cold.raw.is_empty()) {
@@ -56,17 +56,4 @@ fn read(paths: &[PathBuf]) -> Result<Vec<ShardFile>> {
 
 fn as_bad_input(error: Error) -> Error {
     interrupt::check().err().unwrap_or(error.bad_input())
-}
-
-fn check_not_overwritten(files: &[PathBuf], outputs: &Outputs) -> Result<()> {
-    for output in outputs.files().iter().filter_map(|output| output.path.canonicalize().ok()) {
-        if let Some(file) =
-            files.iter().find(|file| file.canonicalize().is_ok_and(|it| it == output))
-        {
-            let error =
-                error!(Value, "{} is both a shard and an output; name another", file.display());
-            return Err(error.bad_input());
-        }
-    }
-    Ok(())
 }

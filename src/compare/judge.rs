@@ -199,7 +199,7 @@ impl Pair<'_> {
         let is_scant = timing.noise().is_none() && (1..5).contains(&timing.samples);
         let least = if self.on_host || is_scant { HOST_DRIFT } else { GPU_DRIFT };
         let scatter = match timing.quartiles {
-            Some([q1, _, q3]) if !timing.by_mean => (log(q3) - log(q1)) / 1.349,
+            Some(it) if !timing.by_mean => (log(it.q3) - log(it.q1)) / 1.349,
             _ => timing.noise().unwrap_or(0.0),
         };
         let drift = least.max(scatter / 2.0) * narrowing;

@@ -39,7 +39,8 @@ impl Series {
 
     pub fn measured(&self, kind: TimeKind, settings: &Settings) -> Measured {
         let cold = self.times(kind, |sample| sample.device_seconds, self.timer, settings);
-        Measured { unsettled_samples: self.unsettled, ..Measured::new(vec![cold], self.stop) }
+        let (stop, unsettled_samples) = (self.stop, self.unsettled);
+        Measured { times: vec![cold], stop, unsettled_samples, ..Measured::default() }
     }
 
     pub fn host_times(&self, settings: &Settings) -> Times {

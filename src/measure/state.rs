@@ -243,7 +243,8 @@ impl State {
             error.kind == Kind::Io
                 || (error.kind == Kind::Device && !lost_worker && !error.unsupported)
         };
-        let is_deterministic = !failure.as_ref().is_some_and(may_pass);
+        let was_killed = scope.loss().is_some_and(|loss| loss.may_pass);
+        let is_deterministic = !was_killed && !failure.as_ref().is_some_and(may_pass);
         if let Some(error) = failure {
             row.status = if error.unsupported { Status::Skipped } else { Status::Failed };
             (row.unsupported, row.reason) = (error.unsupported, Some(error.to_string()));

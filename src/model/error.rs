@@ -61,6 +61,8 @@ pub struct Error {
     pub exit_code: u8,
     /// The device cannot take this configuration, so a sweep skips the state and does not fail.
     pub unsupported: bool,
+    /// Its cause lies outside the program, as when a worker is killed.
+    pub may_pass: bool,
     pub overrun: Option<Box<Overrun>>,
     /// For a wrong answer, which of its state's expectations it missed, from 0.
     pub expectation: Option<u32>,
@@ -77,6 +79,7 @@ impl Error {
             location: None,
             exit_code: exit::FAILURE,
             unsupported: false,
+            may_pass: false,
             overrun: None,
             expectation: None,
             cause: None,

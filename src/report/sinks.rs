@@ -59,31 +59,25 @@ impl Outputs {
 
     /// Fails now for what would fail after the measuring.
     pub fn check(&self) -> Result<()> {
-        let mut files: Vec<PathBuf> = Vec::new();
-        for output in &self.files {
-            if output.destination().is_stream() && output.format == Format::JsonWithSamples {
-                return Err(error!(
-                    Value,
-                    "--jsonbin needs a file, beside which it puts the samples"
-                )
-                .bad_input());
-            } else if files.contains(&output_file::target(&output.path)) {
-                return Err(error!(
-                    Value,
-                    "{} is named for two kinds of output",
-                    output.path.display()
-                )
-                .bad_input());
-            } else if output.destination().is_plain_file() {
-                output_file::check_writable(&output.path).map_err(Error::bad_input)?;
-                if output.format == Format::JsonWithSamples {
-                    let sample = nvbench::sample_path(&output.path, "bin", 0);
-                    output_file::check_writable(&sample).map_err(Error::bad_input)?;
-                }
-                files.push(output_file::target(&output.path));
+        let mut targets = HashSet::new();
+        let check = |output: &Output| {
+            let (Output { format, path }, place) = (output, output.destination());
+            if *format == Format::JsonWithSamples && place.is_stream() {
+                bail!(Value, "--jsonbin needs a file, beside which it puts the samples");
+            } else if !place.is_plain_file() {
+                return Ok(());
+            } else if !targets.insert(output_file::target(path)) {
+                bail!(Value, "{} is named for two kinds of output", path.display());
             }
-        }
-        Ok(())
+            output_file::check_writable(path)?;
+            match format {
+                Format::JsonWithSamples => {
+                    output_file::check_writable(&nvbench::sample_path(path, "bin", 0))
+                }
+                _ => Ok(()),
+            }
+        };
+        self.files.iter().try_for_each(check).map_err(Error::bad_input)
     }
 
     /// Refuses an output that would replace one of `inputs`.

@@ -14,4 +14,4 @@ pub use row::*;
 pub use run::{NumberedDevice, Origin, Run};
 pub use shard_info::{Machine, MeasuredOn, ShardInfo};
 pub use summary::summaries;
-pub use times::{TimeKind, Times};
+pub use times::{Quartiles, TimeKind, Times};

@@ -35,9 +35,10 @@ impl Status {
 }
 
 /// Why sampling stopped.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stop {
+    #[default]
     Converged,
     /// More samples would not narrow the interval, as the timer sets its width.
     Resolution,
@@ -142,7 +143,7 @@ impl From<&Settings> for RecordedOptions {
 }
 
 /// Everything that only a state with a time has.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Measured {
     /// At least one, in the order of their kinds.
     pub times: Vec<Times>,
@@ -166,21 +167,6 @@ impl Measured {
     /// The cold time or, if a file has none, the first that it has.
     pub fn cold(&self) -> &Times {
         &self.times[0]
-    }
-
-    pub fn new(times: Vec<Times>, stop: Stop) -> Self {
-        Self {
-            times,
-            host: None,
-            stop,
-            unsettled_samples: 0,
-            mean_clock_hz: None,
-            raw_clocks_hz: Vec::new(),
-            floor: None,
-            timer: None,
-            flush_l2: None,
-            telemetry: None,
-        }
     }
 }
 
@@ -258,29 +244,17 @@ impl Row {
             |kind| Times::of_rounds(&Vec::from_iter(rounds.iter().filter_map(|it| it.time(kind))));
         let hosts = Vec::from_iter(measured.iter().filter_map(|round| round.host.as_deref()));
         let clocks: Vec<f64> = measured.iter().filter_map(|round| round.mean_clock_hz).collect();
-        let last = *measured.last()?;
+        let each = || measured.iter();
+        let telemetry = each().filter_map(|round| round.telemetry.as_deref().cloned());
         let all = Measured {
             times: TimeKind::ALL.into_iter().filter_map(pooled).collect(),
             host: Times::of_rounds(&hosts).map(Box::new),
-            stop: measured
-                .iter()
-                .map(|round| round.stop)
-                .find(|stop| *stop != Stop::Converged)
-                .unwrap_or(last.stop),
+            stop: each().map(|it| it.stop).find(|it| *it != Stop::Converged).unwrap_or_default(),
             mean_clock_hz: (!clocks.is_empty()).then(|| stats::mean(&clocks)),
-            raw_clocks_hz: measured
-                .iter()
-                .flat_map(|round| round.raw_clocks_hz.iter().copied())
-                .collect(),
-            floor: last.floor,
-            timer: last.timer,
-            unsettled_samples: measured.iter().map(|round| round.unsettled_samples).sum(),
-            flush_l2: last.flush_l2,
-            telemetry: measured
-                .iter()
-                .filter_map(|round| round.telemetry.as_deref().cloned())
-                .reduce(Telemetry::worst)
-                .map(Box::new),
+            raw_clocks_hz: each().flat_map(|round| &round.raw_clocks_hz).copied().collect(),
+            unsettled_samples: each().map(|round| round.unsettled_samples).sum(),
+            telemetry: telemetry.reduce(Telemetry::worst).map(Box::new),
+            ..**measured.last()?
         };
         let mut row = Self { measured: Some(Box::new(all)), ..rounds.pop()? };
         row.max_error =

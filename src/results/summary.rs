@@ -1,6 +1,8 @@
 //! A row as NVBench's flat list of tagged values. JSON, CSV and the tables all read this list.
 
+use super::Quartiles;
 use super::{ColumnSource, Measured, Row, Times, UserColumn, units};
+use super::{Speedup, Workload};
 use crate::device::Properties;
 use crate::model::axis::AxisValue;
 
@@ -72,6 +74,7 @@ impl Summary {
     }
 }
 
+/// A column's name and priority.
 type Column<'a> = Option<(&'a str, Priority)>;
 
 struct List {
@@ -100,7 +103,7 @@ impl List {
         add("mean", mean, Hint::Duration, times.mean);
         add("stdev/absolute", None, Hint::Duration, times.stdev.unwrap_or(f64::INFINITY));
         add("stdev/relative", noise, Hint::Percentage, times.noise().unwrap_or(f64::INFINITY));
-        let Some([q1, middle, q3]) = times.quartiles else { return };
+        let Some(Quartiles { q1, median: middle, q3 }) = times.quartiles else { return };
         add("q1", None, Hint::Duration, q1);
         // NVBench's tools expect the middle reading. A table shows the time that Error is about.
         add("median", median, Hint::Duration, if is_for_tools { middle } else { times.centre() });
@@ -126,78 +129,45 @@ impl List {
         });
     }
 
+    fn show(&mut self, tag: &[&str], name: &str, priority: Priority, hint: Hint, value: f64) {
+        self.add(tag, Some((name, priority)), hint, value);
+    }
+
     fn add_cold(&mut self, row: &Row, measured: &Measured, device: Option<&Properties>) {
+        use Hint::{ByteRate, Duration, Frequency, ItemRate, Percentage, SampleSize};
         use Priority::*;
         let cold = measured.cold();
-        let (prefix, _) = cold.kind.tags();
-        self.add(
-            &[prefix, "sample_size"],
-            Some(("Samples", Middle)),
-            Hint::SampleSize,
-            cold.samples as f64,
-        );
-        self.add(&[prefix, "walltime"], None, Hint::Duration, cold.walltime);
-        let median = Some(("Median", Middle));
+        let (prefix, clock) = cold.kind.tags();
+        self.show(&[prefix, "sample_size"], "Samples", Middle, SampleSize, cold.samples as f64);
+        self.add(&[prefix, "walltime"], None, Duration, cold.walltime);
         if let Some(host) = &measured.host {
-            self.add_times(
-                "nv/cold/time/cpu/",
-                host,
-                [Some(("CPU Time", Detail)), Some(("CPU Noise", Detail)), None],
-            );
-            self.add_times(
-                "nv/cold/time/gpu/",
-                cold,
-                [Some(("GPU Time", Essential)), Some(("Noise", High)), median],
-            );
-        } else {
-            self.add_times(
-                "nv/cpu_only/time/cpu/",
-                cold,
-                [Some(("CPU Time", Essential)), Some(("Noise", High)), median],
-            );
+            let columns = [Some(("CPU Time", Detail)), Some(("CPU Noise", Detail)), None];
+            self.add_times("nv/cold/time/cpu/", host, columns);
         }
-        let error = if cold.samples > 1 && cold.centre() > 0.0 {
-            cold.margin() / cold.centre()
-        } else {
-            f64::INFINITY
-        };
-        self.add(&["moonwarp/error"], Some(("Error", Middle)), Hint::Percentage, error);
+        let mean = if measured.host.is_some() { "GPU Time" } else { "CPU Time" };
+        let columns = [(mean, Essential), ("Noise", High), ("Median", Middle)];
+        self.add_times(&[prefix, clock].concat(), cold, columns.map(Some));
+        let is_known = cold.samples > 1 && cold.centre() > 0.0;
+        let error = if is_known { cold.margin() / cold.centre() } else { f64::INFINITY };
+        self.show(&["moonwarp/error"], "Error", Middle, Percentage, error);
 
-        let mut add_rate = |tag: &[&str], column, hint, amount: f64| {
+        let Workload { elements, bytes, flops } = row.workload;
+        let (bytes, peak) = (bytes as f64, device.map_or(0, |it| it.peak_bandwidth) as f64);
+        let rates = [
+            ([prefix, "bw/item_rate"], "Elem/s", Low, ItemRate, elements as f64),
+            ([prefix, "bw/global/bytes_per_second"], "GlobalMem BW", High, ByteRate, bytes),
+            ([prefix, "bw/global/utilization"], "BWUtil", Middle, Percentage, bytes / peak),
+            (["moonwarp/", "flop_rate"], "FLOP/s", High, ItemRate, flops),
+        ];
+        for (tag, name, priority, hint, amount) in rates {
             if amount > 0.0 && amount.is_finite() && cold.mean > 0.0 {
-                self.add(tag, Some(column), hint, amount / cold.mean);
+                self.show(&tag, name, priority, hint, amount / cold.mean);
             }
-        };
-        let (bytes, peak) =
-            (row.workload.bytes as f64, device.map_or(0, |device| device.peak_bandwidth) as f64);
-        add_rate(
-            &[prefix, "bw/item_rate"],
-            ("Elem/s", Low),
-            Hint::ItemRate,
-            row.workload.elements as f64,
-        );
-        add_rate(
-            &[prefix, "bw/global/bytes_per_second"],
-            ("GlobalMem BW", High),
-            Hint::ByteRate,
-            bytes,
-        );
-        add_rate(
-            &[prefix, "bw/global/utilization"],
-            ("BWUtil", Middle),
-            Hint::Percentage,
-            bytes / peak,
-        );
-        add_rate(&["moonwarp/flop_rate"], ("FLOP/s", High), Hint::ItemRate, row.workload.flops);
-
+        }
         if let (Some(clock), Some(device)) = (measured.mean_clock_hz, device) {
-            self.add(&["nv/cold/sm_clock_rate/mean"], None, Hint::Frequency, clock);
-            self.add(
-                &["nv/cold/sm_clock_rate/scaling/percent"],
-                None,
-                Hint::Percentage,
-                clock / device.clock_rate as f64,
-            );
+            let share = clock / device.clock_rate as f64;
+            self.add(&["nv/cold/sm_clock_rate/mean"], None, Frequency, clock);
+            self.add(&["nv/cold/sm_clock_rate/scaling/percent"], None, Percentage, share);
         }
     }
 
@@ -206,15 +176,19 @@ impl List {
         let title = name[..1].to_uppercase() + &name[1..];
         let names = ["Samples", "GPU", "Noise"].map(|column| format!("{title} {column}"));
         let [samples, mean, noise] = names.each_ref().map(String::as_str);
-        self.add(
-            &[prefix, "sample_size"],
-            Some((samples, Priority::Detail)),
-            Hint::SampleSize,
-            times.samples as f64,
-        );
+        let launches = times.samples as f64;
+        self.show(&[prefix, "sample_size"], samples, Priority::Detail, Hint::SampleSize, launches);
         let columns = [Some((mean, Priority::High)), Some((noise, Priority::Low)), None];
         self.add_times(&format!("{prefix}{clock}"), times, columns);
         self.add(&[prefix, "walltime"], None, Hint::Duration, times.walltime);
+    }
+
+    fn add_speedup(&mut self, Speedup { ratio, interval }: Speedup) {
+        self.show(&["moonwarp/speedup"], "Speed-up", Priority::Essential, Hint::None, ratio);
+        let ends = [("low", "Speed-up Low"), ("high", "Speed-up High")];
+        for ((end, name), value) in ends.into_iter().zip(interval.into_iter().flatten()) {
+            self.show(&["moonwarp/speedup/", end], name, Priority::Detail, Hint::None, value);
+        }
     }
 }
 
@@ -225,24 +199,6 @@ pub fn summaries(row: &Row, device: Option<&Properties>, with_hidden: bool) -> V
         list.add_cold(row, measured, device);
         measured.times[1..].iter().for_each(|times| list.add_hot(times));
     }
-    if let Some(speedup) = row.speedup {
-        list.add(
-            &["moonwarp/speedup"],
-            Some(("Speed-up", Priority::Essential)),
-            Hint::None,
-            speedup.ratio,
-        );
-        for (end, value) in [("low", "Speed-up Low"), ("high", "Speed-up High")]
-            .iter()
-            .zip(speedup.interval.into_iter().flatten())
-        {
-            list.add(
-                &["moonwarp/speedup/", end.0],
-                Some((end.1, Priority::Detail)),
-                Hint::None,
-                value,
-            );
-        }
-    }
+    row.speedup.into_iter().for_each(|speedup| list.add_speedup(speedup));
     list.summaries
 }

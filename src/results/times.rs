@@ -29,6 +29,11 @@ impl TimeKind {
         }
     }
 
+    /// Its key in our own files.
+    pub fn key(self) -> &'static str {
+        if self == Self::CpuOnly { Self::Cold.name() } else { self.name() }
+    }
+
     /// What all of this kind's tags start with, and what follows in the tags of its times.
     pub fn tags(self) -> (&'static str, &'static str) {
         match self {
@@ -40,7 +45,15 @@ impl TimeKind {
     }
 }
 
-/// moonwarp's own have every figure. NVBench's old files have only a mean and its noise, and its
+#[derive(Debug, Clone, Copy)]
+pub struct Quartiles {
+    pub q1: f64,
+    /// The middle reading, which on a coarse timer lies on a step.
+    pub median: f64,
+    pub q3: f64,
+}
+
+/// moonwarp's own times have every figure. NVBench's old files have only a mean and its noise, and its
 /// batches only a mean.
 #[derive(Debug, Clone, Default)]
 pub struct Times {
@@ -51,8 +64,7 @@ pub struct Times {
     pub mean: f64,
     pub stdev: Option<f64>,
     pub min: Option<f64>,
-    /// The first quartile, the middle reading and the third.
-    pub quartiles: Option<[f64; 3]>,
+    pub quartiles: Option<Quartiles>,
     pub max: Option<f64>,
     /// 95%, around `centre`. It comes from the variation between rounds where there are several.
     pub interval: Option<[f64; 2]>,
@@ -89,7 +101,7 @@ impl Times {
             mean: stats::mean(seconds),
             stdev: (seconds.len() >= FEWEST_FOR_NOISE).then(|| stats::variance(seconds).sqrt()),
             min: Some(at(0.0)),
-            quartiles: Some([0.25, 0.5, 0.75].map(at)),
+            quartiles: Some(Quartiles { q1: at(0.25), median: at(0.5), q3: at(0.75) }),
             max: Some(at(1.0)),
             interval: Some(estimate.interval),
             by_mean: estimate.by_mean,
@@ -133,7 +145,7 @@ impl Times {
 
     /// The best estimate of the median time.
     pub fn centre(&self) -> f64 {
-        let median = self.quartiles.filter(|_| !self.by_mean).map(|[_, median, _]| median);
+        let median = self.quartiles.filter(|_| !self.by_mean).map(|it| it.median);
         self.centre.or(median).unwrap_or(self.mean)
     }
 

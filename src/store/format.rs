@@ -1,8 +1,9 @@
 //! Results as journals, shard files and manifests hold them. A change here is a change of format.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::device::{DeviceId, Properties, Telemetry};
 use crate::model::axis::{Axis, AxisValue};
@@ -10,8 +11,8 @@ use crate::model::options::Flush;
 use crate::model::space::Point;
 use crate::model::stats::Timer;
 use crate::results::{
-    BenchmarkResult, Machine, Measured, MeasuredOn, Note, Rank, RecordedOptions, Row, ShardInfo,
-    Speedup, Status, Stop, TimeKind, Times, UserColumn, Workload,
+    BenchmarkResult, Machine, Measured, MeasuredOn, Note, Quartiles, Rank, RecordedOptions, Row,
+    ShardInfo, Speedup, Status, Stop, TimeKind, Times, UserColumn, Workload,
 };
 
 /// The version of journals, shard files and our own keys in NVBench's JSON.
@@ -58,11 +59,11 @@ struct StoredRow {
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredMeasured {
-    cold: StoredTimes,
-    host: Option<StoredTimes>,
-    batch: Option<StoredTimes>,
-    graph: Option<StoredTimes>,
+struct StoredMeasured<T> {
+    /// By `TimeKind::key`.
+    #[serde(flatten)]
+    times: BTreeMap<String, Option<T>>,
+    host: Option<T>,
     stop: Stop,
     #[serde(default)]
     unsettled_samples: usize,
@@ -75,17 +76,19 @@ struct StoredMeasured {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(remote = "Times")]
 struct StoredTimes {
+    #[serde(skip)]
+    kind: TimeKind,
     samples: u64,
     walltime: f64,
     mean: f64,
     stdev: Option<f64>,
-    min: f64,
-    q1: f64,
-    median: f64,
-    q3: f64,
-    max: f64,
-    interval: [f64; 2],
+    min: Option<f64>,
+    #[serde(flatten)]
+    quartiles: Option<Quartiles>,
+    max: Option<f64>,
+    interval: Option<[f64; 2]>,
     by_mean: bool,
     centre: Option<f64>,
     resolution: Option<f64>,
@@ -94,67 +97,19 @@ struct StoredTimes {
     raw: Vec<f32>,
 }
 
-impl StoredTimes {
-    /// Only moonwarp's own times are stored, and they have every figure.
-    fn of(times: &Times) -> Self {
-        let Times { samples, walltime, mean, stdev, by_mean, centre, resolution, .. } = *times;
-        let [q1, median, q3] = times.quartiles.unwrap_or_default();
-        let (min, max) = times.min.zip(times.max).unwrap_or_default();
-        let interval = times.interval.unwrap_or_default();
-        let Times { rounds, quantiles, raw, .. } = times.clone();
-        Self {
-            samples,
-            walltime,
-            mean,
-            stdev,
-            min,
-            q1,
-            median,
-            q3,
-            max,
-            interval,
-            by_mean,
-            centre,
-            resolution,
-            rounds,
-            quantiles,
-            raw,
-        }
-    }
-
-    fn into_times(self, kind: TimeKind) -> Times {
-        let Self { samples, walltime, mean, stdev, by_mean, centre, resolution, .. } = self;
-        let (min, max, interval) = (Some(self.min), Some(self.max), Some(self.interval));
-        let quartiles = Some([self.q1, self.median, self.q3]);
-        let Self { rounds, quantiles, raw, .. } = self;
-        Times {
-            kind,
-            samples,
-            walltime,
-            mean,
-            stdev,
-            min,
-            quartiles,
-            max,
-            interval,
-            by_mean,
-            centre,
-            resolution,
-            rounds,
-            quantiles,
-            raw,
-        }
-    }
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Quartiles")]
+struct StoredQuartiles {
+    q1: f64,
+    median: f64,
+    q3: f64,
 }
 
 impl Serialize for Measured {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let of_kind = |kind| self.times.iter().find(|it| it.kind == kind).map(StoredTimes::of);
         let stored = StoredMeasured {
-            cold: StoredTimes::of(self.cold()),
-            host: self.host.as_deref().map(StoredTimes::of),
-            batch: of_kind(TimeKind::Batch),
-            graph: of_kind(TimeKind::Graph),
+            times: self.times.iter().map(|it| (it.kind.key().into(), Some(it))).collect(),
+            host: self.host.as_deref(),
             stop: self.stop,
             unsettled_samples: self.unsettled_samples,
             mean_clock_hz: self.mean_clock_hz,
@@ -170,17 +125,15 @@ impl Serialize for Measured {
 
 impl<'de> Deserialize<'de> for Measured {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let stored = StoredMeasured::deserialize(deserializer)?;
-        let cold = if stored.host.is_some() { TimeKind::Cold } else { TimeKind::CpuOnly };
-        let all = [
-            (cold, Some(stored.cold)),
-            (TimeKind::Batch, stored.batch),
-            (TimeKind::Graph, stored.graph),
-        ];
-        let times = all.into_iter().filter_map(|(kind, times)| Some(times?.into_times(kind)));
+        let mut stored = StoredMeasured::<Times>::deserialize(deserializer)?;
+        let absent = if stored.host.is_some() { TimeKind::CpuOnly } else { TimeKind::Cold };
+        let take = |kind: TimeKind| Some(Times { kind, ..stored.times.remove(kind.key())?? });
+        let kinds = TimeKind::ALL.into_iter().filter(|kind| *kind != absent);
+        let times: Box<[Times]> = kinds.filter_map(take).collect();
+        times.first().ok_or_else(|| de::Error::missing_field("cold"))?;
         Ok(Self {
-            times: times.collect::<Box<[_]>>().into(),
-            host: stored.host.map(|host| host.into_times(TimeKind::Cold).into()),
+            times: times.into(),
+            host: stored.host.map(Box::new),
             stop: stored.stop,
             unsettled_samples: stored.unsettled_samples,
             mean_clock_hz: stored.mean_clock_hz,
@@ -210,3 +163,4 @@ macro_rules! store_as {
 }
 
 store_as!(BenchmarkResult => StoredBenchmark, Row => StoredRow);
+store_as!(Times => StoredTimes, Quartiles => StoredQuartiles);

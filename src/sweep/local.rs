@@ -44,13 +44,9 @@ fn measure(
     let mut resumed = 0;
     for device in &plan.devices {
         let mut progress = Progress::new(config.outputs.quiet);
-        let mut runner = StateRunner::new(
-            plan,
-            device.as_ref(),
-            journal.as_deref_mut(),
-            &mut progress,
-            wants_samples,
-        );
+        let journal = journal.as_deref_mut();
+        let mut runner =
+            StateRunner::new(plan, device.as_ref(), journal, &mut progress, wants_samples);
         let (mut finished, outcome) = measure_on_device(&mut runner, config.verify_only);
         resumed += runner.resumed;
         if !wants_samples {

@@ -201,10 +201,6 @@ impl<'a> StateRunner<'a> {
             // What was prepared may hold that worker's buffers.
             self.prepared.clear();
         }
-        if lost_worker && self.plan.share.is_some() {
-            // Slurm may signal a job's processes in any order, and a pre-emption is no failed state.
-            interrupt::sleep(std::time::Duration::from_millis(200))?;
-        }
         inputs.kernels.iter().for_each(|used| self.plan.note_kernel(&used.spec));
         if !self.keeps_samples && pass.depth != Depth::Screen {
             row.drop_raw_samples();

@@ -216,6 +216,9 @@ impl Device {
     fn lose_worker(&self, loss: Loss) -> Error {
         let error = match loss {
             Loss::Crash(cause) => error!(Device, "{self} crashed: {cause}"),
+            Loss::Killed(cause) => {
+                Error { may_pass: true, ..error!(Device, "{self} crashed: {cause}") }
+            }
             Loss::Overrun(cause, overrun) => {
                 Error { overrun: Some(overrun.into()), ..error!(Device, "{self} crashed: {cause}") }
             }

@@ -53,6 +53,8 @@ enum Worker {
 /// Why a worker is of no further use.
 pub enum Loss {
     Crash(String),
+    /// From outside, so the kernel may be blameless.
+    Killed(String),
     Overrun(String, Overrun),
     Deadline,
     Interrupt,
@@ -144,16 +146,20 @@ impl Link {
         };
         // A process that is already exiting keeps its own status.
         process.kill();
-        Loss::Crash(
-            match process.wait().map(|status| (status, status.signal().map(Signal::try_from))) {
-                Ok((_, Some(Ok(Signal::SIGKILL)))) => {
-                    "its worker was killed (SIGKILL), as happens when memory runs out".into()
-                }
-                Ok((_, Some(Ok(signal)))) => format!("its worker died of {signal}"),
-                Ok((status, _)) => format!("its worker ended with {status}"),
-                Err(error) => error.message,
-            },
-        )
+        let status = match process.wait() {
+            Ok(status) => status,
+            Err(error) => return Loss::Killed(error.message),
+        };
+        match status.signal().map(Signal::try_from) {
+            Some(Ok(Signal::SIGKILL)) => Loss::Killed(
+                "its worker was killed (SIGKILL), as happens when memory runs out".into(),
+            ),
+            Some(Ok(signal)) if interrupt::SIGNALS.contains(&signal) => {
+                Loss::Killed(format!("its worker died of {signal}"))
+            }
+            Some(Ok(signal)) => Loss::Crash(format!("its worker died of {signal}")),
+            _ => Loss::Crash(format!("its worker ended with {status}")),
+        }
     }
 
     /// Lets the worker exit by itself, but does not wait long for kernels that a failed script left

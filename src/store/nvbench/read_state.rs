@@ -10,7 +10,7 @@ use crate::model::axis::AxisValue;
 use crate::model::criterion::DEFAULT_MAX_ERROR;
 use crate::model::space::{Coordinate, Point};
 use crate::model::stats::Timer;
-use crate::results::{Measured, MeasuredOn, Row, Status, Stop, TimeKind, Times, Workload};
+use crate::results::{Measured, MeasuredOn, Quartiles, Row, Status, TimeKind, Times, Workload};
 
 /// NVBench marks a state that threw as skipped, with a reason that starts so.
 const NVBENCH_FAILURE: &str = "Unexpected error: ";
@@ -47,18 +47,18 @@ impl StateKeys {
         let own = self.moonwarp.times(kind).take().unwrap_or_default();
         let time = |name| self.number(&times, name);
         let quartiles = match (time("q1")?, time("median")?, time("q3")?) {
-            (Some(q1), Some(median), Some(q3)) => Some([q1, median, q3]),
+            (Some(q1), Some(median), Some(q3)) => Some(Quartiles { q1, median, q3 }),
             _ => None,
         };
         let (min, max) = (time("min")?, time("max")?);
         let quantiles = match (own.quantiles.is_empty(), min, quartiles, max) {
-            (true, Some(min), Some([q1, median, q3]), Some(max)) => {
+            (true, Some(min), Some(Quartiles { q1, median, q3 }), Some(max)) => {
                 [min, q1, median, q3, max].map(|time| time as f32).into()
             }
             _ => own.quantiles,
         };
         // NVBench's median of a short kernel sticks to a step of the timer, and its mean does not.
-        let is_coarse = |[_, median, _]: [f64; 3]| {
+        let is_coarse = |Quartiles { median, .. }| {
             own.interval.is_none() && Timer::behind(median).step > DEFAULT_MAX_ERROR * median
         };
         let by_mean = own.by_mean || quartiles.is_none_or(is_coarse);
@@ -118,7 +118,7 @@ impl TryFrom<StateKeys> for RowOfState {
         };
         let point = Point(keys.axis_values.iter().map(coordinate).collect::<Result<_, String>>()?);
         let OwnState { uuid, notes, flush_l2, empty_kernel_time: floor, .. } = keys.moonwarp;
-        let stop = keys.stop_reason.and_then(OrLater::known).unwrap_or(Stop::Converged);
+        let stop = keys.stop_reason.and_then(OrLater::known).unwrap_or_default();
         let index = keys.device.and_then(|number| number.try_into().ok());
         Ok(Self(Row {
             device: index.map(|index| DeviceId { kind: DeviceKind::Gpu, index }),
@@ -127,7 +127,7 @@ impl TryFrom<StateKeys> for RowOfState {
             reason,
             criterion: keys.criterion.unwrap_or_default(),
             measured: (!times.is_empty())
-                .then(|| Measured { flush_l2, floor, ..Measured::new(times, stop) }.into()),
+                .then(|| Measured { times, stop, flush_l2, floor, ..Measured::default() }.into()),
             checked: keys.moonwarp.checked_elements,
             max_error: keys.moonwarp.max_error,
             workload,

@@ -138,7 +138,7 @@ mod tests {
     use crate::measure::state::SCREEN_SAMPLES;
     use crate::measure::stopping::samples_under_precision;
     use crate::model::stats::Timer;
-    use crate::results::{Measured, Rank, Stop, TimeKind, Times};
+    use crate::results::{Measured, Rank, TimeKind, Times};
     use crate::sweep::strategy::{drive, ranking};
 
     const TIME: f64 = 100e-6;
@@ -168,7 +168,8 @@ mod tests {
                 // Each measurement also runs the kernel to check its answer and to warm it.
                 spent += taken.iter().sum::<f64>() + 2.0 * taken[0] + batch_time;
                 let cold = Times::of(TimeKind::Cold, &taken, 0.0, Timer::default(), 0.005);
-                let measured = Some(Box::new(Measured::new(vec![cold], Stop::Converged)));
+                let measured =
+                    Some(Box::new(Measured { times: vec![cold], ..Measured::default() }));
                 keep(Row { index, measured, ..Row::default() });
             }
             Ok(())

@@ -231,7 +231,7 @@ fn merge_refuses_files_that_are_not_shards() {
     shard(&scratch, "0/1", "a.json", &[]);
     scratch.write("cut.json", &scratch.read("a.json")[..500]);
     refused(&scratch, "cut.json").warns("cut.json is not a shard's JSON");
-    scratch.run(["merge", "a.json", "-o", "./a.json"]).exits(2).warns("both a shard and an output");
+    scratch.run(["merge", "a.json", "-o", "./a.json"]).exits(2).warns("a.json is an input too");
 }
 
 #[test]
