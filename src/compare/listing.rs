@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::pairing::Match;
 use super::{Change, Comparison, Event, Verdict};
 use crate::results::units;
-use crate::results::wording::{at_point, clipped, counted};
+use crate::results::wording::{at_point, capitalized, clipped, counted};
 
 const MAX_REASON_CHARACTERS: usize = 200;
 
@@ -157,5 +157,5 @@ fn event_list(event: Event, all: &[&Match], most: usize) -> EventList {
     if all.len() > most {
         lines.push(format!("and {} more", all.len() - most));
     }
-    EventList { name: event.name()[..1].to_uppercase() + &event.name()[1..], lines }
+    EventList { name: capitalized(event.name()), lines }
 }

@@ -21,11 +21,7 @@ impl<'a> Match<'a> {
     pub fn device_heading(&self) -> String {
         match self.devices {
             [Some(before), Some(after)] if before.properties.name != after.properties.name => {
-                format!(
-                    "{} → {}",
-                    NumberedDevice::heading(Some(before)),
-                    NumberedDevice::heading(Some(after))
-                )
+                self.devices.map(NumberedDevice::heading).join(" → ")
             }
             [before, after] => NumberedDevice::heading(after.or(before)),
         }

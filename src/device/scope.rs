@@ -147,16 +147,9 @@ impl Stream {
 
 pub(super) fn note_kernel(spec: &Rc<KernelSpec>, compiled: Option<&Arc<CompiledKernel>>) {
     with_active(|active| {
-        if !active
-            .inputs
-            .kernels
-            .iter()
-            .any(|used| Rc::ptr_eq(&used.spec, spec) || used.spec == *spec)
-        {
-            active
-                .inputs
-                .kernels
-                .push(KernelUse { spec: spec.clone(), compiled: compiled.cloned() });
+        let kernels = &mut active.inputs.kernels;
+        if !kernels.iter().any(|used| used.spec == *spec) {
+            kernels.push(KernelUse { spec: spec.clone(), compiled: compiled.cloned() });
         }
     });
 }

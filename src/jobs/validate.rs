@@ -4,8 +4,10 @@ use std::collections::HashMap;
 
 use super::gpus;
 use super::job::{Job, Plan, Ready, Variables, Workers};
+use crate::model::Error;
 use crate::model::space::Point;
 use crate::model::{Result, suggest};
+use std::sync::Arc;
 
 pub const MAX_WORKERS: usize = 4096;
 const MAX_NODES: usize = 100_000;
@@ -43,7 +45,9 @@ pub fn check(plan: &Plan) -> Result<Vec<Checked>> {
     let checked = checked.collect::<Result<Vec<_>>>()?;
     if let Some(cycle) = find_cycle(&checked) {
         let names: Vec<_> = cycle.iter().map(|&place| plan.jobs[place].name.as_str()).collect();
-        bail!(Value, "'after' makes a cycle: {}; remove one of its links", names.join(" after "));
+        let path = names.join(" after ");
+        let error = error!(Value, "'after' makes a cycle: {path}; remove one of its links");
+        return Err(Error { cause: Some(Arc::new(cycle)), ..error });
     }
     Ok(checked)
 }

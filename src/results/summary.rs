@@ -1,6 +1,7 @@
 //! A row as NVBench's flat list of tagged values. JSON, CSV and the tables all read this list.
 
 use super::Quartiles;
+use super::wording::capitalized;
 use super::{ColumnSource, Measured, Row, Times, UserColumn, units};
 use super::{Speedup, Workload};
 use crate::device::Properties;
@@ -172,8 +173,7 @@ impl List {
     }
 
     fn add_hot(&mut self, times: &Times) {
-        let ((prefix, clock), name) = (times.kind.tags(), times.kind.name());
-        let title = name[..1].to_uppercase() + &name[1..];
+        let ((prefix, clock), title) = (times.kind.tags(), capitalized(times.kind.name()));
         let names = ["Samples", "GPU", "Noise"].map(|column| format!("{title} {column}"));
         let [samples, mean, noise] = names.each_ref().map(String::as_str);
         let launches = times.samples as f64;

@@ -39,3 +39,8 @@ pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
         more => format!("{} and {more} more", shown.join(", ")),
     }
 }
+
+/// For a phrase of our own, in ASCII.
+pub fn capitalized(phrase: &str) -> String {
+    phrase[..1].to_uppercase() + &phrase[1..]
+}

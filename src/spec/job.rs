@@ -120,13 +120,12 @@ pub fn plan(entries: &[JobEntry], max_parallel: Option<&At<Count<usize>>>) -> Re
         }
     }
     // Only a cycle is left to find.
-    let Err(cycle) = jobs::check(&plan) else { return Ok(plan) };
-    let mut links = (names.iter().zip(entries))
-        .flat_map(|(name, entry)| entry.table.after.iter().map(move |link| (name, link)));
-    match links.find(|(name, link)| cycle.message.contains(&format!(" {name} after {}", ***link))) {
-        Some((_, link)) => Err(link.blame(cycle)),
-        None => Err(cycle),
-    }
+    let Err(mut error) = jobs::check(&plan) else { return Ok(plan) };
+    let cycle = error.cause.take().and_then(|cause| cause.downcast::<Vec<usize>>().ok());
+    let link = cycle.and_then(|cycle| {
+        entries[cycle[0]].table.after.iter().find(|link| link.value == names[cycle[1]])
+    });
+    Err(link.map_or(error.clone(), |link| link.blame(error)))
 }
 
 /// A job is checked without the others, so that a fault can be given its line.

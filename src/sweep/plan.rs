@@ -195,19 +195,13 @@ pub(super) fn is_kept(benchmark: &Benchmark, point: &Point) -> Result<bool> {
 pub(super) fn baseline_of(benchmark: &Benchmark) -> Result<Option<(String, AxisValue)>> {
     let Some((name, wanted)) = &benchmark.baseline else { return Ok(None) };
     let axis = &benchmark.space.axes()[benchmark.space.position(name)?];
-    let wanted = wanted.to_string();
+    let (wanted, what) = (wanted.to_string(), format!("value of {name}"));
     let labels: Vec<_> =
         (0..axis.values.len()).map(|step| Coordinate::new(axis, step).label()).collect();
     let step = (axis.values.iter().position(|value| value.to_string() == wanted))
         .or_else(|| {
             labels.iter().position(|label| *label == wanted || *label == format!("2^{wanted}"))
         })
-        .ok_or_else(|| {
-            suggest::unknown(
-                &format!("value of {name}"),
-                &wanted,
-                labels.iter().map(String::as_str),
-            )
-        })?;
+        .ok_or_else(|| suggest::unknown(&what, &wanted, labels.iter().map(String::as_str)))?;
     Ok(Some((name.clone(), axis.values[step].clone())))
 }

@@ -8,7 +8,7 @@ use super::part::{Part, Timed, standing};
 use super::room::{label, spread};
 use super::sweep::value_on;
 use crate::report::columns::speedup_cell;
-use crate::results::wording::check_cell;
+use crate::results::wording::{capitalized, check_cell};
 use crate::results::{Rank, TimeKind, Times, units};
 
 /// The view box of a histogram in section.html is this wide and high.
@@ -20,7 +20,7 @@ pub struct Table {
     /// How many states have a time, shown or not.
     states: usize,
     axes: Vec<String>,
-    columns: Vec<&'static str>,
+    columns: Vec<String>,
     has_histograms: bool,
     has_remarks: bool,
     rows: Vec<TableRow>,
@@ -44,12 +44,8 @@ struct Histogram {
 
 type Cell = fn(Timed, f64) -> Option<String>;
 
-fn other_time(timed: Timed, kind: TimeKind) -> Option<String> {
-    Some(units::duration(timed.state.time(kind)?.centre()))
-}
-
 /// Each column's heading, and its cell for a state and the device's peak bandwidth.
-const COLUMNS: [(&str, Cell); 10] = [
+const COLUMNS: [(&str, Cell); 7] = [
     ("Time", |it, _| Some(units::duration(it.timing.centre()))),
     ("Error", |it, _| {
         let ([low, high], centre) = (it.timing.interval?, it.timing.centre());
@@ -61,12 +57,6 @@ const COLUMNS: [(&str, Cell); 10] = [
     ("Speed-up", |it, _| it.state.speedup.map(speedup_cell)),
     ("Bandwidth", |it, _| it.bandwidth().map(units::byte_rate)),
     ("Of peak", |it, peak| Some(units::percent(it.bandwidth().filter(|_| peak > 0.0)? / peak))),
-    ("Batch", |it, _| other_time(it, TimeKind::Batch)),
-    ("Graph", |it, _| other_time(it, TimeKind::Graph)),
-    ("Check", |it, _| {
-        let cell = check_cell(!it.state.is_unchecked(), it.state.max_error);
-        (it.timing.kind != TimeKind::CpuOnly).then_some(cell)
-    }),
 ];
 
 impl Table {
@@ -74,12 +64,23 @@ impl Table {
         let (all, axes) = (part.timed(), part.axes());
         let shown = chosen(&all, most_rows);
         let peak = part.device.map_or(0.0, |device| device.properties.peak_bandwidth as f64);
-        let mut columns = COLUMNS.to_vec();
-        columns.retain(|(_, cell)| shown.iter().any(|timed| cell(*timed, peak).is_some()));
+        let mut columns: Vec<(String, Box<dyn Fn(Timed) -> _>)> = Vec::new();
+        columns.extend(
+            COLUMNS
+                .map(|(name, cell)| (name.into(), Box::new(move |it: Timed| cell(it, peak)) as _)),
+        );
+        for kind in TimeKind::ALL.into_iter().filter(|kind| *kind > TimeKind::CpuOnly) {
+            let cell = move |it: Timed| Some(units::duration(it.state.time(kind)?.centre()));
+            columns.push((capitalized(kind.name()), Box::new(cell)));
+        }
+        let check = |it: Timed| check_cell(!it.state.is_unchecked(), it.state.max_error);
+        let check = move |it: Timed| (it.timing.kind != TimeKind::CpuOnly).then(|| check(it));
+        columns.push(("Check".into(), Box::new(check)));
+        columns.retain(|(_, cell)| shown.iter().any(|timed| cell(*timed).is_some()));
         let longest = shown.iter().map(|timed| timed.timing.centre()).fold(1e-12, f64::max);
         let row = |timed: &Timed| {
             let values = axes.iter().map(|axis| label(&value_on(timed.state, axis)));
-            let figures = columns.iter().map(|(_, cell)| cell(*timed, peak).unwrap_or_default());
+            let figures = columns.iter().map(|(_, cell)| cell(*timed).unwrap_or_default());
             TableRow {
                 is_best: timed.state.rank == Some(Rank::Best),
                 cells: values.chain(figures).collect(),
@@ -92,7 +93,7 @@ impl Table {
         Self {
             states: all.len(),
             axes: axes.iter().map(|axis| label(axis)).collect(),
-            columns: columns.iter().map(|(name, _)| *name).collect(),
+            columns: columns.into_iter().map(|(name, _)| name).collect(),
             has_histograms: rows.iter().any(|row| row.histogram.is_some()),
             has_remarks: rows.iter().any(|row| !row.remarks.is_empty()),
             rows,

@@ -31,19 +31,11 @@ pub fn open_all(paths: &[impl AsRef<Path> + Sync]) -> Result<Vec<Run>> {
         })
     };
     let run = |(path, opened): (&Path, Result<(Origin, Vec<_>)>)| {
-        let (origin, benchmarks) = opened?;
-        Ok(Run::new(
-            path.display().to_string(),
-            origin,
-            benchmarks.into_iter().map(Rc::new).collect(),
-        ))
+        let shared = |all: Vec<_>| all.into_iter().map(Rc::new).collect();
+        opened.map(|(origin, all)| Run::new(path.display().to_string(), origin, shared(all)))
     };
-    paths
-        .iter()
-        .map(AsRef::as_ref)
-        .zip(paths.chunks(2).flat_map(open_both).flatten())
-        .map(run)
-        .collect()
+    let opened = paths.chunks(2).flat_map(open_both).flatten();
+    paths.iter().map(AsRef::as_ref).zip(opened).map(run).collect()
 }
 
 fn open(path: &Path) -> Result<(Origin, Vec<BenchmarkResult>)> {
