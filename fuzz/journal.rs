@@ -20,7 +20,7 @@ pub fn check(bytes: &[u8]) {
     let mut expected = resumed(&written("journal", &bytes[..whole]), &keys).unwrap();
     let mut journal = Journal::open(&written("journal", &bytes[..cut]), true).unwrap();
     for (key, row) in rows.into_iter().step_by(2) {
-        journal.append(key.clone(), &row, &Inputs::default()).unwrap();
+        journal.append(key.clone(), &row, &Inputs::default(), None).unwrap();
         expected.insert(key, row);
     }
     drop(journal);

@@ -29,7 +29,7 @@ pub struct Args {
 pub fn main(args: &Args) -> Result<u8> {
     let copy = args.markdown.as_deref().map(Destination).filter(|copy| !copy.is_stdout());
     let inputs: [&Path; 2] = [&args.before, &args.after];
-    copy.map_or(Ok(()), |copy| copy.check(&inputs))?;
+    copy.map_or(Ok(()), |copy| copy.claim(&inputs))?;
     let files = nvbench::open_all(&inputs)?;
     let comparison = Comparison::of([&files[0], &files[1]], args.rules.into())?;
 

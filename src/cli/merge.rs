@@ -33,6 +33,8 @@ pub fn main(args: Args) -> Result<u8> {
     let (files, outputs) = (args.files, Outputs::new(args.outputs.0, args.quiet, false));
     outputs.check()?;
     outputs.check_spares(&files)?;
+    let mut sinks = Sinks::default();
+    sinks.claim(&outputs)?;
     let results = read(&files).and_then(merge::merge).map_err(as_bad_input)?;
     let mut timed = results.iter().flat_map(|result| &result.rows).filter_map(|row| row.cold());
     if outputs.wants_samples() && timed.any(|cold| cold.raw.is_empty()) {
@@ -41,7 +43,7 @@ pub fn main(args: Args) -> Result<u8> {
         return Err(error.bad_input());
     }
     let results: Vec<_> = results.into_iter().map(Rc::new).collect();
-    Sinks::default().write(&outputs, &results)?;
+    sinks.write(&outputs, &results)?;
     let mut has_failed = false;
     for result in &results {
         outputs.show(result)?;

@@ -23,7 +23,7 @@ pub struct Args {
 
 pub fn main(args: &Args) -> Result<u8> {
     let page = Destination(&args.output);
-    page.check(&args.files)?;
+    page.claim(&args.files)?;
     let files = nvbench::open_all(&args.files)?;
     let comparison = match &files[..] {
         [before, after] => Some(Comparison::of([before, after], args.rules.into())),

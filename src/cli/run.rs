@@ -45,7 +45,7 @@ pub struct Args {
     follow: Vec<PathBuf>,
 }
 
-pub fn main(args: Args) -> Result<u8> {
+pub fn main(mut args: Args) -> Result<u8> {
     args.cpu_devices.apply();
     if args.help_axis {
         return os::print(|out| writeln!(out, "{}", axis_syntax::HELP)).map(|()| exit::SUCCESS);
@@ -59,7 +59,8 @@ pub fn main(args: Args) -> Result<u8> {
     if args.in_process {
         device::serve_workers_in_process(worker::serve);
     }
-    let config = RunConfig::from(args.flags);
+    let script = args.file.clone().filter(|file| file != "-");
+    let config = RunConfig { script, ..args.flags.into() };
     config.check()?;
     if !config.only_lists() {
         config.outputs.check_spares(args.file.as_slice())?;
@@ -74,9 +75,11 @@ pub fn main(args: Args) -> Result<u8> {
     let script = args.file.as_deref().or(args.code.is_none().then_some("-".as_ref()));
     let runner = Runner::new(match &args.follow[..] {
         [folder, index] => {
-            Box::new(Follower::new(script, folder, &index.to_string_lossy(), end_follower)?)
+            let follower = Follower::new(folder, &index.to_string_lossy(), end_follower)?;
+            args.args.extend_from_slice(&follower.arguments);
+            Box::new(follower)
         }
-        _ => Box::new(Leader::new(script)),
+        _ => config.reserve_stdout().map(|()| Box::new(Leader::new(script)))?,
     });
 
     if let Some(file) = args.file.as_deref().filter(|file| spec::is_spec(file)) {
@@ -92,14 +95,13 @@ pub fn main(args: Args) -> Result<u8> {
         let file = args.file.map(|file| host.read_script(&file)).transpose()?;
         return repl::main(&host, &Vec::from_iter(code.into_iter().chain(file)), &args.args);
     }
-    if let Some(code) = &args.code {
-        host.run_code(code, &args.args)?;
-    }
-    if let Some(file) = &args.file {
-        host.run_file(file, &args.args)?;
-    }
-    device::finish_queued_work()?;
-    Ok(if host.finish()? { exit::SUCCESS } else { exit::FAILURE })
+    let run = || {
+        args.code.iter().try_for_each(|code| host.run_code(code, &args.args))?;
+        args.file.iter().try_for_each(|file| host.run_file(file, &args.args))?;
+        device::finish_queued_work()?;
+        host.finish()
+    };
+    run().inspect_err(|_| host.abandon())
 }
 
 fn end_follower(outcome: Result<()>) -> ! {

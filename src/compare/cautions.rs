@@ -22,7 +22,14 @@ impl Comparison<'_> {
             self.other_setting(),
             self.uncompared(),
         ];
-        cautions.into_iter().flatten().chain(self.unchecked()).chain(self.disturbances()).collect()
+        let unfinished = self.files.into_iter().filter(|file| file.is_unfinished()).map(|file| {
+            format!("{} is unfinished, or is one shard of several. Resume or merge it.", file.name)
+        });
+        unfinished
+            .chain(cautions.into_iter().flatten())
+            .chain(self.unchecked())
+            .chain(self.disturbances())
+            .collect()
     }
 
     fn too_few_rounds(&self) -> Option<String> {

@@ -82,7 +82,7 @@ impl Comparison<'_> {
     fn events(&self) -> BTreeMap<Event, Vec<&Match<'_>>> {
         let mut events = BTreeMap::<_, Vec<_>>::new();
         for found in &self.matches {
-            Event::of(found)
+            self.event(found)
                 .into_iter()
                 .for_each(|event| events.entry(event).or_default().push(found));
         }

@@ -24,13 +24,16 @@ pub enum Event {
     BeganToFail,
     StillFails,
     LostItsTime,
+    LostItsCheck,
     Vanished,
     Appeared,
     GainedATime,
 }
 
 impl Event {
-    fn of(found: &Match) -> Option<Self> {
+    /// NVBench checks nothing, so `can_check` is false for its files.
+    fn of(found: &Match, can_check: bool) -> Option<Self> {
+        let [was_checked, is_checked] = found.states.map(|it| it.is_some_and(|it| it.checked > 0));
         let [before, after] = found.states.map(|state| state.map(|state| state.status));
         let is_timed = found.states.map(|state| state.is_some_and(|it| !it.times().is_empty()));
         Some(match (before, after, is_timed) {
@@ -40,6 +43,7 @@ impl Event {
             (_, None, _) => Self::Vanished,
             (_, _, [true, false]) => Self::LostItsTime,
             (_, _, [false, true]) => Self::GainedATime,
+            (_, _, [_, true]) if was_checked && !is_checked && can_check => Self::LostItsCheck,
             _ => return None,
         })
     }
@@ -49,6 +53,7 @@ impl Event {
             Self::BeganToFail => "began to fail",
             Self::StillFails => "still failing",
             Self::LostItsTime => "no longer measured",
+            Self::LostItsCheck => "no longer checked",
             Self::Vanished => "vanished",
             Self::Appeared => "appeared",
             Self::GainedATime => "now measured",
@@ -97,8 +102,16 @@ impl<'a> Comparison<'a> {
         Ok(Self { files, threshold: rules.threshold, matches, changes })
     }
 
+    fn event(&self, found: &Match) -> Option<Event> {
+        Event::of(found, self.files[1].origin.is_ours)
+    }
+
+    /// Whether the later run is worse, or has too little in it to show that it is not.
     pub fn has_regression(&self) -> bool {
+        let is_loss =
+            |it| matches!(it, Event::BeganToFail | Event::LostItsTime | Event::LostItsCheck);
         self.changes.iter().any(|change| change.judgement.verdict == Verdict::Slower)
-            || self.matches.iter().any(|found| Event::of(found) == Some(Event::BeganToFail))
+            || self.matches.iter().filter_map(|found| self.event(found)).any(is_loss)
+            || self.files[1].is_unfinished()
     }
 }

@@ -10,8 +10,8 @@ use std::time::SystemTime;
 use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::stamp::Stamp;
 use super::{cache, identity};
+use crate::os::Stamp;
 
 /// The headers that a compiler read, or `None` if they are not known.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -11,9 +11,8 @@ use std::time::Duration;
 use regex::Regex;
 
 use super::digest::{hash, unique_number};
-use super::stamp::Stamp;
 use crate::child;
-use crate::os::interrupt;
+use crate::os::{Stamp, interrupt};
 
 const FOLDER_LISTS: [&str; 2] = ["CPATH", "CPLUS_INCLUDE_PATH"];
 /// What else GCC and clang read.

@@ -27,7 +27,6 @@ mod release;
 mod shim_headers;
 mod signature;
 mod sources;
-mod stamp;
 mod toolkit;
 pub mod tools;
 mod word_list;

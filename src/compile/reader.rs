@@ -14,9 +14,10 @@ use super::options::{self, Options};
 use super::prepare::lexer::{self, Token};
 use super::project::{self, Repository};
 use super::sources::{Include, MAIN, SourceFile, Sources};
-use super::stamp::Stamp;
 use super::{KernelSpec, Origin, identity, shim_headers};
 use crate::model::{Error, Result};
+use crate::os::Stamp;
+use crate::os::reads;
 
 const LARGEST_FILE: u64 = 64 << 20;
 
@@ -104,7 +105,10 @@ impl Reader<'_> {
         let read =
             fs::File::open(path).and_then(|f| f.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
         let error = match read {
-            Ok(size) if size as u64 <= LARGEST_FILE => return Ok(bytes),
+            Ok(size) if size as u64 <= LARGEST_FILE => {
+                reads::note_compiled(path, &bytes);
+                return Ok(bytes);
+            }
             Ok(_) => error!(Io, "{} is larger than {} MiB", path.display(), LARGEST_FILE >> 20),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
                 error!(NotFound, "cannot read {}: no such file", path.display())

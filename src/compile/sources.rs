@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use super::stamp::Stamp;
+use crate::os::Stamp;
 
 /// The file that holds the `prelude`, and the one that the spec names.
 pub const PRELUDE: usize = 0;

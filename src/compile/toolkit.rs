@@ -8,9 +8,9 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use super::digest::hash;
 use super::release::{self, Fit, Need, Release};
-use super::stamp::Stamp;
 use crate::child;
 use crate::model::Result;
+use crate::os::Stamp;
 
 const EXPLICIT: &str = "MOONWARP_CUDA_HOME";
 

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use super::discover::inventory::{cpu_properties, inventory};
 use super::discover::name::{DeviceId, DeviceKind, Name, Pattern};
 use super::link::handle::Device;
+use super::link::protocol::Request;
 use crate::model::Result;
 
 thread_local! {
@@ -163,4 +164,9 @@ pub fn stop_idle_workers() -> Result<()> {
 
 pub fn stop_workers() {
     opened().iter().for_each(Device::stop);
+}
+
+/// Has the workers that already run send their kernels' output to stderr.
+pub fn print_to_stderr() -> Result<()> {
+    opened().iter().filter(|it| it.is_running()).try_for_each(|it| it.tell(&Request::PrintToStderr))
 }

@@ -13,7 +13,7 @@ use super::registry;
 use super::stream::Stream;
 use crate::compile::{CompiledKernel, KernelSpec};
 use crate::model::Error;
-use crate::os::FileStamp;
+use crate::os::reads::{self, Read};
 
 /// Keeps the seeds of buffers made outside states apart from those made inside.
 const FIRST_OUTER_SEED: u64 = 1 << 32;
@@ -40,7 +40,7 @@ struct Active {
 #[derive(Clone, Default)]
 pub struct Inputs {
     pub kernels: Vec<KernelUse>,
-    pub files: Vec<FileStamp>,
+    pub files: Vec<Read>,
 }
 
 impl Inputs {
@@ -155,5 +155,6 @@ pub(super) fn note_kernel(spec: &Rc<KernelSpec>, compiled: Option<&Arc<CompiledK
 }
 
 pub(super) fn note_file(path: &Path) {
-    with_active(|active| active.inputs.files.push(FileStamp::of(path)));
+    let read = reads::note_loaded(path);
+    with_active(|active| active.inputs.files.push(read));
 }

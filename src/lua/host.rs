@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::io::Read;
 use std::path::Path;
 
+use encoding_rs_io::DecodeReaderBytes;
 use mlua::{Function, Lua, Table};
 
 use super::error;
@@ -12,6 +13,7 @@ use super::session::{self, FlagParser, Session};
 use crate::model::{Error, Result};
 use crate::sweep::Runner;
 use crate::sweep::config::RunConfig;
+use std::fs::File;
 
 type Module = fn(&Lua) -> mlua::Result<Table>;
 
@@ -68,6 +70,7 @@ impl Host {
             lua.globals().set(*name, &module)?;
             moonwarp.set(*name, module)?;
         }
+        super::watch::install(&lua, moonwarp.get("proc")?)?;
         super::help::install(&lua, &moonwarp)?;
         lua.register_module("moonwarp", moonwarp)?;
         lua.register_module("moonwarp.json", super::json::module(&lua)?)?;
@@ -88,8 +91,8 @@ impl Host {
         Session::of(&self.lua).only_prepares.set(true);
     }
 
-    /// Runs the benchmarks that the script left to the host. Returns whether all went well.
-    pub fn finish(&self) -> Result<bool> {
+    /// Runs the benchmarks that the script left to the host. Returns the exit code.
+    pub fn finish(&self) -> Result<u8> {
         let session = Session::of(&self.lua);
         if session.unused_decorators.get() > 0 {
             notice!(
@@ -101,20 +104,25 @@ impl Host {
         if is_asked && !session.has_run.get() {
             super::bench::run_waiting(&self.lua, &session.config)?;
         }
-        Ok(!session.runner.borrow().recorder.has_failed)
+        Ok(session.runner.borrow().recorder.exit_code())
+    }
+
+    /// The script has ended with an error, so the results that it has written are not all.
+    pub fn abandon(&self) {
+        Session::of(&self.lua).runner.borrow_mut().recorder.sinks.abandon();
     }
 
     /// Also lets `require` find the modules beside it.
     pub fn read_script(&self, path: &Path) -> Result<Script> {
         let unreadable = |cause| Error::io(format!("read {}", path.display()), cause).bad_input();
-        let (chunk_name, source) = if path == "-" {
-            let mut source = Vec::new();
-            std::io::stdin().read_to_end(&mut source).map_err(unreadable)?;
-            ("=stdin".into(), source)
+        let (chunk_name, file): (_, Box<dyn Read>) = if path == "-" {
+            ("=stdin".into(), Box::new(std::io::stdin()))
         } else {
             self.find_modules_in(path.parent().unwrap_or(path))?;
-            (format!("@{}", path.display()), std::fs::read(path).map_err(unreadable)?)
+            (format!("@{}", path.display()), Box::new(File::open(path).map_err(unreadable)?))
         };
+        let mut source = Vec::new();
+        DecodeReaderBytes::new(file).read_to_end(&mut source).map_err(unreadable)?;
         Ok(Script { chunk_name, source: without_preamble(&source).into(), as_given: path.into() })
     }
 

@@ -17,6 +17,7 @@ mod proc;
 mod prompt;
 mod session;
 mod timer;
+mod watch;
 
 pub use host::{Host, Script, without_preamble};
 pub use prompt::{Prompt, tokens};

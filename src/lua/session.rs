@@ -1,10 +1,8 @@
 //! What the modules of one Lua state share: the flags, and the benchmarks with their runner.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
-use std::path::PathBuf;
 
-use mlua::{AppDataRef, Function, Lua, LuaString, Table, Value};
+use mlua::{AppDataRef, Lua, Table};
 
 use crate::model::Result;
 use crate::sweep::Runner;
@@ -60,27 +58,13 @@ impl Session {
         }
     }
 
-    /// A benchmark's function can depend on anything in the script and the modules that it loaded.
-    pub fn source_digest(&self, lua: &Lua) -> mlua::Result<String> {
-        let mut hasher = self.source.borrow().clone();
-        let package = package(lua)?;
-        let (search, patterns): (Function, LuaString) =
-            (package.get("searchpath")?, package.get("path")?);
-        let modules = loaded(lua)?;
-        for module in BTreeSet::from_iter(modules.pairs::<String, Value>().flatten().map(|it| it.0))
-        {
-            let file: Option<PathBuf> = search.call((module, &patterns))?;
-            hasher.update(&file.and_then(|file| std::fs::read(file).ok()).unwrap_or_default());
-        }
-        Ok(hasher.finalize().to_hex()[..32].into())
+    /// A benchmark's function can depend on anything in the script.
+    pub fn source_digest(&self) -> String {
+        self.source.borrow().finalize().to_hex()[..32].into()
     }
 }
 
 /// Lua's library, which a script may have hidden behind a global `package` of its own.
 pub fn package(lua: &Lua) -> mlua::Result<Table> {
-    loaded(lua)?.get("package")
-}
-
-fn loaded(lua: &Lua) -> mlua::Result<Table> {
-    lua.named_registry_value("_LOADED")
+    lua.named_registry_value::<Table>("_LOADED")?.get("package")
 }

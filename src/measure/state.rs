@@ -239,12 +239,14 @@ impl State {
             ));
         }
         let lost_worker = scope.loss().is_some();
-        let may_pass = |error: &Error| {
-            error.kind == Kind::Io
-                || (error.kind == Kind::Device && !lost_worker && !error.unsupported)
+        // A wrong answer or a crash must stand, as one that comes only at times could pass next time.
+        let is_lasting = |error: &Error| match scope.loss() {
+            Some(loss) => !loss.may_pass,
+            None => {
+                error.unsupported || matches!(error.kind, Kind::Value | Kind::Type | Kind::Usage)
+            }
         };
-        let was_killed = scope.loss().is_some_and(|loss| loss.may_pass);
-        let is_deterministic = !was_killed && !failure.as_ref().is_some_and(may_pass);
+        let is_deterministic = failure.as_ref().is_none_or(is_lasting);
         if let Some(error) = failure {
             row.status = if error.unsupported { Status::Skipped } else { Status::Failed };
             (row.unsupported, row.reason) = (error.unsupported, Some(error.to_string()));

@@ -61,7 +61,7 @@ pub struct Error {
     pub exit_code: u8,
     /// The device cannot take this configuration, so a sweep skips the state and does not fail.
     pub unsupported: bool,
-    /// Its cause lies outside the program, as when a worker is killed.
+    /// The cause of a lost worker may lie outside the program: it was killed, or timed out.
     pub may_pass: bool,
     pub overrun: Option<Box<Overrun>>,
     /// For a wrong answer, which of its state's expectations it missed, from 0.
@@ -141,6 +141,7 @@ macro_rules! bail {
 macro_rules! notice {
     ($($message:tt)+) => {{
         let line = format!("moonwarp: {}\n", format_args!($($message)+));
+        let line = $crate::model::text::for_terminal(&line);
         let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
     }};
 }

@@ -9,6 +9,7 @@ use super::axis::{Axis, AxisKind, AxisValue, first_repeat};
 use super::{Result, suggest};
 
 pub const MAX_POINTS: usize = 10_000_000;
+const MAX_AXES: usize = 1000;
 
 #[derive(Debug, Clone, Default)]
 pub struct Space {
@@ -25,6 +26,9 @@ impl Space {
     pub fn add(&mut self, axis: Axis) -> Result<()> {
         if self.axes.iter().any(|other| other.name == axis.name) {
             bail!(Value, "axis '{}' is repeated; give each axis its own name", axis.name);
+        }
+        if self.axes.len() == MAX_AXES {
+            bail!(Value, "there can be at most {MAX_AXES} axes; keep constants out of them");
         }
         self.leaders.push(self.axes.len());
         self.axes.push(axis);

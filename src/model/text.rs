@@ -4,3 +4,15 @@
 pub fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
+
+/// With its lines and tabs, and with other control characters spelt out.
+pub fn for_terminal(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.replace("\r\n", "\n").chars() {
+        match character.is_control() && !matches!(character, '\n' | '\t') {
+            true => shown.extend(character.escape_default()),
+            false => shown.push(character),
+        }
+    }
+    shown
+}

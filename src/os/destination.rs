@@ -1,10 +1,14 @@
 //! A place to write to: a file or a standard stream.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
-use super::{c_streams, output_file};
+use super::{hidden, output_file, reads, stdout};
 use crate::model::{Error, Result};
+
+/// A file with such an ending is somebody's source or data, whether or not this run reads it.
+const INPUT_ENDINGS: [&str; 14] =
+    ["c", "cc", "cpp", "cu", "cubin", "cuh", "h", "hpp", "lua", "npy", "npz", "ptx", "py", "toml"];
 
 /// A file, or `stdout`, `-` or `stderr`.
 #[derive(Clone, Copy)]
@@ -12,7 +16,7 @@ pub struct Destination<'a>(pub &'a Path);
 
 impl Destination<'_> {
     pub fn is_stdout(self) -> bool {
-        ["stdout", "-", "/dev/stdout"].iter().any(|name| self.0 == *name)
+        ["stdout", "-", "/dev/stdout", "/dev/fd/1"].iter().any(|name| self.0 == *name)
     }
 
     pub fn is_stream(self) -> bool {
@@ -24,41 +28,49 @@ impl Destination<'_> {
         !self.is_stream() && !output_file::is_special(self.0)
     }
 
-    /// Fails now if writing would fail later, or would replace one of `inputs`.
-    pub fn check(self, inputs: &[impl AsRef<Path>]) -> Result<()> {
+    /// Refuses to replace one of `inputs`, or any other file that this process has read.
+    pub fn check_spares(self, inputs: &[impl AsRef<Path>]) -> Result<()> {
+        let Some(real) = self.0.canonicalize().ok().filter(|_| self.is_plain_file()) else {
+            return Ok(());
+        };
+        let is_it = |input: &Path| input.canonicalize().is_ok_and(|input| input == real);
+        let fault = if reads::has_read(&real) || inputs.iter().any(|it| is_it(it.as_ref())) {
+            "is an input too"
+        } else if real.extension().is_some_and(|it| INPUT_ENDINGS.iter().any(|known| it == *known))
+        {
+            "looks like an input"
+        } else {
+            return Ok(());
+        };
+        Err(error!(Value, "{} {fault}; name another file to write", self.0.display()).bad_input())
+    }
+
+    /// Makes the file this process's own. It fails now if writing would fail later, or would
+    /// replace an input.
+    pub fn claim(self, inputs: &[impl AsRef<Path>]) -> Result<()> {
         if !self.is_plain_file() {
             return Ok(());
         }
-        let real = |path: &Path| path.canonicalize().ok();
-        if real(self.0).is_some() && inputs.iter().any(|input| real(input.as_ref()) == real(self.0))
-        {
+        self.check_spares(inputs)?;
+        output_file::check_writable(self.0).map_err(Error::bad_input)?;
+        let is_free = hidden::lock(&output_file::target(self.0));
+        if !is_free.map_err(|cause| output_file::unwritable(self.0, cause).bad_input())? {
             let name = self.0.display();
-            return Err(
-                error!(Value, "{name} is an input too; name another file to write").bad_input()
-            );
+            let error =
+                error!(Io, "another run is writing {name}; give this one its own output file");
+            return Err(error.bad_input());
         }
-        output_file::check_writable(self.0).map_err(Error::bad_input)
+        Ok(())
     }
 
     pub fn write(self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let failed = |cause| output_file::unwritable(self.0, cause);
-        match (self.is_stdout(), self.is_stream()) {
-            (true, _) => print(write),
-            (_, true) => write(&mut BufWriter::new(io::stderr().lock())).map_err(failed),
-            _ => output_file::replace(self.0, |file| write(file).map_err(failed)),
+        if self.is_stdout() {
+            stdout::write_result(write)
+        } else if self.is_stream() {
+            stdout::write_to_stream(io::stderr(), io::stderr().is_terminal(), write).map_err(failed)
+        } else {
+            output_file::replace(self.0, |file| write(file).map_err(failed))
         }
-    }
-}
-
-/// Writes to stdout. A reader that has gone, as `head` does, is not an error.
-pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    // Lua writes through C's buffer, and its text came first.
-    c_streams::flush();
-    let mut out = BufWriter::new(io::stdout().lock());
-    match write(&mut out).and_then(|()| out.flush()) {
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::io("write to stdout", cause))
-        }
-        _ => Ok(()),
     }
 }

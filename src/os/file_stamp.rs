@@ -13,7 +13,7 @@ use crate::model::path_text;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct FileStamp {
     #[serde(with = "path_text")]
-    path: PathBuf,
+    pub path: PathBuf,
     size_and_time: Option<(u64, i64, i64)>,
 }
 

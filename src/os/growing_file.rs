@@ -4,13 +4,12 @@
 //! time. So two files take turns: the hidden one catches up, gets the addition, and is renamed over
 //! the other, which is hidden in its turn.
 
-use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, Once};
 
+use super::hidden::Hidden;
 use super::{FileStamp, output_file};
 
 /// A shorter file is copied in no time, and needs no spare.
@@ -19,7 +18,8 @@ const LONG: u64 = 256 << 10;
 pub struct GrowingFile {
     path: PathBuf,
     stamp: FileStamp,
-    spare: Option<Spare>,
+    /// Empty, or an earlier version.
+    spare: Option<Hidden>,
 }
 
 impl GrowingFile {
@@ -42,9 +42,9 @@ impl GrowingFile {
         let target = output_file::target(&self.path);
         let mut current = File::open(&target)?;
         let found = current.metadata()?;
-        let create = |path: &Path| File::create_new(path).map(drop);
-        let spare = self.spare.take().map_or_else(|| Spare::beside(&target, create), Ok)?;
-        let mut next = File::options().write(true).open(&spare.0)?;
+        let create = |path: &Path| File::create_new(path);
+        let spare = self.spare.take().map_or_else(|| Hidden::beside(&target, create), Ok)?;
+        let mut next = File::options().write(true).open(&spare.path)?;
         next.set_permissions(found.permissions())?;
 
         let before_end = |length: u64| length.saturating_sub(end.len() as u64);
@@ -59,42 +59,15 @@ impl GrowingFile {
 
         // A file with a second name is somebody's copy. With no hard links, each turn copies all.
         if found.len() >= LONG && found.nlink() == 1 {
-            self.spare = Spare::beside(&target, |path| fs::hard_link(&target, path)).ok();
+            let link = |path: &Path| {
+                let file = File::options().append(true).open(&target)?;
+                file.try_lock()?;
+                fs::hard_link(&target, path).map(|()| file)
+            };
+            self.spare = Hidden::beside(&target, link).ok();
         }
-        fs::rename(&spare.0, &target)?;
+        fs::rename(&spare.path, &target)?;
         self.stamp = FileStamp::of(&self.path);
         Ok(())
-    }
-}
-
-/// A hidden file that is empty or an earlier version. It is removed when dropped, or at exit.
-struct Spare(PathBuf);
-
-static SPARES: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
-
-impl Spare {
-    fn beside(target: &Path, make: impl FnMut(&Path) -> io::Result<()>) -> io::Result<Self> {
-        static REMOVAL: Once = Once::new();
-        // Lua's `os.exit` drops nothing.
-        // SAFETY: `remove_all` lives as long as the process, and does not unwind.
-        REMOVAL.call_once(|| _ = unsafe { libc::atexit(remove_all) });
-        let folder = target.parent().unwrap_or(target);
-        let (_, path) =
-            tempfile::Builder::new().prefix(".moonwarp-").make_in(folder, make)?.keep()?;
-        _ = SPARES.lock().map(|mut all| all.insert(path.clone()));
-        Ok(Self(path))
-    }
-}
-
-impl Drop for Spare {
-    fn drop(&mut self) {
-        _ = fs::remove_file(&self.0);
-        _ = SPARES.lock().map(|mut all| all.remove(&self.0));
-    }
-}
-
-extern "C" fn remove_all() {
-    if let Ok(all) = SPARES.try_lock() {
-        all.iter().for_each(|path| _ = fs::remove_file(path));
     }
 }

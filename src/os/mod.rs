@@ -1,11 +1,18 @@
-//! Signals, files that are never left half written, and the standard streams.
+//! Signals, the standard streams, and the files that a run reads and writes.
 
+pub mod arguments;
 pub mod c_streams;
 mod destination;
 mod file_stamp;
 pub mod growing_file;
+pub mod hidden;
 pub mod interrupt;
 pub mod output_file;
+pub mod reads;
+mod stamp;
+mod stdout;
 
-pub use destination::{Destination, print};
+pub use destination::Destination;
 pub use file_stamp::FileStamp;
+pub use stamp::Stamp;
+pub use stdout::{Silence, print, reserve_stdout, without_stdout};

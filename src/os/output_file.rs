@@ -1,12 +1,11 @@
 //! Writing a file so that an older one is never left truncated.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
-
+use super::hidden::Hidden;
 use crate::model::{Error, Result};
 
 pub fn unwritable(path: &Path, cause: io::Error) -> Error {
@@ -38,9 +37,9 @@ pub fn replace(path: &Path, write: impl FnOnce(&mut BufWriter<&File>) -> Result<
     if is_special(path) {
         return fill(&File::create(path).map_err(failed)?);
     }
-    let (target, file) = beside(path).map_err(failed)?;
-    fill(file.as_file())?;
-    file.persist(target).map(drop).map_err(|cause| failed(cause.error))
+    let (target, next) = beside(path).map_err(failed)?;
+    fill(&next.file)?;
+    fs::rename(&next.path, target).map_err(failed)
 }
 
 /// The file that `path` leads to, through any links.
@@ -49,17 +48,14 @@ pub fn target(path: &Path) -> PathBuf {
 }
 
 /// The `target`, and a new file in its folder.
-fn beside(path: &Path) -> io::Result<(PathBuf, NamedTempFile)> {
+fn beside(path: &Path) -> io::Result<(PathBuf, Hidden)> {
     let target = target(path);
     let folder =
         target.parent().filter(|_| !target.is_dir() && !path.to_string_lossy().ends_with('/'));
     let folder = folder.ok_or(io::ErrorKind::IsADirectory)?;
     fs::create_dir_all(folder)?;
-    let permissions =
-        fs::metadata(&target).map_or(Permissions::from_mode(0o666), |old| old.permissions());
-    let file = tempfile::Builder::new()
-        .prefix(".moonwarp-")
-        .permissions(permissions)
-        .tempfile_in(folder)?;
-    Ok((target, file))
+    let mode = fs::metadata(&target).map_or(0o666, |old| old.mode());
+    let create = |path: &Path| File::options().write(true).create_new(true).mode(mode).open(path);
+    let next = Hidden::beside(&target, create)?;
+    Ok((target, next))
 }

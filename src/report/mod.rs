@@ -3,6 +3,7 @@
 mod columns;
 pub mod comparison;
 mod csv;
+mod earlier;
 pub mod html;
 pub mod markdown;
 mod result_file;

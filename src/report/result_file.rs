@@ -112,13 +112,32 @@ impl Output {
             return Ok(());
         }
         contents.open = None;
-        let all: io::Result<Vec<_>> = contents.runs.iter().map(|&it| archive.results(it)).collect();
-        let all = all.map_err(|cause| output_file::unwritable(&self.path, cause))?.concat();
+        let all = self.all_results(contents, archive)?;
         let mut writer = None;
         self.destination().write(|out| self.write(&all, out).map(|it| writer = Some(it)))?;
         contents.open = (writer.filter(|_| self.destination().is_plain_file()))
             .map(|writer| (Head::of(&borrowed(&all)), writer, GrowingFile::at(&self.path)));
         Ok(())
+    }
+
+    fn all_results(
+        &self,
+        contents: &Contents,
+        archive: &Archive,
+    ) -> Result<Vec<Rc<BenchmarkResult>>> {
+        let all: io::Result<Vec<_>> = contents.runs.iter().map(|&it| archive.results(it)).collect();
+        Ok(all.map_err(|cause| output_file::unwritable(&self.path, cause))?.concat())
+    }
+
+    /// Only JSON is read back. A file that the script has moved or edited is left alone.
+    pub fn mark_unfinished(&self, contents: &Contents, archive: &Archive) -> Result<()> {
+        if !matches!(&contents.open, Some((_, Writer::Json(_), file)) if file.is_untouched()) {
+            return Ok(());
+        }
+        let mut all = self.all_results(contents, archive)?;
+        let Some(last) = all.last_mut().filter(|last| !last.is_unfinished) else { return Ok(()) };
+        Rc::make_mut(last).is_unfinished = true;
+        self.write_once(&all)
     }
 
     pub fn write_once(&self, results: &[Rc<BenchmarkResult>]) -> Result<()> {

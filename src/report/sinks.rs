@@ -6,6 +6,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use super::earlier::Earlier;
 use super::result_file::{Contents, Format, Output};
 use super::{columns, markdown, terminal};
 use crate::model::{Error, Result};
@@ -14,11 +15,14 @@ use crate::results::BenchmarkResult;
 use crate::store::archive::Archive;
 use crate::store::nvbench;
 
+const NO_PATHS: &[&Path] = &[];
+
 /// A script may run benchmarks several times, and a file then holds all that was meant for it.
 #[derive(Default)]
 pub struct Sinks {
     files: HashMap<Output, Contents>,
     archive: Archive,
+    earlier: Vec<Earlier>,
 }
 
 /// The outputs that a run was asked for.
@@ -82,7 +86,11 @@ impl Outputs {
 
     /// Refuses an output that would replace one of `inputs`.
     pub fn check_spares(&self, inputs: &[impl AsRef<Path>]) -> Result<()> {
-        self.files.iter().try_for_each(|output| output.destination().check(inputs))
+        self.files.iter().try_for_each(|output| output.destination().check_spares(inputs))
+    }
+
+    pub fn has_data_on_stdout(&self) -> bool {
+        self.files.iter().any(|it| it.destination().is_stdout() && it.format != Format::Markdown)
     }
 
     pub fn wants_samples(&self) -> bool {
@@ -113,6 +121,12 @@ impl Outputs {
 }
 
 impl Sinks {
+    /// Takes the outputs that this run has not written yet, so that no other run can.
+    pub fn claim(&self, outputs: &Outputs) -> Result<()> {
+        let mut new = outputs.files.iter().filter(|output| !self.files.contains_key(output));
+        new.try_for_each(|output| output.destination().claim(NO_PATHS))
+    }
+
     /// Tries every output, so that one full disk does not lose the others.
     pub fn write(&mut self, outputs: &Outputs, results: &[Rc<BenchmarkResult>]) -> Result<()> {
         let (mut outcome, mut run) = (Ok(()), None);
@@ -121,11 +135,44 @@ impl Sinks {
                 output.write_once(results)
             } else {
                 let run = *run.get_or_insert_with(|| self.archive.add(results));
-                let contents = self.files.entry(output.clone()).or_default();
-                output.add(contents, results, (&self.archive, run))
+                self.begin(output, results).and_then(|()| {
+                    let contents = self.files.entry(output.clone()).or_default();
+                    output.add(contents, results, (&self.archive, run))
+                })
             });
         }
         outcome
+    }
+
+    /// Looks after what a file holds, before this run first replaces it.
+    fn begin(&mut self, output: &Output, results: &[Rc<BenchmarkResult>]) -> Result<()> {
+        if self.files.contains_key(output) || !output.destination().is_plain_file() {
+            return Ok(());
+        }
+        // A state may have read it since it was claimed.
+        if let Err(mut error) = output.destination().check_spares(NO_PATHS) {
+            let path = output.path.with_added_extension("results");
+            error.message += &format!(" next time; these results are in {}", path.display());
+            return Output { format: output.format, path }.write_once(results).and(Err(error));
+        }
+        let earlier = Earlier::set_aside(&output.path, output.format == Format::JsonWithSamples);
+        self.earlier.extend(earlier.map_err(|cause| output_file::unwritable(&output.path, cause))?);
+        Ok(())
+    }
+
+    /// What has been written is less than what it replaced may have been.
+    pub fn keep_earlier_files(&mut self) {
+        self.earlier.drain(..).for_each(Earlier::keep);
+    }
+
+    /// The run ends before its script does, so the files that it wrote are marked as unfinished.
+    pub fn abandon(&mut self) {
+        self.keep_earlier_files();
+        for (output, contents) in &self.files {
+            if let Err(error) = output.mark_unfinished(contents, &self.archive) {
+                notice!("{error}");
+            }
+        }
     }
 
     /// For a caller that is about to copy the results just written, and has no room for both.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Machine, MeasuredOn, Note, ShardInfo, TimeKind, Times};
+use super::{Machine, MeasuredOn, Note, Revision, ShardInfo, TimeKind, Times};
 use crate::device::{DeviceId, Properties, Telemetry};
 use crate::model::axis::{Axis, AxisValue};
 use crate::model::options::{Flush, Settings};
@@ -289,6 +289,9 @@ pub struct BenchmarkResult {
     pub part: Option<ShardInfo>,
     /// Set by a shard, and kept by a merge.
     pub machine: Option<Machine>,
+    pub revision: Option<Revision>,
+    /// States, rounds or later benchmarks are missing.
+    pub is_unfinished: bool,
     /// By device, then by index.
     pub rows: Vec<Row>,
 }

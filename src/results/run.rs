@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use super::Revision;
 use super::row::{BenchmarkResult, DeviceNumbers, Row};
 use crate::device::Properties;
 
@@ -28,6 +29,7 @@ pub struct Origin {
     pub driver: Option<String>,
     pub cuda: Option<String>,
     pub compilers: Vec<String>,
+    pub revision: Option<Revision>,
 }
 
 /// A device with the number that NVBench's format knows it by.
@@ -58,6 +60,11 @@ impl Run {
         });
         let devices = devices.collect();
         Self { name, origin, benchmarks, devices }
+    }
+
+    /// It was cut short, or is one shard of several.
+    pub fn is_unfinished(&self) -> bool {
+        self.benchmarks.iter().any(|benchmark| benchmark.is_unfinished)
     }
 
     pub fn rows(&self) -> impl Iterator<Item = &Row> {

@@ -15,8 +15,10 @@ pub struct ShardInfo {
     /// False after Ctrl-C, when states or some of their rounds are missing.
     pub is_finished: bool,
     pub options_digest: String,
-    /// A digest of each kernel file and header that was used.
-    pub kernel_files: BTreeMap<String, String>,
+    /// The digest of each thing that the shard had read by the end of this benchmark's call. Only
+    /// the last benchmark of a call has them.
+    #[serde(rename = "kernel_files")]
+    pub inputs: BTreeMap<String, String>,
     /// A digest of which points `where` kept, in all shards.
     pub states_digest: String,
 }
@@ -48,4 +50,12 @@ pub struct Machine {
     pub host: String,
     pub driver: Option<String>,
     pub cuda: Option<String>,
+}
+
+impl Machine {
+    pub fn driver_name(&self) -> String {
+        let [driver, cuda] =
+            [&self.driver, &self.cuda].map(|it| it.as_deref().unwrap_or("unknown"));
+        format!("{driver} (CUDA {cuda})")
+    }
 }

@@ -6,16 +6,10 @@ use crate::model::Result;
 use crate::model::sharing::Shard;
 use crate::model::space::Point;
 use crate::sweep::plan::{Devices, Plan};
-use crate::sweep::provenance::{Share, Start};
 use crate::sweep::{Benchmark, Selected};
 
 /// Plans the states of `shard`, or with none all states.
-pub fn plans(
-    selected: &Selected,
-    shard: Option<Shard>,
-    devices: &Devices,
-    start: &Start,
-) -> Result<Vec<Plan>> {
+pub fn plans(selected: &Selected, shard: Option<Shard>, devices: &Devices) -> Result<Vec<Plan>> {
     let (Shard { index, count }, mut first) = (shard.unwrap_or(Shard::WHOLE), 0);
     let plan = |(benchmark, flags): &(Benchmark, _)| {
         let mut assigner = None;
@@ -24,7 +18,7 @@ pub fn plans(
             assigner.get_or_insert_with(new).assign(point) == index
         })?;
         first = assigner.map_or(first, |assigner| assigner.next_first());
-        plan.share = shard.map(|shard| Share::new(shard, start.clone()));
+        plan.shard = shard;
         Ok(plan)
     };
     selected.iter().map(plan).collect()

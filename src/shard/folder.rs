@@ -13,11 +13,15 @@ use super::merge;
 use crate::device::DeviceId;
 use crate::jobs::{Relay, slurm};
 use crate::model::{Error, Result};
+use crate::os::arguments;
 use crate::os::{interrupt, output_file};
 use crate::results::BenchmarkResult;
+use crate::results::Revision;
 use crate::results::wording::listed;
 use crate::store::shard_file::ShardFile;
 use crate::sweep::recorder::Results;
+use crate::sweep::revision;
+use std::os::unix::fs::PermissionsExt;
 
 const MANIFEST: &str = "orders";
 /// The ids of the Slurm jobs that write to the folder, a line each.
@@ -32,6 +36,29 @@ pub struct Manifest {
     pub devices: Vec<DeviceId>,
     /// What each earlier call of the runner gave.
     pub earlier: VecDeque<Results>,
+    pub revision: Option<Revision>,
+    #[serde(default)]
+    pub argument_count: usize,
+}
+
+/// A script's arguments reach its followers in their environment, which unlike a command line or a
+/// batch script no other user can read. Such a name gets past sbatch's `--export=NONE`.
+fn argument_variable(number: usize) -> String {
+    format!("SLURM_MOONWARP_ARGUMENT_{number}")
+}
+
+pub fn follower_environment() -> Vec<(String, OsString)> {
+    (1..).map(argument_variable).zip(arguments::split().1).collect()
+}
+
+/// The script's arguments, as `follower_environment` gave them.
+pub fn arguments(count: usize) -> Result<Vec<OsString>> {
+    let read = |name: String| {
+        std::env::var_os(&name).ok_or_else(|| {
+            error!(Usage, "the script's arguments did not reach this shard, as {name} is not set; submit it through moonwarp")
+        })
+    };
+    (1..=count).map(argument_variable).map(read).collect()
 }
 
 impl Manifest {
@@ -80,7 +107,12 @@ impl Folder {
             count: self.count,
             devices: call.devices.clone(),
             earlier: call.earlier.iter().cloned().collect(),
+            revision: revision::at_start(call.config),
+            argument_count: arguments::split().1.len(),
         };
+        // It will hold all that the result does, which its owner may keep private.
+        fs::create_dir_all(&self.path).map_err(failed)?;
+        _ = fs::set_permissions(&self.path, fs::Permissions::from_mode(0o700));
         output_file::replace(&self.path.join(MANIFEST), |file| {
             serde_json::to_writer(file, &manifest).map_err(|cause| failed(cause.into()))
         })
@@ -129,7 +161,7 @@ impl Folder {
 
     /// A follower's words after the program: these, its index, and those of this run.
     pub fn follower_words(&self) -> [Vec<OsString>; 2] {
-        let mut own = std::env::args_os().skip(1).peekable();
+        let mut own = arguments::split().0.into_iter().skip(1).peekable();
         own.next_if(|word| word == "run");
         [vec!["run".into(), "--follow".into(), self.path.clone().into()], own.collect()]
     }
@@ -157,6 +189,7 @@ impl Folder {
             return interrupt::check();
         }
         *results = merge::merge_unfinished(files)?;
+        results.iter_mut().for_each(|result| result.is_unfinished = true);
         interrupt::check()?;
         let advice = if self.is_kept { "; --resume measures what is missing" } else { "" };
         bail!(Io, "{} did not finish{advice}", listed(unfinished))

@@ -8,12 +8,10 @@ use crate::model::Result;
 use crate::os::{self, output_file};
 use crate::sweep::config::RunConfig;
 use crate::sweep::plan::{Devices, Plan};
-use crate::sweep::provenance::Start;
 use crate::sweep::recorder::{self, Recorder, Results};
 use crate::sweep::{Executor, Selected, local};
 
 pub struct Leader {
-    start: Start,
     /// Whether followers can read the script again.
     can_delegate: bool,
     /// What each call gave, for followers to replay. A call that needs none keeps nothing.
@@ -28,7 +26,6 @@ impl Leader {
         let is_stream =
             |file: &Path| file == "-" || file.starts_with("/dev") && !file.starts_with("/dev/shm");
         Self {
-            start: Start::now(script),
             can_delegate: !script.is_some_and(|it| is_stream(it) || output_file::is_special(it)),
             history: Vec::new(),
             has_measured_alone: false,
@@ -87,6 +84,8 @@ impl Executor for Leader {
         config: &RunConfig,
         recorder: &mut Recorder,
     ) -> Result<Results> {
+        config.check()?;
+        config.reserve_stdout()?;
         let sharing = &config.sharing;
         if self.has_measured_alone && sharing.is_delegated() {
             bail!(
@@ -95,7 +94,7 @@ impl Executor for Leader {
             );
         }
         let devices = if sharing.slurm.slurm { Devices::Unknown } else { Devices::Selected };
-        let results = assign::plans(selected, sharing.shard, &devices, &self.start)
+        let results = assign::plans(selected, sharing.shard, &devices)
             .and_then(|plans| self.carry_out(&plans, config, recorder));
         if sharing.is_delegated() {
             self.history.push(results.clone().unwrap_or_default());

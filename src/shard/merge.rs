@@ -1,11 +1,11 @@
 //! Joining shards into the results of an unsharded run.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::device::Properties;
 use crate::model::Result;
 use crate::results::wording::listed;
-use crate::results::{BenchmarkResult, Row};
+use crate::results::{BenchmarkResult, Machine, Row};
 use crate::store::shard_file::ShardFile;
 
 /// Refuses shards that are not all the shards of one sweep, each once and finished.
@@ -49,7 +49,7 @@ fn check_alike(files: &[ShardFile]) -> Result<()> {
     let Some(first) = files.iter().rev().max_by_key(|file| file.benchmarks.len()) else {
         return Ok(());
     };
-    let mut kernel_files = HashMap::new();
+    let mut first_readers = HashMap::new();
     for file in files {
         let unlike = |other: &ShardFile, how: String| {
             let (other, path) = (other.path.display(), file.path.display());
@@ -62,11 +62,13 @@ fn check_alike(files: &[ShardFile]) -> Result<()> {
             if let Some(how) = difference(expected, result) {
                 return unlike(first, how);
             }
-            for (name, digest) in result.part.iter().flat_map(|part| &part.kernel_files) {
-                let (known, other) = *kernel_files.entry(name).or_insert((digest, file));
-                if known != digest {
-                    return unlike(other, format!("they measured different sources of {name}"));
-                }
+        }
+        let parts = file.benchmarks.iter().flat_map(|result| &result.part);
+        for (name, digest) in BTreeMap::from_iter(parts.flat_map(|part| &part.inputs)) {
+            let (known, other) = *first_readers.entry(name).or_insert((digest, file));
+            if known != digest {
+                let advice = "every shard must read the same before and in its benchmarks";
+                return unlike(other, format!("{name} differs between them; {advice}"));
             }
         }
     }
@@ -86,6 +88,11 @@ fn difference(a: &BenchmarkResult, b: &BenchmarkResult) -> Option<String> {
     } else if models != other_models {
         let [models, others] = [models, other_models].map(listed);
         format!("'{name}' ran on different device models: {models} and {others}")
+    } else if let [Some(driver), Some(other)] =
+        [a, b].map(|it| it.machine.as_ref().map(Machine::driver_name))
+        && driver != other
+    {
+        format!("'{name}' ran under different drivers: {driver} and {other}")
     } else if a.axes != b.axes {
         format!("'{name}' has different axes; give every shard the same -a")
     } else if a.state_count != b.state_count || kept(a) != kept(b) {
@@ -138,6 +145,7 @@ fn join(files: Vec<ShardFile>) -> Vec<BenchmarkResult> {
             let place = result.devices.iter().position(|device| Some(device.id()) == row.device);
             row.device = place.map(|place| whole.devices[place].id());
         }
+        whole.revision.take_if(|known| Some(&*known) != result.revision.as_ref());
         whole.rows.append(&mut result.rows);
     }
     for BenchmarkResult { rows, devices, .. } in &mut merged {

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::io::Write;
 
 use super::delegation::Delegation;
+use super::folder::follower_environment;
 use super::folder::{Folder, MERGED};
 use super::progress::ShardProgress;
 use crate::jobs::slurm::{self, Batch, JobState, Queue, States, own_path, quote};
@@ -75,6 +76,7 @@ fn array(call: &Delegation<'_>, folder: &Folder) -> Result<Batch> {
     command += " \"$SLURM_ARRAY_TASK_ID\"";
     command.extend(after.iter().map(|word| format!(" {}", quote(word))));
     let mut batch = Batch::new("moonwarp sweep", command);
+    batch.environment = follower_environment();
     batch.set("array", format!("0-{}", folder.count - 1));
     batch.set("nodes", 1);
     batch.set("ntasks", 1);

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::Signal;
 
 use super::delegation::Delegation;
-use super::folder::Folder;
+use super::folder::{Folder, follower_environment};
 use super::progress::ShardProgress;
 use crate::child::{self, Group, Program, Role, Rules, Streams};
 use crate::device;
@@ -72,7 +72,8 @@ fn start(folder: &Folder, index: usize) -> Result<Group> {
     let streams = Streams { stdin: None, stdout: stdout?, stderr: stderr? };
     // With no grace, a follower dies with its leader before it can blame a state for its worker.
     let rules = Rules { role: Role::Job, ..Rules::default() };
-    Group::start(rules, vec![(Program { argv, ..Program::default() }, streams)])
+    let env = follower_environment().into_iter().map(|(name, value)| (name.into(), Some(value)));
+    Group::start(rules, vec![(Program { argv, env: env.collect(), ..Program::default() }, streams)])
 }
 
 struct Followers(Vec<Group>);

@@ -38,7 +38,7 @@ impl Spec {
             benchmark.source_digest = digest(entry.digest.clone(), &files)?;
         }
         runner.run(&self.catalog.copies(&self.catalog.select(config)?), config)?;
-        Ok(if runner.recorder.has_failed { exit::FAILURE } else { exit::SUCCESS })
+        Ok(runner.recorder.exit_code())
     }
 
     fn run_jobs(&self, config: &RunConfig) -> Result<u8> {

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use encoding_rs_io::DecodeReaderBytes;
 
 use crate::model::{Error, Kind, Result};
 
@@ -28,7 +29,9 @@ impl Source {
     pub fn read(path: &Path) -> Result<Rc<Self>> {
         let (name, mut bytes) = (path.display(), Vec::new());
         std::fs::File::open(path)
-            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+            .and_then(|file| {
+                DecodeReaderBytes::new(file).take(MAX_BYTES + 1).read_to_end(&mut bytes)
+            })
             .map_err(|cause| Error::io(format!("read {name}"), cause))?;
         if bytes.len() as u64 > MAX_BYTES {
             bail!(Value, "{name} is above 16 MiB, the limit for a spec; put data in .npy files");

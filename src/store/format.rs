@@ -11,8 +11,8 @@ use crate::model::options::Flush;
 use crate::model::space::Point;
 use crate::model::stats::Timer;
 use crate::results::{
-    BenchmarkResult, Machine, Measured, MeasuredOn, Note, Quartiles, Rank, RecordedOptions, Row,
-    ShardInfo, Speedup, Status, Stop, TimeKind, Times, UserColumn, Workload,
+    BenchmarkResult, Machine, Measured, MeasuredOn, Note, Quartiles, Rank, RecordedOptions,
+    Revision, Row, ShardInfo, Speedup, Status, Stop, TimeKind, Times, UserColumn, Workload,
 };
 
 /// The version of journals, shard files and our own keys in NVBench's JSON.
@@ -31,6 +31,9 @@ struct StoredBenchmark {
     baseline: Option<(String, AxisValue)>,
     part: Option<ShardInfo>,
     machine: Option<Machine>,
+    revision: Option<Revision>,
+    #[serde(default)]
+    is_unfinished: bool,
     rows: Vec<Row>,
 }
 

@@ -2,9 +2,9 @@
 //! can be resumed.
 
 use std::collections::HashMap;
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -16,6 +16,7 @@ use crate::device::{Inputs, KernelUse};
 use crate::model::{Error, Result};
 use crate::os::FileStamp;
 use crate::os::output_file::unwritable;
+use crate::os::reads::{self, Read, Source};
 use crate::results::Row;
 
 /// A kernel that a measurement used, with its digest if it compiled.
@@ -37,9 +38,19 @@ enum Line<R> {
     Measurement {
         key: String,
         kernels: Vec<String>,
+        /// Only the first release wrote these.
+        #[serde(default, skip_serializing)]
         files: Vec<FileStamp>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        loaded: Vec<Read>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        driver: Option<String>,
         row: R,
     },
+    /// Something that a state read. Every later measurement of its run depends on it.
+    Read(Read),
+    /// A resumed run begins here, and has read nothing yet.
+    Resumed,
     /// Voids the measurements above whose keys start with this.
     Forget(String),
     /// The result files hold everything above.
@@ -50,7 +61,10 @@ pub struct Journal {
     path: PathBuf,
     file: File,
     kernel_ids: HashMap<KernelVersion, String>,
-
+    /// How much of this process's log of reads has been written.
+    reads_written: usize,
+    /// The log of each earlier run.
+    earlier_reads: Vec<Vec<Read>>,
     earlier: HashMap<String, (Sources, Row)>,
 }
 
@@ -58,9 +72,13 @@ pub struct Journal {
 #[derive(Clone, Default)]
 pub struct Sources {
     pub kernels: Vec<Rc<KernelVersion>>,
-    pub files: Vec<FileStamp>,
+    pub loaded: Vec<Read>,
+    pub driver: Option<String>,
+    /// Which earlier run made it, and how long that run's log of reads was by then.
+    pub reads: (usize, usize),
 }
 
+const PRIVATE: u32 = 0o600;
 const FINISHED: &[u8] = b"\"finished\"\n";
 
 impl Journal {
@@ -82,12 +100,18 @@ impl Journal {
             );
             file = open_locked(path)?;
         }
+        // A journal holds all that the result does, and its owner may make that private at any time.
+        _ = file.set_permissions(Permissions::from_mode(PRIVATE));
+        let (kernel_ids, earlier, earlier_reads) =
+            (HashMap::new(), HashMap::new(), vec![Vec::new()]);
         let mut journal =
-            Self { path: path.into(), file, kernel_ids: HashMap::new(), earlier: HashMap::new() };
+            Self { path: path.into(), file, kernel_ids, reads_written: 0, earlier_reads, earlier };
         let whole_bytes = if resume { journal.read_earlier()? } else { 0 };
         journal.file.set_len(whole_bytes).map_err(failed)?;
         if whole_bytes == 0 {
             journal.write(&Line::Format(FORMAT_VERSION))?;
+        } else if journal.earlier_reads.last().is_some_and(|reads| !reads.is_empty()) {
+            journal.write(&Line::Resumed)?;
         }
         Ok(journal)
     }
@@ -106,6 +130,7 @@ impl Journal {
                 break;
             }
             whole_bytes += text.len() as u64;
+            let run = self.earlier_reads.len() - 1;
             match (number, serde_json::from_slice::<Line<Row>>(&text)) {
                 (_, Ok(Line::Format(version))) if version > FORMAT_VERSION => {
                     let error = error!(
@@ -123,14 +148,24 @@ impl Journal {
                 (_, Ok(Line::Kernel { id, version })) => {
                     drop(versions.insert(id, Rc::new(version)))
                 }
-                (_, Ok(Line::Measurement { key, kernels, files, row })) => {
+                (_, Ok(Line::Measurement { key, kernels, files, mut loaded, driver, row })) => {
                     let kernels: Option<_> =
                         kernels.iter().map(|id| versions.get(id).cloned()).collect();
-                    self.earlier
-                        .extend(kernels.map(|kernels| (key, (Sources { kernels, files }, row))));
+                    loaded.extend(files.iter().map(migrated));
+                    let reads = (run, self.earlier_reads[run].len());
+                    let sources = kernels.map(|kernels| Sources { kernels, loaded, driver, reads });
+                    self.earlier.extend(sources.map(|sources| (key, (sources, row))));
                 }
+                (_, Ok(Line::Read(read))) => self.earlier_reads[run].push(read),
+                (_, Ok(Line::Resumed)) => self.earlier_reads.push(Vec::new()),
                 (_, Ok(Line::Forget(prefix))) => {
                     self.earlier.retain(|key, _| !key.starts_with(&prefix))
+                }
+                _ if text.starts_with(b"{\"read\":") => {
+                    notice!(
+                        "{path}:{number}: this line is damaged, so later states are measured again"
+                    );
+                    self.earlier_reads[run].push(unknown());
                 }
                 _ => {
                     notice!("{path}:{number}: this line is damaged, so its state is measured again")
@@ -162,10 +197,25 @@ impl Journal {
         self.earlier.contains_key(key)
     }
 
-    pub fn append(&mut self, key: String, row: &Row, inputs: &Inputs) -> Result<()> {
+    pub fn reads_of(&self, run: usize) -> &[Read] {
+        &self.earlier_reads[run]
+    }
+
+    pub fn append(
+        &mut self,
+        key: String,
+        row: &Row,
+        inputs: &Inputs,
+        driver: Option<String>,
+    ) -> Result<()> {
+        for read in reads::log_from(self.reads_written) {
+            self.write(&Line::Read(read))?;
+            self.reads_written += 1;
+        }
         let kernels =
             inputs.kernels.iter().map(|used| self.kernel_id(used)).collect::<Result<_>>()?;
-        self.write(&Line::Measurement { key, kernels, files: inputs.files.clone(), row })
+        let (files, loaded) = (Vec::new(), inputs.files.clone());
+        self.write(&Line::Measurement { key, kernels, files, loaded, driver, row })
     }
 
     fn kernel_id(&mut self, used: &KernelUse) -> Result<String> {
@@ -192,11 +242,22 @@ impl Journal {
     }
 }
 
+/// A read that never counts as current.
+fn unknown() -> Read {
+    Read::now(Source::Stream(String::new()))
+}
+
+/// The first release knew a file by its size and time.
+fn migrated(stamp: &FileStamp) -> Read {
+    if stamp.is_current() { Read::now(Source::File(stamp.path.clone())) } else { unknown() }
+}
+
 fn open_locked(path: &Path) -> Result<File> {
     let file = File::options()
         .read(true)
         .append(true)
         .create(true)
+        .mode(PRIVATE)
         .open(path)
         .map_err(|cause| unwritable(path, cause))?;
     // Some network file systems have no locks, which is no reason not to measure.
@@ -231,7 +292,7 @@ mod tests {
     fn written(path: &Path) -> (Vec<u8>, Vec<usize>) {
         let mut journal = Journal::open(path, false).unwrap();
         let mut append = |key: &str| {
-            journal.append(key.into(), &Row::default(), &Inputs::default()).unwrap();
+            journal.append(key.into(), &Row::default(), &Inputs::default(), None).unwrap();
             std::fs::read(path).unwrap().len()
         };
         let ends = KEYS.map(&mut append).into();
@@ -248,7 +309,7 @@ mod tests {
             let (bytes, ends) = written(&path);
             let length = cut.index(bytes.len() + 1);
             std::fs::write(&path, &bytes[..length]).unwrap();
-            Journal::open(&path, true).unwrap().append("new".into(), &Row::default(), &Inputs::default()).unwrap();
+            Journal::open(&path, true).unwrap().append("new".into(), &Row::default(), &Inputs::default(), None).unwrap();
 
             let journal = Journal::open(&path, true).unwrap();
             prop_assert!(journal.has_earlier("new"));

@@ -1,9 +1,10 @@
 //! What a shard's JSON holds for `merge`: its results whole, under the key `shard`.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use encoding_rs_io::DecodeReaderBytes;
 use serde::{Deserialize, Serialize};
 
 use super::format::FORMAT_VERSION;
@@ -82,10 +83,11 @@ impl ShardFile {
             shard: Option<Contents<BenchmarkResult>>,
         }
         let name = path.display();
-        let bytes =
-            std::fs::read(path).map_err(|cause| Error::io(format!("read {name}"), cause))?;
-        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-        let file: File = serde_json::from_slice(text).map_err(|cause| {
+        let mut text = Vec::new();
+        let read = std::fs::File::open(path)
+            .and_then(|it| DecodeReaderBytes::new(it).read_to_end(&mut text));
+        read.map_err(|cause| Error::io(format!("read {name}"), cause))?;
+        let file: File = serde_json::from_slice(&text).map_err(|cause| {
             error!(Value, "{name} is not a shard's JSON, as this moonwarp writes it: {cause}")
         })?;
         let Some(Contents { format, benchmarks }) = file.shard else {

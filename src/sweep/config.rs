@@ -5,9 +5,13 @@ use crate::model::options::Options;
 use crate::model::sharing::Sharing;
 use crate::model::{Error, Result};
 use crate::report::Outputs;
+use crate::{device, os};
+use std::path::{PathBuf, absolute};
 
 #[derive(Debug, Clone, Default)]
 pub struct RunConfig {
+    /// None for `-e`, standard input and the REPL.
+    pub script: Option<PathBuf>,
     pub outputs: Outputs,
     pub list: bool,
     pub jsonlist_benches: bool,
@@ -32,12 +36,27 @@ impl RunConfig {
         if self.only_lists() { Ok(()) } else { self.outputs.check() }
     }
 
+    pub fn script_folder(&self) -> PathBuf {
+        let script = self.script.as_deref().unwrap_or("script".as_ref());
+        absolute(script).ok().and_then(|it| Some(it.parent()?.into())).unwrap_or_default()
+    }
+
+    /// If a program is to read stdout, sends all else that is printed to stderr.
+    pub fn reserve_stdout(&self) -> Result<()> {
+        if self.jsonlist_benches || !self.only_lists() && self.outputs.has_data_on_stdout() {
+            os::reserve_stdout()?;
+            device::print_to_stderr()?;
+        }
+        Ok(())
+    }
+
     pub fn only_lists(&self) -> bool {
         self.list || self.jsonlist_benches || self.dry_run
     }
 
     pub fn over(self, lower: &Self) -> Self {
         Self {
+            script: lower.script.clone(),
             outputs: self.outputs.over(&lower.outputs),
             list: self.list || lower.list,
             jsonlist_benches: self.jsonlist_benches || lower.jsonlist_benches,

@@ -10,6 +10,7 @@ use super::strategy::{self, FullSweep, Strategy, Tuner, ranking};
 use crate::device::GpuLock;
 use crate::measure::state::Depth;
 use crate::model::Result;
+use crate::os::reads;
 use crate::results::{BenchmarkResult, Row};
 use crate::store::journal::Journal;
 
@@ -20,14 +21,18 @@ pub fn measure_each(
     mut journal: Option<&mut Journal>,
     results: &mut Vec<BenchmarkResult>,
 ) -> Result<()> {
-    plans.iter().try_for_each(|plan| {
+    let outcome = plans.iter().try_for_each(|plan| {
         let mut result = plan.empty_result();
         let outcome = measure(plan, config, journal.as_deref_mut(), &mut result.rows);
         plan.sign(&mut result, config.verify_only, outcome.is_ok());
         let outcome = outcome.and(config.outputs.show(&result));
         results.push(result);
         outcome
-    })
+    });
+    if let Some(shard) = results.last_mut().and_then(|result| result.part.as_mut()) {
+        shard.inputs = reads::for_merging(&config.script_folder());
+    }
+    outcome
 }
 
 fn measure(

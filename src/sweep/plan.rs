@@ -3,14 +3,13 @@
 use super::baseline::Coverage;
 use super::benchmark::Benchmark;
 use super::config::ScopedFlags;
-use super::provenance::{self, Share};
-use crate::compile::KernelSpec;
 use crate::device::{self, Device};
 use crate::model::axis::AxisValue;
 use crate::model::options::Settings;
+use crate::model::sharing::Shard;
 use crate::model::space::{Coordinate, Point};
 use crate::model::{Error, Kind, Result, suggest};
-use crate::os::interrupt;
+use crate::os::{interrupt, reads};
 use crate::results::{BenchmarkResult, Machine, ShardInfo};
 
 /// Enough for an interval that is not much wider than the variation itself.
@@ -27,7 +26,7 @@ pub struct Plan {
     pub places: Vec<usize>,
     pub state_count: usize,
     /// Set if the other states are other shards'.
-    pub share: Option<Share>,
+    pub shard: Option<Shard>,
     /// The benchmark's, on these devices. A state may set its own.
     pub settings: Settings,
     /// Whether it is meant for a GPU, also where the devices are not yet known.
@@ -106,9 +105,9 @@ impl Plan {
             numbers,
             places,
             state_count,
-            share: None,
+            shard: None,
             wants_gpu: !is_cpu_only && !names_cpus,
-            states_digest: provenance::digest(&kept),
+            states_digest: reads::digest(&kept),
         })
     }
 
@@ -140,19 +139,16 @@ impl Plan {
         }
     }
 
-    pub fn note_kernel(&self, spec: &KernelSpec) {
-        self.share.iter().for_each(|share| share.note(spec));
-    }
-
-    /// Adds what `merge` needs to a shard's result.
+    /// Marks a result that is cut short, and adds what `merge` needs to a shard's.
     pub fn sign(&self, result: &mut BenchmarkResult, verify_only: bool, is_finished: bool) {
-        let Some(share) = &self.share else { return };
+        result.is_unfinished = !is_finished;
+        let Some(shard) = self.shard else { return };
         let options = format!("{} {verify_only}", self.benchmark.options.given());
         result.part = Some(ShardInfo {
-            shard: share.shard,
+            shard,
             is_finished,
-            options_digest: provenance::digest(options.as_bytes()),
-            kernel_files: share.digests(),
+            options_digest: reads::digest(options.as_bytes()),
+            inputs: Default::default(),
             states_digest: self.states_digest.clone(),
         });
         result.machine = Some(Machine::here(result.devices.iter().any(|it| it.id().is_gpu())));

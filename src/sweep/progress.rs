@@ -37,7 +37,7 @@ impl Progress {
 
     pub fn starting(&self, benchmark: &str, row: &Row) {
         if !self.bar.is_hidden() {
-            self.bar.set_message(printable(&label(benchmark, row)));
+            self.bar.set_message(label(benchmark, row));
         }
     }
 
@@ -65,6 +65,6 @@ impl Drop for Progress {
 }
 
 fn label(benchmark: &str, row: &Row) -> String {
-    let state = at_point(benchmark, &row.point);
+    let state = printable(&at_point(benchmark, &row.point));
     row.device.map(|device| format!("{state} on {device}")).unwrap_or(state)
 }

@@ -7,8 +7,10 @@ use std::rc::Rc;
 
 use super::config::RunConfig;
 use super::plan::Plan;
+use super::revision;
 use super::verdict::has_failed;
 use crate::model::Result;
+use crate::model::exit;
 use crate::report::{Sinks, markdown};
 use crate::results::BenchmarkResult;
 use crate::store::journal::Journal;
@@ -23,7 +25,10 @@ pub struct Recorder {
     pub sinks: Sinks,
     journals: HashMap<PathBuf, Journal>,
     /// A state failed, a benchmark could not run at all, or a tuned group has no winner.
-    pub has_failed: bool,
+    has_failed: bool,
+    pub has_regression: bool,
+    /// Asked once, as a script may run its benchmarks thousands of times.
+    has_untracked_input: Option<bool>,
 }
 
 impl Recorder {
@@ -33,17 +38,45 @@ impl Recorder {
         config: &RunConfig,
         measure: impl FnOnce(Option<&mut Journal>, &mut Vec<BenchmarkResult>) -> Result<()>,
     ) -> Result<Results> {
+        // Each output keeps a lock and a journal open, and a script may name thousands.
+        let _ = child::raise_file_limit();
+        if !config.dry_run {
+            self.sinks.claim(&config.outputs)?;
+        }
+        let has_outputs = !config.outputs.files().is_empty();
+        let mut revision = has_outputs.then(|| revision::at_start(config)).flatten();
         let mut journal = open_journal(&mut self.journals, config)?;
         let mut results = Vec::new();
         let outcome = measure(journal.as_deref_mut(), &mut results);
-        let results: Results = results.into_iter().map(Rc::new).collect();
+        if let Some(revision) = revision.as_mut().filter(|revision| !revision.dirty) {
+            let ask = || revision::has_untracked_input(config);
+            revision.dirty = *self.has_untracked_input.get_or_insert_with(ask);
+        }
+        let shared = |result| Rc::new(BenchmarkResult { revision: revision.clone(), ..result });
+        let results: Results = results.into_iter().map(shared).collect();
         // After Ctrl-C too, unless that would replace an older file with nothing.
         if results.iter().any(|result| outcome.is_ok() || !result.rows.is_empty()) {
-            self.sinks.write(&config.outputs, &results)?;
+            let written = self.sinks.write(&config.outputs, &results);
+            if written.is_err() || outcome.is_err() || config.verify_only {
+                self.sinks.keep_earlier_files();
+            }
+            written?;
         }
         outcome?;
         results.iter().for_each(|result| self.has_failed |= has_failed(result));
         journal.map_or(Ok(()), Journal::mark_finished).map(|()| results)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.has_failed
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        match (self.has_regression, self.has_failed) {
+            (true, _) => exit::REGRESSION,
+            (_, true) => exit::FAILURE,
+            _ => exit::SUCCESS,
+        }
     }
 }
 
@@ -59,8 +92,6 @@ fn open_journal<'a>(
     Ok(Some(match journals.entry(Journal::path_beside(&output)) {
         Entry::Occupied(entry) => entry.into_mut(),
         Entry::Vacant(entry) => {
-            // Each journal stays open for its lock, and a script may name thousands of files.
-            let _ = child::raise_file_limit();
             let journal = Journal::open(entry.key(), config.resume)?;
             entry.insert(journal)
         }
@@ -77,7 +108,7 @@ pub fn list(plans: &[Plan], config: &RunConfig) -> Result<()> {
             format!("on {}", ids.join(", "))
         }
     });
-    os::print(|out| match config.jsonlist_benches {
+    os::Destination("stdout".as_ref()).write(|out| match config.jsonlist_benches {
         true => nvbench::write(&Vec::from_iter(&results), None, out).map(drop),
         false if results.is_empty() && !config.list => Ok(()),
         false => markdown::write_listing(results.iter().zip(places), out),

@@ -29,7 +29,6 @@ impl Runner {
     }
 
     pub fn run(&mut self, selected: &Selected, config: &RunConfig) -> Result<Results> {
-        config.check()?;
         self.executor.execute(selected, config, &mut self.recorder)
     }
 }

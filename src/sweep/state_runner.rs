@@ -12,8 +12,9 @@ use crate::compile;
 use crate::device::{self, BufferScope, Device, Inputs};
 use crate::measure::state::{Depth, Ended, State, apply_launch_timeout};
 use crate::model::Result;
-use crate::os::{FileStamp, interrupt};
-use crate::results::{MeasuredOn, Row, Status};
+use crate::os::interrupt;
+use crate::os::reads::{self, Read, Source};
+use crate::results::{Machine, MeasuredOn, Row, Status};
 use crate::store::journal::{Journal, KernelVersion, Sources};
 
 /// How far `prepare` runs ahead of the measuring. Enough to keep every core compiling.
@@ -42,6 +43,10 @@ pub struct StateRunner<'a> {
     /// With a check for whether the worker that it ran on still runs.
     setup: Option<(Staged<()>, WorkerCheck)>,
     is_current: HashMap<Rc<KernelVersion>, bool>,
+    /// For each earlier run, how many of its reads still hold, from the first on.
+    current_reads: HashMap<usize, usize>,
+    /// On a GPU, if there is a journal.
+    driver: Option<String>,
     /// Rounds are pooled from their samples, and `--jsonbin` writes them.
     keeps_samples: bool,
     /// The states that have run with no failure.
@@ -59,23 +64,20 @@ impl<'a> StateRunner<'a> {
     ) -> Self {
         let benchmark = &plan.benchmark;
         let model = device.map(|device| (device.id(), &device.properties().name));
-        let inputs = serde_json::json!([
-            benchmark.name,
-            benchmark.source_digest,
-            benchmark.options.given(),
-            model
-        ])
-        .to_string();
+        let options = benchmark.options.given();
+        let inputs = serde_json::json!([benchmark.name, benchmark.source_digest, options, model]);
+        let inputs = format!("{inputs}{}", reads::digest_before_states().unwrap_or_default());
+        let has_driver = journal.is_some() && device.is_some_and(|device| device.id().is_gpu());
+        let place = || MeasuredOn::here(device.map(Device::properties)).into();
         Self {
             plan,
             device,
-            measured_on: plan
-                .share
-                .as_ref()
-                .map(|_| MeasuredOn::here(device.map(Device::properties)).into()),
+            measured_on: plan.shard.map(|_| place()),
+            driver: has_driver.then(|| Machine::here(true).driver_name()),
+            current_reads: HashMap::new(),
             journal,
             progress,
-            fingerprint: blake3::hash(inputs.as_bytes()).to_hex()[..16].into(),
+            fingerprint: reads::digest(inputs.as_bytes()),
             prepared: HashMap::new(),
             setup: None,
             is_current: HashMap::new(),
@@ -89,7 +91,7 @@ impl<'a> StateRunner<'a> {
     pub fn run_pass(&mut self, pass: &Pass, keep: &mut dyn FnMut(Row)) -> Result<()> {
         self.progress.expect(pass.foreseen as u64);
         let indices = &pass.indices;
-        let outcome = indices.iter().enumerate().try_for_each(|(position, &index)| {
+        let run = |(position, &index)| {
             // For `setup` and `prepare` too, and anew because a state may set its own.
             apply_launch_timeout(&self.plan.settings);
             if position % (PREPARED_AHEAD / 2) == 0 {
@@ -99,7 +101,8 @@ impl<'a> StateRunner<'a> {
             self.progress.finished(&self.plan.benchmark.name, &row);
             keep(row);
             journalled
-        });
+        };
+        let outcome = reads::in_states(|| indices.iter().enumerate().try_for_each(run));
         device::set_launch_timeout(None);
         outcome
     }
@@ -201,13 +204,13 @@ impl<'a> StateRunner<'a> {
             // What was prepared may hold that worker's buffers.
             self.prepared.clear();
         }
-        inputs.kernels.iter().for_each(|used| self.plan.note_kernel(&used.spec));
         if !self.keeps_samples && pass.depth != Depth::Screen {
             row.drop_raw_samples();
         }
         // `--resume` tries again what is not in the journal.
         let journal = self.journal.as_mut().filter(|_| was_ready && is_deterministic);
-        let journalled = journal.map_or(Ok(()), |journal| journal.append(key, &row, &inputs));
+        let journalled = journal
+            .map_or(Ok(()), |journal| journal.append(key, &row, &inputs, self.driver.clone()));
         Ok((row, journalled))
     }
 
@@ -226,20 +229,31 @@ impl<'a> StateRunner<'a> {
     /// compared with each other, a change to one makes all of them stale.
     pub fn forget_all_if_any_changed(&mut self) -> Result<()> {
         let all = self.journal.as_ref().map(|journal| journal.sources_under(&self.fingerprint));
-        let is_unchanged = all.into_iter().flatten().all(|sources| self.are_current(sources));
+        let mut all = all.into_iter().flatten();
+        let is_unchanged = reads::in_states(|| all.all(|sources| self.are_current(sources)));
         interrupt::check()?;
         let stale = self.journal.as_mut().filter(|_| !is_unchanged);
         stale.map_or(Ok(()), |journal| journal.forget(&self.fingerprint))
     }
 
+    /// What is found current is noted as this run's own read, which a shard must declare.
     fn are_current(&mut self, sources: Sources) -> bool {
-        sources.files.iter().all(FileStamp::is_current)
-            && sources.kernels.into_iter().all(|kernel| self.is_current(kernel))
+        let Sources { kernels, loaded, driver, reads: (run, count) } = sources;
+        let log = self.journal.as_ref().map_or(&[][..], |journal| journal.reads_of(run));
+        let current =
+            || log.iter().take_while(|it| it.is_current()).map(reads::note_inherited).count();
+        let is_loaded_alike = |read: &Read| match &read.source {
+            Source::File(path) => reads::note_loaded(path) == *read,
+            _ => false,
+        };
+        count <= *self.current_reads.entry(run).or_insert_with(current)
+            && (driver.is_none() || driver == self.driver)
+            && loaded.iter().all(is_loaded_alike)
+            && kernels.into_iter().all(|kernel| self.is_current(kernel))
     }
 
     fn is_current(&mut self, kernel: Rc<KernelVersion>) -> bool {
         let device = self.device;
-        self.plan.note_kernel(&kernel.spec);
         *self.is_current.entry(kernel).or_insert_with_key(|kernel| {
             let target =
                 device.cloned().map_or_else(device::current, Ok).and_then(|device| device.target());

@@ -119,6 +119,7 @@ impl Server {
                 backend.set_sanitizing(on);
                 done(Ok(()))
             }
+            Request::PrintToStderr => done(crate::os::reserve_stdout()),
             Request::Profile(on) => done(backend.set_profiling(on)),
         }
     }

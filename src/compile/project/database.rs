@@ -8,8 +8,8 @@ use std::sync::{Arc, LazyLock, Mutex};
 use serde::Deserialize;
 
 use super::{repository, say_once, shown};
-use crate::compile::stamp::Stamp;
 use crate::compile::word_list::lists;
+use crate::os::Stamp;
 
 const NAME: &str = "compile_commands.json";
 

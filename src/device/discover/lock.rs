@@ -17,6 +17,7 @@ use procfs::process::Process;
 use super::properties::Properties;
 use crate::model::Result;
 use crate::model::text::printable;
+use crate::os::arguments;
 use crate::os::interrupt;
 
 const FOLDER_VARIABLE: &str = "MOONWARP_LOCK_DIR";
@@ -136,6 +137,6 @@ fn describe(pid: i32) -> Option<String> {
     let uid = process.uid().ok()?;
     let user = User::from_uid(Uid::from_raw(uid)).ok().flatten();
     let user = user.map_or_else(|| format!("user {uid}"), |user| user.name);
-    let command = printable(&process.cmdline().unwrap_or_default().join(" "));
+    let command = printable(&arguments::concealed(process.cmdline().unwrap_or_default()).join(" "));
     Some(format!("pid {pid} of {user} ({command:.200})"))
 }

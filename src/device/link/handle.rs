@@ -222,12 +222,15 @@ impl Device {
             Loss::Overrun(cause, overrun) => {
                 Error { overrun: Some(overrun.into()), ..error!(Device, "{self} crashed: {cause}") }
             }
-            Loss::Deadline => error!(
-                Timeout,
-                "a kernel on {self} timed out after {} s; if it is only slow, raise launch_timeout, \
+            Loss::Deadline => Error {
+                may_pass: true,
+                ..error!(
+                    Timeout,
+                    "a kernel on {self} timed out after {} s; if it is only slow, raise launch_timeout, \
                  which covers all the launches of one sample",
-                watch::launch_timeout().unwrap_or_default().as_secs_f64()
-            ),
+                    watch::launch_timeout().unwrap_or_default().as_secs_f64()
+                )
+            },
             Loss::Interrupt => {
                 interrupt::check().err().unwrap_or(error!(Interrupted, "interrupted"))
             }

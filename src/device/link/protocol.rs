@@ -68,6 +68,8 @@ pub enum Request {
     Batch(BatchPlan),
     /// `Option<Telemetry>`, of the samples since the last warm-up run.
     Telemetry,
+    /// What kernels print goes to stderr from now on.
+    PrintToStderr,
     /// Starts or stops a profiler's capture.
     Profile(bool),
     /// Starts or ends a run in which the `cpu` device sanitizes the launches that allow it.

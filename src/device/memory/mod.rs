@@ -5,6 +5,7 @@ pub mod buffer_job;
 pub mod check;
 pub mod fill;
 pub mod npy;
+pub mod npy_header;
 pub mod poison;
 pub mod scratch;
 pub mod tolerance;

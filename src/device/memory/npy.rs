@@ -4,14 +4,15 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, Write};
 use std::path::Path;
 
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
+use npyz::{DType, WriterBuilder};
 
 use super::buffer::Buffer;
+use super::npy_header::Header;
 use crate::device::link::handle::Device;
 use crate::device::scope;
 use crate::model::element::ElementType;
 use crate::model::{Error, Result};
-use crate::os::output_file;
+use crate::os::{output_file, reads};
 
 impl Buffer {
     /// The file's elements, flattened, and converted if `element` is given.
@@ -20,25 +21,22 @@ impl Buffer {
         scope::note_file(path);
         let in_file = |error: Error| error.context(path.display());
         let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
-        let header = NpyHeader::from_reader(&mut file).map_err(|cause| {
-            in_file(error!(Value, "not a .npy file ({cause}); write it with numpy.save"))
-        })?;
-        let (stored, big_endian) = stored_type(&header).map_err(in_file)?;
+        let Header { stored, is_big_endian, count } = Header::read(&mut file).map_err(in_file)?;
         let size = file.get_ref().metadata().map_err(unreadable)?.len();
-        let held = (size - file.stream_position().map_err(unreadable)?) / stored.size() as u64;
-        if held < header.len() {
-            let promised = header.len();
+        let held =
+            size.saturating_sub(file.stream_position().map_err(unreadable)?) / stored.size() as u64;
+        if held < count {
             return Err(in_file(error!(
                 Value,
-                "it is cut short: it has {held} of {promised} elements"
+                "it is cut short: it has {held} of {count} elements"
             )));
         }
 
-        let loaded = Self::allocate(device, stored, header.len())?;
+        let loaded = Self::allocate(device, stored, count)?;
         for piece in loaded.pieces() {
             let mut bytes = vec![0; piece.bytes() as usize];
             file.read_exact(&mut bytes).map_err(unreadable)?;
-            if big_endian {
+            if is_big_endian {
                 bytes.chunks_mut(stored.size()).for_each(<[u8]>::reverse);
             }
             piece.write_bytes(bytes)?;
@@ -54,6 +52,7 @@ impl Buffer {
         if self.element() == ElementType::Bf16 || self.element().is_float8() {
             return self.converted(ElementType::F32)?.save(path);
         }
+        reads::note_written(path);
         let unwritable = |cause| output_file::unwritable(path, cause);
         let description = format!("<{}{}", &self.element().name()[..1], self.element().size());
         let dtype = DType::Plain(description.parse().expect("each element type has a NumPy name"));
@@ -71,31 +70,4 @@ impl Buffer {
         converted.copy_from(self)?;
         Ok(converted)
     }
-}
-
-/// The element type, and whether it is big-endian.
-fn stored_type(header: &NpyHeader) -> Result<(ElementType, bool)> {
-    let long_axes = header.shape().iter().filter(|&&length| length > 1).count();
-    if header.order() == Order::Fortran && long_axes > 1 {
-        bail!(Value, "it is in Fortran order; save numpy.ascontiguousarray(x) instead");
-    }
-    let dtype = header.dtype();
-    let stored = match &dtype {
-        DType::Plain(plain) => {
-            let letter = match plain.type_char() {
-                TypeChar::Bool => "u",
-                other => other.to_str(),
-            };
-            let element = format!("{letter}{}", plain.size_field().saturating_mul(8)).parse().ok();
-            element.map(|element| (element, plain.endianness() == Endianness::Big))
-        }
-        _ => None,
-    };
-    stored.ok_or_else(|| {
-        error!(
-            Value,
-            "its type {} is not a plain integer or float; save x.astype('float32')",
-            dtype.descr()
-        )
-    })
 }

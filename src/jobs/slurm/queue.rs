@@ -195,6 +195,7 @@ pub fn still_queued(ids: HashSet<&str>) -> Vec<String> {
 
 fn sbatch(batch: &Batch, script: &Path) -> Result<String> {
     let mut command = tool("sbatch", batch.users_flags());
+    command.envs(batch.environment.iter().cloned());
     command.arg("--parsable").arg(script).env(srun::TOKEN, srun::new_token()?);
     let printed = ask(command)
         .map_err(|error| error.context(format!("Slurm did not take {}", script.display())))?;

@@ -20,11 +20,14 @@ pub struct Batch {
     given: Vec<String>,
     /// Shell text, in which every word has been through `quote`.
     command: String,
+    /// For sbatch to pass on, so that these are in no file.
+    pub environment: Vec<(String, OsString)>,
 }
 
 impl Batch {
     pub fn new(name: &str, command: String) -> Self {
-        let mut batch = Self { options: Vec::new(), given: Vec::new(), command };
+        let mut batch =
+            Self { options: Vec::new(), given: Vec::new(), command, environment: Vec::new() };
         batch.set("job-name", printable(name));
         batch.set("open-mode", "append");
         batch

@@ -70,7 +70,7 @@ pub fn run_waiting(lua: &Lua, config: &RunConfig) -> Result<Vec<Rc<BenchmarkResu
     if session.only_prepares.get() {
         return validate::prepare_all(&selected).map(|()| Vec::new());
     }
-    let digest = session.source_digest(lua)?;
+    let digest = session.source_digest();
     selected.iter_mut().for_each(|(benchmark, _)| benchmark.source_digest.clone_from(&digest));
     let results = runner.run(&selected, config)?;
     // A script may list its benchmarks and then run them. Under the command line's --list, each

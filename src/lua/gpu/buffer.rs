@@ -8,10 +8,8 @@ use mlua::{FromLua, Lua, MetaMethod, Table, UserData, UserDataMethods, Value};
 use super::numbers::{self, Unsigned};
 use crate::device::{self, Buffer, Fill};
 use crate::lua::convert::{Count, Fields, List, beside_script, expected, object};
-use crate::lua::session::Session;
 use crate::model::element::ElementType;
 use crate::model::{Error, Kind};
-use crate::os::FileStamp;
 
 const FILL_KEYS: [&str; 4] = ["fill", "min", "max", "seed"];
 
@@ -76,7 +74,6 @@ pub fn new(lua: &Lua, (first, count, options): (Value, Value, Value)) -> mlua::R
         let fields = Fields::new("gpu.buffer", first, &["file", "type"])?;
         let path = beside_script(lua, fields.require::<PathBuf>("file")?);
         let element = fields.get("type")?;
-        Session::of(lua).add_top_level_input(format!("{:?}", FileStamp::of(&path)).as_bytes());
         return allocating(lua, || Buffer::load(&device, &path, element));
     }
     let element = lua.unpack(first)?;

@@ -108,6 +108,6 @@ impl<'a> Prompt<'a> {
     }
 
     pub fn has_a_failed_benchmark(&self) -> bool {
-        Session::of(&self.host.lua).runner.borrow().recorder.has_failed
+        Session::of(&self.host.lua).runner.borrow().recorder.has_failed()
     }
 }

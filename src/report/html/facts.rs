@@ -58,6 +58,7 @@ fn software(file: &Run) -> impl Iterator<Item = (&'static str, String)> {
     let origin = &file.origin;
     let tool = if origin.is_ours { "moonwarp" } else { "NVBench" };
     let facts = [
+        ("Commit", origin.revision.as_ref().map(ToString::to_string)),
         ("Host", origin.host.clone()),
         ("Driver", origin.driver.clone()),
         ("CUDA", origin.cuda.clone()),

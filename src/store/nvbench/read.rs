@@ -7,19 +7,18 @@ use std::path::Path;
 use std::rc::Rc;
 use std::thread;
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::error::Category;
 
 use super::read_state::RowOfState;
 use super::schema::{Benchmark, Device, Document, Meta, OwnMeta};
 use crate::device::{DeviceKind, Properties};
 use crate::model::{Error, Result};
-use crate::os::interrupt;
+use crate::os::{arguments, interrupt};
 use crate::results::{BenchmarkResult, Origin, Row, Run, TimeKind};
 use crate::store::format::FORMAT_VERSION;
-
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// Two at a time, as a comparison has two.
 pub fn open_all(paths: &[impl AsRef<Path> + Sync]) -> Result<Vec<Run>> {
@@ -39,20 +38,38 @@ pub fn open_all(paths: &[impl AsRef<Path> + Sync]) -> Result<Vec<Run>> {
 }
 
 fn open(path: &Path) -> Result<(Origin, Vec<BenchmarkResult>)> {
-    #[derive(Deserialize)]
-    struct Head {
-        meta: Meta,
-    }
-    let Document::<RowOfState> { meta, devices, benchmarks, .. } =
-        parse(path).map_err(|error| {
-            // A later format is the better explanation. A pipe cannot be read again.
-            let head = path.is_file().then(|| parse::<Head>(path).ok()).flatten();
-            head.and_then(|head| check_format(&head.meta, path).err()).unwrap_or(error)
-        })?;
+    let document = parse(path).map_err(|error| other_format(path).unwrap_or(error))?;
+    let Document::<RowOfState> { meta, devices, benchmarks, .. } = document;
     check_format(&meta, path)?;
     let damaged = |cause| error!(Value, "{} is damaged: {cause}", path.display()).bad_input();
     let results = benchmarks.into_iter().map(|it| result(it, &devices).map_err(damaged));
     Ok((origin(meta), results.collect::<Result<_>>()?))
+}
+
+/// An earlier or a later format is the better explanation for a file that does not parse.
+fn other_format(path: &Path) -> Option<Error> {
+    #[derive(Deserialize)]
+    struct Outline {
+        meta: Option<Meta>,
+        devices: Option<IgnoredAny>,
+        benchmarks: Option<IgnoredAny>,
+    }
+    // A pipe cannot be read again.
+    match path.is_file().then(|| parse(path).ok())?? {
+        Outline { meta: Some(meta), .. } => check_format(&meta, path).err(),
+        Outline { devices: Some(_), benchmarks: Some(_), .. } => {
+            let cause = "it has no `meta`, like NVBench's files before 2022";
+            let name = path.display();
+            Some(
+                error!(
+                    Value,
+                    "{name} is too old to read: {cause}; measure again with a later NVBench"
+                )
+                .bad_input(),
+            )
+        }
+        _ => None,
+    }
 }
 
 fn check_format(meta: &Meta, path: &Path) -> Result<()> {
@@ -78,8 +95,10 @@ fn check_format(meta: &Meta, path: &Path) -> Result<()> {
 
 fn origin(Meta { argv, version, moonwarp }: Meta) -> Origin {
     match moonwarp {
-        Some(OwnMeta { version, date, host, driver, cuda, compilers, .. }) => {
-            Origin { argv, is_ours: true, version, date, host, driver, cuda, compilers }
+        Some(OwnMeta { version, date, host, driver, cuda, compilers, revision, .. }) => {
+            // The first release wrote a script's arguments out.
+            let argv = arguments::concealed(argv);
+            Origin { argv, is_ours: true, version, date, host, driver, cuda, compilers, revision }
         }
         None => Origin { argv, version: version.nvbench.map(|it| it.string), ..Origin::default() },
     }
@@ -117,6 +136,8 @@ fn result(benchmark: Benchmark<RowOfState>, listed: &[Device]) -> Result<Benchma
         source_digest: own.source,
         devices: devices.into_iter().map(|(_, properties)| properties).collect(),
         state_count: own.state_count,
+        is_unfinished: own.unfinished
+            || rows.len() < own.state_count.saturating_mul(benchmark.devices.len().max(1)),
         tuned_axes: own.tune,
         baseline: own.baseline.map(|baseline| (baseline.axis, baseline.value)),
         rows,
@@ -128,10 +149,8 @@ fn parse<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let name = path.display();
     let unreadable = |cause: io::Error| Error::io(format!("read {name}"), cause).bad_input();
     let outcome = File::open(path).map_err(unreadable).and_then(|file| {
-        let mut reader = BufReader::with_capacity(1 << 16, Interruptible(file));
-        if reader.fill_buf().map_err(unreadable)?.starts_with(BYTE_ORDER_MARK) {
-            reader.consume(BYTE_ORDER_MARK.len());
-        }
+        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+        let mut reader = BufReader::with_capacity(1 << 16, Interruptible(text));
         let start = reader.fill_buf().map_err(unreadable)?;
         let is_blank = start.trim_ascii().is_empty();
         serde_json::from_reader(reader).map_err(|cause| match cause.classify() {
@@ -157,9 +176,9 @@ fn fault(cause: &serde_json::Error, is_blank: bool) -> String {
 }
 
 /// Lets Ctrl-C end the reading of a large file.
-struct Interruptible(File);
+struct Interruptible<R>(R);
 
-impl Read for Interruptible {
+impl<R: Read> Read for Interruptible<R> {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
         interrupt::check().map_err(io::Error::other)?;
         self.0.read(bytes)

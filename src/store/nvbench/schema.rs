@@ -8,7 +8,7 @@ use crate::model::axis::AxisValue;
 use crate::model::options::Flush;
 use crate::model::stats::Timer;
 use crate::results::{
-    BenchmarkResult, Note, Rank, RecordedOptions, Speedup, Status, Stop, TimeKind,
+    BenchmarkResult, Note, Rank, RecordedOptions, Revision, Speedup, Status, Stop, TimeKind,
 };
 use crate::store::shard_file;
 
@@ -60,6 +60,8 @@ pub struct OwnMeta {
     pub cuda: Option<String>,
     #[serde(default)]
     pub compilers: Vec<String>,
+    #[serde(flatten)]
+    pub revision: Option<Revision>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -191,6 +193,8 @@ pub struct OwnBenchmark {
     pub source: String,
     /// How many states each device was to have.
     pub state_count: usize,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unfinished: bool,
     pub tune: Vec<String>,
     pub baseline: Option<Baseline>,
 }

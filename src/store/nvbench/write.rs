@@ -15,6 +15,7 @@ use super::write_state::{Numbering, StateOfRow};
 use crate::device::Properties;
 use crate::model::axis::{Axis, AxisKind, AxisValue};
 use crate::model::space::Coordinate;
+use crate::os::arguments;
 use crate::results::{BenchmarkResult, DeviceNumbers, Machine, Origin};
 use crate::store::format::FORMAT_VERSION;
 use crate::store::shard_file;
@@ -96,7 +97,9 @@ pub fn origin_of(results: &[&BenchmarkResult]) -> Origin {
     let machine = results.iter().find_map(|result| result.machine.clone());
     let Machine { host, driver, cuda } = machine.unwrap_or_else(|| Machine::here(has_gpu));
     Origin {
-        argv: std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect(),
+        argv: arguments::concealed(
+            std::env::args_os().map(|it| it.display().to_string()).collect(),
+        ),
         is_ours: true,
         version: Some(env!("CARGO_PKG_VERSION").into()),
         date: Some(humantime::format_rfc3339_seconds(SystemTime::now()).to_string()),
@@ -104,10 +107,12 @@ pub fn origin_of(results: &[&BenchmarkResult]) -> Origin {
         driver,
         cuda,
         compilers: BenchmarkResult::compilers_of(results).into_iter().cloned().collect(),
+        revision: results.iter().find_map(|result| result.revision.clone()),
     }
 }
 
-fn meta(Origin { argv, version, date, host, driver, cuda, compilers, .. }: Origin) -> Meta {
+fn meta(origin: Origin) -> Meta {
+    let Origin { argv, version, date, host, driver, cuda, compilers, revision, .. } = origin;
     let numbers = |major: u32| json!({ "major": major, "minor": 0, "patch": 0 });
     let json = Version { numbers: numbers(1), string: "1.0.0".into(), git: json!({}) };
     let nvbench = Some(Version {
@@ -115,7 +120,8 @@ fn meta(Origin { argv, version, date, host, driver, cuda, compilers, .. }: Origi
         string: concat!("moonwarp ", env!("CARGO_PKG_VERSION")).into(),
         git: json!({ "git_branch": "", "git_sha": "", "git_version": "", "git_is_dirty": false }),
     });
-    let own = OwnMeta { format: FORMAT_VERSION, version, date, host, driver, cuda, compilers };
+    let own =
+        OwnMeta { format: FORMAT_VERSION, version, date, host, driver, cuda, compilers, revision };
     Meta { argv, version: Versions { json, nvbench }, moonwarp: Some(own) }
 }
 
@@ -134,6 +140,7 @@ fn benchmark<'a>(
         moonwarp: OwnBenchmark {
             source: result.source_digest.clone(),
             state_count: result.state_count,
+            unfinished: result.is_unfinished,
             tune: result.tuned_axes.clone(),
             baseline: result.baseline.clone().map(|(axis, value)| Baseline { axis, value }),
         },
