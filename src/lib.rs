@@ -4,6 +4,7 @@
 #[macro_use]
 mod model;
 
+mod against;
 mod child;
 pub mod cli;
 mod compare;

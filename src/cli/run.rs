@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use super::devices::{self, CpuDevices};
 use super::flags;
+use super::flags::rules::DEFAULT_THRESHOLD;
 use super::flags::run::RunFlags;
+use crate::against::{Against, Loader};
 use crate::jobs::{self, Launcher};
 use crate::lua::{Host, Script};
 use crate::model::{Error, Kind, Result, axis_syntax, exit};
@@ -40,6 +42,13 @@ pub struct Args {
     jsonlist_devices: bool,
     #[command(flatten)]
     flags: RunFlags,
+    /// Measure this git revision or folder too, in turns, and say what got faster or slower
+    #[arg(long, value_name = "REV", requires = "file", conflicts_with_all = ["code", "interactive"])]
+    against: Option<String>,
+    /// With --against, the least change that counts as faster or slower
+    #[arg(long, value_name = "PERCENT", requires = "against", default_value = DEFAULT_THRESHOLD)]
+    #[arg(value_parser = flags::rules::percent)]
+    threshold: f64,
     /// Be the follower with this index, of the sweep in this folder
     #[arg(long, hide = true, num_args = 2)]
     follow: Vec<PathBuf>,
@@ -60,7 +69,7 @@ pub fn main(mut args: Args) -> Result<u8> {
         device::serve_workers_in_process(worker::serve);
     }
     let script = args.file.clone().filter(|file| file != "-");
-    let config = RunConfig { script, ..args.flags.into() };
+    let config = RunConfig { script, against: args.against.take(), ..args.flags.into() };
     config.check()?;
     if !config.only_lists() {
         config.outputs.check_spares(args.file.as_slice())?;
@@ -73,13 +82,22 @@ pub fn main(mut args: Args) -> Result<u8> {
         (None, words) => drop(device::choose(select_devices(words)?.into_iter().next())),
     }
     let script = args.file.as_deref().or(args.code.is_none().then_some("-".as_ref()));
+    if args.follow.is_empty() {
+        config.reserve_stdout()?;
+    }
     let runner = Runner::new(match &args.follow[..] {
         [folder, index] => {
             let follower = Follower::new(folder, &index.to_string_lossy(), end_follower)?;
             args.args.extend_from_slice(&follower.arguments);
             Box::new(follower)
         }
-        _ => config.reserve_stdout().map(|()| Box::new(Leader::new(script)))?,
+        _ if let Some(name) = &config.against => {
+            let error = error!(Usage, "--against runs the script again; save it in a file");
+            let script = config.script.as_ref().filter(|it| !os::output_file::is_special(it));
+            let loader = loader(config.clone(), args.args.clone());
+            Box::new(Against::new(name, script.ok_or(error.bad_input())?, args.threshold, loader)?)
+        }
+        _ => Box::new(Leader::new(script)),
     });
 
     if let Some(file) = args.file.as_deref().filter(|file| spec::is_spec(file)) {
@@ -102,6 +120,25 @@ pub fn main(mut args: Args) -> Result<u8> {
         host.finish()
     };
     run().inspect_err(|_| host.abandon())
+}
+
+/// Runs either version of the script or spec, with this command line.
+fn loader(config: RunConfig, arguments: Vec<OsString>) -> Loader {
+    Box::new(move |file, runner| {
+        if spec::is_spec(file) {
+            return (
+                Box::new(()),
+                spec::Spec::load(file).and_then(|it| it.run(&config, runner)).map(drop),
+            );
+        }
+        match Host::new(config.clone(), runner, flags::run::parse) {
+            Ok(host) => {
+                let outcome = host.run_file(file, &arguments).and_then(|()| host.finish());
+                (Box::new(host), outcome.map(drop))
+            }
+            Err(error) => (Box::new(()), Err(error)),
+        }
+    })
 }
 
 fn end_follower(outcome: Result<()>) -> ! {

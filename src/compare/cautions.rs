@@ -15,13 +15,9 @@ impl Comparison<'_> {
     pub(super) fn cautions(&self) -> Vec<String> {
         let devices = || self.matches.iter().flat_map(|found| found.devices).flatten();
         let emulated = (devices().any(NumberedDevice::is_emulated)).then(|| EMULATED.into());
-        let cautions = [
-            self.too_few_rounds(),
-            emulated,
-            self.moved_alike(),
-            self.other_setting(),
-            self.uncompared(),
-        ];
+        let moved_alike = self.moved_alike().filter(|_| !self.is_paired);
+        let cautions =
+            [self.too_few_rounds(), emulated, moved_alike, self.other_setting(), self.uncompared()];
         let unfinished = self.files.into_iter().filter(|file| file.is_unfinished()).map(|file| {
             format!("{} is unfinished, or is one shard of several. Resume or merge it.", file.name)
         });
@@ -61,9 +57,10 @@ impl Comparison<'_> {
             ));
         }
         (2 * several.len() > self.changes.len()).then(|| {
+            let more = if self.is_paired { "A longer --max-time" } else { "More --rounds" };
             format!(
                 "Most times are undecided, as a typical one must change by {} to stand out from \
-                 the variation between its rounds. More --rounds or a quieter machine would tell more.",
+                 the variation between its rounds. {more} or a quieter machine would tell more.",
                 typical_margin(&several)
             )
         })

@@ -70,9 +70,10 @@ impl Comparison<'_> {
             left_out: self.changes.len().saturating_sub(most_lines),
             tables,
             method: format!(
-                "A ratio is after over before. The intervals allow for the {} compared: all hold \
-                 together with 95% confidence. Slower and faster need an interval that excludes 1 \
-                 and a change beyond {}%. Same needs the whole interval within that.",
+                "A ratio is after over before. Slower and faster need a change beyond {1}%, and an \
+                 interval that excludes 1. Those intervals allow for the {0} compared: all hold \
+                 together with 95% confidence. Same needs the time's own 95% interval, which is the \
+                 one shown, to lie within {1}%.",
                 counted(self.changes.len(), "time"),
                 units::short_float(self.threshold * 100.0),
             ),

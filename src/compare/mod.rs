@@ -1,12 +1,12 @@
 //! What got faster or slower between two result files, and what began to fail.
 
 mod cautions;
-mod judge;
+pub mod judge;
 pub mod listing;
-mod pairing;
+pub mod pairing;
 
-use self::judge::Pair;
 pub use self::judge::{Judgement, Verdict};
+use self::judge::{Pair, paired, unpaired};
 use self::pairing::Match;
 use crate::model::Result;
 use crate::results::{NumberedDevice, Run, Status, TimeKind};
@@ -16,6 +16,8 @@ pub struct Rules {
     /// The least change that counts, as a share.
     pub threshold: f64,
     pub ignore_devices: bool,
+    /// The runs took turns, so that their rounds belong together.
+    pub is_paired: bool,
 }
 
 /// Something other than its time that changed about a state.
@@ -73,6 +75,7 @@ pub struct Comparison<'a> {
     /// Before and after.
     pub files: [&'a Run; 2],
     pub threshold: f64,
+    is_paired: bool,
     matches: Vec<Match<'a>>,
     pub changes: Vec<Change>,
 }
@@ -96,10 +99,21 @@ impl<'a> Comparison<'a> {
                 pairs.push(Pair { timings: [old, new], on_host });
             }
         }
-        let changes = (positions.into_iter().zip(judge::judge(&pairs, rules.threshold)))
+        let Rules { threshold, is_paired, .. } = rules;
+        let judgements = match is_paired {
+            true => pairs.iter().map(|pair| paired::judge(pair, pairs.len(), threshold)).collect(),
+            false => unpaired::judge(&pairs, threshold),
+        };
+        let changes = (positions.into_iter().zip(judgements))
             .map(|((position, kind), judgement)| Change { position, kind, judgement })
             .collect();
-        Ok(Self { files, threshold: rules.threshold, matches, changes })
+        Ok(Self { files, threshold, is_paired, matches, changes })
+    }
+
+    /// The judgement of each state's first time, by the state's place in the later run.
+    pub fn first_judgements(&self) -> impl Iterator<Item = (usize, Judgement)> {
+        let states = self.changes.chunk_by(|a, b| a.position == b.position);
+        states.map(|changes| (changes[0].position, changes[0].judgement))
     }
 
     fn event(&self, found: &Match) -> Option<Event> {

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use crate::model::Result;
+use crate::model::space::Point;
 use crate::results::{NumberedDevice, Row, Run};
 
 /// A state as each file has it, before and after. At least one does.
@@ -66,9 +67,8 @@ pub fn devices(files: [&Run; 2], ignore_devices: bool) -> Result<Vec<[&NumberedD
 }
 
 /// Tells a state from the others of its benchmark and device, in whatever order its axes came.
-fn point_key(state: &Row) -> Vec<(&str, String)> {
-    let mut key: Vec<_> =
-        state.point.0.iter().map(|it| (&*it.name, it.value.to_string())).collect();
+pub fn point_key(point: &Point) -> Vec<(&str, String)> {
+    let mut key: Vec<_> = point.0.iter().map(|it| (&*it.name, it.value.to_string())).collect();
     key.sort();
     key
 }
@@ -85,7 +85,7 @@ pub fn states<'a>(files: [&'a Run; 2], devices: &[[&'a NumberedDevice; 2]]) -> V
     let mut positions: HashMap<_, VecDeque<usize>> = HashMap::new();
     for (position, (benchmark, state)) in named_states(files[0]).enumerate() {
         positions
-            .entry((benchmark, state.device, point_key(state)))
+            .entry((benchmark, state.device, point_key(&state.point)))
             .or_default()
             .push_back(position);
     }
@@ -99,7 +99,7 @@ pub fn states<'a>(files: [&'a Run; 2], devices: &[[&'a NumberedDevice; 2]]) -> V
             None => Some(None),
         };
         let position = device_before.and_then(|device| {
-            positions.get_mut(&(benchmark, device, point_key(after)))?.pop_front()
+            positions.get_mut(&(benchmark, device, point_key(&after.point)))?.pop_front()
         });
         let before = position.and_then(|position| earlier[position].take());
         matches.push((benchmark, [before.map(|(_, state)| state), Some(after)]));

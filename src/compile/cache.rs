@@ -184,6 +184,13 @@ pub fn compile_folder() -> Result<TempDir> {
     }
 }
 
+/// Where other versions of a project are written out. Only this user can read it.
+pub fn trees_folder() -> Result<PathBuf> {
+    let folder = cache()?.root.join("trees");
+    private_folder(&folder)
+        .map_err(|cause| Error::io(format!("write in {}", folder.display()), cause))
+}
+
 /// A temporary folder on the cache's file system, so that a rename can publish it.
 pub(super) fn work_folder() -> Result<TempDir> {
     let parent = cache()?.plain_root.0.join("work");

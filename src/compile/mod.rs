@@ -2,7 +2,7 @@
 
 mod arch;
 mod build;
-mod cache;
+pub mod cache;
 mod cached_kernel;
 mod choice;
 mod copies;
@@ -40,5 +40,6 @@ pub use choice::{KernelName, variable_instance};
 pub use kernel::*;
 pub use listing::{arch_of_compiled_file, headers_of, kernel_names};
 pub use prepare::lexer;
+pub use project::databases;
 pub use queue::{Compilation, start, wait_until_idle};
 pub use signature::{cuda_type, kind_by_name};

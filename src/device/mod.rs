@@ -35,5 +35,5 @@ pub use memory::fill::Fill;
 pub use memory::poison::Poison;
 pub use memory::tolerance::Tolerance;
 pub use registry::*;
-pub use scope::{BufferScope, Inputs, KernelUse};
+pub use scope::{BufferScope, Inputs, KernelUse, as_another_script};
 pub use stream::Stream;

@@ -158,3 +158,14 @@ pub(super) fn note_file(path: &Path) {
     let read = reads::note_loaded(path);
     with_active(|active| active.inputs.files.push(read));
 }
+
+/// Runs the top level of a second script. Its random buffers get the same data as the first
+/// script's did, and the device that it chooses stays its own.
+pub fn as_another_script<T>(work: impl FnOnce() -> T) -> T {
+    let (seeds, chosen) = (OUTER_SEEDS.replace(FIRST_OUTER_SEED), registry::choose(None));
+    registry::choose(chosen.clone());
+    let outcome = work();
+    OUTER_SEEDS.set(seeds);
+    registry::choose(chosen);
+    outcome
+}

@@ -42,6 +42,7 @@ pub fn install(lua: &Lua) -> mlua::Result<()> {
 
 /// Calls a script's function. Unlike `Function::call`, this keeps the very value that it throws.
 pub fn call<R: FromLuaMulti>(lua: &Lua, function: &Function, args: impl IntoLuaMulti) -> Result<R> {
+    let _interruptible = super::interrupt::enter(lua);
     let pcall: Function = lua.named_registry_value("pcall")?;
     let (ok, mut values): (bool, MultiValue) = pcall.call((function, args))?;
     if ok {

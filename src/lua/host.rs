@@ -27,7 +27,7 @@ const MODULES: &[(&str, Module)] = &[
 
 pub struct Host {
     // Dropped before the state that it points to.
-    _interruptible: Interruptible,
+    _interruptible: Option<Interruptible>,
     pub(super) lua: Lua,
 }
 

@@ -12,30 +12,37 @@ use crate::os::interrupt;
 static RUNNING: AtomicPtr<ffi::lua_State> = AtomicPtr::new(null_mut());
 const CHECK: &std::ffi::CStr = c"moonwarp.check_interrupt";
 
-/// Keeps the signal handler away from the Lua state once it is dropped.
-pub struct Interruptible;
+/// When it is dropped, the signal handler goes back to the Lua state that ran before, if any.
+pub struct Interruptible(*mut ffi::lua_State);
 
 impl Drop for Interruptible {
     fn drop(&mut self) {
-        RUNNING.store(null_mut(), SeqCst);
+        watch(self.0);
     }
 }
 
-pub fn install(lua: &Lua) -> mlua::Result<Interruptible> {
+/// Has Ctrl-C stop `lua`. Under `--against` there are several states, and one calls the others.
+pub fn enter(lua: &Lua) -> Interruptible {
+    let outer = Interruptible(RUNNING.load(SeqCst));
+    watch(lua.current_thread().to_pointer().cast_mut().cast());
+    outer
+}
+
+/// The first state can be interrupted for as long as the result lives, and a later one in `enter`.
+pub fn install(lua: &Lua) -> mlua::Result<Option<Interruptible>> {
     let check = lua.create_function(|_, ()| Ok(interrupt::check()?))?;
     lua.set_named_registry_value(&CHECK.to_string_lossy(), check)?;
     let set_running: Function = lua.create_function(|_, thread: Thread| {
-        watch(&thread);
+        watch(thread.to_pointer().cast_mut().cast());
         Ok(())
     })?;
     lua.load(include_str!("coroutine.lua")).set_name(EMBEDDED).call::<()>(set_running)?;
-    watch(&lua.current_thread());
     interrupt::on_signal(arm);
-    Ok(Interruptible)
+    Ok(RUNNING.load(SeqCst).is_null().then(|| enter(lua)))
 }
 
-fn watch(thread: &Thread) {
-    RUNNING.store(thread.to_pointer().cast_mut().cast(), SeqCst);
+fn watch(thread: *mut ffi::lua_State) {
+    RUNNING.store(thread, SeqCst);
     if interrupt::pending().is_some() {
         arm();
     }

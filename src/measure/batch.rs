@@ -11,18 +11,20 @@ use crate::model::{Result, seconds};
 use crate::results::{TimeKind, Times};
 
 /// The fewest that give a noise figure.
-const BATCHES: usize = 5;
+pub const BATCHES: usize = 5;
 const MAX_REPEATS: f64 = 1e6;
 
 pub fn measure(
     device: &Device,
     mut plan: BatchPlan,
+    batches: usize,
     cold: &Times,
     timer: Timer,
     settings: &Settings,
 ) -> Result<Times> {
     let least_launches = match settings.criterion {
         Criterion::Precision { .. } => settings.min_samples,
+        _ if batches == 1 => 1,
         _ => settings.min_samples.max(cold.samples),
     };
     let (start, calls) = (Instant::now(), plan.calls.len() as u64);
@@ -33,7 +35,7 @@ pub fn measure(
         let time_left = (settings.timeout - start.elapsed().as_secs_f64()).max(0.0);
         let missing = (least_launches.saturating_sub(launches) as f64)
             .max((settings.batch_target_time - total) / device_each);
-        let batches_left = BATCHES.saturating_sub(each.len()).max(1) as f64;
+        let batches_left = batches.saturating_sub(each.len()).max(1) as f64;
         // No smaller than the batches before, whose times it is to be compared with.
         let wanted = (missing / batches_left).max(launches as f64 / each.len().max(1) as f64);
         let wanted = wanted.min(time_left / wall_each).clamp(1.0, MAX_REPEATS);
@@ -50,7 +52,7 @@ pub fn measure(
         total += batch.device_seconds;
 
         let walltime = start.elapsed().as_secs_f64();
-        let is_enough = each.len() >= BATCHES
+        let is_enough = each.len() >= batches
             && launches >= least_launches
             && total >= settings.batch_target_time;
         if is_enough || walltime > settings.timeout {

@@ -23,6 +23,9 @@ pub(super) struct Checker<'a> {
     runs: Vec<usize>,
     /// The worst error so far, as a share of what the tolerance allows.
     pub max_error: Option<f64>,
+    /// The state has passed every check before. One run is then poisoned, and what each kind of
+    /// timed run leaves is checked, with no further runs.
+    pub is_brief: bool,
 }
 
 fn passes<'c>(call: impl IntoIterator<Item = &'c Command>, output: &Output) -> bool {
@@ -42,7 +45,14 @@ impl<'a> Checker<'a> {
             };
             is_passed.push(!source_waits && (within(1)? || within(LONGEST_ROTATION)?));
         }
-        Ok(Self { device, runs: vec![0; outputs.len()], outputs, is_passed, max_error: None })
+        Ok(Self {
+            device,
+            runs: vec![0; outputs.len()],
+            outputs,
+            is_passed,
+            max_error: None,
+            is_brief: false,
+        })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -105,6 +115,9 @@ impl<'a> Checker<'a> {
             }
             source.run_ungated(Flush::Off)?;
             self.check(&concerned, if is_new { When::First } else { When::Run(number) }, source)?;
+            if self.is_brief {
+                return Ok(());
+            }
         }
         if let Some(at) = self.runs.iter().position(|runs| *runs < 2) {
             bail!(
@@ -124,6 +137,9 @@ impl<'a> Checker<'a> {
             return Ok(());
         }
         self.check_all(When::Cold, source)?;
+        if self.is_brief {
+            return Ok(());
+        }
         let kinds = if source.sync { 1 } else { source.calls.mix()?.len() };
         for _ in 0..kinds.min(most).max(1) {
             let concerned = self.concerned_by_next(source)?;
@@ -147,6 +163,9 @@ impl<'a> Checker<'a> {
             return Ok(());
         };
         self.check_all(when, source)?;
+        if self.is_brief {
+            return Ok(());
+        }
         let (concerned, device) = (self.concerned(call), self.device);
         let poison = || concerned.iter().try_for_each(|&at| self.poison(at, Poison::FewDecoys));
         let poison = calls::commands(&device.record(None, poison)?.steps).cloned().collect();
@@ -157,7 +176,8 @@ impl<'a> Checker<'a> {
     }
 
     fn check_all(&mut self, when: When, source: &mut DeviceSource) -> Result<()> {
-        self.check(&Vec::from_iter(0..self.outputs.len()), when, source)
+        let written = Vec::from_iter((0..self.outputs.len()).filter(|&at| self.runs[at] > 0));
+        self.check(&written, when, source)
     }
 
     fn check(&mut self, concerned: &[usize], when: When, source: &mut DeviceSource) -> Result<()> {

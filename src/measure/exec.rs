@@ -21,6 +21,11 @@ use crate::results::{Measured, Note, Status, Stop, TimeKind, Times, units};
 const LONGEST_GATE: f64 = 3600.0;
 /// A time below this many empty kernels is mostly the launch.
 const NEAR_FLOOR: f64 = 2.0;
+/// A block's cold samples add up to about this long, and number within these bounds.
+const BLOCK_SECONDS: f64 = 1e-3;
+const BLOCK_SAMPLES: [f64; 2] = [3.0, 50.0];
+/// This many blocks' batches take as long as the batches of a plain run.
+const BLOCKS_IN_A_BATCH: f64 = 20.0;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct ExecOptions {
@@ -91,6 +96,10 @@ impl State {
             settings.criterion = Criterion::SampleCount { target: SCREEN_SAMPLES };
             (settings.min_samples, settings.batched, settings.graph) = (1, false, false);
         }
+        if self.depth == Depth::Block {
+            (settings.min_samples, settings.batch_target_time) =
+                (1, settings.batch_target_time / BLOCKS_IN_A_BATCH);
+        }
         let measured = match &self.device {
             Some(device) => self.measure_on(device, launcher, options, &settings)?,
             None => self.measure_on_host(launcher, options, &settings)?,
@@ -141,6 +150,11 @@ impl State {
                 .skip(&format!("its warm-up took {warm_up}, less than skip_time, {skip_time}"))
                 .map(|()| None);
         }
+        if self.depth == Depth::Block {
+            let target = (BLOCK_SECONDS / warm_up).clamp(BLOCK_SAMPLES[0], BLOCK_SAMPLES[1]) as u64;
+            let criterion = Criterion::SampleCount { target };
+            return sampling::sample(source, &Settings { criterion, ..settings.clone() }).map(Some);
+        }
         sampling::sample(source, settings).map(Some)
     }
 
@@ -187,6 +201,7 @@ impl State {
         let mut checker = device
             .sanitized(source.will_sanitize, || Checker::new(device, outputs, &mut source))?;
 
+        checker.is_brief = self.depth == Depth::Block && self.has_passed;
         let mut measured = if settings.run_once {
             let series = Series::once(checker.only_run(&mut source, settings.flush_l2)?);
             Some(measured_on(device, &series, None, settings)?)
@@ -274,8 +289,9 @@ impl State {
             [false, true].into_iter().zip(kinds).filter(|(_, is_wanted)| *is_wanted)
         {
             plan.as_graph = as_graph;
-            let times =
-                batch::measure(device, plan.clone(), measured.cold(), source.timer(), settings)?;
+            let batches = if self.depth == Depth::Block { 1 } else { batch::BATCHES };
+            let (cold, timer) = (measured.cold(), source.timer());
+            let times = batch::measure(device, plan.clone(), batches, cold, timer, settings)?;
             measured.times.reserve_exact(1);
             measured.times.push(times);
             if self.restored.borrow().is_empty() {

@@ -22,6 +22,8 @@ pub enum Depth {
     Full,
     /// A few cold samples, for the tuner.
     Screen,
+    /// A short turn of one side under `--against`.
+    Block,
     VerifyOnly,
 }
 

@@ -21,7 +21,9 @@ const FOREIGN_GRACE: Duration = Duration::from_secs(24 * 3600);
 static HOST_TAG: LazyLock<String> = LazyLock::new(|| {
     format!("@{}", &digest(nix::unistd::gethostname().unwrap_or_default().as_encoded_bytes())[..8])
 });
-static TO_REMOVE: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+static TO_REMOVE: Mutex<BTreeMap<PathBuf, Removal>> = Mutex::new(BTreeMap::new());
+
+type Removal = fn(&Path) -> io::Result<()>;
 
 /// It is removed when dropped, or at exit.
 pub struct Hidden {
@@ -107,18 +109,26 @@ fn sweep(folder: &Path) {
     }
 }
 
-/// Works also after Lua's `os.exit`, which drops nothing.
+/// Works also after Lua's `os.exit`, which drops nothing. A folder goes only if it is empty by then.
 pub fn remove_at_exit(path: &Path) {
+    at_exit(path, |path| fs::remove_file(path).or_else(|_| fs::remove_dir(path)));
+}
+
+pub fn remove_folder_at_exit(path: &Path) {
+    at_exit(path, |path| fs::remove_dir_all(path));
+}
+
+fn at_exit(path: &Path, removal: Removal) {
     extern "C" fn remove_all() {
         if let Ok(all) = TO_REMOVE.try_lock() {
             // In reverse, so that a folder comes after its files.
-            all.iter().rev().for_each(|it| _ = fs::remove_file(it).or_else(|_| fs::remove_dir(it)));
+            all.iter().rev().for_each(|(path, remove)| _ = remove(path));
         }
     }
-    static REMOVAL: Once = Once::new();
+    static REGISTERED: Once = Once::new();
     // SAFETY: `remove_all` lives as long as the process, and does not unwind.
-    REMOVAL.call_once(|| _ = unsafe { libc::atexit(remove_all) });
-    _ = TO_REMOVE.lock().map(|mut all| all.insert(path.into()));
+    REGISTERED.call_once(|| _ = unsafe { libc::atexit(remove_all) });
+    _ = TO_REMOVE.lock().map(|mut all| all.insert(path.into(), removal));
 }
 
 pub fn keep_at_exit(path: &Path) {

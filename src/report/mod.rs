@@ -7,8 +7,10 @@ mod earlier;
 pub mod html;
 pub mod markdown;
 mod result_file;
+mod sides;
 mod sinks;
 pub mod terminal;
 
 pub use result_file::{Format, Output};
+pub use sides::Sides;
 pub use sinks::{Outputs, Sinks};

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use super::sides::Sides;
 use super::{csv, html, markdown};
 use crate::device::DeviceId;
 use crate::model::Result;
@@ -85,7 +86,8 @@ enum Writer {
     Json(nvbench::Writer),
     Csv(csv::Writer),
     Markdown,
-    Html(Vec<Rc<BenchmarkResult>>),
+    /// A page or a comparison is made again from all results, but its size is bounded.
+    Redrawn(Vec<Rc<BenchmarkResult>>),
 }
 
 fn borrowed(results: &[Rc<BenchmarkResult>]) -> Vec<&BenchmarkResult> {
@@ -152,10 +154,16 @@ impl Output {
                 nvbench::write(results, Some(&self.path), out).map(Writer::Json)
             }
             Format::Csv => csv::write(results, out).map(Writer::Csv),
+            Format::Markdown if let Some(sides) = Sides::of(shared) => {
+                sides.write_markdown(out).map(|()| Writer::Redrawn(shared.into()))
+            }
+            Format::Html if let Some(sides) = Sides::of(shared) => {
+                sides.write_page(out).map(|()| Writer::Redrawn(shared.into()))
+            }
             Format::Markdown => markdown::write_document(results, out).map(|()| Writer::Markdown),
             Format::Html => {
                 let run = Run::new(String::new(), nvbench::origin_of(results), shared.into());
-                html::write(&[run], None, out).map(|()| Writer::Html(shared.into()))
+                html::write(&[run], None, out).map(|()| Writer::Redrawn(shared.into()))
             }
         }
     }
@@ -169,8 +177,7 @@ impl Output {
     ) -> Option<()> {
         let more = &borrowed(shared);
         match writer {
-            // A page is drawn again, but its size is bounded.
-            Writer::Html(all) => {
+            Writer::Redrawn(all) => {
                 all.extend_from_slice(shared);
                 self.write_once(all).ok()
             }

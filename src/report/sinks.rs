@@ -89,6 +89,10 @@ impl Outputs {
         self.files.iter().try_for_each(|output| output.destination().check_spares(inputs))
     }
 
+    pub fn has_stdout(&self) -> bool {
+        self.files.iter().any(|output| output.destination().is_stdout())
+    }
+
     pub fn has_data_on_stdout(&self) -> bool {
         self.files.iter().any(|it| it.destination().is_stdout() && it.format != Format::Markdown)
     }
@@ -110,7 +114,7 @@ impl Outputs {
         if self.quiet || result.rows.is_empty() {
             return Ok(());
         }
-        if !self.files.iter().any(|output| output.destination().is_stdout()) {
+        if !self.has_stdout() {
             print_table(result, self.color)?;
         }
         columns::advice(&result.rows)

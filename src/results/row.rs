@@ -292,8 +292,19 @@ pub struct BenchmarkResult {
     pub revision: Option<Revision>,
     /// States, rounds or later benchmarks are missing.
     pub is_unfinished: bool,
+    /// Under `--against`, set on the first result of each call.
+    pub before: Option<Arc<Before>>,
     /// By device, then by index.
     pub rows: Vec<Row>,
+}
+
+/// The other side of `--against`, for one call of the runner.
+#[derive(Debug)]
+pub struct Before {
+    /// The revision or folder, as the user gave it.
+    pub name: String,
+    pub threshold: f64,
+    pub benchmarks: Vec<BenchmarkResult>,
 }
 
 impl BenchmarkResult {

@@ -31,6 +31,10 @@ impl Archive {
     pub fn store_latest(&mut self, folder: &Path) -> io::Result<()> {
         let Some(run) = self.runs.last_mut() else { return Ok(()) };
         let Run::InMemory(results) = run else { return Ok(()) };
+        if results.iter().any(|result| result.before.is_some()) {
+            // No format holds the other side of a comparison.
+            return Ok(());
+        }
         let mut file = match &self.file {
             Some(file) => file,
             None => self.file.insert(tempfile::tempfile_in(folder)?),

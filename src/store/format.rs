@@ -11,7 +11,7 @@ use crate::model::options::Flush;
 use crate::model::space::Point;
 use crate::model::stats::Timer;
 use crate::results::{
-    BenchmarkResult, Machine, Measured, MeasuredOn, Note, Quartiles, Rank, RecordedOptions,
+    Before, BenchmarkResult, Machine, Measured, MeasuredOn, Note, Quartiles, Rank, RecordedOptions,
     Revision, Row, ShardInfo, Speedup, Status, Stop, TimeKind, Times, UserColumn, Workload,
 };
 
@@ -34,6 +34,8 @@ struct StoredBenchmark {
     revision: Option<Revision>,
     #[serde(default)]
     is_unfinished: bool,
+    #[serde(skip)]
+    before: Option<Arc<Before>>,
     rows: Vec<Row>,
 }
 

@@ -26,11 +26,11 @@ pub struct Benchmark {
     pub source_digest: String,
     pub(super) body: Body,
     pub space: Space,
-    pub(super) options: Options,
+    pub options: Options,
     pub(super) filters: Vec<Filter>,
     pub(super) prepare: Option<Prepare>,
     pub(super) setups: Vec<Setup>,
-    pub(super) baseline: Option<(String, AxisValue)>,
+    pub baseline: Option<(String, AxisValue)>,
     pub tuned_axes: Vec<String>,
 }
 

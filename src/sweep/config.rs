@@ -18,6 +18,8 @@ pub struct RunConfig {
     pub dry_run: bool,
     pub verify_only: bool,
     pub resume: bool,
+    /// The revision or folder of `--against`.
+    pub against: Option<String>,
     pub sharing: Sharing,
     pub scopes: Scopes,
 }
@@ -26,6 +28,15 @@ impl RunConfig {
     /// Fails now for what would fail later.
     pub fn check(&self) -> Result<()> {
         self.sharing.check().map_err(Error::bad_input)?;
+        let is_shared = self.sharing.is_delegated() || self.sharing.shard.is_some();
+        if self.against.is_some() && (self.resume || self.verify_only || is_shared) {
+            let error = error!(
+                Usage,
+                "--against times both versions side by side in one process, so it does not go with \
+                 --resume, --verify-only, --spread, --shard or --slurm"
+            );
+            return Err(error.bad_input());
+        }
         if self.resume && self.outputs.journal_anchor().is_none() {
             let error = error!(
                 Usage,
@@ -63,6 +74,7 @@ impl RunConfig {
             dry_run: self.dry_run || lower.dry_run,
             verify_only: self.verify_only || lower.verify_only,
             resume: self.resume || lower.resume,
+            against: lower.against.clone(),
             sharing: self.sharing.over(&lower.sharing),
             scopes: self.scopes.over(&lower.scopes),
         }

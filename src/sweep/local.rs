@@ -72,7 +72,10 @@ fn measure(
 }
 
 /// Returns the rows that were finished, also when the sweep was cut short.
-fn measure_on_device(runner: &mut StateRunner<'_>, verify_only: bool) -> (Vec<Row>, Result<()>) {
+pub fn measure_on_device(
+    runner: &mut StateRunner<'_>,
+    verify_only: bool,
+) -> (Vec<Row>, Result<()>) {
     let plan = runner.plan;
     let (benchmark, states) = (&plan.benchmark, plan.numbers.len());
     let device = runner.device.filter(|_| states > 0);

@@ -1,17 +1,17 @@
 //! Benchmarks, and the order in which their states are measured.
 
-mod baseline;
+pub mod baseline;
 mod benchmark;
 pub mod catalog;
 pub mod config;
 pub mod local;
 pub mod plan;
-mod progress;
+pub mod progress;
 pub mod recorder;
 pub mod revision;
 mod runner;
-mod state_runner;
-mod strategy;
+pub mod state_runner;
+pub mod strategy;
 pub mod validate;
 mod verdict;
 

@@ -43,6 +43,14 @@ impl Progress {
 
     pub fn finished(&mut self, benchmark: &str, row: &Row) {
         self.bar.inc(1);
+        self.tell_failure(benchmark, row);
+    }
+
+    pub fn set_finished(&self, count: usize) {
+        self.bar.set_position(count as u64);
+    }
+
+    pub fn tell_failure(&mut self, benchmark: &str, row: &Row) {
         let Some(reason) =
             row.reason.as_ref().filter(|_| self.tells_failures && row.status == Status::Failed)
         else {

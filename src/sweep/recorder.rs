@@ -85,7 +85,7 @@ fn open_journal<'a>(
     config: &RunConfig,
 ) -> Result<Option<&'a mut Journal>> {
     // Checking answers must not cost the measurements that the journal holds.
-    let is_measuring = !config.verify_only && !config.dry_run;
+    let is_measuring = !config.verify_only && !config.dry_run && config.against.is_none();
     let Some(output) = config.outputs.journal_anchor().filter(|_| is_measuring) else {
         return Ok(None);
     };

@@ -50,7 +50,7 @@ pub struct StateRunner<'a> {
     /// Rounds are pooled from their samples, and `--jsonbin` writes them.
     keeps_samples: bool,
     /// The states that have run with no failure.
-    passed: HashSet<usize>,
+    pub passed: HashSet<usize>,
     pub resumed: usize,
 }
 
@@ -107,11 +107,20 @@ impl<'a> StateRunner<'a> {
         outcome
     }
 
+    /// Has the kernels of these states compile side by side, for a caller whose passes are short.
+    pub fn look_ahead(&mut self, pass: &Pass) -> Result<()> {
+        apply_launch_timeout(&self.plan.settings);
+        let outcome = reads::in_states(|| self.prepare_ahead(&pass.indices, pass));
+        device::set_launch_timeout(None);
+        outcome
+    }
+
     fn key(&self, index: usize, pass: &Pass) -> String {
         // These words are part of the journal's format.
         let depth = match pass.depth {
             Depth::Full => "Full",
             Depth::Screen => "Screen",
+            Depth::Block => "Block",
             Depth::VerifyOnly => "VerifyOnly",
         };
         format!("{} {depth} {} {}", self.fingerprint, pass.number, self.plan.point(index))
@@ -180,7 +189,7 @@ impl<'a> StateRunner<'a> {
         self.progress.starting(&benchmark.name, &row);
         let (set_up, setup_inputs) = self.set_up().cloned().unwrap_or((Ok(()), Inputs::default()));
         let (prepared, prepare_inputs) = self.prepared(index).cloned().unzip();
-        if self.plan.rounds() == 1 && pass.depth != Depth::Screen {
+        if self.plan.rounds() == 1 && !matches!(pass.depth, Depth::Screen | Depth::Block) {
             self.prepared.remove(&index);
         }
 

@@ -76,17 +76,9 @@ impl From<RunFlags> for RunConfig {
         let RunFlags { spread, shard, shards, .. } = flags;
         let sharing = Sharing { spread, shard, shards, slurm: flags.slurm.into() };
         let outputs = Outputs::new(flags.files.0, flags.quiet, flags.color);
-        Self {
-            script: None,
-            outputs,
-            list,
-            jsonlist_benches,
-            dry_run,
-            verify_only,
-            resume,
-            sharing,
-            scopes,
-        }
+        let asked =
+            Self { list, jsonlist_benches, dry_run, verify_only, resume, ..Self::default() };
+        Self { outputs, sharing, scopes, ..asked }
     }
 }
 

@@ -59,7 +59,7 @@ pub fn build_settings(file: &Path) -> Arc<BuildSettings> {
 
 /// The databases in each folder above `file` in its repository, and in the build folders there.
 /// Nearer folders come first, and newer builds.
-fn databases(file: &Path) -> Vec<PathBuf> {
+pub fn databases(file: &Path) -> Vec<PathBuf> {
     let top = file.parent().and_then(repository::root).unwrap_or_default();
     let mut found = Vec::new();
     for folder in file.ancestors().skip(1).take_while(|folder| folder.starts_with(&top)) {

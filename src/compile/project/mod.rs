@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use std::sync::{LazyLock, Mutex};
 
 pub use database::build_settings;
+pub use database::databases;
 pub use repository::Repository;
 
 /// Tells the user of a setting that moonwarp found by itself, once and not for each state.

@@ -105,6 +105,7 @@ impl Device {
         Ok(move || life.ended_by.get().is_none())
     }
 
+    /// Its worker runs, and holds no buffer and no variable that a script has set.
     pub fn is_idle(&self) -> bool {
         let is_idle = |life: &Life| life.allocated_bytes.get() == 0 && !life.has_variables.get();
         self.0.session.borrow().as_ref().is_some_and(|session| is_idle(&session.life))

@@ -1,16 +1,13 @@
-//! Deciding which times have changed. Times are logarithms here, so that differences are shares.
+//! Judging two separate runs, whose rounds have nothing in common.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use statrs::function::gamma::digamma;
 
-use crate::model::stats::{self, Timer};
+use super::verdict::{FALSE_ALARM_RATE, Judgement, LEAST_DRIFT, Pair, log};
+use crate::model::stats;
 use crate::results::{TimeKind, Times};
 
-/// The chance that any time at all of an unchanged program is called faster or slower.
-const FALSE_ALARM_RATE: f64 = 0.05;
-/// Rounds that agree better than this do so by chance, or by a coarse timer.
-const LEAST_DRIFT: f64 = 0.0005;
 /// What is taken to be true of all states counts as no more than this many rounds of one.
 const MAX_BORROWED_DEGREES: f64 = 30.0;
 
@@ -21,60 +18,6 @@ const HOST_DRIFT: f64 = 0.05;
 const ENOUGH_TO_NARROW: usize = 20;
 /// …and narrow it, at most to this share.
 const NARROWEST: f64 = 0.25;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
-    Slower,
-    Faster,
-    Undecided,
-    Same,
-}
-
-impl Verdict {
-    pub const ALL: [Self; 4] = [Self::Slower, Self::Faster, Self::Undecided, Self::Same];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Slower => "slower",
-            Self::Faster => "faster",
-            Self::Undecided => "undecided",
-            Self::Same => "same",
-        }
-    }
-
-    fn of(ratio: f64, [low, high]: [f64; 2], threshold: f64) -> Self {
-        if low > 1.0 && ratio > 1.0 + threshold {
-            Self::Slower
-        } else if high < 1.0 && ratio < 1.0 - threshold {
-            Self::Faster
-        } else if low >= 1.0 - threshold && high <= 1.0 + threshold {
-            Self::Same
-        } else {
-            Self::Undecided
-        }
-    }
-}
-
-/// One kind of time of one state, before and after.
-#[derive(Clone, Copy)]
-pub struct Pair<'a> {
-    pub timings: [&'a Times; 2],
-    /// A CPU did the work, and shares it with all else on the machine.
-    pub on_host: bool,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub struct Judgement {
-    /// Before and after.
-    pub seconds: [f64; 2],
-    /// After over before.
-    pub ratio: f64,
-    /// All of a comparison's intervals hold together 95% of the time.
-    pub interval: [f64; 2],
-    pub verdict: Verdict,
-    /// A side has one round, so the interval rests on an assumed drift.
-    pub is_assumed: bool,
-}
 
 /// A variance, and the degrees of freedom behind it.
 #[derive(Clone, Copy)]
@@ -90,7 +33,7 @@ pub fn judge(pairs: &[Pair], threshold: f64) -> Vec<Judgement> {
             typical_variance(timings.filter(|timing| timing.kind == kind))
         })
     });
-    let narrowing = narrowing(pairs);
+    let (narrowing, drifts) = (narrowing(pairs), seen_drifts(pairs));
     let shift_chance = shift_chance(pairs);
     let mut critical_values = HashMap::new();
     let judge = |pair: &Pair| {
@@ -105,29 +48,26 @@ pub fn judge(pairs: &[Pair], threshold: f64) -> Vec<Judgement> {
         let variance = before.value + after.value;
         let shares = before.value.powi(2) / before.degrees + after.value.powi(2) / after.degrees;
         let degrees = (variance.powi(2) / shares).clamp(1.0, 1000.0);
-        let critical =
+        let [joint, own] =
             *critical_values.entry((degrees * 10.0) as u32).or_insert_with_key(|tenths| {
-                stats::student_t(FALSE_ALARM_RATE / pairs.len() as f64, f64::from(*tenths) / 10.0)
+                let rates = [FALSE_ALARM_RATE / pairs.len() as f64, FALSE_ALARM_RATE];
+                rates.map(|rate| stats::student_t(rate, f64::from(*tenths) / 10.0))
             });
-        let margin = (critical * variance.sqrt()).max(pair.hidden_shift(shift_chance));
-        let (logs, margin) = (pair.logs(), margin + pair.unresolved());
+        let joint = (joint * variance.sqrt()).max(pair.hidden_shift(shift_chance));
+        let own = (own * variance.sqrt()).max(pair.hidden_shift(FALSE_ALARM_RATE));
+        let seen = drifts.get(&pair.class()).filter(|_| pair.is_single());
+        let own = seen.map_or(own, |seen| own.min(seen * pair.assumed_deviation()));
+        let logs = pair.logs();
         let change = logs[1] - logs[0];
         let other = pair.change_in_fastest().unwrap_or(change);
-        let interval = [change.min(other) - margin, change.max(other) + margin].map(f64::exp);
-        let ratio = change.exp();
+        let intervals = [joint, own].map(|margin| margin + pair.unresolved());
+        let intervals = intervals.map(|it| [change.min(other) - it, change.max(other) + it]);
         Judgement {
-            seconds: logs.map(f64::exp),
-            ratio,
-            interval,
-            verdict: Verdict::of(ratio, interval, threshold),
             is_assumed: pair.timings.iter().any(|timing| timing.rounds.len() < 2),
+            ..Judgement::new(logs, intervals, threshold)
         }
     };
     pairs.iter().map(judge).collect()
-}
-
-fn log(seconds: f64) -> f64 {
-    seconds.max(1e-12).ln()
 }
 
 /// Without a round that lay on another level than all the others, which would hide any change.
@@ -159,13 +99,23 @@ impl Pair<'_> {
         })
     }
 
-    /// What the timers leave in doubt. They err alike in every round, so rounds do not show it.
-    fn unresolved(&self) -> f64 {
-        let share = |timing: &Times| {
-            let guessed = if timing.by_mean { 0.0 } else { Timer::behind(timing.centre()).step };
-            timing.resolution.unwrap_or(guessed / 2.0) / timing.centre().max(1e-12)
-        };
-        self.timings.into_iter().map(share).sum()
+    fn is_single(&self) -> bool {
+        self.timings.iter().all(|timing| timing.rounds.len() < 2)
+    }
+
+    /// Times of one class drift alike.
+    fn class(&self) -> (TimeKind, bool) {
+        (self.timings[0].kind, self.on_host)
+    }
+
+    fn assumed_deviation(&self) -> f64 {
+        (self.assumed(0, 1.0) + self.assumed(1, 1.0)).sqrt()
+    }
+
+    /// The size of the change, in assumed deviations.
+    fn surprise(&self) -> f64 {
+        let [before, after] = self.logs();
+        (after - before).abs() / self.assumed_deviation()
     }
 
     /// How many sides are one round on a GPU, too short to have seen a level shift come and go.
@@ -230,17 +180,24 @@ fn shift_chance(pairs: &[Pair]) -> f64 {
 /// What to multiply the assumed drift by. Real changes can only leave it wider, never wider than
 /// assumed, so they do not hide each other.
 fn narrowing(pairs: &[Pair]) -> f64 {
-    let surprise = |pair: &Pair| {
-        let [before, after] = pair.logs();
-        (after - before).abs() / (pair.assumed(0, 1.0) + pair.assumed(1, 1.0)).sqrt()
-    };
-    let is_single = |pair: &&Pair| pair.timings.iter().all(|timing| timing.rounds.len() < 2);
-    let surprises: Vec<f64> = pairs.iter().filter(is_single).map(surprise).collect();
+    let surprises = Vec::from_iter(pairs.iter().filter(|it| it.is_single()).map(Pair::surprise));
     if surprises.len() < ENOUGH_TO_NARROW {
         return 1.0;
     }
     // Nine in ten lie within 1.64 deviations. Counting that as one leaves room for long tails.
     stats::quantile(&stats::sorted(&surprises), 0.9).clamp(NARROWEST, 1.0)
+}
+
+/// For each class with many times of one round, the `surprise` that 95% of them stay within. That
+/// is the real drift, level shifts included, and real changes can only make it look larger.
+fn seen_drifts(pairs: &[Pair]) -> BTreeMap<(TimeKind, bool), f64> {
+    let mut classes = BTreeMap::<_, Vec<f64>>::new();
+    for pair in pairs.iter().filter(|pair| pair.is_single()) {
+        classes.entry(pair.class()).or_default().push(pair.surprise());
+    }
+    classes.retain(|_, surprises| surprises.len() >= ENOUGH_TO_NARROW);
+    let drift = |all: &[f64]| stats::quantile(&stats::sorted(all), 1.0 - FALSE_ALARM_RATE);
+    classes.into_iter().map(|(class, all)| (class, drift(&all).max(NARROWEST))).collect()
 }
 
 fn between_rounds(timing: &Times) -> Option<Variance> {
@@ -285,6 +242,7 @@ mod tests {
     use rand_distr::{Distribution, StandardNormal};
 
     use super::*;
+    use crate::compare::Verdict;
 
     const TRIALS: usize = 400;
 
@@ -369,6 +327,15 @@ mod tests {
         assert!(simulation.false_alarms() <= 0.05);
         assert_eq!(simulation.share(1.15, |verdicts| verdicts[0] == Verdict::Undecided), 1.0);
         assert!(simulation.share(1.6, |verdicts| verdicts[0] == Verdict::Slower) >= 0.95);
+    }
+
+    #[test]
+    fn many_times_that_agree_are_the_same_after_one_round_but_a_changed_one_is_not() {
+        let simulation = Simulation { states: 100, rounds: 1, drifts: &[0.003] };
+        let same =
+            |verdicts: &[Verdict]| verdicts.iter().filter(|it| **it == Verdict::Same).count();
+        assert!(simulation.share(1.0, |verdicts| same(verdicts) >= 90) >= 0.95);
+        assert!(simulation.share(1.021, |verdicts| verdicts[0] == Verdict::Same) <= 0.05);
     }
 
     #[test]

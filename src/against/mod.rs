@@ -1,0 +1,11 @@
+//! `--against`: measuring another version of a script or spec beside this one, in the same worker.
+
+mod executor;
+mod export;
+mod matchup;
+mod side;
+mod tree;
+mod turns;
+
+pub use executor::Against;
+pub use side::Loader;
