@@ -141,7 +141,8 @@ impl Matchup {
     }
 
     pub fn is_out_of_time(&self, contest: &Contest) -> bool {
-        contest.pairs() >= self.fewest_pairs.max(FEWEST_TO_GIVE_UP)
+        contest.is_paired()
+            && contest.pairs() >= self.fewest_pairs.max(FEWEST_TO_GIVE_UP)
             && contest.spent >= self.allowance
     }
 

@@ -1,7 +1,7 @@
 //! Having both sides measure the states of one benchmark on one device, a block each in turn.
 //!
-//! Each block calls the benchmark's function anew and frees its buffers, so both sides get the same
-//! memory, in the same worker.
+//! Each block calls the benchmark's function anew, and its buffers and kernels go when it ends. So
+//! both sides get the same places in memory, in the same worker.
 
 use std::time::Instant;
 
@@ -156,6 +156,7 @@ impl Turns<'_> {
     ) -> Result<Row> {
         let (runner, index) =
             runners[side].as_mut().zip(contest.indices[side]).expect("it is standing");
+        runner.device.map_or(Ok(()), Device::unload_idle_kernels)?;
         let mut measured = Row::default();
         self.sides[side]
             .enter(|| runner.run_pass(&pass(vec![index], depth), &mut |row| measured = row))?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::link::handle::Device;
-use super::link::modules::{Loaded, Member};
+use super::link::modules::{Loaded, MAX_IDLE, Member};
 use super::link::protocol::{LoadedKernel, Request};
 use super::scope;
 use crate::compile::CompiledKernel;
@@ -20,13 +20,26 @@ impl Device {
         if let Some(loaded) = known {
             return Ok(loaded);
         }
-        for request in self.with_modules(|modules| modules.drop_idle(state))? {
+        for request in self.with_modules(|modules| modules.drop_idle(state, MAX_IDLE))? {
             self.queue(&request)?;
         }
         let loaded = self.ask(&Request::Load(kernel.clone()))?;
         let entry = Loaded { kernel: loaded, program: kernel.program.clone(), state };
         self.with_modules(|modules| modules.loaded.insert(kernel.digest.clone(), entry))?;
         Ok(loaded)
+    }
+
+    /// Unloads the kernels that only states have used, so that the next to be loaded take their place.
+    pub fn unload_idle_kernels(&self) -> Result<()> {
+        let harness = self.0.buffer_kernel.get().map(|kernel| &kernel.digest);
+        let requests = self.with_modules(|modules| {
+            harness
+                .and_then(|digest| modules.loaded.get_mut(digest))
+                .into_iter()
+                .for_each(|it| it.state = None);
+            modules.drop_idle(None, 0)
+        })?;
+        requests.iter().try_for_each(|request| self.queue(request))
     }
 
     /// Has `own` compiled together with `fellows`, and with the kernels of its program that this

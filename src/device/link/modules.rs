@@ -7,7 +7,7 @@ use super::protocol::{LoadedKernel, Request};
 use crate::compile::{Compilation, CompiledKernel};
 
 /// How many kernels of earlier states stay loaded, so that a small sweep loads each one once.
-const MAX_IDLE: usize = 16;
+pub const MAX_IDLE: usize = 16;
 
 #[derive(Default)]
 pub struct Modules {
@@ -42,7 +42,7 @@ pub struct Member {
 
 impl Modules {
     /// Forgets the kernels that have been idle longest, and returns what to tell the worker.
-    pub fn drop_idle(&mut self, state: Option<u64>) -> Vec<Request> {
+    pub fn drop_idle(&mut self, state: Option<u64>, kept: usize) -> Vec<Request> {
         // A member stays while its group has one in use.
         let is_in_use = |digest: &String| {
             self.loaded.get(digest).is_some_and(|it| it.state.is_none() || it.state == state)
@@ -54,7 +54,7 @@ impl Modules {
         let mut idle = Vec::from_iter(idle.map(|(digest, loaded)| (loaded.state, digest.clone())));
         idle.sort();
         let mut requests = Vec::new();
-        for (_, digest) in idle.iter().rev().skip(MAX_IDLE) {
+        for (_, digest) in idle.iter().rev().skip(kept) {
             let Some(Loaded { kernel, program, .. }) = self.loaded.remove(digest) else { continue };
             let is_over =
                 |group: &Group| group.members.contains(digest) || group.members.is_empty();
