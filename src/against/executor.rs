@@ -28,6 +28,8 @@ use crate::sweep::plan::Plan;
 use crate::sweep::progress::Progress;
 use crate::sweep::recorder::{self, Recorder, Results};
 use crate::sweep::{Executor, Selected};
+use std::cell::Cell;
+use std::collections::HashSet;
 
 /// How many pairs of blocks an open state has after each stage. Each order gets as many.
 const STAGES: [usize; 12] = [3, 6, 9, 12, 18, 24, 36, 48, 72, 96, 144, 192];
@@ -39,6 +41,8 @@ pub struct Against {
     threshold: f64,
     /// What each side's earlier calls gave.
     history: [Vec<Results>; 2],
+    /// The running script may since have lost its buffers, or have had its variables set again.
+    has_reloaded: Cell<bool>,
 }
 
 impl Against {
@@ -47,7 +51,14 @@ impl Against {
             Kind::Interrupted => error,
             _ => error.context(format!("--against {name}")).bad_input(),
         })?;
-        Ok(Self { tree, script: script.into(), loader, threshold, history: Default::default() })
+        Ok(Self {
+            tree,
+            script: script.into(),
+            loader,
+            threshold,
+            history: Default::default(),
+            has_reloaded: Cell::new(false),
+        })
     }
 
     fn load(&self, side: usize) -> Result<Side<'_>> {
@@ -103,6 +114,9 @@ impl Against {
         let holds_memory =
             |it: &Matchup| it.device.as_ref().is_none_or(|it| it.is_running() && !it.is_idle());
         let (mut order, mut keeps_memory) = ([AFTER, BEFORE], matchups.iter().any(holds_memory));
+        if self.has_reloaded.get() {
+            self.reload(sides, order, matchups)?;
+        }
         for pairs in STAGES {
             for at in 0..matchups.len() {
                 while !(Turns {
@@ -135,6 +149,24 @@ impl Against {
         Ok(())
     }
 
+    /// Calls are paired in their order, so a new call in one version shifts all that follow it.
+    fn check_in_step(&self) -> Result<()> {
+        let names = |call: &Results| HashSet::<_>::from_iter(call.iter().map(|it| it.name.clone()));
+        let calls =
+            || self.history[BEFORE].iter().map(names).zip(self.history[AFTER].iter().map(names));
+        let gone: HashSet<_> = calls().flat_map(|(old, new)| &old - &new).collect();
+        let Some(name) = calls().flat_map(|(old, new)| &new - &old).find(|it| gone.contains(it))
+        else {
+            return Ok(());
+        };
+        let error = error!(
+            Usage,
+            "'{name}' was not compared, as {} runs it in another call of run_all_benchmarks; put new calls last",
+            self.tree.name
+        );
+        Err(error.bad_input())
+    }
+
     /// The time that it takes is shared among the open states.
     fn reload<'a>(
         &'a self,
@@ -143,6 +175,7 @@ impl Against {
         matchups: &mut [Matchup],
     ) -> Result<()> {
         let start = Instant::now();
+        self.has_reloaded.set(true);
         sides.iter_mut().for_each(Side::unload);
         jobs::set_launcher(Launcher::Nowhere);
         let loaded = order.into_iter().try_for_each(|side| sides[side].replace(self.load(side)?));
@@ -197,14 +230,8 @@ impl Executor for Against {
         }
         let comparison = sides.compare()?;
         recorder.has_regression |= comparison.has_regression();
-        if self.history[AFTER].len() == 1
-            && comparison.changes.is_empty()
-            && recorder.exit_code() == 0
-        {
-            let cause = "no state with the same benchmark and axis values has a time in both";
-            let error = error!(Value, "nothing to compare with {}: {cause}", self.tree.name);
-            return Err(error.bad_input());
-        }
+        recorder.has_compared |= !comparison.changes.is_empty();
+        self.check_in_step()?;
         Ok(results)
     }
 }

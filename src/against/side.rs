@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use super::tree::Tree;
 use crate::device;
-use crate::model::{Error, Kind, Result};
+use crate::model::{Error, Result, exit};
 use crate::os::{self, interrupt};
 use crate::sweep::config::{RunConfig, ScopedFlags};
 use crate::sweep::plan::{Devices, Plan};
@@ -41,6 +41,10 @@ impl Executor for Catcher {
             error!(Interrupted, "this version has handed over its benchmarks")
         })
     }
+
+    fn owns_the_process(&self) -> bool {
+        false
+    }
 }
 
 pub struct Side<'a> {
@@ -71,10 +75,15 @@ impl<'a> Side<'a> {
             let _silence = os::without_stdout()?;
             let (script, outcome) = loader(script, Runner::new(Box::new(catcher)));
             interrupt::check()?;
-            let selected = caught.take().map_or_else(|| outcome.map(|()| Vec::new()), Ok)?;
+            let selected = match (caught.take(), outcome) {
+                (Some(selected), _) => selected,
+                // After `os.exit(0)` the code is 0.
+                (None, Err(error)) if error.exit_code != exit::SUCCESS => return Err(error),
+                (None, _) => Vec::new(),
+            };
             Ok((plans(&selected)?, Some(script)))
         };
-        let in_tree = |error: Error| match tree.filter(|_| error.kind != Kind::Interrupted) {
+        let in_tree = |error: Error| match tree.filter(|_| interrupt::pending().is_none()) {
             Some(tree) => Error::new(error.kind, format!("in {}: {error}", tree.name)).bad_input(),
             None => error,
         };

@@ -66,9 +66,9 @@ impl Tree {
         };
         let inside =
             |working_root: &Path| root.join(script.strip_prefix(working_root).unwrap_or(&script));
-        let Some(working_root) =
-            working_roots.iter().rev().find(|it| inside(it).is_file()).cloned()
-        else {
+        // A folder above the working tree holds the script itself too.
+        let fitting = working_roots.iter().rev().filter(|it| inside(it).is_file());
+        let Some(working_root) = fitting.min_by_key(|it| inside(it) == script).cloned() else {
             let outermost = working_roots.last().unwrap_or(&folder);
             let path = script.strip_prefix(outermost).unwrap_or(&script).display();
             bail!(NotFound, "it has no {path}; each side runs its own version of that file");

@@ -35,7 +35,9 @@ pub fn main(args: Args) -> Result<u8> {
     outputs.check_spares(&files)?;
     let mut sinks = Sinks::default();
     sinks.claim(&outputs)?;
-    let results = read(&files).and_then(merge::merge).map_err(as_bad_input)?;
+    let shards = read(&files).map_err(as_bad_input)?;
+    let alike = merge::check_inputs(&shards, "".as_ref());
+    let results = merge::merge(shards).and_then(|all| alike.map(|()| all)).map_err(as_bad_input)?;
     let mut timed = results.iter().flat_map(|result| &result.rows).filter_map(|row| row.cold());
     if outputs.wants_samples() && timed.any(|cold| cold.raw.is_empty()) {
         let error =

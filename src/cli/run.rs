@@ -43,7 +43,7 @@ pub struct Args {
     #[command(flatten)]
     flags: RunFlags,
     /// Measure this git revision or folder too, in turns, and say what got faster or slower
-    #[arg(long, value_name = "REV", requires = "file", conflicts_with_all = ["code", "interactive"])]
+    #[arg(long, value_name = "REV", conflicts_with_all = ["code", "interactive"])]
     against: Option<String>,
     /// With --against, the least change that counts as faster or slower
     #[arg(long, value_name = "PERCENT", requires = "against", default_value = DEFAULT_THRESHOLD)]

@@ -283,6 +283,7 @@ impl Sources {
         let key = hash(&(&spec.origin, prelude, include, build_include, Vec::from_iter(macros)));
         let mut known = KNOWN.lock().unwrap();
         if let Some(sources) = known.get(&key).filter(|sources| sources.is_current()) {
+            reads::note_again(sources.stamps.keys());
             return Ok(sources.clone());
         }
         let sources = Arc::new(read(&spec.origin, options)?);

@@ -8,6 +8,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::stat::fstat;
 use nix::unistd::write;
 
+use crate::model::text::for_terminal;
 use crate::os::interrupt;
 
 /// How long a stalled reader may hold up a plan that is being stopped.
@@ -104,7 +105,7 @@ impl Console {
 
     pub fn notice(&mut self, message: &str) {
         let host = Speaker { id: u64::MAX, stream: Stream::Err, prefix: Vec::new() };
-        self.write(&host, &[b"moonwarp: ", message.as_bytes(), b"\n"]);
+        self.write(&host, &[b"moonwarp: ", for_terminal(message).as_bytes(), b"\n"]);
     }
 
     /// Waits for a slow reader, which slows the workers too. An interrupt leaves the rest unsent.

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::job::Job;
 use crate::model::exit;
 use crate::model::space::Point;
+use crate::model::text::printable;
 
 pub struct Outcome {
     /// The runs in the order of the plan, whatever order they ran in.
@@ -81,7 +82,7 @@ impl JobRun {
 
 /// `train lr=0.1`
 pub(super) fn run_name(job: &str, point: &Point) -> String {
-    if point.0.is_empty() { job.into() } else { format!("{job} {point}") }
+    printable(&if point.0.is_empty() { job.into() } else { format!("{job} {point}") })
 }
 
 impl Display for JobRun {

@@ -44,7 +44,7 @@ pub fn print(mut schedule: Schedule<'_>) -> Result<Outcome> {
 fn print_run(run: &Run<'_>) -> Result<()> {
     let name = run_name(&run.job.name, &run.point);
     for worker in run.plan_workers(&run.rendezvous(|_| false)?)? {
-        let (name, rank, line) = (name.escape_debug(), worker.rank, shell_line(&worker.program));
+        let (rank, line) = (worker.rank, shell_line(&worker.program));
         // A reader that has seen enough is no error.
         let _ = writeln!(std::io::stdout(), "# {name}, rank {rank}\n{line}");
     }
@@ -69,6 +69,8 @@ fn shell_line(program: &Program) -> String {
 }
 
 fn quote(word: &OsStr) -> String {
-    let word = word.to_string_lossy();
-    shlex::try_quote(&word).map_or_else(|_| format!("{word:?}"), Into::into)
+    match word.to_str().filter(|text| !text.contains(char::is_control)).map(shlex::try_quote) {
+        Some(Ok(quoted)) => quoted.into(),
+        _ => super::slurm::quote(word),
+    }
 }

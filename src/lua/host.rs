@@ -104,7 +104,7 @@ impl Host {
         if is_asked && !session.has_run.get() {
             super::bench::run_waiting(&self.lua, &session.config)?;
         }
-        Ok(session.runner.borrow().recorder.exit_code())
+        session.runner.borrow().finish(&session.config)
     }
 
     /// The script has ended with an error, so the results that it has written are not all.

@@ -1,12 +1,13 @@
--- Tells the host of all that a script reads and writes through Lua's own library.
+-- Tells the host of all that a script reads and writes through Lua's own library, and of its exit.
 
 ---@class moonwarp.WatchHost
 ---@field around fun(original: function, before: function): function
----@field read_file fun(path: string): string?
+---@field read_file fun(path: string, as_stream: boolean?): string?
 ---@field read_variable fun(name: string)
 ---@field wrote fun(path: string)
 ---@field begin_command fun(command: string): string
 ---@field end_command fun()
+---@field exit_code fun(code: integer): integer
 ---@field got fun(stream: string, ...: any)
 
 ---@type moonwarp.WatchHost, table
@@ -14,7 +15,8 @@ local host, proc = ...
 local got, read_file, wrote = host.got, host.read_file, host.wrote
 -- A script may use these names for globals of its own.
 local ipairs, rawset, tostring, type = ipairs, rawset, tostring, type
-local concat, find, input = table.concat, string.find, io.input
+local concat, find, gmatch, gsub = table.concat, string.find, string.gmatch, string.gsub
+local input, time, exit, package, searchpath = io.input, os.time, os.exit, package, package.searchpath
 
 ---The stream behind each open file that is not a plain one.
 ---@type table<any, string?>
@@ -68,8 +70,10 @@ end
 
 watch(io, "open", function(path, mode)
   mode = tostring(mode or "r")
-  if find(mode, "[wa+]") then writes(path) end
-  return noting_file((find(mode, "r") or find(mode, "a%+")) and opens(path) or nil)
+  if find(mode, "[wa]") then writes(path) end
+  -- A log that is opened again and again must not be read whole each time.
+  if find(mode, "a%+") and type(path) == "string" then return noting_file(read_file(path, true)) end
+  return noting_file(find(mode, "r") and opens(path) or nil)
 end)
 watch(io, "input", function(path)
   return noting_file(opens(path))
@@ -80,10 +84,16 @@ end)
 watch(io, "read", function()
   return noting_results(streams[input()])
 end)
-watch(getmetatable(io.stdin).__index, "read", function(file)
+
+---@param file any
+local function answers(file)
   return noting_results(streams[file])
-end)
-watch(getmetatable(io.stdin).__index, "lines", function(file)
+end
+local methods = getmetatable(io.stdin).__index
+watch(methods, "read", answers)
+watch(methods, "close", answers)
+watch(io, "close", answers)
+watch(methods, "lines", function(file)
   return noting_lines(streams[file])
 end)
 watch(io, "output", writes)
@@ -98,20 +108,37 @@ end)
 local function loads(path)
   local stream = path == nil and streams[io.stdin] or opens(path)
   -- What a chunk from a pipe holds cannot be seen, so it never counts as the same.
-  if stream then got(stream, math.random(0)) end
+  if stream then got(stream, {}, time()) end
 end
 watch(_G, "dofile", loads)
 watch(_G, "loadfile", loads)
 watch(package, "loadlib", loads)
-for position = 2, #package.searchers do
-  watch(package.searchers, position, function()
-    return function(...)
-      local _, path = ...
-      opens(path)
-      return ...
-    end
-  end)
+
+---Each place that is tried counts, as a new file there would be found in place of a later one.
+---@param name any
+---@param templates any
+local function searches(name, templates, separator, replacement)
+  if type(name) ~= "string" or type(templates) ~= "string" then return end
+  for template in gmatch(templates, "[^;]+") do
+    local found, missing = searchpath(name, template, separator, replacement)
+    opens(found or gsub(missing or "", "^no file '(.*)'$", "%1"))
+    if found then return end
+  end
 end
+watch(package, "searchpath", searches)
+watch(package.searchers, 2, function(name)
+  searches(name, package.path)
+end)
+watch(package.searchers, 3, function(name)
+  searches(name, package.cpath)
+end)
+watch(package.searchers, 4, function(name)
+  searches(gsub(name, "%..*", ""), package.cpath)
+end)
+
+rawset(os, "exit", function(code, close)
+  exit(host.exit_code((code == nil or code == true) and 0 or code or 1), close)
+end)
 
 ---@param command any
 local function begin_command(command)

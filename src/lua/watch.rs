@@ -1,4 +1,4 @@
-//! The host's side of `watch.lua`, which reports what a script reads.
+//! The host's side of `watch.lua`, which reports what a script reads, and when it exits.
 
 use std::ffi::c_int;
 use std::path::PathBuf;
@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use mlua::{Function, Lua, LuaString, Table, Value, Variadic, ffi};
 
 use super::error_text::EMBEDDED;
+use super::session::Session;
 use crate::os::output_file;
 use crate::os::reads::{self, Source};
 
@@ -30,14 +31,15 @@ pub fn install(lua: &Lua, proc: Table) -> mlua::Result<()> {
         ("wrote", lua.create_function(wrote)?),
         ("begin_command", lua.create_function(begin_command)?),
         ("end_command", lua.create_function(end_command)?),
+        ("exit_code", lua.create_function(exit_code)?),
         ("got", lua.create_function(got)?),
     ])?;
     lua.load(include_str!("watch.lua")).set_name(EMBEDDED).call((host, proc))
 }
 
 /// For a pipe or a device, it returns the name of the stream that what is got must be noted under.
-fn read_file(_: &Lua, path: PathBuf) -> mlua::Result<Option<String>> {
-    if !output_file::is_special(&path) {
+fn read_file(_: &Lua, (path, as_stream): (PathBuf, bool)) -> mlua::Result<Option<String>> {
+    if !as_stream && !output_file::is_special(&path) && !reads::is_of_the_machine(&path) {
         reads::note(Source::File(path));
         return Ok(None);
     }
@@ -54,6 +56,13 @@ fn got(_: &Lua, (stream, values): (String, Variadic<Value>)) -> mlua::Result<()>
         }
     }
     Ok(())
+}
+
+/// What `os.exit` is to end the process with. A state that calls it leaves its run unfinished.
+fn exit_code(lua: &Lua, asked: i32) -> mlua::Result<i32> {
+    let session = Session::of(lua);
+    let Ok(mut runner) = session.runner.try_borrow_mut() else { return Ok(asked) };
+    Ok(runner.exit(asked, &session.config)?)
 }
 
 fn around(lua: &Lua, (original, before): (Function, Function)) -> mlua::Result<Function> {

@@ -1,10 +1,11 @@
 //! A place to write to: a file or a standard stream.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::path::Path;
 
 use super::{hidden, output_file, reads, stdout};
 use crate::model::{Error, Result};
+use std::fs::File;
 
 /// A file with such an ending is somebody's source or data, whether or not this run reads it.
 const INPUT_ENDINGS: [&str; 14] =
@@ -16,7 +17,9 @@ pub struct Destination<'a>(pub &'a Path);
 
 impl Destination<'_> {
     pub fn is_stdout(self) -> bool {
-        ["stdout", "-", "/dev/stdout", "/dev/fd/1"].iter().any(|name| self.0 == *name)
+        ["stdout", "-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"]
+            .iter()
+            .any(|name| self.0 == *name)
     }
 
     pub fn is_stream(self) -> bool {
@@ -34,7 +37,9 @@ impl Destination<'_> {
             return Ok(());
         };
         let is_it = |input: &Path| input.canonicalize().is_ok_and(|input| input == real);
-        let fault = if reads::has_read(&real) || inputs.iter().any(|it| is_it(it.as_ref())) {
+        let fault = if reads::has_read(&real) && !holds_results(&real)
+            || inputs.iter().any(|it| is_it(it.as_ref()))
+        {
             "is an input too"
         } else if real.extension().is_some_and(|it| INPUT_ENDINGS.iter().any(|known| it == *known))
         {
@@ -73,4 +78,13 @@ impl Destination<'_> {
             output_file::replace(self.0, |file| write(file).map_err(failed))
         }
     }
+}
+
+/// A script may read its last results before it replaces them.
+fn holds_results(path: &Path) -> bool {
+    const STARTS: [&str; 3] =
+        ["{\n  \"meta\": {\n    \"argv\"", "\"Benchmark\",\"Device\",", "# Devices\n"];
+    let mut start = Vec::new();
+    _ = File::open(path).and_then(|file| file.take(32).read_to_end(&mut start));
+    STARTS.iter().any(|known| start.starts_with(known.as_bytes()))
 }

@@ -5,8 +5,8 @@
 //! the other, which is hidden in its turn.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::MetadataExt;
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use super::hidden::Hidden;
@@ -31,6 +31,25 @@ impl GrowingFile {
     /// A script may move, remove or edit its results between two runs.
     pub fn is_untouched(&self) -> bool {
         self.stamp.is_current()
+    }
+
+    /// Overwrites, in place, the start of what follows the first `key` that begins a line. A file
+    /// that is no longer ours alone is left as it is.
+    pub fn set(&mut self, key: &str, value: &str) -> io::Result<()> {
+        if !self.is_untouched() || self.path.metadata()?.nlink() > 1 {
+            return Ok(());
+        }
+        let (file, mut offset) = (File::options().read(true).write(true).open(&self.path)?, 0);
+        for line in BufReader::new(&file).split(b'\n') {
+            let line = line?;
+            if let Some(rest) = line.trim_ascii_start().strip_prefix(key.as_bytes()) {
+                file.write_all_at(value.as_bytes(), (offset + line.len() - rest.len()) as u64)?;
+                break;
+            }
+            offset += line.len() + 1;
+        }
+        self.stamp = FileStamp::of(&self.path);
+        Ok(())
     }
 
     /// Puts what `write` gives before `end`, which the file must end with.

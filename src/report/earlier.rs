@@ -14,10 +14,10 @@ const SAMPLE_FOLDERS: [&str; 2] = ["-bin", "-freqs-bin"];
 pub struct Earlier(Vec<PathBuf>);
 
 impl Earlier {
-    /// Keeps `output` under a second name, which is removed at exit unless `keep` is called.
+    /// Keeps `output` under a second name.
     pub fn set_aside(output: &Path, has_samples: bool) -> io::Result<Option<Self>> {
         let target = output_file::target(output);
-        let copy = target.with_added_extension("earlier");
+        let copy = target.with_added_extension("moonwarp-earlier");
         // If there is a copy, no run has been whole since it was made, and it is the better file.
         let is_new = !copy.exists();
         if is_new && !target.metadata().is_ok_and(|found| found.len() > 0) {
@@ -35,12 +35,17 @@ impl Earlier {
             }
             paths.extend(samples_in(&to).chain([to.clone()]));
         }
-        paths.iter().for_each(|path| hidden::remove_at_exit(path));
         Ok(Some(Self(paths)))
     }
 
+    /// Whether it is left on disk, should the process exit now.
+    pub fn stays(&self, stays: bool) {
+        let set = if stays { hidden::keep_at_exit } else { hidden::remove_at_exit };
+        self.0.iter().for_each(|path| set(path));
+    }
+
     pub fn keep(self) {
-        self.0.iter().for_each(|path| hidden::keep_at_exit(path));
+        self.stays(true);
         notice!("the earlier results are kept in {} until a run finishes", self.0[0].display());
     }
 }

@@ -59,6 +59,16 @@ pub struct Contents {
     open: Option<(Head, Writer, GrowingFile)>,
 }
 
+impl Contents {
+    /// Only JSON is read back, so only it has the mark.
+    pub fn mark_unfinished(&mut self, is_unfinished: bool) {
+        if let Some((_, Writer::Json(_), file)) = &mut self.open {
+            // The results themselves are safe, and a disk that refuses this refuses the next write too.
+            _ = nvbench::mark_unfinished(file, is_unfinished);
+        }
+    }
+}
+
 /// What the start of a file lists. Results that bring more cannot just go at its end.
 struct Head {
     devices: BTreeSet<DeviceId>,
@@ -114,32 +124,13 @@ impl Output {
             return Ok(());
         }
         contents.open = None;
-        let all = self.all_results(contents, archive)?;
+        let all: io::Result<Vec<_>> = contents.runs.iter().map(|&it| archive.results(it)).collect();
+        let all = all.map_err(|cause| output_file::unwritable(&self.path, cause))?.concat();
         let mut writer = None;
         self.destination().write(|out| self.write(&all, out).map(|it| writer = Some(it)))?;
         contents.open = (writer.filter(|_| self.destination().is_plain_file()))
             .map(|writer| (Head::of(&borrowed(&all)), writer, GrowingFile::at(&self.path)));
         Ok(())
-    }
-
-    fn all_results(
-        &self,
-        contents: &Contents,
-        archive: &Archive,
-    ) -> Result<Vec<Rc<BenchmarkResult>>> {
-        let all: io::Result<Vec<_>> = contents.runs.iter().map(|&it| archive.results(it)).collect();
-        Ok(all.map_err(|cause| output_file::unwritable(&self.path, cause))?.concat())
-    }
-
-    /// Only JSON is read back. A file that the script has moved or edited is left alone.
-    pub fn mark_unfinished(&self, contents: &Contents, archive: &Archive) -> Result<()> {
-        if !matches!(&contents.open, Some((_, Writer::Json(_), file)) if file.is_untouched()) {
-            return Ok(());
-        }
-        let mut all = self.all_results(contents, archive)?;
-        let Some(last) = all.last_mut().filter(|last| !last.is_unfinished) else { return Ok(()) };
-        Rc::make_mut(last).is_unfinished = true;
-        self.write_once(&all)
     }
 
     pub fn write_once(&self, results: &[Rc<BenchmarkResult>]) -> Result<()> {

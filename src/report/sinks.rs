@@ -22,7 +22,7 @@ const NO_PATHS: &[&Path] = &[];
 pub struct Sinks {
     files: HashMap<Output, Contents>,
     archive: Archive,
-    earlier: Vec<Earlier>,
+    earlier: HashMap<Output, Earlier>,
 }
 
 /// The outputs that a run was asked for.
@@ -125,10 +125,17 @@ impl Outputs {
 }
 
 impl Sinks {
-    /// Takes the outputs that this run has not written yet, so that no other run can.
-    pub fn claim(&self, outputs: &Outputs) -> Result<()> {
-        let mut new = outputs.files.iter().filter(|output| !self.files.contains_key(output));
-        new.try_for_each(|output| output.destination().claim(NO_PATHS))
+    /// Takes the outputs that are new to this run, so that no other run can. Those that it has
+    /// written before count as unfinished until `write` adds to them, in case it is killed.
+    pub fn claim(&mut self, outputs: &Outputs) -> Result<()> {
+        for output in &outputs.files {
+            match self.files.get_mut(output) {
+                Some(contents) => contents.mark_unfinished(true),
+                None => output.destination().claim(NO_PATHS)?,
+            }
+            self.earlier.get(output).iter().for_each(|earlier| earlier.stays(true));
+        }
+        Ok(())
     }
 
     /// Tries every output, so that one full disk does not lose the others.
@@ -141,7 +148,10 @@ impl Sinks {
                 let run = *run.get_or_insert_with(|| self.archive.add(results));
                 self.begin(output, results).and_then(|()| {
                     let contents = self.files.entry(output.clone()).or_default();
-                    output.add(contents, results, (&self.archive, run))
+                    output.add(contents, results, (&self.archive, run))?;
+                    contents.mark_unfinished(false);
+                    self.earlier.get(output).iter().for_each(|earlier| earlier.stays(false));
+                    Ok(())
                 })
             });
         }
@@ -160,23 +170,20 @@ impl Sinks {
             return Output { format: output.format, path }.write_once(results).and(Err(error));
         }
         let earlier = Earlier::set_aside(&output.path, output.format == Format::JsonWithSamples);
-        self.earlier.extend(earlier.map_err(|cause| output_file::unwritable(&output.path, cause))?);
+        let earlier = earlier.map_err(|cause| output_file::unwritable(&output.path, cause))?;
+        self.earlier.extend(earlier.map(|earlier| (output.clone(), earlier)));
         Ok(())
     }
 
     /// What has been written is less than what it replaced may have been.
     pub fn keep_earlier_files(&mut self) {
-        self.earlier.drain(..).for_each(Earlier::keep);
+        self.earlier.drain().for_each(|(_, earlier)| earlier.keep());
     }
 
     /// The run ends before its script does, so the files that it wrote are marked as unfinished.
     pub fn abandon(&mut self) {
         self.keep_earlier_files();
-        for (output, contents) in &self.files {
-            if let Err(error) = output.mark_unfinished(contents, &self.archive) {
-                notice!("{error}");
-            }
-        }
+        self.files.values_mut().for_each(|contents| contents.mark_unfinished(true));
     }
 
     /// For a caller that is about to copy the results just written, and has no room for both.

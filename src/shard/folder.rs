@@ -170,6 +170,7 @@ impl Folder {
     /// was measured all the same.
     pub fn gather(
         &self,
+        call: &Delegation<'_>,
         results: &mut Vec<BenchmarkResult>,
         fate: impl Fn(usize) -> String,
     ) -> Result<()> {
@@ -182,8 +183,11 @@ impl Folder {
             }
             files.extend(file);
         }
+        let alike = merge::check_inputs(&files, &call.config.script_folder());
         if unfinished.is_empty() {
             *results = merge::merge(files)?;
+            results.iter_mut().for_each(|result| result.is_unfinished = alike.is_err());
+            alike?;
             let marker = self.path.join(MERGED);
             fs::write(&marker, "").map_err(|cause| output_file::unwritable(&marker, cause))?;
             return interrupt::check();

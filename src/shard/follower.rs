@@ -54,6 +54,8 @@ impl Follower {
 
     fn measure(&mut self, plans: &[Plan], mut config: RunConfig) -> Result<()> {
         self.silence = None;
+        // A worker that started during the silence would go on printing to nowhere.
+        device::print_to_stderr()?;
         jobs::set_launcher(Launcher::Here);
         config.outputs.quiet = true;
         let mut journal = Journal::open(&Journal::path_beside(&self.output), true)?;

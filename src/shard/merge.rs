@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::device::Properties;
 use crate::model::Result;
+use crate::os::reads;
 use crate::results::wording::listed;
 use crate::results::{BenchmarkResult, Machine, Row};
 use crate::store::shard_file::ShardFile;
+use std::path::Path;
 
 /// Refuses shards that are not all the shards of one sweep, each once and finished.
 pub fn merge(mut files: Vec<ShardFile>) -> Result<Vec<BenchmarkResult>> {
@@ -49,7 +51,6 @@ fn check_alike(files: &[ShardFile]) -> Result<()> {
     let Some(first) = files.iter().rev().max_by_key(|file| file.benchmarks.len()) else {
         return Ok(());
     };
-    let mut first_readers = HashMap::new();
     for file in files {
         let unlike = |other: &ShardFile, how: String| {
             let (other, path) = (other.path.display(), file.path.display());
@@ -63,16 +64,32 @@ fn check_alike(files: &[ShardFile]) -> Result<()> {
                 return unlike(first, how);
             }
         }
+    }
+    Ok(())
+}
+
+/// Refuses shards that read different inputs. It also notes their files, which are named from
+/// `folder`, so that no output replaces one.
+pub fn check_inputs(files: &[ShardFile], folder: &Path) -> Result<()> {
+    let (mut first_readers, mut outcome) = (HashMap::new(), Ok(()));
+    for file in files {
         let parts = file.benchmarks.iter().flat_map(|result| &result.part);
         for (name, digest) in BTreeMap::from_iter(parts.flat_map(|part| &part.inputs)) {
-            let (known, other) = *first_readers.entry(name).or_insert((digest, file));
-            if known != digest {
-                let advice = "every shard must read the same before and in its benchmarks";
-                return unlike(other, format!("{name} differs between them; {advice}"));
+            let (known, other) = *first_readers.entry(name).or_insert_with(|| {
+                reads::note_elsewhere(&folder.join(name));
+                (digest, file)
+            });
+            if known != digest && outcome.is_ok() {
+                let (other, path) = (other.path.display(), file.path.display());
+                outcome = Err(error!(
+                    Value,
+                    "{other} and {path} are not shards of one sweep: {name} differs between them; \
+                     read what may differ only after the benchmarks have run"
+                ));
             }
         }
     }
-    Ok(())
+    outcome
 }
 
 fn difference(a: &BenchmarkResult, b: &BenchmarkResult) -> Option<String> {

@@ -51,7 +51,7 @@ pub fn lead(call: &Delegation<'_>, results: &mut Vec<BenchmarkResult>) -> Result
     let _ = queue.wait(|states| tasks.update(states));
     let Tasks { fates, progress, .. } = tasks;
     drop(progress);
-    folder.gather(results, |index| fates[index].clone().unwrap_or("cancelled".into()))
+    folder.gather(call, results, |index| fates[index].clone().unwrap_or("cancelled".into()))
 }
 
 fn choose_folder(call: &Delegation<'_>, count: usize) -> Result<Folder> {

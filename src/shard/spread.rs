@@ -49,7 +49,7 @@ pub fn lead(call: &Delegation<'_>, results: &mut Vec<BenchmarkResult>) -> Result
     followers.kill();
     progress.update(&Vec::from_iter((0..count).map(|index| (index, true))));
     drop(progress);
-    folder.gather(results, |index| {
+    folder.gather(call, results, |index| {
         let status = followers.0[index].ending().map(|ending| ending.status(0));
         let how = match status {
             Some(status) if !status.success() => status.to_string(),

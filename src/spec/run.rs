@@ -19,6 +19,13 @@ impl Spec {
             let error = error!(Usage, "-a sets a benchmark's axis, and this spec has only jobs");
             return Err(error.bad_input());
         }
+        if self.catalog.benchmarks.is_empty() && config.against.is_some() {
+            return Err(error!(
+                Usage,
+                "--against compares benchmarks, and this spec has only jobs"
+            )
+            .bad_input());
+        }
         let has_jobs = !self.plan.jobs.is_empty();
         if has_jobs {
             self.rehearse(config, true, |_, _, _| {})?;
@@ -38,7 +45,7 @@ impl Spec {
             benchmark.source_digest = digest(entry.digest.clone(), &files)?;
         }
         runner.run(&self.catalog.copies(&self.catalog.select(config)?), config)?;
-        Ok(runner.recorder.exit_code())
+        runner.finish(config)
     }
 
     fn run_jobs(&self, config: &RunConfig) -> Result<u8> {

@@ -30,7 +30,8 @@ pub fn measure_each(
         outcome
     });
     if let Some(shard) = results.last_mut().and_then(|result| result.part.as_mut()) {
-        shard.inputs = reads::for_merging(&config.script_folder());
+        // Under `--spread` all ask at one moment and place, so only such as `date` can differ.
+        shard.inputs = reads::for_merging(&config.script_folder(), !config.sharing.spread);
     }
     outcome
 }

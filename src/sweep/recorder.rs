@@ -10,7 +10,6 @@ use super::plan::Plan;
 use super::revision;
 use super::verdict::has_failed;
 use crate::model::Result;
-use crate::model::exit;
 use crate::report::{Sinks, markdown};
 use crate::results::BenchmarkResult;
 use crate::store::journal::Journal;
@@ -26,6 +25,8 @@ pub struct Recorder {
     journals: HashMap<PathBuf, Journal>,
     /// A state failed, a benchmark could not run at all, or a tuned group has no winner.
     has_failed: bool,
+    /// Under `--against`.
+    pub has_compared: bool,
     pub has_regression: bool,
     /// Asked once, as a script may run its benchmarks thousands of times.
     has_untracked_input: Option<bool>,
@@ -69,14 +70,6 @@ impl Recorder {
 
     pub fn has_failed(&self) -> bool {
         self.has_failed
-    }
-
-    pub fn exit_code(&self) -> u8 {
-        match (self.has_regression, self.has_failed) {
-            (true, _) => exit::REGRESSION,
-            (_, true) => exit::FAILURE,
-            _ => exit::SUCCESS,
-        }
     }
 }
 

@@ -72,10 +72,10 @@ fn gives_each_verdict_and_lists_each_event() {
     |------:|-----:|-----------:|-----------:|------:|---------------:|----------:|
     |   N=2 | cold | 100.000 us | 110.000 us | 1.100 | 1.097 to 1.103 |    SLOWER |
     |   N=1 | cold | 100.000 us |  90.000 us | 0.900 | 0.897 to 0.903 |    FASTER |
-    |   N=0 | cold | 100.000 us | 101.000 us | 1.010 | 1.007 to 1.013 |      same |
+    |   N=0 | cold | 100.000 us | 101.000 us | 1.010 | 1.008 to 1.012 |      same |
     |   N=3 | cold | 100.000 us | 103.505 us | 1.035 | 0.849 to 1.262 | undecided |
 
-    A ratio is after over before. The intervals allow for the 4 times compared: all hold together with 95% confidence. Slower and faster need an interval that excludes 1 and a change beyond 2%. Same needs the whole interval within that.
+    A ratio is after over before. Slower and faster need a change beyond 2%, and an interval that excludes 1. Those intervals allow for the 4 times compared: all hold together with 95% confidence. Same needs the time's own 95% interval, which is the one shown, to lie within 2%.
     ");
 }
 
@@ -282,4 +282,24 @@ fn tells_a_rerun_from_a_slowdown_in_measured_files() {
     }
     scratch.run(["compare", "a", "b"]).succeeds().prints("6 same, of 6 times in 2 paired states");
     scratch.run(["compare", "a", "slow"]).exits(3).prints("6 slower").prints("| graph |");
+}
+
+#[test]
+fn the_gate_fails_when_the_later_run_shows_less_than_the_earlier() {
+    let at = |n: i64| in_rounds(json!({ "N": n }), 1e-4);
+    let ours = |states: Vec<Value>, planned: usize| {
+        let mut results = file(states);
+        results["meta"]["moonwarp"] = json!({ "format": 1 });
+        results["benchmarks"][0]["moonwarp"] = json!({ "state_count": planned });
+        results
+    };
+    let mut checked = at(1);
+    checked["moonwarp"]["checked_elements"] = 8.into();
+    let before = ours(vec![at(0), checked.clone()], 2);
+    let skipped = not_ok(untimed(&json!({ "N": 0 })), "skipped", "too large");
+    compare(&before, &ours(vec![checked.clone()], 1), &[]).succeeds().prints("1 state vanished");
+    compare(&before, &ours(vec![checked.clone()], 2), &[]).exits(3).prints("b.json is unfinished");
+    compare(&before, &ours(vec![skipped, checked], 2), &[]).exits(3).prints("no longer measured");
+    compare(&before, &ours(vec![at(0), at(1)], 2), &[]).exits(3).prints("no longer checked");
+    compare(&ours(vec![at(0)], 2), &before, &[]).succeeds().prints("a.json is unfinished");
 }

@@ -1,5 +1,6 @@
 //! Whole-program tests: each drives the real binary. The folders are those of `src/`.
 
+mod against;
 mod child;
 mod cli;
 mod compare;

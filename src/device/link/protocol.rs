@@ -103,6 +103,7 @@ impl Request {
                 | Join
                 | PartOfSample(..)
                 | Profile(_)
+                | PrintToStderr
                 | Sanitize(_)
         )
     }

@@ -10,6 +10,7 @@ use crate::child::{Program, Streams};
 use crate::jobs::{DEFAULT_GRACE, Exit, Process, Spawn, exit_code};
 use crate::lua::convert::Fields;
 use crate::model::{Result, exit, suggest};
+use crate::os::reads;
 
 pub fn spawn(_: &Lua, options: Value) -> mlua::Result<Process> {
     let spawn = describe("proc.spawn", options)?;
@@ -58,6 +59,10 @@ fn exit_table(lua: &Lua, Exit { status, timed_out }: Exit) -> mlua::Result<Table
 
 impl IntoLua for Exit {
     fn into_lua(self, lua: &Lua) -> mlua::Result<Value> {
+        reads::note_got(
+            "the exit code of a spawned process",
+            &exit_code(self.status).to_le_bytes(),
+        );
         exit_table(lua, self).map(Value::Table)
     }
 }

@@ -136,6 +136,20 @@ pub fn note_loaded(path: &Path) -> Read {
     read
 }
 
+/// Notes that these files are used again, as they were read before.
+pub fn note_again<'a>(paths: impl Iterator<Item = &'a PathBuf>) {
+    record()
+        .newly_read
+        .iter_mut()
+        .zip([paths])
+        .for_each(|(all, paths)| all.extend(paths.flat_map(|it| it.canonicalize())));
+}
+
+/// Notes a file that a shard has read.
+pub fn note_elsewhere(path: &Path) {
+    record().real_paths.extend(path.canonicalize());
+}
+
 pub fn note_written(path: &Path) {
     let mut record = record();
     if record.has_run_states {
@@ -208,7 +222,7 @@ pub fn log_from(start: usize) -> Vec<Read> {
 
 /// The digest of each input that the shards of a sweep must agree on. Files are named from
 /// `folder`, since shards may run in different checkouts and from different directories.
-pub fn for_merging(folder: &Path) -> BTreeMap<String, String> {
+pub fn for_merging(folder: &Path, with_streams: bool) -> BTreeMap<String, String> {
     let mut record = record();
     let record = &*record.settle_streams();
     let is_placement = |name: &str| {
@@ -225,7 +239,9 @@ pub fn for_merging(folder: &Path) -> BTreeMap<String, String> {
             Source::Variable(name) => {
                 (!is_placement(name)).then(|| format!("the variable {name}"))?
             }
-            Source::Stream(name) => name.clone(),
+            Source::Stream(name) => {
+                (with_streams && !is_of_the_machine(name.as_ref())).then(|| name.clone())?
+            }
         };
         let steady = versions.in_states.iter().filter(|_| versions.in_states.len() == 1);
         let all = versions.before_states.iter().chain(&versions.loaded).chain(steady);
@@ -233,6 +249,11 @@ pub fn for_merging(folder: &Path) -> BTreeMap<String, String> {
         (!all.is_empty()).then(|| (name, all.join("+")))
     };
     record.versions.iter().filter_map(entry).collect()
+}
+
+/// Whether it is one of the kernel's files, which tell how this machine is doing at the moment.
+pub fn is_of_the_machine(path: &Path) -> bool {
+    path.starts_with("/proc") || path.starts_with("/sys")
 }
 
 /// `path` must be canonical.

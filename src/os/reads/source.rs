@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::path_text;
 use crate::os::stamp::Stamp;
+use std::io::Read as _;
 
-/// A script may open a huge file only to read its start, so that goes by its size and time.
-const LARGEST_HASHED: u64 = 1 << 30;
+/// A larger file goes by its size and time, as a script may open it only to read its start.
+const LARGEST_HASHED: u64 = 256 << 20;
 const ABSENT: &str = "absent";
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -70,12 +71,14 @@ fn of_file(path: &Path) -> Option<String> {
     }
     let digest = match found.len() > LARGEST_HASHED {
         true => digest(format!("{} {:?}", found.len(), found.modified().ok()).as_bytes()),
-        false => {
-            short(blake3::Hasher::new().update_reader(File::open(path).ok()?).ok()?.finalize())
-        }
+        false => short(
+            blake3::Hasher::new()
+                .update_reader(File::open(path).ok()?.take(found.len()))
+                .ok()?
+                .finalize(),
+        ),
     };
-    // The files in /proc claim to be empty, and change with no new stamp.
-    if stamp.is_settled_at(now) && found.len() > 0 {
+    if stamp.is_settled_at(now) {
         known.insert(path.into(), (stamp, digest.clone()));
     }
     Some(digest)

@@ -8,5 +8,5 @@ mod write_state;
 
 pub use read::open_all;
 pub use schema::Device;
-pub use write::{END, Writer, origin_of, write};
+pub use write::{END, Writer, mark_unfinished, origin_of, write};
 pub use write_state::sample_path;

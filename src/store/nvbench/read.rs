@@ -43,7 +43,10 @@ fn open(path: &Path) -> Result<(Origin, Vec<BenchmarkResult>)> {
     check_format(&meta, path)?;
     let damaged = |cause| error!(Value, "{} is damaged: {cause}", path.display()).bad_input();
     let results = benchmarks.into_iter().map(|it| result(it, &devices).map_err(damaged));
-    Ok((origin(meta), results.collect::<Result<_>>()?))
+    let mut results: Vec<_> = results.collect::<Result<_>>()?;
+    let is_marked = meta.moonwarp.as_ref().is_some_and(|own| own.unfinished);
+    results.iter_mut().for_each(|result| result.is_unfinished |= is_marked);
+    Ok((origin(meta), results))
 }
 
 /// An earlier or a later format is the better explanation for a file that does not parse.

@@ -53,6 +53,9 @@ pub struct Version {
 #[derive(Serialize, Deserialize)]
 pub struct OwnMeta {
     pub format: u32,
+    /// More was to be added to the file.
+    #[serde(default)]
+    pub unfinished: bool,
     pub version: Option<String>,
     pub date: Option<String>,
     pub host: Option<String>,

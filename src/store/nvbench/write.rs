@@ -16,6 +16,7 @@ use crate::device::Properties;
 use crate::model::axis::{Axis, AxisKind, AxisValue};
 use crate::model::space::Coordinate;
 use crate::os::arguments;
+use crate::os::growing_file::GrowingFile;
 use crate::results::{BenchmarkResult, DeviceNumbers, Machine, Origin};
 use crate::store::format::FORMAT_VERSION;
 use crate::store::shard_file;
@@ -91,6 +92,11 @@ impl Writer {
     }
 }
 
+/// Sets `meta.moonwarp.unfinished`, whose two values are made equally long.
+pub fn mark_unfinished(file: &mut GrowingFile, is_unfinished: bool) -> io::Result<()> {
+    file.set("\"unfinished\": ", if is_unfinished { "true " } else { "false" })
+}
+
 /// The origin of results that this process has just measured or merged.
 pub fn origin_of(results: &[&BenchmarkResult]) -> Origin {
     let has_gpu = BenchmarkResult::devices_of(results).iter().any(|device| device.id().is_gpu());
@@ -120,8 +126,17 @@ fn meta(origin: Origin) -> Meta {
         string: concat!("moonwarp ", env!("CARGO_PKG_VERSION")).into(),
         git: json!({ "git_branch": "", "git_sha": "", "git_version": "", "git_is_dirty": false }),
     });
-    let own =
-        OwnMeta { format: FORMAT_VERSION, version, date, host, driver, cuda, compilers, revision };
+    let own = OwnMeta {
+        format: FORMAT_VERSION,
+        unfinished: false,
+        version,
+        date,
+        host,
+        driver,
+        cuda,
+        compilers,
+        revision,
+    };
     Meta { argv, version: Versions { json, nvbench }, moonwarp: Some(own) }
 }
 

@@ -3,3 +3,4 @@
 mod checked_rows;
 mod html;
 mod outputs;
+mod safety;

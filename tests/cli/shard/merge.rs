@@ -157,7 +157,7 @@ fn merge_refuses_other_device_models_and_edited_kernels() {
     refused(&scratch, "a.json b.json").warns("different device models: Stand-in GPU A");
     scratch.write("k.cu", "__global__ void k() { __syncthreads(); }");
     shard("", "1/2", "b.json");
-    refused(&scratch, "a.json b.json").warns("different sources of k.cu");
+    refused(&scratch, "a.json b.json").warns("k.cu differs");
 }
 
 #[test]
@@ -184,7 +184,7 @@ fn merge_compares_headers_wherever_the_shards_ran() {
         shard(kernel, 1, 16);
         scratch.run(["merge", "0.json", "1.json"]).succeeds();
         shard(kernel, 1, 32);
-        refused(&scratch, "0.json 1.json").warns("different sources of include/inner.h");
+        refused(&scratch, "0.json 1.json").warns("include/inner.h differs");
     }
 }
 

@@ -40,8 +40,9 @@ fn assert_whole(scratch: &Scratch, old: &[&str], new: &str) {
 #[test]
 fn results_can_be_compared_and_drawn() {
     for scratch in each_format() {
-        for file in ["r.json", "gpu.json", "tuned.json", "shard0.json"] {
-            scratch.run(["compare", file, file]).succeeds().prints("0 slower");
+        for (file, code) in [("r.json", 0), ("gpu.json", 0), ("tuned.json", 0), ("shard0.json", 3)]
+        {
+            scratch.run(["compare", file, file]).exits(code).prints("0 slower");
             scratch.run(["report", file, "-o", "page.html"]).succeeds();
         }
     }

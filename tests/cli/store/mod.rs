@@ -1,3 +1,4 @@
 //! What is kept on disk.
 
 mod formats;
+mod odd_files;

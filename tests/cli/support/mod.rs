@@ -13,3 +13,4 @@ pub mod standin_scripts;
 
 pub use project_files::files_in;
 pub use scratch::*;
+pub mod git;
