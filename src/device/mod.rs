@@ -32,6 +32,7 @@ pub use link::watch::set_launch_timeout;
 pub use memory::buffer::Buffer;
 pub use memory::check::{Comparison, Difference, Fingerprint, Reference, Truth};
 pub use memory::fill::Fill;
+pub use memory::npy_header::Header as NpyHeader;
 pub use memory::poison::Poison;
 pub use memory::tolerance::Tolerance;
 pub use registry::*;

@@ -40,11 +40,33 @@ pub enum Value {
     Buffer(BufferName),
 }
 
-/// Stands for one of a state's buffers. In Lua, `#` gives its count.
+/// Stands for one of a state's buffers, or for a slice of one. In Lua, `#` gives its count.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct BufferName {
     pub position: usize,
     pub count: u64,
+    /// Where it starts, if it is a slice.
+    pub offset: Option<u64>,
+}
+
+impl BufferName {
+    /// Its position, where a slice will not do.
+    pub fn whole(self) -> Result<usize> {
+        match self.offset {
+            None => Ok(self.position),
+            Some(_) => bail!(Value, "a slice can only be an argument; name a whole buffer here"),
+        }
+    }
+
+    pub fn among(self, buffers: &[device::Buffer]) -> Result<device::Buffer> {
+        let whole = &buffers[self.position];
+        self.offset.map_or(Ok(whole.clone()), |offset| whole.slice(offset, Some(self.count)))
+    }
+
+    fn slice(self, offset: u64, count: Option<u64>) -> Result<Self> {
+        let count = device::Buffer::check_slice(self.count, offset, count)?;
+        Ok(Self { count, offset: Some(self.offset.unwrap_or(0) + offset), ..self })
+    }
 }
 
 pub struct Expression {
@@ -123,7 +145,6 @@ fn sandbox() -> mlua::Result<Lua> {
     // A state is worked out more than once, and must come out the same.
     ["random", "randomseed"].into_iter().try_for_each(|name| math.raw_remove(name))?;
     let cdiv = |lua: &Lua, (a, b): (mlua::Value, mlua::Value)| {
-        let count = |value| Ok::<_, mlua::Error>(Count::of(exact::operand(value)?)?.0);
         exact::to_lua(lua, super::gpu::cdiv(count(&a)?, count(&b)?)?)
     };
     globals.set("cdiv", lua.create_function(cdiv)?)?;
@@ -131,6 +152,10 @@ fn sandbox() -> mlua::Result<Lua> {
     let triggers = HookTriggers::new().every_nth_instruction(STEPS_PER_CHECK);
     lua.set_hook(triggers, |_, _| Ok(count_steps().map(|()| VmState::Continue)?))?;
     Ok(lua)
+}
+
+fn count(value: &mlua::Value) -> mlua::Result<u64> {
+    Ok(Count::of(exact::operand(value)?)?.0)
 }
 
 fn count_steps() -> Result<()> {
@@ -233,6 +258,12 @@ fn malformed(text: &str, message: &str, variables: &[&str]) -> Error {
 impl UserData for BufferName {
     fn add_methods<M: UserDataMethods<Self>>(methods: &mut M) {
         methods.add_meta_method(MetaMethod::Len, |_, buffer, ()| Ok(buffer.count));
+        methods.add_method(
+            "slice",
+            |_, buffer, (offset, length): (mlua::Value, Option<mlua::Value>)| {
+                Ok(buffer.slice(count(&offset)?, length.as_ref().map(count).transpose()?)?)
+            },
+        );
     }
 }
 

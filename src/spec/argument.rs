@@ -7,7 +7,7 @@ use super::form::{At, Definitions, FromToml, Named, Node};
 use super::formula::{self, Bindings, Formula};
 use crate::compile::{Parameter, ParameterKind};
 use crate::device::{self, StructField, pack_struct};
-use crate::lua::expression::Value;
+use crate::lua::expression::{BufferName, Value};
 use crate::model::Result;
 use crate::model::element::{ElementType, Number};
 
@@ -40,7 +40,7 @@ struct Contents(Argument);
 /// An argument in one state. A buffer is known by its position until it is made.
 pub enum ArgumentPlan {
     Ready(device::Argument),
-    Buffer(usize),
+    Buffer(BufferName),
     List(Vec<ArgumentPlan>),
     Members(Vec<(String, ArgumentPlan)>),
     Fields(Vec<FieldPlan>),
@@ -49,7 +49,7 @@ pub enum ArgumentPlan {
 pub enum FieldPlan {
     Numbers(ElementType, Vec<Number>),
     Bool(bool),
-    Pointer(Option<usize>),
+    Pointer(Option<BufferName>),
 }
 
 impl Argument {
@@ -72,7 +72,7 @@ impl Argument {
             Self::One(formula) => formula.map(scope, |value| match value {
                 Value::Bool(value) => Ok(Ready(device::Argument::Bool(value))),
                 Value::Number(number) => Ok(Ready(device::Argument::Number(number))),
-                Value::Buffer(name) => Ok(ArgumentPlan::Buffer(name.position)),
+                Value::Buffer(name) => Ok(ArgumentPlan::Buffer(name)),
                 Value::Text(_) => Err(formula::expected("a number or a buffer", &value)),
             }),
         }
@@ -87,24 +87,31 @@ impl Field {
             }
             Self::Bool(value) => FieldPlan::Bool(value.holds(scope)?),
             Self::Pointer(None) => FieldPlan::Pointer(None),
-            Self::Pointer(Some(name)) => FieldPlan::Pointer(Some(name.buffer(scope)?.position)),
+            Self::Pointer(Some(name)) => FieldPlan::Pointer(Some(name.buffer(scope)?)),
         })
     }
 }
 
 impl ArgumentPlan {
-    /// `buffer` gives the argument for the buffer at a position.
-    pub fn make(&self, buffer: &dyn Fn(usize) -> device::Argument) -> Result<device::Argument> {
-        let field = |plan: &FieldPlan| match plan {
-            FieldPlan::Numbers(element, numbers) => StructField::Numbers(*element, numbers.clone()),
-            FieldPlan::Bool(value) => StructField::Bool(*value),
-            FieldPlan::Pointer(to) => {
-                StructField::Pointer(to.map_or(device::Argument::Null, buffer))
-            }
+    /// `buffer` gives the argument that a buffer's name stands for.
+    pub fn make(
+        &self,
+        buffer: &dyn Fn(BufferName) -> Result<device::Argument>,
+    ) -> Result<device::Argument> {
+        let field = |plan: &FieldPlan| {
+            Ok(match plan {
+                FieldPlan::Numbers(element, numbers) => {
+                    StructField::Numbers(*element, numbers.clone())
+                }
+                FieldPlan::Bool(value) => StructField::Bool(*value),
+                FieldPlan::Pointer(to) => {
+                    StructField::Pointer(to.map_or(Ok(device::Argument::Null), buffer)?)
+                }
+            })
         };
         match self {
             Self::Ready(argument) => Ok(argument.clone()),
-            Self::Buffer(position) => Ok(buffer(*position)),
+            Self::Buffer(name) => buffer(*name),
             Self::List(items) => (items.iter().map(|item| item.make(buffer)))
                 .collect::<Result<_>>()
                 .map(device::Argument::List),
@@ -112,7 +119,7 @@ impl ArgumentPlan {
                 .map(|(name, value)| Ok((name.clone(), value.make(buffer)?)))
                 .collect::<Result<_>>()
                 .map(device::Argument::Members),
-            Self::Fields(fields) => pack_struct(fields.iter().map(field).collect()),
+            Self::Fields(fields) => pack_struct(fields.iter().map(field).collect::<Result<_>>()?),
         }
     }
 

@@ -197,7 +197,8 @@ impl BenchEntry {
         let (all, mut plans) = (&self.table.buffers.0, Vec::new());
         for (position, (name, buffer)) in all.iter().enumerate() {
             let plan = buffer.plan(scope, &plans)?;
-            scope.set(name, Value::Buffer(BufferName { position, count: plan.count }));
+            scope
+                .set(name, Value::Buffer(BufferName { position, count: plan.count, offset: None }));
             plans.push(plan);
         }
         for (position, (_, buffer)) in all.iter().enumerate() {

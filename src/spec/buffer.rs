@@ -26,6 +26,8 @@ table! {
         r#type: Option<Element>,
         /// How many elements [default: those of `file`, `copy` or a list in `fill`]
         count: Option<Formula>,
+        /// The length of each dimension, row-major, in place of `count`
+        shape: Option<At<Vec<Formula>>>,
         /// A number, a list, "random", "normal" or "iota" [default: "random"]
         fill: Option<At<Filling>>,
         /// The least random value [default: -1, or 0 for integers]
@@ -54,6 +56,8 @@ pub struct BufferPlan {
     /// The element type, or `None` to take the file's.
     pub element: Option<ElementType>,
     pub count: u64,
+    /// `None` leaves it as its file, its original or its count has it.
+    shape: Option<Vec<u64>>,
     contents: Contents,
     pub restore: bool,
     pub expected: Option<At<(Contents, Tolerance)>>,
@@ -103,12 +107,19 @@ impl At<Buffer> {
                 }
                 _ => given,
             };
-            let count = self.count.as_ref().map(|count| count.count(scope)).transpose()?;
+            let lengths = |all: &At<Vec<Formula>>| all.iter().map(|it| it.count(scope)).collect();
+            let shape: Option<Vec<u64>> = self.shape.as_ref().map(lengths).transpose()?;
+            let count = match (&self.count, &shape) {
+                (Some(_), Some(_)) => bail!(Value, "give 'count' or 'shape', not both"),
+                (Some(count), None) => Some(count.count(scope)?),
+                (None, shape) => shape.as_deref().map(device::Buffer::count_of).transpose()?,
+            };
             let Some(count) = count.or(contents.count(earlier)?) else {
                 bail!(Value, "this buffer needs a count")
             };
             let (restore, place) = (self.restore, self.place.clone());
-            let plan = BufferPlan { element, count, contents, restore, expected: None, place };
+            let plan =
+                BufferPlan { element, count, shape, contents, restore, expected: None, place };
             plan.check_takes(&plan.contents, earlier).map(|()| plan)
         })
     }
@@ -118,7 +129,7 @@ impl At<Buffer> {
             (None, None, None) => Contents::Fill(Fill::default()),
             (Some(fill), None, None) => fill.contents(scope)?,
             (None, Some(file), None) => Contents::File(file.path(scope)?),
-            (None, None, Some(copy)) => Contents::Copy(copy.buffer(scope)?.position),
+            (None, None, Some(copy)) => Contents::Copy(copy.buffer(scope)?.whole()?),
             _ => bail!(Value, "give only one of 'fill', 'file' and 'copy'"),
         };
         let (min, max) = (number(&self.min, scope)?, number(&self.max, scope)?);
@@ -191,7 +202,7 @@ impl BufferPlan {
     }
 
     pub fn make(&self, earlier: &[device::Buffer]) -> Result<device::Buffer> {
-        self.place.blaming(|| match (&self.contents, self.element) {
+        let made = || match (&self.contents, self.element) {
             (Contents::File(path), element) => {
                 device::Buffer::load(&device::current()?, path, element)
             }
@@ -203,7 +214,8 @@ impl BufferPlan {
                 let buffer = device::Buffer::allocate(&device::current()?, element, self.count)?;
                 buffer.fill(fill).map(|()| buffer)
             }
-        })
+        };
+        self.place.blaming(|| self.shape.as_ref().map_or_else(made, |shape| made()?.reshape(shape)))
     }
 }
 
@@ -229,9 +241,10 @@ impl Contents {
 }
 
 fn count_in(path: &Path) -> Result<u64> {
-    let header = File::open(path).map(BufReader::new).and_then(npyz::NpyHeader::from_reader);
-    let unreadable = |cause| Error::io(format!("read {} as a .npy file", path.display()), cause);
-    header.map(|header| header.len()).map_err(unreadable)
+    let unreadable = |cause| Error::io(format!("read {}", path.display()), cause);
+    let header =
+        device::NpyHeader::read(&mut BufReader::new(File::open(path).map_err(unreadable)?));
+    header.map(|header| header.count).map_err(|error| error.context(path.display()))
 }
 
 struct Element(Text);
@@ -260,7 +273,7 @@ impl Given {
         match self {
             Self::One(formula) => formula.map(scope, |value| match value {
                 Value::Number(number) => Ok(Contents::Fill(Fill::Value(number))),
-                Value::Buffer(buffer) => Ok(Contents::Copy(buffer.position)),
+                Value::Buffer(buffer) => buffer.whole().map(Contents::Copy),
                 other => Err(formula::expected("a number or a buffer", &other)),
             }),
             Self::List(items) => Ok(Contents::Fill(Fill::List(formula::numbers(items, scope)?))),

@@ -11,6 +11,7 @@ use super::source::Location;
 use super::text::Text;
 use crate::compile::{CompiledKernel, KernelSpec};
 use crate::device::{self, Buffer, Kernel, LaunchConfig, Variable};
+use crate::lua::expression::BufferName;
 use crate::model::element::ElementType;
 use crate::model::{Error, Result, suggest};
 
@@ -28,7 +29,7 @@ table! {
         cluster: Option<At<Vec<Formula>>>,
         /// Launch so that the whole grid can synchronize
         cooperative: bool,
-        /// Numbers, expressions and buffers' names. "nil" is a null pointer, a list a vector, and { struct = { n = "N" } } a struct
+        /// Numbers, expressions and buffers' names. "x:slice(offset, count)" is a part of a buffer, "nil" a null pointer, a list a vector, and { struct = { n = "N" } } a struct
         args: Option<At<Vec<At<Argument>>>>,
         /// For each __constant__ or __device__ variable, the buffer to copy into it, or its value as in `args`
         constants: Named<Argument>,
@@ -45,8 +46,8 @@ pub struct LaunchPlan {
     arguments: At<Vec<At<ArgumentPlan>>>,
     /// Each variable, and its value.
     constants: Vec<At<(String, ArgumentPlan)>>,
-    /// The type and count of each of the state's buffers.
-    buffers: Vec<(Option<ElementType>, u64)>,
+    /// The type of each of the state's buffers.
+    buffers: Vec<Option<ElementType>>,
     pub place: Location,
 }
 
@@ -78,7 +79,7 @@ impl At<LaunchTable> {
                 place: self.args.as_ref().map_or(&self.place, |args| &args.place).clone(),
             },
             constants: constants.collect::<Result<_>>()?,
-            buffers: around.buffers.iter().map(|buffer| (buffer.element, buffer.count)).collect(),
+            buffers: around.buffers.iter().map(|buffer| buffer.element).collect(),
             kernel: At {
                 value: KernelSpec { name, ..self.place.blaming(spec)? },
                 place: self.kernel.as_ref().map_or(&self.place, |name| &name.place).clone(),
@@ -130,7 +131,8 @@ impl LaunchPlan {
             )));
         }
         let device = device::current()?;
-        let planned = |position: usize| device::Argument::PlannedBuffer(self.buffers[position].0);
+        let planned =
+            |name: BufferName| Ok(device::Argument::PlannedBuffer(self.buffers[name.position]));
         for (number, (argument, parameter)) in
             (1..).zip(self.arguments.iter().zip(&kernel.parameters))
         {
@@ -149,10 +151,8 @@ impl LaunchPlan {
             }
             let variable = Variable::of(kernel, symbol, None);
             let checked = match value {
-                ArgumentPlan::Buffer(position) => {
-                    let (element, count) = self.buffers[*position];
-                    element.map_or(Ok(()), |element| variable.check_copy(element, count))
-                }
+                ArgumentPlan::Buffer(name) => self.buffers[name.position]
+                    .map_or(Ok(()), |element| variable.check_copy(element, name.count)),
                 _ => value
                     .make(&planned)
                     .and_then(|value| variable.encode(&value, &device))
@@ -175,7 +175,7 @@ impl LaunchPlan {
         buffers: &[Buffer],
     ) -> Result<impl Fn() -> Result<()> + use<'a>> {
         self.check(kernel.compiled_for(&device::current()?).as_deref())?;
-        let buffer = &|position: usize| device::Argument::Buffer(buffers[position].clone());
+        let buffer = &|name: BufferName| name.among(buffers).map(device::Argument::Buffer);
         for At { value: (symbol, value), place } in &self.constants {
             place.blaming(|| kernel.set_constant(symbol, &value.make(buffer)?))?;
         }

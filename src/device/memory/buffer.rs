@@ -18,6 +18,9 @@ use crate::model::element::{ElementType, Number};
 /// Data crosses the socket in pieces of at most this size, so the host never holds a whole buffer.
 pub const PIECE_BYTES: u64 = 4 << 20;
 
+/// As in NumPy.
+const MAX_DIMENSIONS: usize = 64;
+
 #[derive(Clone)]
 pub struct Buffer {
     device: Device,
@@ -25,6 +28,8 @@ pub struct Buffer {
     element: ElementType,
     offset: u64,
     count: u64,
+    /// Row-major. With none, the buffer has one dimension.
+    shape: Option<Rc<[u64]>>,
 }
 
 impl Buffer {
@@ -54,7 +59,7 @@ impl Buffer {
         let allocation = Rc::new(Allocation { life, address, bytes, released: OnceCell::new() });
         allocation.life.allocations.borrow_mut().insert(address, Rc::downgrade(&allocation));
         scope::adopt(&allocation);
-        Ok(Self { device: device.clone(), allocation, element, offset: 0, count })
+        Ok(Self { device: device.clone(), allocation, element, offset: 0, count, shape: None })
     }
 
     pub fn from_list(device: &Device, element: ElementType, values: &[Number]) -> Result<Self> {
@@ -68,7 +73,8 @@ impl Buffer {
         let life = device.life().ok()?;
         let allocation = life.allocations.borrow().range(..=address).next_back()?.1.upgrade()?;
         let (device, count) = (device.clone(), allocation.bytes);
-        let whole = Self { device, allocation, element: ElementType::U8, offset: 0, count };
+        let whole =
+            Self { device, allocation, element: ElementType::U8, offset: 0, count, shape: None };
         whole.holds(address).then_some(whole)
     }
 
@@ -86,6 +92,32 @@ impl Buffer {
 
     pub fn count(&self) -> u64 {
         self.count
+    }
+
+    pub fn shape(&self) -> Vec<u64> {
+        self.shape.as_deref().map_or_else(|| vec![self.count], Vec::from)
+    }
+
+    /// The number of elements in a buffer of this shape.
+    pub fn count_of(shape: &[u64]) -> Result<u64> {
+        if shape.len() > MAX_DIMENSIONS {
+            bail!(
+                Value,
+                "a shape has at most {MAX_DIMENSIONS} lengths, and this has {}",
+                shape.len()
+            );
+        }
+        let count = shape.iter().try_fold(1u64, |count, length| count.checked_mul(*length));
+        count.ok_or_else(|| error!(Value, "the shape {shape:?} has over 2^64 elements"))
+    }
+
+    /// A view of the same memory.
+    pub fn reshape(&self, shape: &[u64]) -> Result<Self> {
+        let count = Self::count_of(shape)?;
+        if count != self.count {
+            bail!(Value, "the shape {shape:?} has {count} elements, and the buffer {}", self.count);
+        }
+        Ok(Self { shape: Some(shape.into()), ..self.clone() })
     }
 
     pub fn bytes(&self) -> u64 {
@@ -127,16 +159,21 @@ impl Buffer {
     /// A view of the same memory. With no `count` it reaches to the end.
     pub fn slice(&self, offset: u64, count: Option<u64>) -> Result<Self> {
         self.address()?;
-        let count = count.unwrap_or(self.count.saturating_sub(offset));
-        if offset.checked_add(count).is_none_or(|end| end > self.count) {
+        let count = Self::check_slice(self.count, offset, count)?;
+        Ok(Self { offset: self.offset + offset, count, shape: None, ..self.clone() })
+    }
+
+    /// The count of a slice of `whole` elements.
+    pub fn check_slice(whole: u64, offset: u64, count: Option<u64>) -> Result<u64> {
+        let count = count.unwrap_or(whole.saturating_sub(offset));
+        if offset.checked_add(count).is_none_or(|end| end > whole) {
             bail!(
                 Index,
-                "{count} elements from offset {offset} reach past the end of a buffer of {} \
-                 (offsets start at 0)",
-                self.count
+                "{count} elements from offset {offset} reach past the end of a buffer of {whole} \
+                 (offsets start at 0)"
             );
         }
-        Ok(Self { offset: self.offset + offset, count, ..self.clone() })
+        Ok(count)
     }
 
     pub fn free(&self) -> Result<()> {
@@ -157,6 +194,7 @@ impl Buffer {
         (0..self.count).step_by(step as usize).map(move |start| Self {
             offset: self.offset + start,
             count: step.min(self.count - start),
+            shape: None,
             ..self.clone()
         })
     }
@@ -214,6 +252,6 @@ impl Display for Buffer {
             (_, Some(_)) => ", lost",
             _ => "",
         };
-        write!(f, "Buffer({}[{}] on {}{gone})", self.element, self.count, self.device())
+        write!(f, "Buffer({}{:?} on {}{gone})", self.element, self.shape(), self.device())
     }
 }

@@ -15,13 +15,14 @@ use crate::model::{Error, Result};
 use crate::os::{output_file, reads};
 
 impl Buffer {
-    /// The file's elements, flattened, and converted if `element` is given.
+    /// The file's array, converted if `element` is given.
     pub fn load(device: &Device, path: &Path, element: Option<ElementType>) -> Result<Self> {
         let unreadable = |cause: io::Error| Error::io(format!("read {}", path.display()), cause);
         scope::note_file(path);
         let in_file = |error: Error| error.context(path.display());
         let mut file = BufReader::new(File::open(path).map_err(unreadable)?);
-        let Header { stored, is_big_endian, count } = Header::read(&mut file).map_err(in_file)?;
+        let Header { stored, is_big_endian, count, shape } =
+            Header::read(&mut file).map_err(in_file)?;
         let size = file.get_ref().metadata().map_err(unreadable)?.len();
         let held =
             size.saturating_sub(file.stream_position().map_err(unreadable)?) / stored.size() as u64;
@@ -32,7 +33,7 @@ impl Buffer {
             )));
         }
 
-        let loaded = Self::allocate(device, stored, count)?;
+        let loaded = Self::allocate(device, stored, count)?.reshape(&shape).map_err(in_file)?;
         for piece in loaded.pieces() {
             let mut bytes = vec![0; piece.bytes() as usize];
             file.read_exact(&mut bytes).map_err(unreadable)?;
@@ -57,7 +58,7 @@ impl Buffer {
         let description = format!("<{}{}", &self.element().name()[..1], self.element().size());
         let dtype = DType::Plain(description.parse().expect("each element type has a NumPy name"));
         output_file::replace(path, |file| {
-            let header = npyz::WriteOptions::new_header_only().dtype(dtype).shape(&[self.count()]);
+            let header = npyz::WriteOptions::new_header_only().dtype(dtype).shape(&self.shape());
             header.writer(&mut *file).write_header_only().map_err(unwritable)?;
             self.address()?;
             self.pieces()
@@ -68,6 +69,6 @@ impl Buffer {
     pub fn converted(&self, element: ElementType) -> Result<Self> {
         let converted = Self::allocate(self.device(), element, self.count())?;
         converted.copy_from(self)?;
-        Ok(converted)
+        converted.reshape(&self.shape())
     }
 }

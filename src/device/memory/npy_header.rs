@@ -16,6 +16,7 @@ pub struct Header {
     pub stored: ElementType,
     pub is_big_endian: bool,
     pub count: u64,
+    pub shape: Vec<u64>,
 }
 
 impl Header {
@@ -53,7 +54,7 @@ impl Header {
                 "its type {name} is not a plain integer or float; save x.astype('float32')"
             );
         };
-        Ok(Self { stored, is_big_endian: descr.starts_with('>'), count })
+        Ok(Self { stored, is_big_endian: descr.starts_with('>'), count, shape: lengths })
     }
 }
 

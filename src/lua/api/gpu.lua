@@ -107,13 +107,13 @@ function gpu.get_device_localities(names) end
 ---@field seed? U64 Chooses the random data.
 
 ---@class BufferFile
----@field file string A `.npy` file, relative to the script. Its array is flattened.
+---@field file string A `.npy` file, relative to the script. The buffer has its array's shape.
 ---@field type? ElementType Converts the elements. The default is the file's own type.
 
 ---Makes a filled buffer on the current device, or loads one from a `.npy` file. A buffer made in
 ---a benchmark's function is freed when its state ends.
 ---@param type ElementType
----@param count Count
+---@param count Count|Count[] The number of elements, or a row-major shape such as `{ rows, columns }`.
 ---@param options? FillOptions
 ---@return Buffer
 ---@overload fun(file: BufferFile): Buffer
@@ -247,7 +247,16 @@ function Buffer:fill(fill, options) end
 ---@param source Buffer
 function Buffer:copy_from(source) end
 
----A view of a part of the same memory.
+---The length of each dimension. A Python function gets an array of this shape.
+---@return integer[]
+function Buffer:shape() end
+
+---A view of the same memory with another shape, which must have as many elements.
+---@param shape Count|Count[]
+---@return Buffer
+function Buffer:reshape(shape) end
+
+---A view of a part of the same memory, with one dimension.
 ---@param offset Count
 ---@param count? Count The default reaches to the end.
 ---@return Buffer

@@ -77,13 +77,25 @@ pub fn new(lua: &Lua, (first, count, options): (Value, Value, Value)) -> mlua::R
         return allocating(lua, || Buffer::load(&device, &path, element));
     }
     let element = lua.unpack(first)?;
-    let Count(count) =
-        lua.unpack(count).map_err(|error| Error::from(error).context("gpu.buffer: the count"))?;
+    let shape = match count.is_table() {
+        true => lua
+            .unpack(count)
+            .map(List::counts)
+            .map_err(|it| Error::from(it).context("gpu.buffer: the shape")),
+        false => lua
+            .unpack(count)
+            .map(|Count(it)| vec![it])
+            .map_err(|it| Error::from(it).context("gpu.buffer: the count")),
+    }?;
+    if shape.is_empty() {
+        bail!(Value, "gpu.buffer: a shape is a list of lengths, as in {{ rows, columns }}");
+    }
+    let count = Buffer::count_of(&shape)?;
     let fill =
         fill_from(lua, element, Value::Nil, &Fields::new("gpu.buffer", options, &FILL_KEYS)?)?;
     let buffer = allocating(lua, || Buffer::allocate(&device, element, count))?;
     buffer.fill(&fill)?;
-    Ok(buffer)
+    Ok(buffer.reshape(&shape)?)
 }
 
 /// Lua's collector sees only a small handle, so it is run for the sake of the memory behind it.
@@ -138,6 +150,10 @@ impl UserData for Buffer {
         });
         methods.add_method("copy_from", |_, buffer, source: Buffer| Ok(buffer.copy_from(&source)?));
         methods.add_method("slice", |_, buffer, (offset, count)| view(buffer, Some(offset), count));
+        methods.add_method("shape", |_, buffer, ()| Ok(buffer.shape()));
+        methods.add_method("reshape", |_, buffer, shape: List<Count>| {
+            Ok(buffer.reshape(&shape.counts())?)
+        });
         methods.add_method("save", |_, buffer, path: PathBuf| Ok(buffer.save(&path)?));
         methods.add_method("free", |_, buffer, ()| Ok(buffer.free()?));
         methods.add_meta_method(MetaMethod::Len, |_, buffer, ()| Ok(buffer.count()));

@@ -26,9 +26,13 @@ fn an_array_with_a_hostile_header_is_refused_with_the_cause() {
         (b"\x93NUM".into(), "ends within its header"),
     ];
     let load = || scratch.run(["-e", "print(#gpu.buffer { file = 'a.npy' })"]);
+    let spec = "[[bench]]\nsource = '__global__ void k() {}'\nlaunch = { grid = 1, block = 1 }";
+    scratch.write("spec.toml", format!("{spec}\nbuffers.a.file = 'a.npy'"));
     for (bytes, cause) in cases {
         scratch.write("a.npy", bytes);
         load().exits(1).warns(cause);
+        let run = scratch.run(["spec.toml"]);
+        assert!(run.code != 0 && (run.stdout + &run.stderr).contains(cause), "{cause}");
     }
     for (shape, count) in [("(2L, 3L)", "6"), ("()", "1")] {
         scratch.write("a.npy", with("'<f4'", shape));
