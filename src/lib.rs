@@ -1,5 +1,5 @@
 //! moonwarp benchmarks CUDA kernels and launches GPU jobs from Lua or TOML. This library is for its
-//! binary and its fuzzer; its API is not public.
+//! binary, its fuzzer and the Python that is a worker; its API is not public.
 
 #[macro_use]
 mod model;
@@ -12,6 +12,7 @@ mod compile;
 mod device;
 mod init;
 mod jobs;
+mod library;
 mod lua;
 mod measure;
 mod os;

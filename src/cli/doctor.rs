@@ -39,6 +39,8 @@ pub fn main() -> Result<u8> {
         .chain(nvrtc)
         .chain(for_gpus("CUDA headers", tools::cuda_headers))
         .chain(for_gpus("nvcc (optional)", tools::nvcc))
+        .chain(for_gpus("C++ calls", tools::call_libraries))
+        .chain([("Python calls", device::describe_python())])
         .chain([("C++ compiler", host_compiler), ("Kernel cache", tools::cache())]);
     os::print(|out| {
         for (part, finding) in findings {

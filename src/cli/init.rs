@@ -10,8 +10,8 @@ use super::kernel_flags::KernelFlags;
 use crate::compile::KernelSpec;
 use crate::init::instance::{self, Build, Instance};
 use crate::init::plan::{Plan, Status};
-use crate::init::source::Code;
-use crate::init::{guess, render, trial};
+use crate::init::source::{Code, Definition};
+use crate::init::{guess, launchers, render, trial};
 use crate::model::{Result, exit};
 use crate::os::{self, output_file};
 use crate::{lua, spec};
@@ -99,12 +99,15 @@ fn starter_for(file: &Path, flags: &KernelFlags) -> Result<Starter> {
     })
 }
 
-/// A benchmark for each kernel. What keeps one from running is told on stderr.
+/// A benchmark for each launcher that runs, and for each other kernel. What keeps one from running is told on stderr.
 fn plans(file: &Path, whole: &KernelSpec, chosen: &[String]) -> Result<Vec<Plan>> {
-    let names = instance::names(whole, chosen)?;
+    let mut names = instance::names(whole, chosen)?;
     let code = Code::read(file, whole);
+    let launched = if chosen.is_empty() { launchers::plans(whole, &code)? } else { Vec::new() };
+    let (mut plans, covered): (Vec<_>, Vec<_>) = launched.into_iter().unzip();
+    names.retain(|each| !covered.iter().flatten().any(|it| it == Definition::bare(&each.name)));
     let instances = instance::compile_all(whole, &code, &names, !chosen.is_empty())?;
-    if instances.is_empty() {
+    if instances.is_empty() && plans.is_empty() {
         let file = file.display();
         let error = error!(
             NotFound,
@@ -112,15 +115,16 @@ fn plans(file: &Path, whole: &KernelSpec, chosen: &[String]) -> Result<Vec<Plan>
         );
         return Err(error.bad_input());
     }
-    let (mut plans, mut taken, mut faults) = (Vec::new(), HashSet::new(), Faults::default());
+    let (mut taken, mut faults) = (HashSet::new(), Faults::default());
     for instance in &instances {
-        let mut plan = plan(whole, instance, &mut faults)?;
+        plans.push(plan(whole, instance, &mut faults)?);
+    }
+    for plan in &mut plans {
         let numbered = (2..).map(|number| format!("{}{number}", plan.name));
         let mut names = std::iter::once(plan.name.clone()).chain(numbered);
         let free = names.find(|name| taken.insert(name.clone()));
         plan.name = free.unwrap_or_default();
         plan.notes.iter().for_each(|note| notice!("{}: {note}", plan.name));
-        plans.push(plan);
     }
     Ok(plans)
 }

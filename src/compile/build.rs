@@ -16,6 +16,9 @@ impl<'a> Unit<'a> {
     pub fn new(job: &'a CompileRequest, work: &'a Path, treatment: Treatment) -> Result<Self> {
         let outline = outline(&job.sources, &job.options);
         let choose = |name: Option<&str>| -> Result<Choice> {
+            if job.libraries.is_some() {
+                return Choice::of_function(name.unwrap_or_default(), &job.sources, &outline);
+            }
             let mut choice = Choice::new(name, job.sources.name(), &outline)?;
             if treatment == Treatment::Untouched {
                 choice.tell_from_host_functions(&outline);
@@ -45,7 +48,9 @@ impl<'a> Unit<'a> {
             let declared = declared.filter(|name| shim_headers::is_given_macro(name));
             undefines = declared.map(|name| format!("#undef {name}\n")).collect();
         }
-        let all = selection.declarations().filter(|each| each.role == Role::DeviceVariable);
+        let all = selection
+            .declarations()
+            .filter(|each| each.role == Role::DeviceVariable && job.libraries.is_none());
         unit.variables = all
             .filter(|each| !each.is_template)
             // NVRTC defines such a variable itself, and the host's linker would miss it.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::prepare::lexer::{self, Class, after_group, spell};
 use super::prepare::{Declaration, Outline, Role};
-use super::sources::MAIN;
+use super::sources::{MAIN, Sources};
 use crate::model::{Error, Result, suggest};
 
 const MAX_LISTED: usize = 64;
@@ -50,6 +50,8 @@ pub struct Choice {
     pub base: String,
     /// A C++ constant expression for the kernel's address.
     pub address: String,
+    /// For a host function, its own address. `address` then has a kernel's type, for the signature.
+    pub function: Option<String>,
     has_template_arguments: bool,
     has_parameters: bool,
 }
@@ -94,6 +96,48 @@ impl Choice {
             name: format!("{base}{arguments}{parameters}"),
             base,
             address,
+            function: None,
+            has_template_arguments: !arguments.is_empty(),
+            has_parameters: !parameters.is_empty(),
+        })
+    }
+
+    pub fn of_function(name: &str, sources: &Sources, outline: &Outline) -> Result<Self> {
+        let malformed =
+            || error!(Value, "'{name}' is not a function's name, such as ns::run<float>");
+        let (mut base, arguments, mut parameters) = parts(name).ok_or_else(malformed)?;
+        let all = outline.functions(&sources.texts());
+        let same = Vec::from_iter(all.iter().filter(|each| is_within(&each.name, &base)));
+        if let Some(first) =
+            same.first().filter(|first| same.iter().all(|it| it.name == first.name))
+        {
+            base.clone_from(&first.name);
+        }
+        let name = format!("{base}{arguments}{parameters}");
+        let is_a_kernels_too =
+            outline.kernels().any(|(each, _)| each.qualified_names().any(|it| it == base));
+        match same[..] {
+            [only] if is_a_kernels_too && parameters.is_empty() && !only.is_template => {
+                parameters.clone_from(&only.types)
+            }
+            [] if is_a_kernels_too => bail!(
+                Value,
+                "{name} in {} is a kernel; launch it with gpu.kernel, or in a spec with 'kernel'",
+                sources.name()
+            ),
+            _ => {}
+        }
+        let function = match parameters.is_empty() {
+            true => format!("&{base}{arguments}"),
+            false => format!(
+                "moonwarp_calling::moonwarp_overload<void{parameters}>::moonwarp_of(&{base}{arguments})"
+            ),
+        };
+        Ok(Self {
+            name,
+            base,
+            address: format!("moonwarp_calling::moonwarp_as_kernel({function})"),
+            function: Some(function),
             has_template_arguments: !arguments.is_empty(),
             has_parameters: !parameters.is_empty(),
         })
@@ -156,7 +200,7 @@ fn candidates(name: &str, outline: &Outline) -> Vec<String> {
 }
 
 /// Whether `qualified` is `name`, perhaps in further namespaces.
-fn is_within(qualified: &str, name: &str) -> bool {
+pub fn is_within(qualified: &str, name: &str) -> bool {
     qualified.strip_suffix(name).is_some_and(|scope| scope.is_empty() || scope.ends_with("::"))
 }
 

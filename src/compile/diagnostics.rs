@@ -53,7 +53,8 @@ struct Message<'a> {
 
 impl Message<'_> {
     fn is_in_generated_text(&self) -> bool {
-        is_generated(self.place) || self.place.contains("moonwarp_signature.h")
+        is_generated(self.place)
+            || ["moonwarp_signature.h", "moonwarp_call.h"].iter().any(|it| self.place.contains(it))
     }
 }
 
@@ -100,6 +101,14 @@ fn errors(log: &str) -> Vec<Message<'_>> {
 
 pub fn is_only_about_generated_text(log: &str) -> bool {
     errors(log).iter().all(Message::is_in_generated_text)
+}
+
+/// The first error, if all are about what moonwarp has added.
+pub fn complaint_about_generated_text(log: &str) -> Option<&str> {
+    let errors = errors(log);
+    let is_ours =
+        |error: &Message<'_>| error.is_in_generated_text() && !is_missing_header(error.text);
+    errors.first().filter(|_| errors.iter().all(is_ours)).map(|first| first.text)
 }
 
 /// The numbers of the variables that the compiler does not know, if it knows all else.

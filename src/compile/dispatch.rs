@@ -5,8 +5,10 @@ use std::path::Path;
 use std::sync::LazyLock;
 use std::time::SystemTime;
 
+use super::call;
 use super::cpu::compiler;
 use super::digest::{hash, unique_number};
+use super::libraries;
 use super::options::Options;
 use super::release::Need;
 use super::request::CompileRequest;
@@ -25,15 +27,21 @@ static OWN_BUILD: LazyLock<Option<(u64, Option<SystemTime>)>> = LazyLock::new(||
 
 impl CompileRequest {
     pub fn new(spec: &KernelSpec, target: Target) -> Result<Self> {
-        let options = Options::of(spec)?;
+        if let Some(importer) = call::importer(spec, target)? {
+            return Self::new(&importer, Target::Cpu);
+        }
+        let mut options = Options::of(spec)?;
         let sources = Sources::current(spec, &options)?;
         let name = spec.name.as_deref().map(|name| name.trim().to_owned());
+        let libraries =
+            spec.call.as_ref().map(|call| libraries::of(call, &mut options, &sources, target));
+        let compiler = if spec.call.is_some() { Some(CudaCompiler::Nvcc) } else { spec.compiler };
         let nvcc = |need| {
             let found = toolkit::nvcc(need).ok()?;
             Some(hash(&(identity::of_nvcc(&found.path), found.version)))
         };
         let nvrtc = |need| toolkit::nvrtc(need).ok().map(|found| found.identity);
-        let tool = match (target, Need::of(target, options.arch.as_deref()), spec.compiler) {
+        let tool = match (target, Need::of(target, options.arch.as_deref()), compiler) {
             _ if sources.image.is_some() => None,
             (Target::Cpu, ..) => compiler::find().ok().map(|found| found.identity),
             (_, Err(_), _) => None,
@@ -47,7 +55,8 @@ impl CompileRequest {
             Target::Cuda { major, minor, .. } => Some((major, minor)),
         };
         let Options { defines, arch, standard, flags, .. } = &options;
-        let program = hash(&(sources.contents, defines, arch, standard, flags, spec.compiler));
+        let program =
+            hash(&(sources.contents, defines, arch, standard, flags, compiler, &libraries));
         let reads_more = |flag: &String| flag.contains("options-file") || flag.contains("-optf");
         let is_known = sources.is_complete && !options.flags.iter().any(reads_more);
         // No earlier result serves where it cannot be told what the compiler would read.
@@ -67,7 +76,8 @@ impl CompileRequest {
             options,
             name,
             target,
-            compiler: spec.compiler,
+            compiler,
+            libraries,
             is_instrumented: false,
             companions: Vec::new(),
             instances: BTreeSet::new(),
@@ -83,6 +93,7 @@ impl CompileRequest {
         }
         let work = cache::compile_folder()?;
         let kernel = match (&self.sources.image, self.target) {
+            _ if self.libraries.is_some() => call::compile(self, work.path()),
             (Some(image), _) => binary::load(self, image, work.path()),
             (None, Target::Cpu) => compiler::compile(self, work.path()),
             (None, Target::Cuda { .. }) => self.compile_for_gpu(work.path()),

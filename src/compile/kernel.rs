@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -62,6 +62,34 @@ pub struct KernelSpec {
     pub prelude: Option<String>,
     pub arch: Option<String>,
     pub compiler: Option<CudaCompiler>,
+    /// With this, `name` is a host function's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<CallSpec>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CallSpec {
+    /// Names such as `cublas`, and paths.
+    #[serde(with = "path_text::list")]
+    pub libs: Vec<PathBuf>,
+    /// The function's type, for a `.so` file.
+    pub signature: Option<String>,
+}
+
+impl CallSpec {
+    /// `locate` says where a relative path leads.
+    pub fn new(
+        libs: Vec<String>,
+        signature: Option<String>,
+        locate: impl Fn(&str) -> PathBuf,
+    ) -> Self {
+        let is_path =
+            |name: &str| name.contains('/') || name.ends_with(".so") || name.ends_with(".a");
+        let library = |name: String| {
+            if is_path(&name) { Path::new(".").join(locate(&name)) } else { name.into() }
+        };
+        Self { libs: libs.into_iter().map(library).collect(), signature }
+    }
 }
 
 impl KernelSpec {
@@ -75,6 +103,7 @@ impl KernelSpec {
             prelude: None,
             arch: None,
             compiler: None,
+            call: None,
         }
     }
 }
@@ -94,6 +123,8 @@ pub enum Target {
 pub struct CompiledKernel {
     /// The kernel's name as the user would write it.
     pub name: String,
+    /// It is no kernel, and `image` is a shared library for every device.
+    pub is_host_function: bool,
     /// The name to look up in `image`.
     pub symbol: String,
     /// A cubin or PTX file for a GPU, a shared library for the `cpu` device.

@@ -12,6 +12,7 @@ use super::choice::Choice;
 use super::dependencies::Dependencies;
 use super::layout::{self, DebugSections};
 use super::request::CompileRequest;
+use super::signature::Signature;
 use super::toolkit::{self, Nvcc};
 use super::unit::{Treatment, Unit};
 use super::{CompiledKernel, cache, cubin, diagnostics, shim_headers, signature};
@@ -23,7 +24,7 @@ use crate::model::Result;
 const NAMER: &str = "moonwarp_name";
 
 /// The architectures that `nvcc` knows, such as 90 for sm_90.
-fn architectures(nvcc: &Nvcc) -> Result<Vec<u32>> {
+pub fn architectures(nvcc: &Nvcc) -> Result<Vec<u32>> {
     let mut command = Command::new(&nvcc.path);
     command.arg("--list-gpu-code");
     let output = child::output(command)?;
@@ -47,7 +48,8 @@ pub fn compile(job: &CompileRequest, work: &Path) -> Result<CompiledKernel> {
     let mut make = |format: &str| -> Result<_> {
         let image = work.join("image").with_extension(format);
         let log = unit.build(|unit| {
-            let mut command = command(unit, &nvcc.path, arch, &job.options.flags, &probes(unit))?;
+            let mut command = command(unit, &nvcc.path, &job.options.flags, "", &probes(unit))?;
+            command.arg(format!("-arch={arch}"));
             command.arg(format!("--{format}")).arg("-o").arg(&image);
             command.args(["-MD", "-MT", "image", "-MF"]).arg(&rule);
             diagnostics::run(command, work)
@@ -75,13 +77,8 @@ pub fn compile(job: &CompileRequest, work: &Path) -> Result<CompiledKernel> {
         let symbol = known.cloned().and_then(|name| variables.remove(&name));
         variables.extend(symbol.map(|symbol| (instance.clone(), symbol)));
     }
-    let signature = layout::complete(signature::read(&elf, &unit)?, &unit, |after| {
-        let flags = job.options.flags.iter().filter(|flag| !layout::hides_types(flag));
-        let mut command = command(&unit, &nvcc.path, arch, &Vec::from_iter(flags.cloned()), after)?;
-        let ptx = work.join("layouts.ptx");
-        command.args(["--device-debug", "-w", "--ptx", "-o"]).arg(&ptx);
-        let text = diagnostics::run(command, work)?.ok().map(|_| cache::read(&ptx)).transpose()?;
-        Ok(text.map(|text| DebugSections::of_ptx(&String::from_utf8_lossy(&text))))
+    let signature = with_layouts(signature::read(&elf, &unit)?, &unit, arch, |flags, after| {
+        command(&unit, &nvcc.path, flags, "", after)
     })?;
     Ok(CompiledKernel {
         compiler: nvcc.name(),
@@ -108,23 +105,48 @@ fn probes(unit: &Unit<'_>) -> String {
     signature::probe(unit, "__device__") + &String::from_iter(namers)
 }
 
-/// Compiles the user's files with `after` behind them.
-fn command(
+/// Gives the structs in `signature` their layouts. `command` takes the flags, and the text to add.
+pub fn with_layouts(
+    signature: Signature,
+    unit: &Unit<'_>,
+    arch: Arch,
+    command: impl Fn(&[String], &str) -> Result<Command>,
+) -> Result<Signature> {
+    layout::complete(signature, unit, |after| {
+        let flags = unit.job.options.flags.iter().filter(|flag| !layout::hides_types(flag));
+        let mut command = command(&Vec::from_iter(flags.cloned()), after)?;
+        let ptx = unit.work.join("layouts.ptx");
+        command
+            .arg(format!("-arch={arch}"))
+            .args(["--device-debug", "-w", "--ptx", "-o"])
+            .arg(&ptx);
+        let text =
+            diagnostics::run(command, unit.work)?.ok().map(|_| cache::read(&ptx)).transpose()?;
+        Ok(text.map(|text| DebugSections::of_ptx(&String::from_utf8_lossy(&text))))
+    })
+}
+
+/// Compiles the user's files with `before` and `after` around them, for an architecture yet to be named.
+pub fn command(
     unit: &Unit<'_>,
     nvcc: &Path,
-    arch: Arch,
     flags: &[String],
+    before: &str,
     after: &str,
 ) -> Result<Command> {
     let options = &unit.job.options;
     let mut command = Command::new(nvcc);
-    command.arg(format!("-arch={arch}")).arg(format!("-std=c++{}", options.standard));
+    command.arg(format!("-std=c++{}", options.standard));
     command.args(["-Xptxas=-v", "--expt-relaxed-constexpr"]).args(flags);
     command.arg("-I").arg(cache::header_folder(&shim_headers::SHARED_HEADERS)?);
     for folder in unit.include_folders()? {
         command.arg("-I").arg(folder);
     }
-    command.arg(unit.write("unit.cu", &unit.head("#include <moonwarp_signature.h>\n"), after)?);
+    command.arg(unit.write(
+        "unit.cu",
+        &unit.head(&format!("#include <moonwarp_signature.h>\n{before}")),
+        after,
+    )?);
     Ok(command)
 }
 

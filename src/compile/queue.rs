@@ -52,7 +52,11 @@ fn start_job(job: CompileRequest) -> Result<Compilation> {
     }
     let (digest, job) = (job.digest, Arc::new(job));
     let compilation = Compilation { outcome: Arc::default(), job: job.clone() };
-    if job.target == Target::Cpu && !job.is_instrumented && job.companions.is_empty() {
+    if job.target == Target::Cpu
+        && !job.is_instrumented
+        && job.companions.is_empty()
+        && job.libraries.is_none()
+    {
         queue.uninstrumented.entry(job.family()).or_default().push(job.clone());
     }
     if let Some(kernel) = cached_kernel::load(&digest) {
@@ -98,10 +102,12 @@ impl Compilation {
         start_job(CompileRequest { digest, instances, ..(*self.job).clone() })
     }
 
-    /// Starts the sanitizer's build of this kernel, if it is for the `cpu` device. Its variants
+    /// Starts the sanitizer's build of this, if it is a kernel for the `cpu` device. Its variants
     /// follow, so that a sweep compiles them on all cores and not one at each state.
     pub fn instrumented(&self) -> Result<Option<Self>> {
-        let Some(job) = Some(&self.job).filter(|job| job.target == Target::Cpu) else {
+        let Some(job) =
+            Some(&self.job).filter(|job| job.target == Target::Cpu && job.libraries.is_none())
+        else {
             return Ok(None);
         };
         let own = start_job(job.instrumented())?;

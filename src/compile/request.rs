@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::arch::Arch;
 use super::digest::hash;
+use super::libraries::Library;
 use super::options::Options;
 use super::release::{Need, Release};
 use super::sources::Sources;
@@ -18,6 +19,8 @@ pub struct CompileRequest {
     pub name: Option<String>,
     pub target: Target,
     pub(super) compiler: Option<CudaCompiler>,
+    /// For a host function, the libraries to link.
+    pub(super) libraries: Option<Vec<Library>>,
     /// This is the build for the sanitizer of the `cpu` device.
     pub is_instrumented: bool,
     /// More kernels for the same module.

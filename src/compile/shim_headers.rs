@@ -166,6 +166,15 @@ pub fn replacement(name: &str, library: Library, mentions: &HashSet<&str>) -> Op
     (is_host || is_unused || is_built_in).then_some(NOTHING)
 }
 
+/// The header that host code gets on the `cpu` device in place of the system's `name`, if any.
+pub fn replacement_for_host_code(name: &str) -> Option<&'static str> {
+    const FOR_GPUS: &str = "cu* nv* npp* nccl.h channel_descriptor.h driver_functions.h torch/* ATen/* c10/* pybind11/* Python.h";
+    let types =
+        LIBRARY_TYPES.iter().find(|(names, ..)| lists(names, name)).map(|(.., header)| *header);
+    let is_for_gpus = lists(HOST_HEADERS, name) && lists(FOR_GPUS, name);
+    cpu::placeholder(name).or(types).or(is_for_gpus.then_some(HALVES))
+}
+
 /// Whether `name` is the system's or CUDA's, so that no file of a project is to be taken for it.
 pub fn is_system_header(name: &str) -> bool {
     const OF_CUDA: &str = "cuda/* cub/* thrust/* nv/* crt/* cooperative_groups* cuda_fp* curand* \

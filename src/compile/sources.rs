@@ -54,6 +54,10 @@ impl Sources {
         &self.files[MAIN].name
     }
 
+    pub fn texts(&self) -> Vec<&str> {
+        self.files.iter().map(|file| file.text.as_str()).collect()
+    }
+
     /// The system headers that are included whatever the macros are, in order.
     pub fn certain_includes(&self) -> Vec<&str> {
         let mut seen = HashSet::from([PRELUDE, MAIN]);

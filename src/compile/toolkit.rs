@@ -11,6 +11,7 @@ use super::release::{self, Fit, Need, Release};
 use crate::child;
 use crate::model::Result;
 use crate::os::Stamp;
+use crate::os::python;
 
 const EXPLICIT: &str = "MOONWARP_CUDA_HOME";
 
@@ -165,7 +166,8 @@ fn prefixes_of(program: &str) -> Vec<PathBuf> {
 
 fn wheels() -> Vec<PathBuf> {
     let user = variable("PYTHONUSERBASE").or_else(|| Some(variable("HOME")?.join(".local")));
-    let prefixes = [variable("VIRTUAL_ENV"), variable("CONDA_PREFIX"), user].into_iter().flatten();
+    let prefixes = [variable("VIRTUAL_ENV"), variable("CONDA_PREFIX"), python::own_prefix(), user];
+    let prefixes = prefixes.into_iter().flatten();
     // Debian's pip installs under /usr/local for the Python in /usr.
     let prefixes = prefixes.chain(prefixes_of("python3")).chain(["/usr/local".into()]);
     let sites = prefixes.flat_map(|prefix| matches(&prefix, "lib*/python3*/*-packages"));
@@ -183,6 +185,19 @@ fn matches(folder: &Path, pattern: &str) -> Vec<PathBuf> {
     let mut paths: Vec<_> = glob::glob(&pattern).into_iter().flatten().flatten().collect();
     paths.reverse();
     paths
+}
+
+/// The file of the shared library `name`, of the toolkit that `nvcc` is in or of a wheel beside that.
+pub fn library(nvcc: &Nvcc, name: &str) -> Option<PathBuf> {
+    let own = [nvcc.path.clone()].into_iter().chain(nvcc.path.canonicalize());
+    let own = Vec::from_iter(own.filter_map(|path| Some(path.parent()?.parent()?.to_owned())));
+    let homes = own.iter().flat_map(|home| {
+        [home.clone(), home.with_file_name(name)]
+            .into_iter()
+            .chain(matches(home, "targets/*-linux"))
+    });
+    let mut folders = homes.flat_map(|home| Vec::from_iter(library_folders(&home)));
+    folders.find_map(|folder| Some(versions(&folder, &format!("lib{name}")).into_iter().next()?.1))
 }
 
 fn library_folders(home: &Path) -> impl Iterator<Item = PathBuf> {

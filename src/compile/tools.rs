@@ -28,6 +28,23 @@ pub fn nvcc(gpu: Option<Target>) -> Result<String> {
     Ok(describe(&found.name(), &found.path, limit))
 }
 
+/// What a C++ call is linked with on a GPU.
+pub fn call_libraries(gpu: Option<Target>) -> Result<String> {
+    let nvcc =
+        toolkit::nvcc(need_of(gpu)?).map_err(|_| error!(Compile, "on a GPU they need nvcc"))?;
+    let Some(runtime) = toolkit::library(&nvcc, "cudart") else {
+        bail!(
+            Compile,
+            "libcudart was not found beside nvcc; install it with: pip install nvidia-cuda-runtime"
+        )
+    };
+    let cublas = toolkit::library(&nvcc, "cublas").map_or_else(
+        || "cuBLAS is not beside it; install it with: pip install nvidia-cublas".into(),
+        |path| path.display().to_string(),
+    );
+    Ok(format!("{}\n{cublas}", runtime.display()))
+}
+
 fn need_of(gpu: Option<Target>) -> Result<Need> {
     gpu.map_or(Ok(Need::default()), |target| Need::of(target, None))
 }

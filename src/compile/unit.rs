@@ -78,14 +78,13 @@ pub struct Unit<'a> {
 }
 
 pub fn outline(sources: &Sources, options: &Options) -> Outline {
-    let texts: Vec<_> = sources.files.iter().map(|file| file.text.as_str()).collect();
     let inclusions = sources.files.iter().enumerate().flat_map(|(from, file)| {
         file.includes.iter().filter(|include| !include.is_only_asked).filter_map(move |include| {
             Some(Inclusion { from, offset: include.range.start, to: include.file? })
         })
     });
     let defines = options.define_lines(|_| true) + shim_headers::LIBRARY_MACROS;
-    Outline::of(&texts, &inclusions.collect::<Vec<_>>(), &defines)
+    Outline::of(&sources.texts(), &inclusions.collect::<Vec<_>>(), &defines)
 }
 
 impl<'a> Unit<'a> {

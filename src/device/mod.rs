@@ -1,6 +1,7 @@
 //! Devices as the host sees them. The work itself happens in each device's worker process.
 
 mod builds;
+mod call;
 mod discover;
 mod harness;
 mod launch;
@@ -12,6 +13,8 @@ mod registry;
 mod scope;
 mod stream;
 
+pub use call::callable::{Callable, CallableSpec};
+pub use call::python::{PythonModule, PythonSpec};
 pub use discover::inventory::{has_looked_for_gpus, inventory, is_shared_through_mps};
 pub use discover::locality::locality;
 pub use discover::lock::GpuLock;
@@ -25,6 +28,7 @@ pub use launch::launch_config::LaunchConfig;
 pub use launch::structure::{StructField, pack_struct};
 pub use launch::variable::Variable;
 pub use link::handle::Device;
+pub use link::interpreter::describe_python;
 pub use link::protocol;
 pub use link::protocol::TensorMapSpec;
 pub use link::socket::{WORKER_ROLE, discard_kernel_output, serve_workers_in_process};

@@ -146,7 +146,7 @@ pub fn choose(device: Option<Device>) -> Option<Device> {
     CHOSEN.replace(device)
 }
 
-fn opened() -> Vec<Device> {
+pub(super) fn opened() -> Vec<Device> {
     OPENED.with_borrow(|opened| opened.values().cloned().collect())
 }
 

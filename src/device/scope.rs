@@ -14,6 +14,7 @@ use super::stream::Stream;
 use crate::compile::{CompiledKernel, KernelSpec};
 use crate::model::Error;
 use crate::os::reads::{self, Read};
+use std::collections::BTreeSet;
 
 /// Keeps the seeds of buffers made outside states apart from those made inside.
 const FIRST_OUTER_SEED: u64 = 1 << 32;
@@ -41,12 +42,15 @@ struct Active {
 pub struct Inputs {
     pub kernels: Vec<KernelUse>,
     pub files: Vec<Read>,
+    /// The versions of Python and its libraries.
+    pub versions: BTreeSet<String>,
 }
 
 impl Inputs {
     pub fn add(&mut self, other: &Self) {
         self.kernels.extend_from_slice(&other.kernels);
         self.files.extend_from_slice(&other.files);
+        self.versions.extend(other.versions.iter().cloned());
     }
 }
 
@@ -152,6 +156,10 @@ pub(super) fn note_kernel(spec: &Rc<KernelSpec>, compiled: Option<&Arc<CompiledK
             kernels.push(KernelUse { spec: spec.clone(), compiled: compiled.cloned() });
         }
     });
+}
+
+pub(super) fn note_versions(versions: &[String]) {
+    with_active(|active| active.inputs.versions.extend(versions.iter().cloned()));
 }
 
 pub(super) fn note_file(path: &Path) {

@@ -125,6 +125,7 @@ impl<'a> Guesser<'a> {
         Plan {
             name: instance.name.split(['<', '(']).next().unwrap_or_default().trim().into(),
             kernel: instance.name.clone(),
+            is_call: false,
             has_guessed_template_arguments: instance.template_arguments.has_guess,
             signature: Vec::from_iter(instance.parameters.iter().map(Parameter::to_string))
                 .join(", "),

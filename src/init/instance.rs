@@ -53,23 +53,8 @@ pub fn compile_all<'a>(
     names: &[KernelName],
     are_chosen: bool,
 ) -> Result<Vec<Instance<'a>>> {
-    let compiler = Compiler { whole, gpu: gpu_target(whole)? };
-    let candidates = Vec::from_iter(names.iter().map(|name| candidates(code, name)));
-    // The first candidates compile side by side, and most kernels need no other.
-    candidates.iter().for_each(|each| drop(compiler.start(&each[0].name)));
     let mut instances = Vec::new();
-    for candidates in candidates {
-        // The first that compiles, or else the first.
-        let mut chosen = None;
-        for mut candidate in candidates {
-            compiler.build(&mut candidate)?;
-            if !matches!(candidate.build, Build::Failed(_)) {
-                chosen = Some(candidate);
-                break;
-            }
-            chosen.get_or_insert(candidate);
-        }
-        let Some(instance) = chosen else { continue };
+    for instance in first_that_compile(whole, code, names)? {
         let is_unfinished_template =
             instance.definition.is_found() && !instance.template_arguments.values.is_empty();
         match &instance.build {
@@ -82,6 +67,32 @@ pub fn compile_all<'a>(
             }
             _ => instances.push(instance),
         }
+    }
+    Ok(instances)
+}
+
+/// For each name, its first instance that compiles, or else its first.
+pub fn first_that_compile<'a>(
+    whole: &KernelSpec,
+    code: &'a Code,
+    names: &[KernelName],
+) -> Result<Vec<Instance<'a>>> {
+    let compiler = Compiler { whole, gpu: gpu_target(whole)? };
+    let candidates = Vec::from_iter(names.iter().map(|name| candidates(code, name)));
+    // The first candidates compile side by side, and most kernels need no other.
+    candidates.iter().for_each(|each| drop(compiler.start(&each[0].name)));
+    let mut instances = Vec::new();
+    for candidates in candidates {
+        let mut chosen = None;
+        for mut candidate in candidates {
+            compiler.build(&mut candidate)?;
+            if !matches!(candidate.build, Build::Failed(_)) {
+                chosen = Some(candidate);
+                break;
+            }
+            chosen.get_or_insert(candidate);
+        }
+        instances.extend(chosen);
     }
     // A trial goes by times, which a compiler beside it would spoil.
     compile::wait_until_idle().map(|()| instances)

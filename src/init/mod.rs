@@ -4,6 +4,7 @@ mod formula;
 mod geometry;
 pub mod guess;
 pub mod instance;
+pub mod launchers;
 pub mod plan;
 pub mod render;
 pub mod source;

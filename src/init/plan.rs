@@ -7,6 +7,8 @@ use crate::model::element::ElementType;
 pub struct Plan {
     pub name: String,
     pub kernel: String,
+    /// `kernel` names a host function, and the geometry means nothing.
+    pub is_call: bool,
     pub has_guessed_template_arguments: bool,
     pub signature: String,
     /// The values of `N` and of `Block`, in rising order. Neither is empty, even if it is unused.

@@ -127,6 +127,9 @@ impl Language {
 
     /// Each key of the launch as `key = value`, and where that comes from.
     fn geometry(self, plan: &Plan) -> Vec<(String, &'static str)> {
+        if plan.is_call {
+            return Vec::new();
+        }
         let Geometry { grid, block, shared } = &plan.geometry;
         let entry = |(key, extent): (&str, &Extent)| {
             let value = match &extent.sides[..] {
@@ -217,12 +220,13 @@ elements = {elements} # A guess. Add `reads`, `writes` or `flops` for more rates
 [bench.buffers] # {buffer_remark}
 {buffers}
 [[bench.launch]]
-kernel = {kernel}{kernel_remark}{geometry}args = {arguments} {signature}"#,
+{key} = {kernel}{kernel_remark}{geometry}args = {arguments} {signature}"#,
         name = Toml.quoted(&plan.name),
         elements = Toml.formula(&plan.elements()),
         axes = if axes.is_empty() { axes } else { format!("\n[bench.axes]\n{axes}") },
         buffer_remark = buffer_remark(plan),
         buffers = String::from_iter(buffers),
+        key = if plan.is_call { "call" } else { "kernel" },
         kernel = Toml.text(&plan.kernel),
         kernel_remark = Toml.kernel_remark(plan),
         geometry = String::from_iter(geometry),
@@ -249,20 +253,26 @@ fn registration(keys: &str, plan: &Plan) -> String {
     });
     let geometry =
         Lua.geometry(plan).into_iter().map(|(key, source)| format!("      {key}, -- {source}\n"));
+    let (maker, launch, geometry) = match plan.is_call {
+        true => ("callable", "kernel", String::new()),
+        false => (
+            "kernel",
+            "kernel:launch",
+            format!("    local geometry = {{\n{}    }}\n", String::from_iter(geometry)),
+        ),
+    };
     format!(
         r#"bench.register {{
   {name},
 {axes}  bench.prepare(function()
-    return gpu.kernel {{ {keys}, name = {kernel} }}{kernel_remark}  end),
+    return gpu.{maker} {{ {keys}, name = {kernel} }}{kernel_remark}  end),
   function(state, kernel)
 {locals}    -- {buffer_remark}
-{buffers}    local geometry = {{
-{geometry}    }}
-
+{buffers}{geometry}
     -- To check an output, add state:expect(output, reference).
     state:add_element_count({elements}) -- A guess.
     state:exec(function()
-      {signature}      kernel:launch(geometry{arguments})
+      {signature}      {launch}({arguments})
     end)
   end,
 }}
@@ -274,9 +284,9 @@ fn registration(keys: &str, plan: &Plan) -> String {
         locals = String::from_iter(locals),
         buffer_remark = buffer_remark(plan),
         buffers = String::from_iter(buffers),
-        geometry = String::from_iter(geometry),
         elements = plan.elements(),
         signature = Lua.comment(&format!("A guess for ({})", plan.signature)),
-        arguments = String::from_iter(Lua.arguments(plan).map(|argument| format!(", {argument}"))),
+        arguments =
+            list((!plan.is_call).then(|| "geometry".into()).into_iter().chain(Lua.arguments(plan))),
     )
 }

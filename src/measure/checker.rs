@@ -4,6 +4,7 @@ use super::calls;
 use super::cold::DeviceSource;
 use super::diagnosis::{self, When};
 use super::expectation::{Outcome, Output};
+use super::shortcuts::{self, Trial};
 use crate::device::protocol::{BatchPlan, Command, Sample};
 use crate::device::{Device, Poison};
 use crate::model::options::Flush;
@@ -84,6 +85,7 @@ impl<'a> Checker<'a> {
 
     /// The one run that a profiler is to see, which is the sample too.
     pub fn only_run(&mut self, source: &mut DeviceSource, flush: Flush) -> Result<Sample> {
+        shortcuts::compile_ahead(self.device, source)?;
         let concerned = self.concerned_by_next(source)?;
         for &at in &concerned {
             self.poison(at, Poison::Blank)?;
@@ -163,7 +165,7 @@ impl<'a> Checker<'a> {
             return Ok(());
         };
         self.check_all(when, source)?;
-        if self.is_brief {
+        if self.is_brief && !(plan.as_graph && source.has_calls()) {
             return Ok(());
         }
         let (concerned, device) = (self.concerned(call), self.device);
@@ -173,6 +175,27 @@ impl<'a> Checker<'a> {
         let batch = BatchPlan { calls, repeats: 1, ..plan.clone() };
         device.batch(&batch, seconds::duration(4.0 * seconds_each))?;
         self.check(&concerned, when, source)
+    }
+
+    /// Runs one more call of a host function, in ways that show whether it does its work in its time.
+    pub fn against_shortcuts(&mut self, source: &mut DeviceSource) -> Result<()> {
+        if self.is_empty() || self.is_brief || !source.has_calls() || source.calls.has_waited {
+            return Ok(());
+        }
+        let steps = source.calls.next(None)?;
+        let concerned = self.concerned(&Vec::from_iter(calls::commands(&steps).cloned()));
+        concerned.iter().try_for_each(|&at| self.poison(at, Poison::Blank))?;
+        let outputs = Vec::from_iter(concerned.iter().map(|&at| self.outputs[at].buffer.clone()));
+        let mut trial = Trial::new(self.device, source, steps.clone(), outputs.clone());
+        let snapshot = trial.run_and_snapshot()?;
+        // Work that is still to come makes the output differ now, or else the snapshot wrong.
+        trial.check_nothing_was_left(&snapshot)?;
+        concerned
+            .iter()
+            .zip(&snapshot)
+            .try_for_each(|(&at, held)| self.outputs[at].buffer.copy_from(held))?;
+        self.check(&concerned, When::Cold, source)?;
+        Trial::new(self.device, source, steps, outputs).check_nothing_is_remembered()
     }
 
     fn check_all(&mut self, when: When, source: &mut DeviceSource) -> Result<()> {

@@ -6,7 +6,7 @@ use crate::device::Device;
 use crate::device::protocol::{Command, GROUP_TIME, Sample, SamplePlan, Step};
 use crate::model::options::{Flush, Settings};
 use crate::model::stats::Timer;
-use crate::model::{Result, seconds};
+use crate::model::{Kind, Result, seconds};
 use crate::os::interrupt;
 use crate::results::Note;
 
@@ -15,6 +15,8 @@ const MAX_IN_A_GROUP: usize = 64;
 const MAX_STEPS_IN_A_GROUP: usize = 4096;
 /// After this many rests the clock is not going to recover, and no result would be worse.
 const MAX_RESTS: u32 = 5;
+/// A call that waits is found out when the gate expires, this long after it should have returned.
+const CALL_PATIENCE: f64 = 0.1;
 
 pub struct DeviceSource<'a> {
     device: &'a Device,
@@ -82,7 +84,7 @@ impl<'a> DeviceSource<'a> {
             steps += call.len();
             group.push(call);
         }
-        let samples = self.device.sample(plan, group.clone())?;
+        let samples = self.sample(plan, &group)?;
         self.calls.put_back(group.drain(samples.len()..));
         let last = &group[samples.len() - 1];
         self.commands = calls::commands(last).cloned().collect();
@@ -97,6 +99,33 @@ impl<'a> DeviceSource<'a> {
         }
         self.host_seconds = samples.last().map_or(0.0, |sample| sample.host_seconds);
         Ok(samples)
+    }
+
+    fn sample(&mut self, plan: &SamplePlan, group: &[Vec<Step>]) -> Result<Vec<Sample>> {
+        let has_calls =
+            group.iter().flat_map(|it| calls::commands(it)).any(|it| it.call().is_some());
+        let Some(gate) = plan.gate.filter(|_| has_calls) else {
+            return self.device.sample(plan, group.into());
+        };
+        let gate = Some(gate.min(seconds::duration(CALL_PATIENCE + 2.0 * self.host_seconds)));
+        match self.device.sample(&SamplePlan { gate, ..plan.clone() }, group.into()) {
+            Err(error) if error.kind == Kind::Timeout && self.device.is_running() => {
+                self.plan.gate = None;
+                self.note(Note::CallWaits);
+                self.device.sample(&SamplePlan { gate: None, ..plan.clone() }, group.into())
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Runs these steps as a sample, and returns its time.
+    pub fn run_steps(&mut self, steps: Vec<Step>) -> Result<f64> {
+        let plan = SamplePlan { watch: false, ..self.plan.clone() };
+        Ok(self.sample(&plan, &[steps])?[0].device_seconds)
+    }
+
+    pub fn has_calls(&self) -> bool {
+        self.commands.iter().any(|command| command.call().is_some())
     }
 
     /// One run just as a sample's, whose time is not kept.
@@ -126,7 +155,7 @@ impl Source for DeviceSource<'_> {
             (GROUP_TIME.as_secs_f64() / self.host_seconds).min(MAX_IN_A_GROUP as f64) as usize;
         let mut samples = self.run(&self.plan.clone(), wanted.min(fits).max(1))?;
         if samples.iter().any(|sample| sample.gate_opened_early) {
-            self.note(Note::GateOpenedEarly);
+            self.note(if self.has_calls() { Note::CallWaits } else { Note::GateOpenedEarly });
         }
         let slowest = self.slowest_clock_hz;
         let is_throttled = |sample: &Sample| sample.clock_hz.is_some_and(|clock| clock < slowest);

@@ -146,7 +146,7 @@ fn other_arguments(
     /// Bounds the time that a call with many launches takes here.
     const MOST: usize = 64;
     let mut found: Vec<(String, Buffer, u64)> = Vec::new();
-    let launches = source.commands.iter().filter(|it| matches!(it.work, Work::Launch(_)));
+    let launches = source.commands.iter().filter(|it| !matches!(it.work, Work::Copy(_)));
     let is_only = launches.clone().count() == 1;
     for (number, launch) in (1..).zip(launches) {
         for (position, word) in launch.words() {

@@ -10,11 +10,11 @@ use super::timer::{SampleTimer, TimerAction};
 use super::{batch, warmup};
 use crate::compile;
 use crate::device::Device;
-use crate::device::protocol::{BatchPlan, Calibration, Sample, SamplePlan};
+use crate::device::protocol::{BatchPlan, Calibration, Command, Sample, SamplePlan};
 use crate::model::criterion::Criterion;
 use crate::model::declaration::OptionValue;
 use crate::model::options::{Flush, Settings};
-use crate::model::{Result, seconds, stats};
+use crate::model::{Kind, Result, seconds, stats};
 use crate::results::{Measured, Note, Status, Stop, TimeKind, Times, units};
 
 /// A gate with "no limit" still ends, so that a lost host cannot leave a GPU spinning.
@@ -221,6 +221,11 @@ impl State {
                 let kinds = [settings.batched && options.batched != Some(false), settings.graph];
                 self.measure_hot(batch, kinds, measured, &mut source, &mut checker, settings)?;
             }
+        }
+        if !settings.run_once {
+            checker.against_shortcuts(&mut source)?;
+        }
+        if let Some(measured) = &mut measured {
             warmup::note_use(device);
             let is_ungated = is_gpu && (plan.gate.is_none() || settings.run_once);
             self.note_doubts(source.notes, measured, is_ungated)?;
@@ -285,19 +290,43 @@ impl State {
         if plan.calls.iter().all(Vec::is_empty) {
             return Ok(());
         }
+        // A batch has no place for an untimed copy between two commands.
+        if plan.calls.iter().any(|call| call.iter().rev().skip(1).any(Command::has_results)) {
+            return Ok(());
+        }
+        let has_calls = plan.calls.iter().flatten().any(|command| command.call().is_some());
+        let is_checked = !checker.is_empty() && self.restored.borrow().is_empty();
         for (as_graph, _) in
             [false, true].into_iter().zip(kinds).filter(|(_, is_wanted)| *is_wanted)
         {
             plan.as_graph = as_graph;
+            // Only the answer shows that a capture has all of a call's work.
+            let may_fail = as_graph && has_calls && device.id().is_gpu();
+            if may_fail && (!is_checked || source.notes.contains(&Note::CallWaits)) {
+                source.note(Note::NoGraph);
+                continue;
+            }
             let batches = if self.depth == Depth::Block { 1 } else { batch::BATCHES };
             let (cold, timer) = (measured.cold(), source.timer());
-            let times = batch::measure(device, plan.clone(), batches, cold, timer, settings)?;
-            measured.times.reserve_exact(1);
-            measured.times.push(times);
-            if self.restored.borrow().is_empty() {
-                checker.after_batches(&plan, measured.cold().centre(), source)?;
-            } else if !checker.is_empty() {
-                source.note(Note::BatchUnchecked);
+            let outcome = batch::measure(device, plan.clone(), batches, cold, timer, settings)
+                .and_then(|times| {
+                    if self.restored.borrow().is_empty() {
+                        checker.after_batches(&plan, cold.centre(), source)?;
+                    } else if !checker.is_empty() {
+                        source.note(Note::BatchUnchecked);
+                    }
+                    Ok(times)
+                });
+            match outcome {
+                Err(error)
+                    if may_fail && error.kind != Kind::Interrupted && device.is_running() =>
+                {
+                    source.note(Note::NoGraph)
+                }
+                times => {
+                    measured.times.reserve_exact(1);
+                    measured.times.push(times?);
+                }
             }
         }
         Ok(())

@@ -8,6 +8,7 @@ mod diagnosis;
 mod exec;
 mod expectation;
 mod sampling;
+mod shortcuts;
 pub mod state;
 pub mod stopping;
 mod timer;

@@ -274,6 +274,7 @@ impl State {
         }
         let compiled = inputs.kernels.iter().filter_map(|used| used.compiled.as_ref());
         row.compilers = compiled.map(|kernel| kernel.compiler.clone()).collect();
+        row.compilers.extend(inputs.versions.iter().cloned());
         row.compilers.sort();
         row.compilers.dedup();
     }

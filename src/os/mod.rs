@@ -8,6 +8,7 @@ pub mod growing_file;
 pub mod hidden;
 pub mod interrupt;
 pub mod output_file;
+pub mod python;
 pub mod reads;
 mod stamp;
 mod stdout;

@@ -20,6 +20,8 @@ pub enum Note {
     RoundTripsTimed,
     NoLaunch,
     BatchUnchecked,
+    CallWaits,
+    NoGraph,
 }
 
 impl Note {
@@ -46,6 +48,8 @@ impl Note {
             Self::RoundTripsTimed => "round-trips",
             Self::NoLaunch => "no-launch",
             Self::BatchUnchecked => "batch-unchecked",
+            Self::CallWaits => "call-waits",
+            Self::NoGraph => "no-graph",
         }
     }
 
@@ -94,6 +98,14 @@ impl Note {
             }
             Self::BatchUnchecked => {
                 "a batch or a graph does not restore buffers, so its answer was not checked"
+            }
+            Self::CallWaits => {
+                "the call waits for the device or allocates, or the driver is older than CUDA 12.5, \
+                 so it was not gated and the time includes the host's part"
+            }
+            Self::NoGraph => {
+                "there is no graph time: a call gets one only if all of its work can be captured on \
+                 the stream that it is given, and an expect shows that"
             }
             Self::NoLaunch => {
                 "the function launched nothing; to time host code, use bench.option.is_cpu_only()"

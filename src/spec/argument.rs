@@ -53,17 +53,17 @@ pub enum FieldPlan {
 }
 
 impl Argument {
-    pub fn plan(&self, scope: &Bindings) -> Result<ArgumentPlan> {
+    pub fn plan(&self, scope: &Bindings, takes_text: bool) -> Result<ArgumentPlan> {
         use ArgumentPlan::Ready;
         match self {
             Self::Null => Ok(Ready(device::Argument::Null)),
             Self::List(items) => items
                 .iter()
-                .map(|item| item.plan(scope))
+                .map(|item| item.plan(scope, takes_text))
                 .collect::<Result<_>>()
                 .map(ArgumentPlan::List),
             Self::Members(members) => (members.0.iter())
-                .map(|(name, value)| Ok((name.value.clone(), value.plan(scope)?)))
+                .map(|(name, value)| Ok((name.value.clone(), value.plan(scope, takes_text)?)))
                 .collect::<Result<_>>()
                 .map(ArgumentPlan::Members),
             Self::Fields(fields) => (fields.iter().map(|field| field.plan(scope)))
@@ -73,6 +73,9 @@ impl Argument {
                 Value::Bool(value) => Ok(Ready(device::Argument::Bool(value))),
                 Value::Number(number) => Ok(Ready(device::Argument::Number(number))),
                 Value::Buffer(name) => Ok(ArgumentPlan::Buffer(name)),
+                Value::Text(text) if takes_text => {
+                    Ok(Ready(device::Argument::Text((*text).into())))
+                }
                 Value::Text(_) => Err(formula::expected("a number or a buffer", &value)),
             }),
         }

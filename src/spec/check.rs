@@ -31,7 +31,7 @@ impl Spec {
         let (mut kernels, mut seen) = (Vec::new(), HashSet::new());
         let awaited = self.each_state(|_, _, state| {
             let named = state.references.into_iter().chain(state.launches);
-            let named = named.map(|launch| launch.kernel.value);
+            let named = named.filter_map(|launch| launch.compiled_spec().cloned());
             kernels.extend(named.filter(|kernel| seen.insert(kernel.clone())));
         })?;
         for missing in awaited.into_values() {
@@ -97,7 +97,9 @@ impl Spec {
 fn check_state(state: &StatePlan, outcomes: &Outcomes, mut fault: impl FnMut(Error)) -> Result<()> {
     let mut verdict = state.buffers.iter().try_for_each(|buffer| buffer.check_fill());
     for launch in state.references.iter().chain(&state.launches) {
-        let Some(compiled) = outcomes.get(&launch.kernel) else { continue };
+        let Some(compiled) = launch.compiled_spec().and_then(|spec| outcomes.get(spec)) else {
+            continue;
+        };
         match launch.check(compiled.as_deref()) {
             Ok(kernel) => verdict = verdict.and_then(|()| launch.check_values(kernel)),
             Err(error) if error.unsupported => verdict = verdict.and(Err(error)),

@@ -1,8 +1,8 @@
 //! One state of a `[[bench]]`, with its expressions worked out, and running it.
 
 use super::buffer::BufferPlan;
-use super::launch::LaunchPlan;
-use crate::device::{self, Buffer, Kernel};
+use super::launch::{Code, LaunchPlan};
+use crate::device::{self, Buffer};
 use crate::measure::{ExecOptions, State};
 use crate::model::{Error, Result};
 use crate::results::ColumnSource;
@@ -19,13 +19,13 @@ pub struct StatePlan {
 /// A state whose kernels are compiling.
 pub struct PreparedState {
     plan: StatePlan,
-    references: Vec<Kernel>,
-    launches: Vec<Kernel>,
+    references: Vec<Code>,
+    launches: Vec<Code>,
 }
 
 impl StatePlan {
     pub fn prepare(self) -> Result<PreparedState> {
-        let start = |all: &[LaunchPlan]| -> Result<Vec<Kernel>> {
+        let start = |all: &[LaunchPlan]| -> Result<Vec<Code>> {
             all.iter().map(LaunchPlan::start_compiling).collect()
         };
         let (references, launches) = (start(&self.references)?, start(&self.launches)?);
@@ -62,13 +62,13 @@ impl PreparedState {
         for buffer in &plan.buffers {
             buffers.push(buffer.make(&buffers)?);
         }
-        for (reference, kernel) in plan.references.iter().zip(&self.references) {
-            reference.bind(kernel, &buffers)?()?;
+        for (reference, code) in plan.references.iter().zip(&self.references) {
+            reference.bind(code, &buffers)?()?;
             reference.place.blaming(|| device::current()?.synchronize())?;
         }
         plan.declare(state, &buffers)?;
         let launches = plan.launches.iter().zip(&self.launches);
-        let launches = launches.map(|(launch, kernel)| launch.bind(kernel, &buffers));
+        let launches = launches.map(|(launch, code)| launch.bind(code, &buffers));
         let launches = launches.collect::<Result<Vec<_>>>()?;
         let mut launch_all = || launches.iter().try_for_each(|launch| launch());
         state.exec(&mut launch_all, ExecOptions::default()).map_err(|error| plan.blame(error))

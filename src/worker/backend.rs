@@ -32,6 +32,9 @@ pub trait Backend {
     fn unload(&mut self, kernel: KernelId) -> Result<()>;
     fn variable(&mut self, kernel: KernelId, symbol: &str) -> Result<(Address, u64)>;
     fn run(&mut self, command: &Command) -> Result<()>;
+    /// Queues the copies of what Python's calls have returned into their buffers. It may wait.
+    fn collect(&mut self, stream: StreamId) -> Result<()>;
+    fn has_uncollected(&self) -> bool;
 
     fn reserve_events(&mut self, count: usize) -> Result<()>;
     fn record(&mut self, event: EventId, stream: StreamId) -> Result<()>;
@@ -140,7 +143,7 @@ pub trait Backend {
 
 /// A back end holds one graph at a time.
 pub trait Graphs {
-    fn begin_capture(&mut self, stream: StreamId) -> Result<()>;
+    fn begin_capture(&mut self, stream: StreamId, has_calls: bool) -> Result<()>;
     fn end_capture(&mut self, stream: StreamId) -> Result<()>;
     fn launch_graph(&mut self, stream: StreamId) -> Result<()>;
 }

@@ -15,7 +15,7 @@ pub fn run(backend: &mut dyn Backend, plan: &BatchPlan) -> Result<Batch> {
     backend.reserve_events(2)?;
     let commands = all().count().max(1) as u64;
     if !plan.as_graph || backend.graphs().is_none() {
-        let may_wait = all().any(|command| backend.may_wait(command));
+        let may_wait = all().any(|command| backend.may_wait(command) || command.call().is_some());
         let gated = if may_wait { 0 } else { (MAX_GATED_COMMANDS as u64 / commands).min(2) };
         let device_seconds =
             time(backend, plan, plan.repeats, gated, |backend| replay(backend, plan))?;
@@ -63,6 +63,7 @@ fn time(
     queued?;
     backend.synchronize()?;
     backend.check_gate()?;
+    backend.collect(plan.stream)?;
     backend.seconds_between(0, 1)
 }
 
@@ -78,7 +79,8 @@ fn replay(backend: &mut dyn Backend, plan: &BatchPlan) -> Result<()> {
 }
 
 fn capture(backend: &mut dyn Backend, plan: &BatchPlan, repeats: u64) -> Result<()> {
-    backend.graphs().map_or(Ok(()), |graphs| graphs.begin_capture(plan.stream))?;
+    let has_calls = plan.calls.iter().flatten().any(|command| command.call().is_some());
+    backend.graphs().map_or(Ok(()), |graphs| graphs.begin_capture(plan.stream, has_calls))?;
     let captured = (0..repeats).try_for_each(|_| replay(backend, plan));
     // The capture is ended even after an error, or the stream would stay in it.
     let ended = backend.graphs().map_or(Ok(()), |graphs| graphs.end_capture(plan.stream));

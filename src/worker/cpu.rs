@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::backend::{Backend, EventId};
+use super::calls::Calls;
 use super::emulator::{self, Memory, Pool, Program, Sanitizer};
 use crate::compile::CompiledKernel;
 use crate::device::protocol::{Address, Command, KernelId, LoadedKernel, StreamId, Transfer, Work};
@@ -14,6 +15,7 @@ pub struct Cpu {
     pool: Pool,
     memory: HashMap<Address, Memory>,
     programs: HashMap<KernelId, Program>,
+    calls: Calls,
     loads: usize,
     events: Vec<Instant>,
     kernel_failed: bool,
@@ -49,15 +51,19 @@ impl Backend for Cpu {
     }
 
     fn load(&mut self, kernel: &CompiledKernel) -> Result<LoadedKernel> {
+        self.loads += 1;
+        if kernel.is_host_function {
+            return self.calls.load(self.loads, kernel);
+        }
         let program = Program::load(kernel)?;
         let static_shared_bytes = program.static_shared_bytes as u32;
-        self.loads += 1;
         self.programs.insert(self.loads, program);
         Ok(LoadedKernel { id: self.loads, max_threads: 1024, static_shared_bytes, registers: None })
     }
 
     fn unload(&mut self, kernel: KernelId) -> Result<()> {
         self.programs.remove(&kernel);
+        self.calls.unload(kernel);
         Ok(())
     }
 
@@ -68,6 +74,7 @@ impl Backend for Cpu {
     fn run(&mut self, command: &Command) -> Result<()> {
         match &command.work {
             &Work::Copy(Transfer { to, from, bytes }) => copy(to, from, bytes as usize),
+            Work::Call(call) => self.calls.run(call, 0, Some(&emulator::RUNTIME)),
             Work::Launch(launch) => {
                 let program = &self.programs[&launch.kernel];
                 if let Some(sanitizer) = &mut self.sanitizer {
@@ -80,6 +87,18 @@ impl Backend for Cpu {
                 outcome.inspect_err(|_| self.kernel_failed = true)
             }
         }
+    }
+
+    fn prepare(&mut self, command: &Command) -> Result<()> {
+        command.call().map_or(Ok(()), |call| self.calls.prepare(call))
+    }
+
+    fn collect(&mut self, _: StreamId) -> Result<()> {
+        self.calls.collect(0)
+    }
+
+    fn has_uncollected(&self) -> bool {
+        self.calls.has_uncollected()
     }
 
     fn reserve_events(&mut self, count: usize) -> Result<()> {

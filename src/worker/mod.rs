@@ -3,35 +3,28 @@
 mod backend;
 mod batch;
 mod calibration;
+mod calls;
 mod cpu;
 mod cuda;
 mod emulator;
 mod fork;
 mod sampler;
 mod server;
+mod socket;
 mod variables;
 
+pub use calls::python;
+pub use cuda::{read_from_gpu, write_to_gpu};
 pub use server::serve;
+pub use socket::notify;
 
-use crate::child;
-use crate::device::protocol;
-use crate::model::{Error, Overrun, Result, exit};
+use crate::model::{Error, Result, exit};
 
 /// The `main` of a worker process, whose standard input is its socket.
 pub fn main() -> Result<u8> {
     let socket =
-        child::stdin_socket().map_err(|cause| Error::io("open the worker's socket", cause))?;
-    emulator::report_faults_with(report_fault);
+        socket::take_from_stdin().map_err(|cause| Error::io("open the worker's socket", cause))?;
+    emulator::report_faults_with(socket::report_fault);
     serve(socket);
     Ok(exit::SUCCESS)
-}
-
-fn report_fault(cause: &str, overrun: Option<Overrun>) -> ! {
-    let mut space = [0; 1024];
-    let frame = protocol::encode_crash(cause, overrun, &mut space);
-    // SAFETY: both calls are async-signal-safe, and `frame` is alive for the write.
-    unsafe {
-        libc::write(libc::STDIN_FILENO, frame.as_ptr().cast(), frame.len());
-        libc::_exit(exit::FAILURE.into())
-    }
 }

@@ -23,7 +23,18 @@ pub struct Sampler {
 }
 
 impl Sampler {
-    pub fn run_part(
+    /// Runs the steps of a sample up to a wait in it, after which the host may read any buffer.
+    pub fn run_until_wait(
+        &mut self,
+        backend: &mut dyn Backend,
+        plan: &SamplePlan,
+        steps: &[Step],
+    ) -> Result<()> {
+        self.run_part(backend, plan, steps)?;
+        self.unfinished.as_mut().map_or(Ok(()), |sample| sample.collect(backend, plan))
+    }
+
+    fn run_part(
         &mut self,
         backend: &mut dyn Backend,
         plan: &SamplePlan,
@@ -89,6 +100,8 @@ struct Running {
     /// How many commands wait behind the gate, while it is closed.
     gated: Option<usize>,
     gate_opened_early: bool,
+    /// A call has returned arrays that are not in their buffers yet.
+    has_results: bool,
 }
 
 impl Running {
@@ -100,33 +113,72 @@ impl Running {
         if !matches!(steps.first(), Some(Step::Start)) {
             fork.order(backend)?;
         }
-        Ok(Self { fork, events: 0, started: Instant::now(), gated: None, gate_opened_early: false })
+        Ok(Self {
+            fork,
+            events: 0,
+            started: Instant::now(),
+            gated: None,
+            gate_opened_early: false,
+            has_results: false,
+        })
     }
 
     fn run(&mut self, backend: &mut dyn Backend, plan: &SamplePlan, steps: &[Step]) -> Result<()> {
-        let mut events = self.events;
+        let (mut events, mut spare_events) = (self.events, 0);
         for step in steps {
             match step {
-                Step::Run(command) => backend.prepare(command)?,
+                Step::Run(command) => {
+                    backend.prepare(command)?;
+                    spare_events += 2 * usize::from(command.has_results());
+                }
                 Step::Start | Step::Stop => events += 1,
             }
         }
-        backend.reserve_events(events)?;
+        backend.reserve_events(events + spare_events)?;
 
         for step in steps {
+            if *step != Step::Stop {
+                let before = self.events;
+                self.collect(backend, plan)?;
+                events += self.events - before;
+            }
             match step {
                 Step::Start if self.events == 0 => self.start(backend, plan)?,
                 _ => self.make_way(backend, step, events),
             }
             match step {
-                Step::Run(command) => self.fork.run(backend, command)?,
-                Step::Start | Step::Stop => {
-                    self.fork.record(backend, self.events)?;
-                    self.events += 1;
+                Step::Run(command) => {
+                    self.fork.run(backend, command)?;
+                    self.has_results |= command.has_results();
                 }
+                Step::Start | Step::Stop => self.record(backend)?,
             }
         }
         Ok(())
+    }
+
+    fn record(&mut self, backend: &mut dyn Backend) -> Result<()> {
+        self.events += 1;
+        self.fork.record(backend, self.events - 1)
+    }
+
+    /// Copies the results that later steps may need, with the span stopped meanwhile.
+    fn collect(&mut self, backend: &mut dyn Backend, plan: &SamplePlan) -> Result<()> {
+        if !std::mem::take(&mut self.has_results) {
+            return Ok(());
+        }
+        let is_in_span = self.events % 2 == 1;
+        if is_in_span {
+            self.record(backend)?;
+        }
+        // A copy may wait. The steps that follow get a gate of their own.
+        backend.open_gate();
+        backend.collect(plan.stream)?;
+        if let Some(timeout) = plan.gate.filter(|_| self.gated.is_some()) {
+            backend.close_gate(plan.stream, timeout)?;
+            self.gated = Some(0);
+        }
+        if is_in_span { self.record(backend) } else { self.fork.order(backend) }
     }
 
     fn start(&mut self, backend: &mut dyn Backend, plan: &SamplePlan) -> Result<()> {
@@ -160,6 +212,10 @@ impl Running {
         }
         backend.synchronize()?;
         let host_seconds = (backend.now() - self.started).as_secs_f64();
+        if backend.has_uncollected() {
+            backend.collect(plan.stream)?;
+            backend.synchronize()?;
+        }
         backend.check_gate()?;
         let spans =
             (0..self.events / 2).map(|span| backend.seconds_between(2 * span, 2 * span + 1));

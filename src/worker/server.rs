@@ -9,6 +9,7 @@ use serde_bytes::ByteBuf;
 use super::backend::Backend;
 use super::batch;
 use super::calibration;
+use super::calls::python;
 use super::cpu::Cpu;
 use super::cuda::Cuda;
 use super::sampler::Sampler;
@@ -85,7 +86,10 @@ impl Server {
         match request {
             Request::Open { .. } => bail!(Usage, "this worker already has a device"),
             Request::Allocate(bytes) => done(backend.allocate(bytes)),
-            Request::Free(address) => done(backend.free(address)),
+            Request::Free(address) => {
+                done(python::forget_arrays().and_then(|()| backend.free(address)))
+            }
+            Request::Import(request) => done(python::import(&request)),
             Request::Write(address, bytes) => done(backend.write(address, &bytes)),
             Request::Read(address, length) => {
                 let mut bytes = ByteBuf::from(vec![0; length as usize]);
@@ -105,12 +109,14 @@ impl Server {
             }
             Request::CreateStreams(last) => done(backend.create_streams(last)),
             Request::Run(command) => {
-                done(backend.prepare(&command).and_then(|()| backend.run(&command)))
+                backend.prepare(&command)?;
+                backend.run(&command)?;
+                done(backend.collect(command.stream))
             }
             Request::Join | Request::Synchronize => done(backend.synchronize()),
             Request::WarmUp(plan) => done(calibration::run(backend, &plan)),
             Request::PartOfSample(plan, steps) => {
-                done(self.sampler.run_part(backend, &plan, &steps))
+                done(self.sampler.run_until_wait(backend, &plan, &steps))
             }
             Request::Sample(plan, group) => done(self.sampler.run_group(backend, &plan, &group)),
             Request::Batch(plan) => done(batch::run(backend, &plan)),

@@ -171,6 +171,7 @@ impl Variables {
                     }
                     launch.kernel
                 }
+                Work::Call(_) => continue,
                 Work::Copy(transfer) => {
                     let Some((id, name)) = self.told.get(&transfer.to) else { continue };
                     let id = twin(id);

@@ -15,6 +15,7 @@ use crate::compile::dependencies::Dependencies;
 use crate::compile::digest::hash;
 use crate::compile::layout::{self, DebugSections};
 use crate::compile::request::CompileRequest;
+use crate::compile::signature::Signature;
 use crate::compile::unit::{Treatment, Unit};
 use crate::compile::{CompiledKernel, cache, cpu, diagnostics, identity, shim_headers, signature};
 use crate::model::{Error, Result};
@@ -85,38 +86,93 @@ pub fn describe() -> Result<String> {
     Ok(format!("{} ({})", compiler.name()?, compiler.program.display()))
 }
 
-pub fn compile(job: &CompileRequest, work: &Path) -> Result<CompiledKernel> {
-    let mut unit = Unit::new(job, work, Treatment::ForCpu)?;
-    let compiler = find()?;
-    let bounds = [("moonwarp_bounds.h", include_str!("../headers/bounds.h"))];
-    let headers =
-        cache::header_folder(&[cpu::HEADERS, &shim_headers::SHARED_HEADERS, &bounds].concat())?;
-    let image = work.join("image.so");
-    let name = compiler.name()?;
-    let is_clang = name.starts_with("clang");
-    let own_flags = if is_clang { cpu::CLANG_FLAGS } else { cpu::GCC_FLAGS };
-    // Compiles the user's files with `after` behind them.
-    let command = |unit: &Unit<'_>, file: &str, after: &str| -> Result<Command> {
-        let source = unit.write(file, &unit.head(BEFORE), after)?;
-        let mut command = compiler.command();
-        command.args(cpu::FLAGS).args(own_flags).arg(format!("-std=c++{}", job.options.standard));
-        command.args(["-w", "-I"]).arg(&headers);
+/// The system's compiler, set up for CUDA C++.
+pub struct HostBuild {
+    compiler: &'static Compiler,
+    headers: PathBuf,
+    /// Such as "g++ 12.2.0".
+    pub name: String,
+}
+
+impl HostBuild {
+    pub fn new() -> Result<Self> {
+        let compiler = find()?;
+        let bounds = [("moonwarp_bounds.h", include_str!("../headers/bounds.h"))];
+        let headers =
+            cache::header_folder(&[cpu::HEADERS, &shim_headers::SHARED_HEADERS, &bounds].concat())?;
+        Ok(Self { compiler, headers, name: compiler.name()? })
+    }
+
+    fn is_clang(&self) -> bool {
+        self.name.starts_with("clang")
+    }
+
+    /// Compiles the user's files with `before` and `after` around them.
+    pub fn command(
+        &self,
+        unit: &Unit<'_>,
+        file: &str,
+        before: &str,
+        after: &str,
+    ) -> Result<Command> {
+        let source = unit.write(file, &unit.head(before), after)?;
+        let mut command = self.compiler.command();
+        command.args(cpu::FLAGS).args(if self.is_clang() {
+            cpu::CLANG_FLAGS
+        } else {
+            cpu::GCC_FLAGS
+        });
+        command
+            .arg(format!("-std=c++{}", unit.job.options.standard))
+            .args(["-w", "-I"])
+            .arg(&self.headers);
         for folder in unit.include_folders()? {
             command.arg("-idirafter").arg(folder);
         }
         command.arg(source);
         Ok(command)
-    };
+    }
+
+    /// Gives the structs in `signature` their layouts. `command` takes a file's name, and the text to add.
+    pub fn with_layouts(
+        &self,
+        signature: Signature,
+        unit: &Unit<'_>,
+        command: impl Fn(&str, &str) -> Result<Command>,
+    ) -> Result<Signature> {
+        layout::complete(signature, unit, |after| {
+            let (mut command, library) =
+                (command("layouts.cpp", after)?, unit.work.join("layouts.so"));
+            // By default clang leaves out the members of a class that nothing here constructs.
+            command.args(self.is_clang().then_some("-fstandalone-debug"));
+            command.args(["-gdwarf-4", "-gz=none", "-nostdlib", "-o"]).arg(&library);
+            let bytes = diagnostics::run(command, unit.work)?.ok().map(|_| cache::read(&library));
+            Ok(bytes.transpose()?.and_then(|bytes| DebugSections::of_elf(&bytes)))
+        })
+    }
+}
+
+pub fn compile(job: &CompileRequest, work: &Path) -> Result<CompiledKernel> {
+    let mut unit = Unit::new(job, work, Treatment::ForCpu)?;
+    let (host, image) = (HostBuild::new()?, work.join("image.so"));
     let (began, rule) = (SystemTime::now(), work.join("read.d"));
     unit.build(|unit| {
         let storage = "__attribute__((used, visibility(\"default\")))";
         let addresses = unit.choices().map(|choice| &*choice.address);
         let after = signature::probe(unit, storage) + &cpu::exports(addresses, &unit.variables);
-        let mut command = command(unit, "unit.cpp", &after)?;
+        let mut command = host.command(unit, "unit.cpp", BEFORE, &after)?;
         command.args(["-MD", "-MT", "image", "-MF"]).arg(&rule);
         if job.is_instrumented {
-            let build = Instrumented { compiler: &|| compiler.command(), is_clang, work };
-            return build.run(&command, &build.runtime(&compiler.identity, &headers)?, &image);
+            let build = Instrumented {
+                compiler: &|| host.compiler.command(),
+                is_clang: host.is_clang(),
+                work,
+            };
+            return build.run(
+                &command,
+                &build.runtime(&host.compiler.identity, &host.headers)?,
+                &image,
+            );
         }
         command.args(["-Wl,-z,defs", "-o"]).arg(&image);
         diagnostics::run(command, work)
@@ -124,14 +180,8 @@ pub fn compile(job: &CompileRequest, work: &Path) -> Result<CompiledKernel> {
     let bytes = cache::read(&image)?;
     let elf = object::File::parse(&bytes[..])
         .map_err(|cause| Error::io("read the compiler's output", cause))?;
-    let signature = layout::complete(signature::read(&elf, &unit)?, &unit, |after| {
-        let (mut command, library) =
-            (command(&unit, "layouts.cpp", after)?, work.join("layouts.so"));
-        // By default clang leaves out the members of a class that nothing here constructs.
-        command.args(is_clang.then_some("-fstandalone-debug"));
-        command.args(["-gdwarf-4", "-gz=none", "-nostdlib", "-o"]).arg(&library);
-        let bytes = diagnostics::run(command, work)?.ok().map(|_| cache::read(&library));
-        Ok(bytes.transpose()?.and_then(|bytes| DebugSections::of_elf(&bytes)))
+    let signature = host.with_layouts(signature::read(&elf, &unit)?, &unit, |file, after| {
+        host.command(&unit, file, BEFORE, after)
     })?;
     let mut definitions = unit.outline.kernels().filter(|(each, _)| unit.choice.is(each));
     let all_have_bounds = definitions.all(|(_, kernel)| kernel.launch_bounds.is_some());
@@ -140,7 +190,7 @@ pub fn compile(job: &CompileRequest, work: &Path) -> Result<CompiledKernel> {
         symbol: cpu::entry_symbol(0),
         companions: (1..=unit.companions.len()).map(cpu::entry_symbol).collect(),
         dependencies: Dependencies::of_rule(&rule, began),
-        compiler: name,
+        compiler: host.name,
         arch: "cpu".into(),
         variables: variables.collect(),
         max_threads: max_threads(&elf).filter(|_| all_have_bounds),

@@ -11,7 +11,7 @@ use std::fmt::Write;
 
 pub use adapt::adapt;
 pub use headers::HEADERS;
-pub use refusal::{placeholder, refusal};
+pub use refusal::{placeholder, refusal, undeclared};
 
 pub const FLAGS: &[&str] = &[
     "-O2",

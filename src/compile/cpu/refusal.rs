@@ -148,7 +148,7 @@ fn line_of(place: &str) -> &str {
 }
 
 /// The name that g++ or clang++ says it does not know.
-fn undeclared(error: &str) -> Option<&str> {
+pub fn undeclared(error: &str) -> Option<&str> {
     const SIGNS: [&str; 9] = [
         "was not declared",
         "has not been declared",

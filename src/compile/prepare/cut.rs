@@ -99,7 +99,7 @@ impl Cuts {
 }
 
 /// Directives stay, as they reach beyond a declaration, but for those that are about its statements.
-fn blank(text: &str, sorted: &[Range<usize>]) -> String {
+pub fn blank(text: &str, sorted: &[Range<usize>]) -> String {
     let mut bytes = text.as_bytes().to_vec();
     let mut depth = 0usize;
     for token in lexer::tokens(text) {

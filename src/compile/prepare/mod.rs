@@ -7,6 +7,7 @@
 
 mod classify;
 mod cut;
+mod functions;
 mod host_function;
 pub mod lexer;
 mod macros;
@@ -18,7 +19,8 @@ mod split;
 mod tests;
 
 pub use classify::{Role, Storage};
-pub use cut::{Edit, edited};
+pub use cut::{Edit, blank, edited};
+pub use functions::FunctionDefinition;
 pub use macros::definition;
 pub use outline::{Declaration, Inclusion, Outline};
 pub use rejections::Complaint;

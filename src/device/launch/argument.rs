@@ -81,6 +81,23 @@ impl Argument {
         }
     }
 
+    /// The buffers in it, at any depth.
+    pub fn buffers(&self) -> Vec<&Buffer> {
+        match self {
+            Self::Buffer(buffer) => vec![buffer],
+            Self::List(items) => items.iter().flat_map(Self::buffers).collect(),
+            Self::Members(members) => members.iter().flat_map(|(_, it)| it.buffers()).collect(),
+            Self::Struct(fields) => (fields.items.iter())
+                .flat_map(|item| match &item.value {
+                    Value::Pointer(to) => to.buffers(),
+                    Value::TensorMap(_, buffer) => vec![buffer],
+                    Value::Number(..) | Value::Bool(_) => Vec::new(),
+                })
+                .collect(),
+            _ => Vec::new(),
+        }
+    }
+
     pub fn is_zero(&self) -> bool {
         matches!(self, Self::LuaInteger(0) | Self::Number(Number::Int(0)))
     }

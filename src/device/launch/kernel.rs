@@ -45,6 +45,11 @@ impl Kernel {
         outcome.map(|()| named)
     }
 
+    /// Whether `named_during` is running.
+    pub fn are_only_named() -> bool {
+        NAMED.with_borrow(Option::is_some)
+    }
+
     /// Starts compiling for the current device, in the background.
     pub fn new(spec: KernelSpec) -> Result<Self> {
         let builds = Rc::new(Builds { spec: Rc::new(spec), compilations: RefCell::default() });
@@ -94,6 +99,7 @@ impl Kernel {
         let (compiled, loaded) = self.loaded_on(device)?;
         if compiled.uses.any() {
             program::check_set(&compiled, device)?;
+            device.life()?.is_pinned.update(|was| was || compiled.uses.may_write);
             self.join_its_program(device)?;
         }
         let checked = config.check(device, &loaded).and_then(|launch| {
@@ -184,7 +190,7 @@ fn warn_of_an_old_compiler(kernel: &CompiledKernel, device: &Device) {
     }
 }
 
-fn encode_arguments(
+pub fn encode_arguments(
     kernel: &CompiledKernel,
     arguments: &[Argument],
     device: &Device,
@@ -211,9 +217,10 @@ fn encode_arguments(
 impl Display for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = self.builds.spec.name.as_deref().unwrap_or("the only kernel");
+        let kind = if self.builds.spec.call.is_some() { "Callable" } else { "Kernel" };
         match &self.builds.spec.origin {
-            Origin::File(path) => write!(f, "Kernel({name} in {})", path.display()),
-            Origin::Text { .. } => write!(f, "Kernel({name} in its source text)"),
+            Origin::File(path) => write!(f, "{kind}({name} in {})", path.display()),
+            Origin::Text { .. } => write!(f, "{kind}({name} in its source text)"),
         }
     }
 }

@@ -35,6 +35,7 @@ impl TensorMapSpec {
         }
         let request = Request::EncodeTensorMap(buffer.address()?, buffer.element(), Box::new(self));
         let bytes: ByteBuf = device.ask(&request)?;
+        device.life()?.is_pinned.set(true);
         Ok(Argument::Struct(Structure::of_tensor_map(bytes.into_vec(), buffer.clone())))
     }
 

@@ -4,10 +4,11 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::fmt::{self, Display};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
+use super::interpreter;
 use super::life::Life;
 use super::modules::Modules;
 use super::protocol::{Request, SamplePlan, Step, StreamId};
@@ -20,6 +21,7 @@ use crate::device::discover::properties::Properties;
 use crate::device::harness;
 use crate::model::{Error, Result};
 use crate::os::interrupt;
+use std::path::PathBuf;
 
 #[derive(Clone)]
 pub struct Device(pub Rc<Shared>);
@@ -50,6 +52,8 @@ pub struct StreamIds {
 
 struct Session {
     link: Link,
+    /// The Python that the worker is, if any.
+    interpreter: Option<PathBuf>,
     life: Rc<Life>,
     modules: Modules,
     last_stream: StreamId,
@@ -60,10 +64,10 @@ struct Session {
 }
 
 impl Session {
-    fn deadline(&self) -> Option<Instant> {
+    fn patience(&self) -> Option<Duration> {
         let limit =
             watch::launch_timeout().filter(|_| self.unfinished > 0 && !socket::is_in_process())?;
-        Instant::now().checked_add(limit.saturating_mul(self.unfinished).saturating_add(self.slack))
+        Some(limit.saturating_mul(self.unfinished).saturating_add(self.slack))
     }
 }
 
@@ -172,7 +176,7 @@ impl Device {
                 }
             }
             session.link.queue(request);
-            session.link.flush(session.deadline())
+            session.link.flush(session.patience())
         })
     }
 
@@ -180,7 +184,7 @@ impl Device {
         use Request::*;
         self.tell(request)?;
         let answer = self.with_session(|session| {
-            let answer = session.link.receive(session.deadline())?;
+            let answer = session.link.receive(session.patience())?;
             if matches!(request, Synchronize | Read(..) | Sample(..) | Batch(_)) {
                 (session.unfinished, session.slack) = (0, Duration::ZERO);
             }
@@ -192,19 +196,33 @@ impl Device {
 
     fn with_session<T>(&self, action: impl FnOnce(&mut Session) -> Result<T, Loss>) -> Result<T> {
         if !self.is_running() {
-            self.start()?;
+            self.start(Rc::default())?;
         }
         let outcome = action(self.0.session.borrow_mut().as_mut().expect("it was just started"));
         outcome.map_err(|loss| self.lose_worker(loss))
     }
 
-    fn start(&self) -> Result<()> {
+    pub fn interpreter(&self) -> Result<Option<PathBuf>> {
+        self.with_session(|session| Ok(session.interpreter.clone()))
+    }
+
+    /// Replaces the worker with a new one, which carries on its life and has none of its memory.
+    pub fn restart(&self) -> Result<()> {
+        let life = self.life()?;
+        self.0.session.take().into_iter().for_each(|session| session.link.close(false));
+        self.start(life.clone()).inspect_err(|error| _ = life.ended_by.set(error.message.clone()))
+    }
+
+    fn start(&self, life: Rc<Life>) -> Result<()> {
+        let interpreter = interpreter::wanted();
+        let python = interpreter.as_ref().map(|it| interpreter::command(it, self.id()));
         // The worker starts while the harness's kernels compile.
-        let link = Link::start()?;
+        let link = Link::start(python.transpose()?)?;
         let timing_image = harness::compile_ahead(self.target()?)?.map(Into::into);
         self.0.session.replace(Some(Session {
             link,
-            life: Rc::default(),
+            interpreter,
+            life,
             modules: Modules::default(),
             last_stream: 0,
             unfinished: 0,

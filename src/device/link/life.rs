@@ -20,14 +20,16 @@ pub struct Life {
     pub has_variables: Cell<bool>,
     pub allocations: RefCell<BTreeMap<Address, Weak<Allocation>>>,
     /// Where the harness's own memory starts.
-    pub scratch: OnceCell<Address>,
+    pub scratch: Cell<Option<Address>>,
+    /// Something holds a buffer's address or a kernel's variables, so nothing can move to a new worker.
+    pub is_pinned: Cell<bool>,
     /// Whether `Device::take_misfit` has anything to look at.
     pub may_have_misfit: Cell<bool>,
 }
 
 pub struct Allocation {
     pub life: Rc<Life>,
-    pub address: Address,
+    pub address: Cell<Address>,
     pub bytes: u64,
     /// Finishes the sentence "this buffer …".
     pub released: OnceCell<&'static str>,
@@ -37,8 +39,8 @@ impl Allocation {
     pub fn release(&self, how: &'static str) {
         if self.released.set(how).is_ok() {
             self.life.allocated_bytes.update(|bytes| bytes - self.bytes);
-            self.life.allocations.borrow_mut().remove(&self.address);
-            self.life.to_free.borrow_mut().push(self.address);
+            self.life.allocations.borrow_mut().remove(&self.address.get());
+            self.life.to_free.borrow_mut().push(self.address.get());
         }
     }
 }

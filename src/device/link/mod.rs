@@ -1,6 +1,7 @@
 //! A device's handle, its worker, and what the two say to each other.
 
 pub mod handle;
+pub mod interpreter;
 pub mod life;
 pub mod modules;
 pub mod protocol;

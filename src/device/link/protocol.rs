@@ -1,7 +1,8 @@
 //! What the host and a device's worker say to each other.
 
-use std::ffi::OsString;
+use std::ffi::{CString, OsString};
 use std::io::{self, Read};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,6 +22,9 @@ pub type Address = u64;
 pub type KernelId = usize;
 /// 0 is the device's own stream.
 pub type StreamId = usize;
+
+/// Tells this build from all others. The two ends of a socket must have the same.
+pub const BUILD: &str = env!("MOONWARP_BUILD");
 
 /// A worker ends a group of samples after this long, so that one deadline serves a whole group.
 pub const GROUP_TIME: Duration = Duration::from_millis(50);
@@ -43,6 +47,8 @@ pub enum Request {
     /// `LoadedKernel`
     Load(Arc<CompiledKernel>),
     Unload(KernelId),
+    /// `Imported`. The text is what `host.py` takes: which function, and from where.
+    Import(CString),
     /// `()`. From now on, each of these kernels of this program runs as its twin.
     Regroup(String, Vec<(KernelId, Arc<CompiledKernel>)>),
     /// The kernels of this program run as themselves again.
@@ -117,6 +123,10 @@ pub enum Reply<T, Text = String> {
     Crashed(Text),
     /// As `Crashed`, of a kernel that touched a guard page.
     Overran(Text, Overrun),
+    /// No answer yet: Python is importing or compiling, which no timeout covers.
+    Busy,
+    /// No answer yet: Python has read these files.
+    HasRead(Vec<PathBuf>),
 }
 
 /// Work that is queued on a stream, and so can be recorded.
@@ -130,6 +140,48 @@ pub struct Command {
 pub enum Work {
     Launch(Launch),
     Copy(Transfer),
+    Call(Call),
+}
+
+/// A call of a host function, which may queue work on any stream.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub function: Function,
+    /// The buffers that it is given, each with the position of its argument from 0.
+    pub buffers: Vec<(usize, Region)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Function {
+    Compiled {
+        id: KernelId,
+        arguments: Vec<Vec<u8>>,
+    },
+    Python {
+        /// What `host.py` takes: the function, its arguments, and where its results go.
+        request: CString,
+        /// Its results are to be copied into buffers, outside the time.
+        has_results: bool,
+        always_waits: bool,
+    },
+}
+
+/// The elements of a buffer.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Region {
+    pub address: Address,
+    pub element: ElementType,
+    pub count: u64,
+}
+
+/// A Python function that a worker has loaded.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Imported {
+    pub id: usize,
+    /// Such as "Python 3.12.1" and "torch 2.13.0".
+    pub versions: Vec<String>,
+    /// The files of the user's own that its folder's modules came from.
+    pub own_files: Vec<PathBuf>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -180,10 +232,25 @@ pub struct LoadedKernel {
 }
 
 impl Command {
+    pub fn call(&self) -> Option<&Call> {
+        if let Work::Call(call) = &self.work { Some(call) } else { None }
+    }
+
+    /// Whether `Backend::collect` has something to copy after it.
+    pub fn has_results(&self) -> bool {
+        matches!(
+            self.call(),
+            Some(Call { function: Function::Python { has_results: true, .. }, .. })
+        )
+    }
+
     /// Each word that may be an address, with the position of its argument from 0.
     pub fn words(&self) -> Vec<(usize, u64)> {
         let launch = match &self.work {
             Work::Copy(transfer) => return vec![(0, transfer.to), (1, transfer.from)],
+            Work::Call(call) => {
+                return call.buffers.iter().map(|(at, it)| (*at, it.address)).collect();
+            }
             Work::Launch(launch) => launch,
         };
         let arguments = launch.arguments.iter().map(|bytes| bytes.as_chunks().0).enumerate();

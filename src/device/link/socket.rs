@@ -1,7 +1,7 @@
 //! The host's end of the socket to one worker, and that worker's life.
 
 use std::fs::File;
-use std::io::{self, BufReader, ErrorKind, Write};
+use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
@@ -18,6 +18,8 @@ use super::protocol::{self, Reply, Request};
 use crate::child::{self, Child, Streams};
 use crate::model::{Error, Overrun, Result};
 use crate::os::interrupt;
+use crate::os::reads::{self, Source};
+use std::process::Command;
 
 pub const WORKER_ROLE: &str = "__device";
 
@@ -60,6 +62,10 @@ pub enum Loss {
     Interrupt,
 }
 
+fn deadline(patience: Option<Duration>) -> Option<Instant> {
+    Instant::now().checked_add(patience?)
+}
+
 pub struct Link {
     socket: BufReader<UnixStream>,
     outbox: Vec<u8>,
@@ -67,16 +73,17 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn start() -> Result<Self> {
+    /// With `python`, that command is the worker.
+    pub fn start(python: Option<Command>) -> Result<Self> {
         let failed = |cause| Error::io("start a device worker", cause);
         let (ours, theirs) = UnixStream::pair().map_err(failed)?;
         ours.set_write_timeout(Some(WRITE_PATIENCE)).map_err(failed)?;
         let discard = DISCARDS_OUTPUT.load(Ordering::Relaxed).then(|| File::create("/dev/null"));
         let stdout = discard.transpose().map_err(failed)?.map(Into::into);
-        let worker = match IN_PROCESS.get() {
+        let worker = match IN_PROCESS.get().filter(|_| python.is_none()) {
             Some(serve) => Worker::Thread(std::thread::spawn(move || serve(theirs))),
             None => Worker::Process(child::spawn(
-                child::own_binary(WORKER_ROLE),
+                python.unwrap_or_else(|| child::own_binary(WORKER_ROLE)),
                 Streams { stdin: Some(theirs.into()), stdout, stderr: None },
             )?),
         };
@@ -88,8 +95,8 @@ impl Link {
         protocol::encode(request, &mut self.outbox);
     }
 
-    pub fn flush(&mut self, deadline: Option<Instant>) -> Result<(), Loss> {
-        let mut sent = 0;
+    pub fn flush(&mut self, patience: Option<Duration>) -> Result<(), Loss> {
+        let (mut sent, deadline) = (0, deadline(patience));
         while sent < self.outbox.len() {
             match self.socket.get_ref().write(&self.outbox[sent..]) {
                 Ok(count) => sent += count,
@@ -102,35 +109,41 @@ impl Link {
                     }
                 }
                 // The worker has gone, but it may have left its last words.
-                Err(_) => return Err(self.read::<()>().err().unwrap_or_else(|| self.death())),
+                Err(_) => {
+                    return Err(self.receive::<()>(None).err().unwrap_or_else(|| self.death()));
+                }
             }
         }
         self.outbox.clear();
         Ok(())
     }
 
+    /// The `patience` starts anew whenever the worker says that it is busy.
     pub fn receive<T: DeserializeOwned>(
         &mut self,
-        deadline: Option<Instant>,
+        patience: Option<Duration>,
     ) -> Result<Result<T>, Loss> {
-        if self.socket.buffer().is_empty() {
-            match interrupt::wait_readable(&[self.socket.get_ref().as_fd()], deadline) {
-                Ok(true) => {}
-                Ok(false) => return Err(Loss::Deadline),
-                Err(_) if self.is_readable_within(INTERRUPT_GRACE) => {}
-                Err(_) => return Err(Loss::Interrupt),
+        loop {
+            if self.socket.buffer().is_empty() {
+                match interrupt::wait_readable(&[self.socket.get_ref().as_fd()], deadline(patience))
+                {
+                    Ok(true) => {}
+                    Ok(false) => return Err(Loss::Deadline),
+                    Err(_) if self.is_readable_within(INTERRUPT_GRACE) => {}
+                    Err(_) => return Err(Loss::Interrupt),
+                }
             }
-        }
-        self.read()
-    }
-
-    fn read<T: DeserializeOwned>(&mut self) -> Result<Result<T>, Loss> {
-        match protocol::decode(&mut self.socket) {
-            Ok(Reply::Done(answer)) => Ok(Ok(answer)),
-            Ok(Reply::Failed(error)) => Ok(Err(error)),
-            Ok(Reply::Crashed(cause)) => Err(Loss::Crash(cause)),
-            Ok(Reply::Overran(cause, overrun)) => Err(Loss::Overrun(cause, overrun)),
-            Err(_) => Err(self.death()),
+            match protocol::decode(&mut self.socket) {
+                Ok(Reply::Done(answer)) => return Ok(Ok(answer)),
+                Ok(Reply::Failed(error)) => return Ok(Err(error)),
+                Ok(Reply::Crashed(cause)) => return Err(Loss::Crash(cause)),
+                Ok(Reply::Overran(cause, overrun)) => return Err(Loss::Overrun(cause, overrun)),
+                Ok(Reply::Busy) => interrupt::check().map_err(|_| Loss::Interrupt)?,
+                Ok(Reply::HasRead(files)) => {
+                    files.into_iter().map(Source::File).for_each(reads::note)
+                }
+                Err(_) => return Err(self.death()),
+            }
         }
     }
 
@@ -169,11 +182,15 @@ impl Link {
         let grace =
             if is_busy || interrupt::pending().is_some() { INTERRUPT_GRACE } else { EXIT_GRACE };
         // The worker's end of the socket closes when it exits.
-        if self.is_readable_within(grace) {
-            match self.worker {
+        let end = Instant::now() + grace;
+        while self.is_readable_within(end.saturating_duration_since(Instant::now())) {
+            if self.socket.get_mut().read(&mut [0; 1024]).is_ok_and(|count| count > 0) {
+                continue;
+            }
+            return match self.worker {
                 Worker::Process(ref mut process) => drop(process.wait()),
                 Worker::Thread(thread) => drop(thread.join()),
-            }
+            };
         }
     }
 }

@@ -10,7 +10,7 @@ use serde_bytes::ByteBuf;
 use super::scratch::Scratch;
 use crate::device::link::handle::Device;
 use crate::device::link::life::Allocation;
-use crate::device::link::protocol::{Address, Request, Transfer};
+use crate::device::link::protocol::{Address, Region, Request, Transfer};
 use crate::device::scope;
 use crate::model::Result;
 use crate::model::element::{ElementType, Number};
@@ -50,13 +50,14 @@ impl Buffer {
             );
         }
         Scratch::of(device)?;
-        let address =
+        let address: Address =
             device.ask(&Request::Allocate(bytes)).map_err(|error| match device.is_running() {
                 true => error.context(what()),
                 false => error,
             })?;
         life.allocated_bytes.set(held + bytes);
-        let allocation = Rc::new(Allocation { life, address, bytes, released: OnceCell::new() });
+        let allocation =
+            Rc::new(Allocation { life, address: address.into(), bytes, released: OnceCell::new() });
         allocation.life.allocations.borrow_mut().insert(address, Rc::downgrade(&allocation));
         scope::adopt(&allocation);
         Ok(Self { device: device.clone(), allocation, element, offset: 0, count, shape: None })
@@ -76,6 +77,17 @@ impl Buffer {
         let whole =
             Self { device, allocation, element: ElementType::U8, offset: 0, count, shape: None };
         whole.holds(address).then_some(whole)
+    }
+
+    pub fn region(&self) -> Result<Region> {
+        Ok(Region { address: self.address()?, element: self.element, count: self.count })
+    }
+
+    /// The buffer that `region` was taken from, if it still lives.
+    pub fn of_region(device: &Device, region: &Region) -> Option<Self> {
+        let whole = Self::around(device, region.address)?;
+        let offset = (region.address - whole.address().ok()?) / region.element.size() as u64;
+        Some(Self { element: region.element, offset, count: region.count, ..whole })
     }
 
     pub fn holds(&self, address: Address) -> bool {
@@ -131,7 +143,7 @@ impl Buffer {
         if let Some(cause) = self.allocation.life.ended_by.get() {
             bail!(Device, "this buffer was lost with its worker ({cause}); make it again");
         }
-        Ok(self.allocation.address + self.offset * self.element.size() as u64)
+        Ok(self.allocation.address.get() + self.offset * self.element.size() as u64)
     }
 
     pub fn address_on(&self, device: &Device) -> Result<Address> {

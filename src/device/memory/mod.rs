@@ -4,6 +4,7 @@ pub mod buffer;
 pub mod buffer_job;
 pub mod check;
 pub mod fill;
+pub mod migration;
 pub mod npy;
 pub mod npy_header;
 pub mod poison;

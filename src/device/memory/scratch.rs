@@ -67,9 +67,10 @@ impl Scratch {
         let life = device.life()?;
         if life.scratch.get().is_none() {
             let start: Address = device.ask(&Request::Allocate(end))?;
-            device.tell(&Request::Write(*life.scratch.get_or_init(|| start), vec![0; 8].into()))?;
+            life.scratch.set(Some(start));
+            device.tell(&Request::Write(start, vec![0; 8].into()))?;
         }
-        let at = *life.scratch.get().expect("it was just set");
+        let at = life.scratch.get().expect("it was just set");
         Ok(Self { misfit: at, total: at + total, tallies: [at + of_block, at + of_grid] })
     }
 }

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::compile::KernelSpec;
+use crate::device::Callable;
 use crate::device::{
     self, Buffer, BufferScope, Device, DeviceKind, Fill, Kernel, LaunchConfig, StructField,
     pack_struct,
@@ -111,7 +112,10 @@ impl TrialRunner {
         self.device.synchronize()?;
         let start = Instant::now();
         let outcome = self.device.sanitized(sanitize, || {
-            self.kernel.launch(&config, &arguments)?;
+            match plan.is_call {
+                true => Callable::Compiled(self.kernel.clone()).call(&arguments)?,
+                false => self.kernel.launch(&config, &arguments)?,
+            }
             self.device.synchronize()
         });
         outcome.map(|()| start.elapsed()).map_err(|error| {

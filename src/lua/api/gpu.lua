@@ -137,6 +137,28 @@ function gpu.buffer(type, count, options) end
 ---@return Kernel
 function gpu.kernel(options) end
 
+---Give one of `file`, `source` and `module`.
+---@class CallableOptions
+---@field name string As in C++, such as "ns::run<float>", or as in Python, such as "nn.functional.softmax".
+---@field file? string A `.cu`, `.cpp`, `.so` or `.py` file, relative to the script.
+---@field source? string CUDA C++ text.
+---@field module? string A Python module, such as "torch".
+---@field defines? table<string, number|string|boolean> For C++: macros, by name.
+---@field include? string|string[] For C++: folders to search for headers, relative to the script.
+---@field flags? string|string[] For C++: more flags for nvcc.
+---@field prelude? string For C++: text to put before the file.
+---@field arch? string For C++: such as "sm_80". The default is the device's own.
+---@field libs? string|string[] For C++: libraries to link, as names such as "cublas", or as paths. Those of CUDA's headers that the file includes need no mention.
+---@field signature? string For a `.so` whose symbol does not tell it, such as "void(float*, int, cudaStream_t)".
+---@field python? string For Python: the interpreter. The default is the active environment's.
+---@field arrays? "torch"|"cupy"|"numpy"|"jax" For Python: what a buffer becomes. The default is "torch".
+
+---Names a host function in C++ or Python, to time or to use as a reference. C++ is compiled in the
+---background, and Python is imported at the first call.
+---@param options CallableOptions
+---@return Callable
+function gpu.callable(options) end
+
 ---Makes a stream on the current device.
 ---@return Stream
 function gpu.stream() end
@@ -318,6 +340,18 @@ function Kernel:info() end
 ---@overload fun(self: Kernel, name: string, buffer: Buffer)
 ---@overload fun(self: Kernel, name: string, value: KernelArgument)
 function Kernel:set_constant(name, type, list) end
+
+---A host function, which is called as `f(...)`. Inside `exec` the call is recorded, as a launch is,
+---and elsewhere it is waited for. C++ takes arguments as a kernel does, less any `cudaStream_t`, which
+---gets the state's stream. Python takes strings too, and a last table with names as keywords.
+---@class Callable
+---@overload fun(...: KernelArgument)
+local Callable = {}
+
+---The same Python function, whose returned arrays are copied into these buffers, outside the time.
+---@param ... Buffer
+---@return Callable
+function Callable:into(...) end
 
 ---A queue of work on a device, which may run beside other streams' work.
 ---@class Stream

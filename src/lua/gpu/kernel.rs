@@ -37,21 +37,27 @@ fn defines(value: Value) -> mlua::Result<BTreeMap<String, String>> {
     table.pairs().map(|pair| pair.map(|(name, Definition(value))| (name, value))).collect()
 }
 
+pub const KEYS: [&str; 8] =
+    ["file", "source", "name", "defines", "include", "flags", "prelude", "arch"];
+
 pub fn new(lua: &Lua, options: Value) -> mlua::Result<Kernel> {
-    let keys =
-        ["file", "source", "name", "defines", "include", "flags", "prelude", "arch", "compiler"];
-    let fields = Fields::new("gpu.kernel", options, &keys)?;
+    let fields = Fields::new("gpu.kernel", options, &[&KEYS[..], &["compiler"]].concat())?;
+    Ok(Kernel::new(spec(lua, &fields, "gpu.kernel needs one of 'file' and 'source'")?)?)
+}
+
+/// `no_origin` is the message for a table that does not say where the code is.
+pub fn spec(lua: &Lua, fields: &Fields, no_origin: &str) -> mlua::Result<KernelSpec> {
     let origin = match (fields.get::<PathBuf>("file")?, fields.get("source")?) {
         (Some(file), None) => Origin::File(beside_script(lua, file)),
         (None, Some(source)) => {
             Session::of(lua).add_top_level_input(String::as_bytes(&source));
             Origin::Text { source, directory: beside_script(lua, ".") }
         }
-        _ => bail!(Value, "gpu.kernel needs one of 'file' and 'source'"),
+        _ => bail!(Value, "{no_origin}"),
     };
     let defines = fields.get_with("defines", defines)?.unwrap_or_default();
     let include = fields.get::<List<PathBuf>>("include")?.map_or(Vec::new(), |list| list.0);
-    Ok(Kernel::new(KernelSpec {
+    Ok(KernelSpec {
         name: fields.get("name")?,
         defines,
         include: include.into_iter().map(|folder| beside_script(lua, folder)).collect(),
@@ -60,7 +66,7 @@ pub fn new(lua: &Lua, options: Value) -> mlua::Result<Kernel> {
         arch: fields.get("arch")?,
         compiler: fields.get::<String>("compiler")?.map(|name| name.parse()).transpose()?,
         ..KernelSpec::new(origin)
-    })?)
+    })
 }
 
 fn launch_config(options: Value) -> mlua::Result<LaunchConfig> {

@@ -2,6 +2,7 @@
 
 mod argument;
 mod buffer;
+mod callable;
 mod device;
 mod kernel;
 pub mod numbers;
@@ -15,7 +16,7 @@ use crate::model::element::{ElementType, Number};
 
 pub fn module(lua: &Lua) -> mlua::Result<Table> {
     let which = |device: Option<Device>| device.map_or_else(devices::current, Ok);
-    let functions: [(&str, Function); 14] = [
+    let functions: [(&str, Function); 15] = [
         ("device_count", lua.create_function(|_, ()| Ok(devices::inventory()?.gpus.len()))?),
         (
             "devices",
@@ -44,6 +45,7 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
         ),
         ("buffer", lua.create_function(buffer::new)?),
         ("kernel", lua.create_function(kernel::new)?),
+        ("callable", lua.create_function(callable::new)?),
         ("stream", lua.create_function(|_, ()| Ok(Stream::new(&devices::current()?)))?),
         ("synchronize", lua.create_function(move |_, device| Ok(which(device)?.synchronize()?))?),
         ("cdiv", lua.create_function(|_, (a, b): (Count, Count)| Ok(cdiv(a.0, b.0)?))?),

@@ -239,6 +239,8 @@ pub fn for_merging(folder: &Path, with_streams: bool) -> BTreeMap<String, String
             Source::Variable(name) => {
                 (!is_placement(name)).then(|| format!("the variable {name}"))?
             }
+            // The shards' environments may lie in different places.
+            Source::Python => return None,
             Source::Stream(name) => {
                 (with_streams && !is_of_the_machine(name.as_ref())).then(|| name.clone())?
             }

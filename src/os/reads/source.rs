@@ -9,6 +9,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use crate::model::path_text;
+use crate::os::python::default_interpreter;
 use crate::os::stamp::Stamp;
 use std::io::Read as _;
 
@@ -21,6 +22,8 @@ const ABSENT: &str = "absent";
 pub enum Source {
     File(#[serde(with = "path_text")] PathBuf),
     Variable(String),
+    /// Which interpreter is the default.
+    Python,
     /// A command, a pipe or a device, which cannot be asked again. This is its name in messages.
     Stream(String),
 }
@@ -38,6 +41,9 @@ impl Read {
             Source::File(path) => of_file(path),
             Source::Variable(name) => {
                 std::env::var_os(name).map(|it| digest(it.as_encoded_bytes()))
+            }
+            Source::Python => {
+                default_interpreter().map(|it| digest(it.as_os_str().as_encoded_bytes()))
             }
             Source::Stream(_) => None,
         };

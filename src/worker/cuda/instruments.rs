@@ -8,8 +8,8 @@ use std::time::Duration;
 use cudarc::driver::result;
 use cudarc::driver::sys::{self, CUstream};
 
-use super::calls::{allocate, synchronize};
 use super::function::{Function, Module};
+use super::memory::{allocate, synchronize};
 use crate::device::driver::During;
 use crate::device::protocol::{Address, Launch};
 use crate::model::Result;

@@ -4,10 +4,11 @@
 //! Every handle here comes from the driver, belongs to the context that `open` makes current on
 //! this one thread, and lives until it is unloaded or `close` is called. The `SAFETY` notes take that as given.
 
-mod calls;
+mod fence;
 mod function;
 mod graph;
 mod instruments;
+mod memory;
 mod tensor_map;
 
 use std::collections::HashMap;
@@ -17,14 +18,17 @@ use std::time::Duration;
 use cudarc::driver::result::{self, ctx, device, event, primary_ctx, stream};
 use cudarc::driver::sys::{self, CUevent, CUevent_flags, CUevent_wait_flags, CUresult, CUstream};
 
-use self::calls::{allocate, synchronize};
+use self::fence::Fence;
 use self::function::{Function, Module};
 use self::instruments::Instruments;
+use self::memory::{allocate, synchronize};
+pub use self::memory::{read_from_gpu, write_to_gpu};
 use super::backend::{Backend, EventId, Graphs, KnownKernels};
+use super::calls::Calls;
 use crate::compile::CompiledKernel;
 use crate::device::driver::{self, Driver, During};
 use crate::device::protocol::{
-    Address, Command, KernelId, Launch, LoadedKernel, StreamId, Transfer, Work,
+    self, Address, Call, Command, KernelId, Launch, LoadedKernel, StreamId, Transfer, Work,
 };
 use crate::device::{Properties, Telemetry, TensorMapSpec, nvml};
 use crate::model::element::ElementType;
@@ -50,6 +54,10 @@ pub struct Cuda {
     elapsed_time: ElapsedTime,
     instruments: Instruments,
     graph: Option<sys::CUgraphExec>,
+    /// While a capture is under way.
+    capture: Option<graph::Capture>,
+    calls: Calls,
+    fence: Fence,
 }
 
 impl Cuda {
@@ -63,8 +71,9 @@ impl Cuda {
         }
         let device = device::get(properties.index as i32).during(action)?;
         // SAFETY: `device` came from the driver, and so does the context.
-        unsafe { primary_ctx::retain(device).and_then(|context| ctx::set_current(context)) }
-            .during(action)?;
+        let context =
+            unsafe { primary_ctx::retain(device).and_then(|it| ctx::set_current(it).map(|()| it)) }
+                .during(action)?;
         // SAFETY: the driver is present, and `cuda.h` gives both names this type. Drivers before
         // 12.8 have only the second.
         let elapsed_time = unsafe {
@@ -91,8 +100,27 @@ impl Cuda {
                 .ok_or(error!(Device, "the driver has no cuEventElapsedTime"))?,
             instruments: Instruments::new(module, stream, properties.l2_cache_size)?,
             graph: None,
+            capture: None,
+            calls: Calls::default(),
+            fence: Fence::new(context, ordering_event()?),
             properties,
         })
+    }
+
+    fn call(&mut self, call: &Call, stream: CUstream) -> Result<()> {
+        if self.capture.is_some() {
+            return self.calls.run(call, stream as usize, None);
+        }
+        self.fence.open(stream)?;
+        let called = self.calls.run(call, stream as usize, None);
+        self.fence.check_context()?;
+        if called.is_err() {
+            // A kernel's fault may be behind it, which only the driver can tell.
+            self.instruments.open_gate();
+            synchronize()?;
+            _ = self.instruments.check_gate();
+        }
+        called.and_then(|()| self.fence.close(stream))
     }
 
     fn record_event(&self, event: CUevent, stream: StreamId) -> Result<()> {
@@ -124,22 +152,18 @@ impl Backend for Cuda {
     }
 
     fn write(&mut self, address: Address, bytes: &[u8]) -> Result<()> {
-        synchronize()?;
-        // SAFETY: the range is inside a live buffer, and `bytes` outlives the wait below.
-        unsafe { result::memcpy_htod_async(address, bytes, self.streams[0]) }
-            .during("write to a buffer")?;
-        synchronize()
+        write_to_gpu(address, bytes, self.streams[0])
     }
 
     fn read(&mut self, address: Address, bytes: &mut [u8]) -> Result<()> {
-        synchronize()?;
-        // SAFETY: the range is inside a live buffer, and `bytes` outlives the wait below.
-        unsafe { result::memcpy_dtoh_async(bytes, address, self.streams[0]) }
-            .during("read a buffer")?;
-        synchronize()
+        read_from_gpu(address, bytes, self.streams[0])
     }
 
     fn load(&mut self, kernel: &CompiledKernel) -> Result<LoadedKernel> {
+        if kernel.is_host_function {
+            self.next_function += 1;
+            return self.calls.load(self.next_function - 1, kernel);
+        }
         let sibling = self.images.iter().find(|(_, image)| **image == kernel.image);
         let module = sibling
             .map_or_else(|| Module::load(&kernel.image), |(id, _)| Ok(self.functions[id].module));
@@ -153,6 +177,7 @@ impl Backend for Cuda {
     }
 
     fn unload(&mut self, kernel: KernelId) -> Result<()> {
+        self.calls.unload(kernel);
         let Some((function, image)) =
             self.functions.remove(&kernel).zip(self.images.remove(&kernel))
         else {
@@ -176,19 +201,39 @@ impl Backend for Cuda {
             Work::Launch(launch) => {
                 self.functions.get_mut(&launch.kernel).map_or(Ok(()), |it| it.allow(launch))
             }
+            Work::Call(call) => self.calls.prepare(call),
             Work::Copy(_) => Ok(()),
         }
     }
 
-    /// A first launch may make the driver enlarge every thread's stack, for which it waits.
     fn may_wait(&self, command: &Command) -> bool {
-        matches!(&command.work, Work::Launch(launch) if !self.functions[&launch.kernel].was_launched.get())
+        match &command.work {
+            // A first launch may make the driver enlarge every thread's stack, for which it waits.
+            Work::Launch(launch) => !self.functions[&launch.kernel].was_launched.get(),
+            Work::Call(call) => {
+                self.fence.waits()
+                    || matches!(
+                        call.function,
+                        protocol::Function::Python { always_waits: true, .. }
+                    )
+            }
+            Work::Copy(_) => false,
+        }
+    }
+
+    fn collect(&mut self, stream: StreamId) -> Result<()> {
+        self.calls.collect(self.streams[stream] as usize)
+    }
+
+    fn has_uncollected(&self) -> bool {
+        self.calls.has_uncollected()
     }
 
     fn run(&mut self, command: &Command) -> Result<()> {
         let stream = self.streams[command.stream];
         match &command.work {
             Work::Launch(launch) => self.functions[&launch.kernel].launch(launch, stream),
+            Work::Call(call) => self.call(call, stream),
             Work::Copy(Transfer { bytes: 0, .. }) => Ok(()),
             &Work::Copy(Transfer { to, from, bytes }) => {
                 // SAFETY: the host only sends ranges inside live buffers or variables.

@@ -16,13 +16,16 @@ pub fn launch(pool: &Pool, program: &Program, launch: &Launch) -> Result<()> {
     if !launch.arguments.iter().map(Vec::len).eq(program.parameter_sizes.iter().copied()) {
         bail!(Device, "the arguments do not have the sizes of the kernel's parameters");
     }
-    let launch = GridRun::new(program.entry, launch, &launch.arguments);
-    let blocks = Blocks::of(&launch, pool.threads() + 1)?;
+    run_grid(pool, &GridRun::new(program.entry, launch, &launch.arguments))
+}
+
+pub fn run_grid(pool: &Pool, launch: &GridRun) -> Result<()> {
+    let blocks = Blocks::of(launch, pool.threads() + 1)?;
     let failure = OnceLock::new();
     let wanted = usize::try_from(blocks.count - 1).unwrap_or(usize::MAX);
     pool.share(wanted.min(pool.threads()), &|| {
         while let (None, Some(range)) = (failure.get(), blocks.take()) {
-            if let Err(error) = Core::run(&launch, range) {
+            if let Err(error) = Core::run(launch, range) {
                 let _ = failure.set(error);
             }
         }

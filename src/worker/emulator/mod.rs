@@ -7,6 +7,7 @@ mod mapping;
 mod memory;
 mod pool;
 mod program;
+mod runtime;
 mod sanitizer;
 
 pub use cores::launch;
@@ -14,4 +15,5 @@ pub use fault::report_faults_with;
 pub use memory::Memory;
 pub use pool::Pool;
 pub use program::Program;
+pub use runtime::RUNTIME;
 pub use sanitizer::Sanitizer;

@@ -49,6 +49,7 @@ const char* error_text(CUresult code) {
 }  // namespace
 
 void violate(CUresult code, const std::string& what) {
+  if (in_runtime && code >= CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED && code <= CUDA_ERROR_CAPTURED_EVENT) refuse(code, what);
   log_violation(driver.function, what);
   throw code;
 }
@@ -98,6 +99,8 @@ CUresult cuGetErrorString(CUresult error, const char** description) {
 }
 
 CUresult cuGetExportTable(const void**, const CUuuid*) { return CUDA_ERROR_NOT_SUPPORTED; }
+
+extern "C" void standin_set_in_runtime(bool is_in) { in_runtime = is_in; }
 
 // Their header, cudaProfiler.h, is in none of the wheels that the tests install.
 extern "C" CUresult cuProfilerStart() {

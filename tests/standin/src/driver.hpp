@@ -41,6 +41,7 @@ class Order {
 
 struct Stream;
 struct Capture;
+struct Mark;
 struct Act;
 
 // What the noise of the user's next kernel depends on.
@@ -67,6 +68,8 @@ struct Context {
   CUdeviceptr in_l2 = 0;
   bool l2_is_dirty = false;
   History history = {};
+  std::shared_ptr<Stream> collector = {};  // Follows all other streams, for cuCtxRecordEvent.
+  std::shared_ptr<Mark> awaited = {};      // By cuCtxWaitEvent, which holds for later streams too.
 };
 
 struct Allocation {
@@ -158,6 +161,7 @@ struct Stream {
   int calls_behind_gate = 0;
   std::shared_ptr<Capture> capture;
   size_t lane = 0;
+  bool is_blocking = false;
 };
 using StreamRef = std::shared_ptr<Stream>;
 
@@ -182,6 +186,8 @@ struct Driver {
 };
 inline Driver& driver = *new Driver;  // Never destroyed, as calls may come during exit.
 inline thread_local Context* current = nullptr;
+// The caller is the user's code, which moonwarp may try behind a brief gate and in a capture.
+inline thread_local bool in_runtime = false;
 
 // Handles are never reused, so a stale one is always caught.
 template <class Handle, class T>
@@ -315,6 +321,7 @@ void execute(Stream& stream, Operation& operation);
 void capture_operation(Stream& stream, Operation operation);
 void capture_event(Stream& stream, Event& event);
 void capture_wait(const StreamRef& stream, const Event& event);
+void check_implicit_capture(const Stream& stream);
 void forbid_in_capture(const Stream& stream, const char* what);
 void forbid_in_capture(Context& context, const char* what, bool even_relaxed = false);
 

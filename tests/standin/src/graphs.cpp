@@ -106,6 +106,16 @@ void capture_wait(const StreamRef& stream, const Event& event) {
   capture.steps.push_back({stream->lane, Operation(Operation::WAIT), event.captured_step});
 }
 
+void check_implicit_capture(const Stream& stream) {
+  if (&stream != stream.context->null_stream.get()) return;
+  for (const auto& slot : stream.context->slots) {
+    const StreamRef other = slot.lock();
+    if (other && other->capture && other->is_blocking) {
+      invalidate(*other->capture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, "the null stream, while a blocking one is captured");
+    }
+  }
+}
+
 void forbid_in_capture(const Stream& stream, const char* what) {
   if (stream.capture) invalidate(*stream.capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, text("%s in a capture", what));
 }

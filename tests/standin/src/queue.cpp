@@ -5,6 +5,7 @@ namespace standin {
 namespace {
 
 constexpr int MAX_QUEUE_DEPTH = 1000;
+constexpr u64 BRIEF_GATE = 3000000000;
 auto& unfinished = *new std::vector<StreamRef>;
 
 bool front_is_held(Stream& stream) {
@@ -73,6 +74,7 @@ StreamRef new_stream(Context& context) {
   stream->id = context.null_stream ? ++last_id : 0;
   stream->slot = slot;
   context.slots[slot] = stream;
+  if (context.awaited) enqueue_wait(stream, context.awaited);
   return stream;
 }
 
@@ -108,6 +110,7 @@ void enqueue(const StreamRef& stream, Operation operation) {
 
 void submit(const StreamRef& stream, Operation operation) {
   if (stream->capture) return capture_operation(*stream, std::move(operation));
+  check_implicit_capture(*stream);
   count_queued_call(*stream);
   enqueue(stream, std::move(operation));
 }
@@ -135,8 +138,10 @@ void count_queued_call(Stream& stream) {
 
 // On a GPU the call would block until the gate timed out. Here the gate times out at once.
 void forbid_behind_gate(const Context& context, const char* what) {
-  if (!gated_stream(context)) return;
-  log_violation(driver.function, text("%s behind a closed gate", what));
+  const Stream* gated = gated_stream(context);
+  if (!gated) return;
+  const bool is_trial = in_runtime && gated->queue.front().argument<u64>(3) <= BRIEF_GATE;
+  if (!is_trial) log_violation(driver.function, text("%s behind a closed gate", what));
   while (Stream* stream = gated_stream(context)) {
     expire_gate(stream->queue.front());
     run_front(*stream);

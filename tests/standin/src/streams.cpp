@@ -39,6 +39,17 @@ CUresult elapsed_time(const char* function, float* milliseconds, CUevent start, 
   });
 }
 
+// For a call that is about all of them.
+std::vector<StreamRef> streams_of(CUcontext handle) {
+  if (reinterpret_cast<Context*>(handle) != current) violate(CUDA_ERROR_INVALID_CONTEXT, "it is not the current context");
+  forbid_in_capture(*current, "an event of the whole context", true);
+  std::vector<StreamRef> all;
+  for (const auto& slot : current->slots) {
+    if (const StreamRef stream = slot.lock(); stream && stream != current->collector) all.push_back(stream);
+  }
+  return all;
+}
+
 }  // namespace
 
 const StreamRef& find_stream(CUstream handle) {
@@ -53,7 +64,9 @@ using namespace standin;
 CUresult cuStreamCreate(CUstream* handle, unsigned flags) {
   return call(__func__, [&] {
     if (flags > CU_STREAM_NON_BLOCKING) violate(CUDA_ERROR_INVALID_VALUE, "unknown flags");
-    required(handle) = streams.add(new_stream(*current));
+    const StreamRef stream = new_stream(*current);
+    stream->is_blocking = flags == CU_STREAM_DEFAULT;
+    required(handle) = streams.add(stream);
   });
 }
 
@@ -113,6 +126,30 @@ CUresult cuEventRecord(CUevent handle, CUstream stream_handle) {
     count_queued_call(*stream);
     event.capture.reset();
     event.mark = enqueue_mark(stream);
+  });
+}
+
+CUresult cuCtxRecordEvent(CUcontext context, CUevent handle) {
+  return call(__func__, [&] {
+    Event& event = *events.get(handle);
+    const std::vector<StreamRef> all = streams_of(context);
+    StreamRef& collector = current->collector;
+    if (!collector) collector = new_stream(*current);
+    for (const StreamRef& stream : all) enqueue_wait(collector, enqueue_mark(stream));
+    // Streams that are gone may have had work too.
+    collector->order.join(current->issued);
+    collector->ready = std::max(collector->ready, current->idle_at);
+    event.capture.reset();
+    event.mark = enqueue_mark(collector);
+  });
+}
+
+CUresult cuCtxWaitEvent(CUcontext context, CUevent handle) {
+  return call(__func__, [&] {
+    const auto mark = uncaptured_event(handle).mark;
+    if (!mark) violate(CUDA_ERROR_INVALID_HANDLE, "the event was never recorded");
+    for (const StreamRef& stream : streams_of(context)) enqueue_wait(stream, mark);
+    current->awaited = mark;
   });
 }
 

@@ -75,9 +75,21 @@ static MOONWARP_PER_CORE Block block;
 // Of the running thread. It stands apart so that the compiler can see when it is always false.
 static MOONWARP_PER_CORE bool has_waited;
 
+#ifdef MOONWARP_CALL
+// Ends the call of a host function. It is in runtime_launch.h.
+[[noreturn]] static inline void leave(const char* cause);
+#endif
+
 [[noreturn]] __attribute__((cold, format(printf, 1, 2))) static inline void fail(const char* format, ...) {
   __builtin_va_list values;
   __builtin_va_start(values, format);
+#ifdef MOONWARP_CALL
+  if (!block.frame) {
+    char cause[sizeof block.frame->failure];
+    vsnprintf(cause, sizeof cause, format, values);
+    leave(cause);
+  }
+#endif
   vsnprintf(block.frame->failure, sizeof block.frame->failure, format, values);
   __builtin_va_end(values);
   jump(&block.scratch->discarded, &block.scratch->caller);

@@ -2,9 +2,13 @@
 // reads, but only if it is still there once the file's other kernels have been dropped.
 #pragma once
 
-#include "keywords.h"
+#include "block.h"
 
-#ifdef MOONWARP_SANITIZE
+#ifdef MOONWARP_CALL
+// A host function may choose among kernels, so one is refused only when it runs.
+#define MOONWARP_NEEDS_GPU(function, feature) \
+  [[noreturn]] static inline void function() { moonwarp::fail("needs a GPU: " feature ";"); }
+#elif defined(MOONWARP_SANITIZE)
 // The timed build has shown that no call is reached, which this less optimised one may not see.
 #define MOONWARP_NEEDS_GPU(function, feature) \
   [[noreturn]] inline void function() { __builtin_trap(); }

@@ -1,5 +1,5 @@
 // The runtime's handles and structs that kernels and the structs that they take may hold, laid out
-// as CUDA 13 does. Its functions are the host's.
+// as CUDA 13 does. Its functions are in runtime.h.
 #pragma once
 
 #include "keywords.h"

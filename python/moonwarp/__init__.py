@@ -1,0 +1,1 @@
+"""Holds the library that makes Python one of moonwarp's workers. moonwarp itself is a command."""

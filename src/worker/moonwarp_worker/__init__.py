@@ -1,0 +1,1 @@
+"""What makes the user's Python one of moonwarp's workers."""
