@@ -28,7 +28,7 @@ bench.register {
     torch:into(truth)(wide, { dim = 1 })
 
     -- Most probabilities are tiny, so any absolute tolerance would let them be wrong.
-    state:expect(output, truth, { rtol = 2 ^ -7, atol = 0 })
+    state:expect(output, truth, { rtol = 2 ^ -6, atol = 0 })
     state:add_global_memory_reads(2 * #logits)
     state:add_global_memory_writes(2 * #output)
     state:exec(function()

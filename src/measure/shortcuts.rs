@@ -139,18 +139,15 @@ impl<'a, 'b> Trial<'a, 'b> {
             saved[..others.len()].iter().filter(|it| it.buffer.element().is_float()),
         );
         let verdict = self.try_other_inputs(&inputs, inputs.len() == others.len());
-        match verdict {
-            // A function that refuses the changed inputs has looked at them.
-            Err(error)
-                if error.kind != Kind::Value
-                    && error.kind != Kind::Interrupted
-                    && self.device.is_running() => {}
-            Err(error) if !self.device.is_running() => {
-                return Err(error.context("with its float inputs in another order"));
-            }
-            verdict => verdict?,
+        if !self.device.is_running() {
+            return verdict
+                .map_err(|error| error.context("with its float inputs in another order"));
         }
-        saved.iter().try_for_each(Saved::put_back)
+        saved.iter().try_for_each(Saved::put_back)?;
+        // A function that refuses the changed inputs has looked at them.
+        verdict.or_else(|error| {
+            matches!(error.kind, Kind::Script | Kind::Device).then_some(()).ok_or(error)
+        })
     }
 
     fn try_other_inputs(&mut self, inputs: &[&Saved], are_all_inputs: bool) -> Result<()> {

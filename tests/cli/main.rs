@@ -1,6 +1,7 @@
 //! Whole-program tests: each drives the real binary. The folders are those of `src/`.
 
 mod against;
+mod calls;
 mod child;
 mod cli;
 mod compare;

@@ -45,6 +45,8 @@ fn a_binary_installed_from_the_package_runs_what_init_writes() {
         written.filter(|name| name.ends_with(".lua") || name.ends_with(".toml")).collect();
     assert_eq!(runnable.len(), 2, "{runnable:?}");
     runnable.iter().for_each(|file| drop(installed(&[file]).prints("CPU Time")));
+    installed(&["doctor"])
+        .prints("Python calls need the worker's library, and libmoonwarp.so was not found");
 }
 
 #[test]

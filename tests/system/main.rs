@@ -7,6 +7,7 @@ mod install;
 mod nvbench;
 mod older_cuda;
 mod outside_files;
+mod python_calls;
 mod pytorch;
 #[path = "../cli/device/sanitizer/tables.rs"]
 mod sanitizer_tables;
@@ -17,3 +18,4 @@ mod stress;
 #[path = "../cli/support/scratch.rs"]
 mod support;
 mod users;
+mod wheel;

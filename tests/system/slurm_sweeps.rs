@@ -103,6 +103,23 @@ fn ctrl_c_cancels_the_array_and_resume_goes_on() {
 
 #[test]
 #[ignore = "needs Slurm: run tests/run-system"]
+fn a_scripts_arguments_reach_its_shards_and_no_batch_script() {
+    let cluster = Cluster::start();
+    let script = "assert(arg[1] == 'se' .. 'cret')
+        bench.register(bench.axis.int64('N', { 1, 2 }), bench.option.is_cpu_only(), function(state)
+            state:exec(function() end)
+        end)";
+    cluster.work.write("a.lua", script);
+    let flags = "a.lua --slurm --shards 2 --run-once --json R.json --sbatch export=NONE -- secret";
+    Run::of(&mut cluster.moonwarp(flags, &[])).succeeds();
+    assert_eq!(states(&cluster, "R.json").len(), 2);
+    for file in ["R.json", "R.json.shards/1/shards.sh"] {
+        assert!(!cluster.work.read(file).contains("secret"), "{file}");
+    }
+}
+
+#[test]
+#[ignore = "needs Slurm: run tests/run-system"]
 fn a_cancelled_shard_is_named() {
     let cluster = start();
     let (submitter, task) = submit_and_hold(&cluster);

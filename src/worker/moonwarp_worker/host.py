@@ -109,7 +109,7 @@ class Host:
             return f"{self._title}: {error}"
         report = traceback.TracebackException.from_exception(error)
         report.stack[:] = [
-            frame for frame in report.stack if not frame.filename.startswith((OURS, "<frozen importlib"))
+            frame for frame in report.stack if not frame.filename.startswith((OURS, "<frozen", importlib.__file__))
         ]
         summary = f"{type(error).__name__}: {error}".splitlines()[0].rstrip(": ")
         details = "".join(report.format()).rstrip() if report.stack or report.__cause__ or isinstance(error, SyntaxError) else ""

@@ -3,13 +3,26 @@
 from __future__ import annotations
 
 import ctypes
+import glob
+import re
+import sys
 from collections.abc import Callable
 
 Handler = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int, ctypes.c_char_p, ctypes.c_size_t)
 
 
+def load_newest_libstdcxx() -> None:
+    """A process has one. conda's packages need conda's, and the user's C++ needs the system's."""
+    folders = [glob.escape(sys.base_prefix) + "/lib", "/usr/lib64", "/usr/lib", "/usr/lib/*-linux-gnu"]
+    found = [path for folder in folders for path in glob.glob(f"{folder}/libstdc++.so.6.0.[0-9]*")]
+    numbered = [(int(it[1]), it.string) for path in found if (it := re.search(r"\.(\d+)$", path))]
+    if numbered and max(numbered)[1].startswith(sys.base_prefix):
+        ctypes.CDLL(max(numbered)[1])
+
+
 class Native:
     def __init__(self, path: str, device: str) -> None:
+        load_newest_libstdcxx()
         self._library = ctypes.CDLL(path)
         self._library.moonwarp_serve.restype = ctypes.c_uint8
         self._copy = self._library.moonwarp_copy

@@ -73,7 +73,8 @@ void enter(const char* function, Needs needs) {
 }
 
 void report_fault(const Context& context) {
-  if (context.fault) throw driver.sticky = context.fault;
+  // moonwarp has not heard of a fault that only the runtime was told of.
+  if (context.fault) throw in_runtime ? context.fault : driver.sticky = context.fault;
 }
 
 void trace(const Context& context, int stream, const char* kind, const std::string& name, u64 bytes, Nanoseconds start,
