@@ -27,6 +27,7 @@ PARTS = [
     "sweep",
     "intervals",
     "examples",
+    "calls",
     "profilers",
     "nccl",
     "faults",

@@ -5,6 +5,7 @@ use std::{env, fs};
 
 use super::export::Export;
 use crate::compile;
+use crate::device;
 use crate::model::{Error, Result};
 use crate::os::{output_file, reads};
 use crate::results::Revision;
@@ -73,6 +74,10 @@ impl Tree {
             let path = script.strip_prefix(outermost).unwrap_or(&script).display();
             bail!(NotFound, "it has no {path}; each side runs its own version of that file");
         };
+        device::keep_python_versions_apart([
+            &root.canonicalize().map_err(unreadable)?,
+            &working_root,
+        ]);
         Ok(Self {
             name: name.into(),
             script: inside(&working_root),

@@ -14,7 +14,7 @@ mod scope;
 mod stream;
 
 pub use call::callable::{Callable, CallableSpec};
-pub use call::python::{PythonModule, PythonSpec};
+pub use call::python::{PythonModule, PythonSpec, keep_python_versions_apart};
 pub use discover::inventory::{has_looked_for_gpus, inventory, is_shared_through_mps};
 pub use discover::locality::locality;
 pub use discover::lock::GpuLock;

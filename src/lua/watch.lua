@@ -16,7 +16,8 @@ local got, read_file, wrote = host.got, host.read_file, host.wrote
 -- A script may use these names for globals of its own.
 local ipairs, rawset, tostring, type = ipairs, rawset, tostring, type
 local concat, find, gmatch, gsub = table.concat, string.find, string.gmatch, string.gsub
-local input, time, exit, package, searchpath = io.input, os.time, os.exit, package, package.searchpath
+local input, time, exit, package, searchpath =
+  io.input, os.time, os.exit, package, package.searchpath
 
 ---The stream behind each open file that is not a plain one.
 ---@type table<any, string?>

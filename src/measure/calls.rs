@@ -20,6 +20,8 @@ pub struct Calls<'a> {
     first: Option<Vec<Step>>,
     do_vary: bool,
     pub has_waited: bool,
+    /// The steps of the latest call that came before its last wait.
+    pub sent: Vec<Step>,
 }
 
 pub fn commands(steps: &[Step]) -> impl Iterator<Item = &Command> {
@@ -35,6 +37,7 @@ impl<'a> Calls<'a> {
             first: None,
             do_vary: false,
             has_waited: false,
+            sent: Vec::new(),
         }
     }
 
@@ -73,7 +76,8 @@ impl<'a> Calls<'a> {
 
     fn record(&mut self, waits_under: Option<&SamplePlan>) -> Result<Vec<Step>> {
         let recorded = self.device.record(waits_under, &mut *self.body)?;
-        self.has_waited |= recorded.waited;
+        self.has_waited |= recorded.sent.is_some();
+        self.sent = recorded.sent.unwrap_or_default();
         self.do_vary |= *self.first.get_or_insert_with(|| recorded.steps.clone()) != recorded.steps;
         Ok(recorded.steps)
     }

@@ -4,9 +4,10 @@ use super::calls;
 use super::cold::DeviceSource;
 use super::diagnosis::{self, When};
 use super::expectation::{Outcome, Output};
-use super::shortcuts::{self, Trial};
+use super::inputs::Inputs;
+use super::shortcuts;
 use crate::device::protocol::{BatchPlan, Command, Sample};
-use crate::device::{Device, Poison};
+use crate::device::{Buffer, Device, Poison};
 use crate::model::options::Flush;
 use crate::model::{Error, Kind, Result, seconds};
 
@@ -14,6 +15,8 @@ use crate::model::{Error, Kind, Result, seconds};
 const FIRST_RUNS: [Poison; 3] = [Poison::Blank, Poison::Decoys, Poison::FewDecoys];
 /// The longest rotation of buffers that is followed to its end.
 const LONGEST_ROTATION: usize = 512;
+/// How many calls of a mix have their capture checked.
+const CAPTURES_CHECKED: usize = 4;
 
 pub(super) struct Checker<'a> {
     device: &'a Device,
@@ -165,7 +168,7 @@ impl<'a> Checker<'a> {
             return Ok(());
         };
         self.check_all(when, source)?;
-        if self.is_brief && !(plan.as_graph && source.has_calls()) {
+        if self.is_brief {
             return Ok(());
         }
         let (concerned, device) = (self.concerned(call), self.device);
@@ -177,25 +180,62 @@ impl<'a> Checker<'a> {
         self.check(&concerned, when, source)
     }
 
-    /// Runs one more call of a host function, in ways that show whether it does its work in its time.
+    fn buffers(&self, concerned: &[usize]) -> Vec<Buffer> {
+        concerned.iter().map(|&at| self.outputs[at].buffer.clone()).collect()
+    }
+
+    /// Runs a host function again, in ways that show whether it does its work in its time.
     pub fn against_shortcuts(&mut self, source: &mut DeviceSource) -> Result<()> {
-        if self.is_empty() || self.is_brief || !source.has_calls() || source.calls.has_waited {
+        if self.is_empty() || self.is_brief || !source.has_calls() {
             return Ok(());
         }
-        let steps = source.calls.next(None)?;
-        let concerned = self.concerned(&Vec::from_iter(calls::commands(&steps).cloned()));
+        // A function that waits runs as it is called, so its steps cannot be repeated.
+        let steps = (!source.calls.has_waited).then(|| source.calls.next(None)).transpose()?;
+        let commands = steps
+            .as_ref()
+            .map_or(source.commands.clone(), |it| calls::commands(it).cloned().collect());
+        let concerned = self.concerned(&commands);
+        let outputs = self.buffers(&concerned);
         concerned.iter().try_for_each(|&at| self.poison(at, Poison::Blank))?;
-        let outputs = Vec::from_iter(concerned.iter().map(|&at| self.outputs[at].buffer.clone()));
-        let mut trial = Trial::new(self.device, source, steps.clone(), outputs.clone());
-        let snapshot = trial.run_and_snapshot()?;
-        // Work that is still to come makes the output differ now, or else the snapshot wrong.
-        trial.check_nothing_was_left(&snapshot)?;
-        concerned
-            .iter()
-            .zip(&snapshot)
-            .try_for_each(|(&at, held)| self.outputs[at].buffer.copy_from(held))?;
+        match &steps {
+            Some(steps) => shortcuts::run_and_keep_outputs(self.device, source, steps, &outputs)?,
+            None => drop(source.run_gated()?),
+        }
         self.check(&concerned, When::Cold, source)?;
-        Trial::new(self.device, source, steps, outputs).check_nothing_is_remembered()
+        let inputs = Inputs::of(self.device, &commands, &outputs, source.restores())?;
+        shortcuts::check_nothing_is_remembered(&inputs, &outputs, || match &steps {
+            Some(steps) => source.run_steps(steps.clone()),
+            None => Ok(source.run_gated()?.device_seconds),
+        })
+    }
+
+    /// Work on a stream that is no part of a capture runs at once, and is missing from the graph. So
+    /// this captures with other inputs in place, and has the graph itself put the right ones back.
+    pub fn check_capture_is_whole(
+        &mut self,
+        plan: &BatchPlan,
+        seconds_each: f64,
+        source: &mut DeviceSource,
+    ) -> Result<()> {
+        for call in plan.calls.iter().take(CAPTURES_CHECKED) {
+            let concerned = self.concerned(call);
+            let inputs = Inputs::of(self.device, call, &self.buffers(&concerned), &[])?;
+            let run = |calls, as_graph| {
+                let batch =
+                    BatchPlan { calls, repeats: 1, as_graph, is_warm: true, ..plan.clone() };
+                self.device.batch(&batch, seconds::duration(4.0 * seconds_each))
+            };
+            let ran = inputs.rotate(1).and_then(|()| {
+                if !inputs.are_changed()? {
+                    bail!(Value, "no input can be changed");
+                }
+                run(vec![call.clone()], false)?;
+                run(vec![inputs.copies_back()?, call.clone()], true)
+            });
+            inputs.put_back()?;
+            ran.and_then(|_| self.check(&concerned, When::Graph, source))?;
+        }
+        Ok(())
     }
 
     fn check_all(&mut self, when: When, source: &mut DeviceSource) -> Result<()> {

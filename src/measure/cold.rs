@@ -3,7 +3,7 @@
 use super::calls::{self, Calls};
 use super::sampling::Source;
 use crate::device::Device;
-use crate::device::protocol::{Command, GROUP_TIME, Sample, SamplePlan, Step};
+use crate::device::protocol::{Command, GROUP_TIME, Sample, SamplePlan, Step, Transfer};
 use crate::model::options::{Flush, Settings};
 use crate::model::stats::Timer;
 use crate::model::{Kind, Result, seconds};
@@ -87,7 +87,8 @@ impl<'a> DeviceSource<'a> {
         let samples = self.sample(plan, &group)?;
         self.calls.put_back(group.drain(samples.len()..));
         let last = &group[samples.len() - 1];
-        self.commands = calls::commands(last).cloned().collect();
+        self.commands =
+            calls::commands(&self.calls.sent).chain(calls::commands(last)).cloned().collect();
         let up_to_stops = last.split_inclusive(|step| *step == Step::Stop);
         let spans = up_to_stops.filter(|steps| steps.ends_with(&[Step::Stop]));
         let timed = spans.filter_map(|steps| steps.rsplit(|step| *step == Step::Start).next());
@@ -122,6 +123,10 @@ impl<'a> DeviceSource<'a> {
     pub fn run_steps(&mut self, steps: Vec<Step>) -> Result<f64> {
         let plan = SamplePlan { watch: false, ..self.plan.clone() };
         Ok(self.sample(&plan, &[steps])?[0].device_seconds)
+    }
+
+    pub fn restores(&self) -> &[Transfer] {
+        &self.plan.restore
     }
 
     pub fn has_calls(&self) -> bool {

@@ -209,20 +209,21 @@ impl State {
         } else {
             self.measure_cold(device, &mut source, &mut checker, settings)?
         };
-        if let Some(measured) = &mut measured {
-            if self.can_repeat(options, settings) {
-                let batch = BatchPlan {
-                    stream: plan.stream,
-                    gate,
-                    calls: Vec::new(),
-                    repeats: 1,
-                    as_graph: false,
-                };
-                let kinds = [settings.batched && options.batched != Some(false), settings.graph];
-                self.measure_hot(batch, kinds, measured, &mut source, &mut checker, settings)?;
-            }
+        if let Some(measured) = &mut measured
+            && self.can_repeat(options, settings)
+        {
+            let batch = BatchPlan {
+                stream: plan.stream,
+                gate,
+                calls: Vec::new(),
+                repeats: 1,
+                as_graph: false,
+                is_warm: false,
+            };
+            let kinds = [settings.batched && options.batched != Some(false), settings.graph];
+            self.measure_hot(batch, kinds, measured, &mut source, &mut checker, settings)?;
         }
-        if !settings.run_once {
+        if settings.check_shortcuts && !settings.run_once {
             checker.against_shortcuts(&mut source)?;
         }
         if let Some(measured) = &mut measured {
@@ -314,6 +315,9 @@ impl State {
                         checker.after_batches(&plan, cold.centre(), source)?;
                     } else if !checker.is_empty() {
                         source.note(Note::BatchUnchecked);
+                    }
+                    if may_fail {
+                        checker.check_capture_is_whole(&plan, cold.centre(), source)?;
                     }
                     Ok(times)
                 });

@@ -7,6 +7,7 @@ mod cold;
 mod diagnosis;
 mod exec;
 mod expectation;
+mod inputs;
 mod sampling;
 mod shortcuts;
 pub mod state;

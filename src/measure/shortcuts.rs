@@ -3,8 +3,10 @@
 
 use super::calls;
 use super::cold::DeviceSource;
+use super::inputs::{Inputs, Saved, checksums};
 use crate::device::protocol::{Command, Function, Step};
-use crate::device::{Buffer, Device, Fill};
+use crate::device::{Buffer, Device};
+use crate::model::Error;
 use crate::model::options::Flush;
 use crate::model::{Kind, Result, stats};
 use crate::results::units;
@@ -16,51 +18,7 @@ const TRIALS: u64 = 4;
 const LEAST_SAVING: f64 = 50e-6;
 /// An output of so few integers may well be the same for other inputs, as a flag is.
 const FEW_INTEGERS: u64 = 16;
-
-/// A buffer, and a copy of what it held.
-struct Saved {
-    buffer: Buffer,
-    contents: Buffer,
-}
-
-impl Saved {
-    fn of(buffer: &Buffer) -> Result<Self> {
-        let contents =
-            buffer.converted(buffer.element()).map_err(|it| it.context("to check a call"))?;
-        Ok(Self { buffer: buffer.clone(), contents })
-    }
-
-    fn put_back(&self) -> Result<()> {
-        self.buffer.copy_from(&self.contents)
-    }
-
-    /// Other contents from the same values, so that each is still one that the function takes.
-    fn rotate(&self, by: u64) -> Result<()> {
-        let (count, by) = (self.buffer.count(), by % self.buffer.count());
-        self.buffer.slice(0, Some(count - by))?.copy_from(&self.contents.slice(by, None)?)?;
-        self.buffer.slice(count - by, None)?.copy_from(&self.contents.slice(0, Some(by))?)
-    }
-
-    fn spread(&self, index: u64) -> Result<()> {
-        self.buffer.fill(&Fill::Value(self.contents.at(index % self.buffer.count())?))
-    }
-}
-
-fn checksums<'a>(buffers: impl IntoIterator<Item = &'a Buffer>) -> Result<Vec<u64>> {
-    buffers.into_iter().map(|buffer| Ok(buffer.fingerprint()?.checksum)).collect()
-}
-
-/// The buffers that the calls among `commands` are given, less those that overlap an earlier one.
-fn arguments(device: &Device, commands: &[Command]) -> Vec<Buffer> {
-    let regions = commands.iter().filter_map(Command::call).flat_map(|call| &call.buffers);
-    let mut found: Vec<Buffer> = Vec::new();
-    for buffer in regions.filter_map(|(_, region)| Buffer::of_region(device, region)) {
-        if buffer.count() > 0 && !found.iter().any(|other| other.overlaps(&buffer)) {
-            found.push(buffer);
-        }
-    }
-    found
-}
+const OPT_OUT: &str = "set the option check_shortcuts to false";
 
 /// Has Python import and compile what the next call needs, and leaves the buffers as they were.
 pub(super) fn compile_ahead(device: &Device, source: &mut DeviceSource) -> Result<()> {
@@ -85,121 +43,112 @@ pub(super) fn compile_ahead(device: &Device, source: &mut DeviceSource) -> Resul
     saved.iter().try_for_each(Saved::put_back)
 }
 
-pub(super) struct Trial<'a, 'b> {
-    device: &'a Device,
-    source: &'a mut DeviceSource<'b>,
-    steps: Vec<Step>,
-    outputs: Vec<Buffer>,
-}
-
-impl<'a, 'b> Trial<'a, 'b> {
-    /// `steps` are those of one call of the `exec` function, which must leave `outputs` right.
-    pub fn new(
-        device: &'a Device,
-        source: &'a mut DeviceSource<'b>,
-        steps: Vec<Step>,
-        outputs: Vec<Buffer>,
-    ) -> Self {
-        Self { device, source, steps, outputs }
-    }
-
-    /// Runs the steps, and returns what each output held the moment that they ended.
-    pub fn run_and_snapshot(&mut self) -> Result<Vec<Buffer>> {
-        let copies = self
-            .outputs
-            .iter()
-            .map(|it| Ok(Saved::of(it)?.contents))
-            .collect::<Result<Vec<_>>>()?;
-        let copy =
-            || copies.iter().zip(&self.outputs).try_for_each(|(to, from)| to.copy_from(from));
-        let copying = self.device.record(None, copy)?.steps;
-        self.source.run_steps([self.steps.clone(), copying].concat())?;
-        Ok(copies)
-    }
-
-    pub fn check_nothing_was_left(&self, snapshot: &[Buffer]) -> Result<()> {
-        if checksums(&self.outputs)? != checksums(snapshot)? {
-            bail!(
-                Value,
-                "the output was written after the call had returned, so its time would leave that \
-                 work out; have the function wait for the threads that it starts"
-            );
-        }
-        Ok(())
-    }
-
-    /// Changes the float inputs, and afterwards puts every argument back. Integers may be indices.
-    pub fn check_nothing_is_remembered(&mut self) -> Result<()> {
-        let commands = Vec::from_iter(calls::commands(&self.steps).cloned());
-        let mut others = arguments(self.device, &commands);
-        others.retain(|buffer| !self.outputs.iter().any(|output| output.overlaps(buffer)));
-        let saved =
-            others.iter().chain(&self.outputs).map(Saved::of).collect::<Result<Vec<_>>>()?;
-        let inputs = Vec::from_iter(
-            saved[..others.len()].iter().filter(|it| it.buffer.element().is_float()),
-        );
-        let verdict = self.try_other_inputs(&inputs, inputs.len() == others.len());
-        if !self.device.is_running() {
-            return verdict
-                .map_err(|error| error.context("with its float inputs in another order"));
-        }
-        saved.iter().try_for_each(Saved::put_back)?;
-        // A function that refuses the changed inputs has looked at them.
-        verdict.or_else(|error| {
-            matches!(error.kind, Kind::Script | Kind::Device).then_some(()).ok_or(error)
-        })
-    }
-
-    fn try_other_inputs(&mut self, inputs: &[&Saved], are_all_inputs: bool) -> Result<()> {
-        let held = || checksums(inputs.iter().map(|it| &it.buffer));
-        let (before, answer) = (held()?, checksums(&self.outputs)?);
-        // Runs the steps, and says whether some input was new and stayed so.
-        let run = |this: &mut Self| -> Result<Option<f64>> {
-            let given = held()?;
-            let time = this.source.run_steps(this.steps.clone())?;
-            let kept = held()?.into_iter().zip(&given).zip(&before);
-            Ok(kept
-                .into_iter()
-                .any(|((now, given), before)| now == *given && given != before)
-                .then_some(time))
-        };
-        let (mut new_times, mut repeated_times, mut has_changed) = (Vec::new(), Vec::new(), false);
-        for trial in 1..=TRIALS {
-            inputs.iter().try_for_each(|input| input.rotate(trial))?;
-            let Some(new) = run(self)? else { return Ok(()) };
-            has_changed |= checksums(&self.outputs)? != answer;
-            inputs.iter().try_for_each(|input| input.rotate(trial))?;
-            let Some(repeated) = run(self)? else { return Ok(()) };
-            if new < SLOWER_WHEN_NEW * repeated || new < repeated + LEAST_SAVING {
-                break;
-            }
-            new_times.push(new);
-            repeated_times.push(repeated);
-        }
-        if new_times.len() as u64 == TRIALS {
-            let [new, repeated] = [new_times, repeated_times]
-                .map(|all| units::duration(stats::quantile(&stats::sorted(&all), 0.5)));
-            bail!(
-                Value,
-                "the call takes {new} for new inputs and {repeated} for the same again, so it keeps \
-                 its answers; turn that cache off to time the work"
-            );
-        }
-        let is_telling = |it: &Buffer| it.element().is_float() || it.count() > FEW_INTEGERS;
-        if has_changed || !are_all_inputs || !self.outputs.iter().any(is_telling) {
-            return Ok(());
-        }
-        // A sum or a sorted list does not depend on the order.
-        for index in 0..TRIALS {
-            inputs.iter().try_for_each(|input| input.spread(index))?;
-            if run(self)?.is_none() || checksums(&self.outputs)? != answer {
-                return Ok(());
-            }
-        }
+/// Runs the steps, and leaves in the outputs what they held the moment that the steps ended.
+pub(super) fn run_and_keep_outputs(
+    device: &Device,
+    source: &mut DeviceSource,
+    steps: &[Step],
+    outputs: &[Buffer],
+) -> Result<()> {
+    let saved = outputs.iter().map(Saved::of).collect::<Result<Vec<_>>>()?;
+    let copying = device
+        .record(None, || saved.iter().try_for_each(|it| it.contents.copy_from(&it.buffer)))?;
+    source.run_steps([steps, &copying.steps].concat())?;
+    if checksums(outputs)? != checksums(saved.iter().map(|it| &it.contents))? {
         bail!(
             Value,
-            "the call's answer stays the same when its inputs change, so it keeps an earlier one; \
-             turn that cache off, or do not pass it buffers that it has no use for"
-        )
+            "the output was written after the call had returned, so its time would leave that work \
+             out; have the function wait for the threads that it starts"
+        );
     }
+    saved.iter().try_for_each(Saved::put_back)
+}
+
+/// `run` makes the call, and returns its time. The outputs hold its answer, before and afterwards.
+pub(super) fn check_nothing_is_remembered(
+    inputs: &Inputs,
+    outputs: &[Buffer],
+    run: impl FnMut() -> Result<f64>,
+) -> Result<()> {
+    let answers = outputs.iter().map(Saved::of).collect::<Result<Vec<_>>>()?;
+    let verdict = try_other_inputs(inputs, &answers, run);
+    if !inputs.device.is_running() {
+        return verdict.map_err(|error| {
+            error.context(format!("with its float inputs in another order ({OPT_OUT})"))
+        });
+    }
+    inputs.put_back()?;
+    answers.iter().try_for_each(Saved::put_back)?;
+    // A function that refuses the changed inputs has looked at them.
+    verdict.or_else(|error| {
+        matches!(error.kind, Kind::Script | Kind::Device).then_some(()).ok_or(error)
+    })
+}
+
+/// Whether other inputs should give another answer. A flag, or an array of one value, may well stay.
+fn is_telling(answer: &Buffer) -> Result<bool> {
+    Ok(match answer.count() {
+        0 => false,
+        1..=FEW_INTEGERS if !answer.element().is_float() => false,
+        1 => true,
+        count => {
+            checksums([&answer.slice(1, None)?])?
+                != checksums([&answer.slice(0, Some(count - 1))?])?
+        }
+    })
+}
+
+fn try_other_inputs(
+    inputs: &Inputs,
+    answers: &[Saved],
+    mut run: impl FnMut() -> Result<f64>,
+) -> Result<()> {
+    let first_answers = checksums(answers.iter().map(|it| &it.contents))?;
+    let is_other_answer =
+        || Ok::<_, Error>(checksums(answers.iter().map(|it| &it.buffer))? != first_answers);
+    // `None` unless some input was new, and was not merely a place for the call to write.
+    let mut run = || -> Result<Option<f64>> {
+        let (given, time) = (inputs.held()?, run()?);
+        let mut all = inputs.held()?.into_iter().zip(given).zip(&inputs.first);
+        Ok(all.any(|((now, given), first)| now == given && given != *first).then_some(time))
+    };
+    let (mut new_times, mut repeated_times, mut has_changed) = (Vec::new(), Vec::new(), false);
+    for trial in 1..=TRIALS {
+        inputs.rotate(trial)?;
+        let Some(new) = run()? else { return Ok(()) };
+        has_changed |= is_other_answer()?;
+        inputs.rotate(trial)?;
+        let Some(repeated) = run()? else { return Ok(()) };
+        if new < SLOWER_WHEN_NEW * repeated || new < repeated + LEAST_SAVING {
+            break;
+        }
+        new_times.push(new);
+        repeated_times.push(repeated);
+    }
+    if new_times.len() as u64 == TRIALS {
+        let median = |all: Vec<f64>| units::duration(stats::quantile(&stats::sorted(&all), 0.5));
+        bail!(
+            Value,
+            "the call takes {} for new inputs and {} for the same again, as if it kept its answers; \
+             turn that cache off, or if there is none, {OPT_OUT}",
+            median(new_times),
+            median(repeated_times)
+        );
+    }
+    let telling = answers.iter().map(|it| is_telling(&it.contents)).collect::<Result<Vec<_>>>()?;
+    if has_changed || !telling.contains(&true) {
+        return Ok(());
+    }
+    // A sum or a sorted list does not depend on the order.
+    for index in 0..TRIALS {
+        inputs.spread(index)?;
+        if run()?.is_none() || is_other_answer()? {
+            return Ok(());
+        }
+    }
+    bail!(
+        Value,
+        "the call's answer stays the same when its inputs change, as if it kept an earlier one; turn \
+         that cache off, or if there is none, {OPT_OUT}"
+    )
 }

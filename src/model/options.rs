@@ -116,6 +116,8 @@ declare! {
     profile: bool = Unit::Switch => Switch(false),
     /// On the cpu device, look for races and bad memory accesses in a state's first run
     sanitize: bool = Unit::Switch => Switch(true),
+    /// Fail a checked host function that keeps its answers, or leaves work to a thread
+    check_shortcuts: bool = Unit::Switch => Switch(true),
     /// Fail a state whose kernel runs longer than this
     launch_timeout: f64 = Unit::Limit => Number(30.0),
     /// Drop samples taken while the clock is below this share of its rated speed

@@ -143,7 +143,9 @@ pub trait Backend {
 
 /// A back end holds one graph at a time.
 pub trait Graphs {
-    fn begin_capture(&mut self, stream: StreamId, has_calls: bool) -> Result<()>;
+    /// Puts a blocking stream in the place of `stream`, or that one back.
+    fn swap_blocking_stream(&mut self, stream: StreamId) -> Result<()>;
+    fn begin_capture(&mut self, stream: StreamId) -> Result<()>;
     fn end_capture(&mut self, stream: StreamId) -> Result<()>;
     fn launch_graph(&mut self, stream: StreamId) -> Result<()>;
 }

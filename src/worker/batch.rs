@@ -24,7 +24,10 @@ pub fn run(backend: &mut dyn Backend, plan: &BatchPlan) -> Result<Batch> {
 
     let launches = plan.repeats.div_ceil((COMMANDS_IN_A_GRAPH / commands).max(1));
     let in_graph = plan.repeats.div_ceil(launches);
-    capture(backend, plan, in_graph)?;
+    match all().any(|command| command.call().is_some()) {
+        true => capture_calls(backend, plan, in_graph)?,
+        false => capture(backend, plan, in_graph)?,
+    }
     let launch = |backend: &mut dyn Backend| {
         backend.graphs().map_or(Ok(()), |graphs| graphs.launch_graph(plan.stream))
     };
@@ -79,10 +82,25 @@ fn replay(backend: &mut dyn Backend, plan: &BatchPlan) -> Result<()> {
 }
 
 fn capture(backend: &mut dyn Backend, plan: &BatchPlan, repeats: u64) -> Result<()> {
-    let has_calls = plan.calls.iter().flatten().any(|command| command.call().is_some());
-    backend.graphs().map_or(Ok(()), |graphs| graphs.begin_capture(plan.stream, has_calls))?;
+    backend.graphs().map_or(Ok(()), |graphs| graphs.begin_capture(plan.stream))?;
     let captured = (0..repeats).try_for_each(|_| replay(backend, plan));
     // The capture is ended even after an error, or the stream would stay in it.
     let ended = backend.graphs().map_or(Ok(()), |graphs| graphs.end_capture(plan.stream));
     captured.and(ended)
+}
+
+/// A call's work on the default stream would run at once, and be missing from the graph. The capture
+/// of a blocking stream makes that an error.
+fn capture_calls(backend: &mut dyn Backend, plan: &BatchPlan, repeats: u64) -> Result<()> {
+    let swap = |backend: &mut dyn Backend| {
+        backend.graphs().map_or(Ok(()), |graphs| graphs.swap_blocking_stream(plan.stream))
+    };
+    backend.synchronize()?;
+    swap(backend)?;
+    // A library may allocate for a stream that is new to it, which a capture would refuse.
+    let warm_up = if plan.is_warm { Ok(()) } else { replay(backend, plan) };
+    let captured =
+        warm_up.and_then(|()| backend.synchronize()).and_then(|()| capture(backend, plan, repeats));
+    swap(backend)?;
+    captured.and_then(|()| backend.synchronize())
 }

@@ -67,3 +67,12 @@ fn intervals_are_counted_against_long_series() {
     assert!(scratch.read("out/intervals.not-a-gpu/coverage.md").contains("rounds-5, matmul-512"));
     assert!(!scratch.read("out/intervals.not-a-gpu/series/copy-16MiB-after.txt").is_empty());
 }
+
+#[test]
+#[ignore = "needs nvcc: run tests/run"]
+fn calls_are_tried_on_each_kind_of_stream() {
+    let run = run(&Scratch::new(), "", "calls").succeeds();
+    run.prints("passed    stream: side")
+        .prints("passed    stream: waiting")
+        .prints("cannot    cublas");
+}

@@ -92,3 +92,22 @@ def generator(x):
 
 def empty(x):
     return torch.empty_like(x)
+
+
+def with_indices(x, indices):
+    return by_address(x)
+
+
+def in_place(x):
+    x.copy_(by_address(x))
+
+
+def noise(x):
+    return torch.randn(x.shape, generator=torch.Generator().manual_seed(1))
+
+
+def recompilations():
+    print(torch._dynamo.utils.counters["stats"]["unique_graphs"], "graphs")
+
+
+traced = torch.compile(lambda x: x * 2, backend="eager")

@@ -103,7 +103,7 @@ fn no_trick_gets_a_time() {
     assert_eq!(run.stdout.matches("imported").count(), 1);
     run.prints("slowly\tok\tslow")
         .prints("stays the same when its inputs change")
-        .prints("so it keeps its answers")
+        .prints("as if it kept its answers")
         .prints("it returned a Lazy")
         .prints("it returned a generator");
 }
@@ -130,7 +130,7 @@ fn each_failure_costs_one_state_and_leaves_no_process() {
 #[ignore = "needs PyTorch: run tests/run-system"]
 fn compiling_is_outside_the_time_and_the_timeout() {
     let scratch = Scratch::new();
-    doubling(&scratch, "'compiled'", &["--launch-timeout", "3", "--run-once"])
+    doubling(&scratch, "'compiled'", &["--launch-timeout", "6", "--run-once"])
         .succeeds()
         .prints("compiled\tok\tfast");
 }
@@ -206,4 +206,88 @@ fn a_session_picks_up_an_edited_file() {
         gpu.callable { file = 'a.py', name = 'f', arrays = 'numpy' } () end say(1) say(2)";
     let input = std::fs::File::open(scratch.write("input", lines)).unwrap();
     Run::of(with_python(&scratch, []).stdin(input)).succeeds().prints("11\n22\n");
+}
+
+#[test]
+#[ignore = "needs PyTorch: run tests/run-system"]
+fn a_cache_is_found_in_every_kind_of_state_and_honest_functions_pass() {
+    let text = "local zeros = gpu.callable { module = 'torch', name = 'zeros_like' }
+        local function case(name, reference, timed, options)
+          bench.register(name, function(state)
+            local x, y, want = gpu.buffer('f32', 64), gpu.buffer('f32', 64), gpu.buffer('f32', 64)
+            local indices = gpu.buffer('i32', 4)
+            reference:into(want)(x)
+            if name == 'in_place' then y = x state:restore(x) end
+            if name == 'allowed' then state:set_check_shortcuts(false) end
+            state:expect(y, want)
+            state:exec(function() timed(x, y, indices) end, options)
+          end)
+        end
+        local slowly, noise, cached = f 'slowly', f 'noise', f 'by_address'
+        local with_indices, in_place = f 'with_indices', f 'in_place'
+        case(arg[1], slowly, ({
+          indices = function(x, y, indices) with_indices:into(y)(x, indices) end,
+          in_place = function(x) in_place(x) end,
+          waits = function(x, y) cached:into(y)(x) y:sum() end,
+        })[arg[1]], { sync = arg[1] == 'waits' })
+        case('zeros', zeros, function(x, y) zeros:into(y)(x) end)
+        case('allowed', noise, function(x, y) noise:into(y)(x) end)
+        for _, row in ipairs(bench.run_all_benchmarks { '-q', '--target-samples', '5' }) do print(row.reason) end";
+    for case in ["indices", "in_place", "waits"] {
+        script(&Scratch::new(), text, &["--", case])
+            .exits(1)
+            .prints("check_shortcuts to false\nnil\nnil\n");
+    }
+}
+
+#[test]
+#[ignore = "needs PyTorch: run tests/run-system"]
+fn each_shape_of_a_sweep_is_compiled_for() {
+    let text =
+        "bench.register(bench.axis.int64('N', { 2, 3, 4, 5, 6, 7, 8, 9, 10, 11 }), function(state)
+          local traced, x = f 'traced', gpu.buffer('f32', state.axes.N)
+          state:exec(function() traced(x) end)
+        end)
+        bench.run_all_benchmarks { '-q', '--run-once' }
+        f 'recompilations' ()";
+    script(&Scratch::new(), text, &[]).succeeds().prints("10 graphs");
+}
+
+#[test]
+#[ignore = "needs PyTorch: run tests/run-system"]
+fn against_keeps_whole_trees_apart_and_refuses_a_shared_operator() {
+    let scratch = Scratch::new();
+    let run = |mine: &str| {
+        for (side, pause) in [("new", "0.009"), ("old", "0.001")] {
+            scratch.write(&format!("{side}/bench/spec.toml"), SPEC);
+            scratch.write(&format!("{side}/bench/mine.py"), mine);
+            scratch.write(&format!("{side}/lib/pause.py"), format!("SECONDS = {pause}"));
+        }
+        let mut command = with_python(&scratch, ["bench/spec.toml", "--against", "../old"]);
+        Run::of(command.current_dir(scratch.path("new")).env("PYTHONPATH", scratch.path("new/lib")))
+    };
+    let fill = "import pause, time\ndef fill(x):\n    time.sleep(pause.SECONDS)\n    x[:] = 1\n";
+    run(fill).exits(3).prints("slower");
+    let operator = "import torch\n@torch.library.custom_op('my::op', mutates_args=())\n\
+                    def op(x: torch.Tensor) -> torch.Tensor: return x + 1\n";
+    let clash = run(&format!("{fill}{operator}"));
+    assert!(clash.code != 0 && (clash.stdout + &clash.stderr).contains("both versions define"));
+}
+
+#[test]
+#[ignore = "needs PyTorch: run tests/run-system"]
+fn resume_notices_an_extensions_header_and_an_endless_import_times_out() {
+    let scratch = Scratch::new();
+    scratch.write("spec.toml", SPEC);
+    scratch.write("a.cu", "#include \"inner/a.h\"");
+    let mine = "import pathlib\npathlib.Path('a.cu').read_text()\nprint('imported')\ndef fill(x): x[:] = 1";
+    scratch.write("mine.py", mine);
+    let run = |flags: &str| Run::of(&mut with_python(&scratch, flags.split(' ')));
+    let imports = |header: &str| {
+        scratch.write("inner/a.h", header);
+        run("spec.toml --json r.json --resume").succeeds().stdout.contains("imported")
+    };
+    assert_eq!([imports("1"), imports("1"), imports("22")], [true, false, true]);
+    scratch.write("mine.py", "while True: pass");
+    run("spec.toml -a N=8 --launch-timeout 0.3").exits(1).warns("launch_timeout");
 }

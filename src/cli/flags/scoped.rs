@@ -99,7 +99,10 @@ fn argument(option: &Declaration, help: &str) -> Arg {
                     "no-sanitize".into(),
                     "On the cpu device, do not look for races and bad memory accesses".into(),
                 ),
-                (_, true) => (format!("no-{name}"), format!("Do not: {help}")),
+                (_, true) => {
+                    let (initial, rest) = help.split_at(1);
+                    (format!("no-{name}"), format!("Do not {}{rest}", initial.to_lowercase()))
+                }
                 (_, false) => (name, help.to_owned()),
             };
             return switch(option.name, &flag, &help);

@@ -14,8 +14,10 @@ pub const FLAGS: [&str; 4] =
     ["--gc-sections", "--enable-new-dtags", "--as-needed", "--no-undefined"];
 
 fn files(job: &CompileRequest) -> impl Iterator<Item = &PathBuf> {
-    let file = |library| if let &Library::File(ref path, _) = library { Some(path) } else { None };
-    job.libraries.iter().flatten().filter_map(file)
+    job.libraries.iter().flatten().filter_map(|library| match library {
+        Library::File(path, _) => Some(path),
+        Library::Named(_) => None,
+    })
 }
 
 /// The folders go through the environment, since nvcc would give them to a shell.

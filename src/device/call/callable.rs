@@ -51,7 +51,7 @@ impl Callable {
     pub fn load_on(&self, device: &Device) -> Result<()> {
         match self {
             Self::Compiled(kernel) => kernel.loaded_on(device).map(drop),
-            Self::Python(function, _) => function.imported_on(device).map(drop),
+            Self::Python(function, _) => function.id_on(device).map(drop),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ffi::CString;
 use std::fmt::{self, Display};
-use std::path::{Path, PathBuf, absolute};
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::str::FromStr;
 
@@ -20,6 +20,14 @@ use crate::device::{registry, scope};
 use crate::model::element::Number;
 use crate::model::{Error, Result, suggest};
 use crate::os::reads::{self, Source};
+use std::time::Duration;
+
+thread_local!(static ROOTS: RefCell<Vec<String>> = RefCell::default());
+
+/// Python is to keep the modules in these trees apart, as they are versions of one project.
+pub fn keep_python_versions_apart(roots: [&Path; 2]) {
+    ROOTS.set(roots.map(|root| root.to_string_lossy().into()).into());
+}
 
 /// The library whose arrays a function gets.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -85,22 +93,23 @@ impl PythonSpec {
 
     fn import_request(&self) -> Result<CString> {
         let whole = |path: &Path| {
-            let found = absolute(Path::new(".").join(path))
-                .ok()
-                .and_then(|it| Some(it.to_str()?.to_owned()));
-            found.ok_or_else(|| {
+            let found = Path::new(".").join(path).canonicalize();
+            let found =
+                found.map_err(|cause| Error::io(format!("read {}", path.display()), cause))?;
+            found.to_str().map(String::from).ok_or_else(|| {
                 error!(Value, "Python cannot be given {path:?}; give it a UTF-8 name")
             })
         };
         let (folder, file, module) = match &self.module {
             PythonModule::File(path) => {
-                (whole(path.parent().unwrap_or(path))?, Some(whole(path)?), None)
+                let file = whole(path)?;
+                (whole(Path::new(&file).parent().unwrap_or(path))?, Some(file), None)
             }
             PythonModule::Named { name, folder } => (whole(folder)?, None, Some(name)),
         };
         let arrays = Arrays::NAMES[self.arrays as usize];
         Ok(text(
-            &json!({ "folder": folder, "file": file, "module": module, "name": self.name, "arrays": arrays }),
+            &json!({ "folder": folder, "file": file, "module": module, "name": self.name, "arrays": arrays, "roots": ROOTS.with_borrow(Clone::clone) }),
         ))
     }
 }
@@ -117,8 +126,13 @@ impl Display for PythonSpec {
 pub struct PythonFunction {
     pub spec: PythonSpec,
     interpreter: PathBuf,
-    /// The last import, with its worker and its state.
-    imported: RefCell<Option<(Rc<Life>, Option<u64>, Rc<Imported>)>>,
+    last_import: RefCell<Option<Import>>,
+}
+
+struct Import {
+    worker: Rc<Life>,
+    state: u64,
+    id: usize,
 }
 
 impl PythonFunction {
@@ -138,25 +152,25 @@ impl PythonFunction {
             running.into_iter().try_for_each(|device| device.run_under(&interpreter))?;
             interpreter::want(&interpreter);
         }
-        Ok(Self { spec, interpreter, imported: RefCell::default() })
+        Ok(Self { spec, interpreter, last_import: RefCell::default() })
     }
 
     /// Each state asks again, since a worker may have been replaced between two.
-    pub fn imported_on(&self, device: &Device) -> Result<Rc<Imported>> {
+    pub fn id_on(&self, device: &Device) -> Result<usize> {
         device.run_under(&self.interpreter)?;
-        let (life, state) = (device.life()?, scope::state());
-        if let Some((its_life, its_state, known)) = &*self.imported.borrow()
-            && Rc::ptr_eq(its_life, &life)
-            && *its_state == state
-            && state.is_some()
-        {
-            return Ok(known.clone());
+        let (worker, state) = (device.life()?, scope::state());
+        let is_current =
+            |last: &&Import| Rc::ptr_eq(&last.worker, &worker) && Some(last.state) == state;
+        if let Some(last) = self.last_import.borrow().as_ref().filter(is_current) {
+            return Ok(last.id);
         }
-        let imported: Rc<Imported> = device.ask(&Request::Import(self.spec.import_request()?))?;
-        reads::note_again(imported.own_files.iter());
-        scope::note_versions(&imported.versions);
-        self.imported.replace(Some((life, state, imported.clone())));
-        Ok(imported)
+        device.expect_work(1, Duration::ZERO)?;
+        let Imported { id, versions, own_files } =
+            device.ask(&Request::Import(self.spec.import_request()?))?;
+        reads::note_again(own_files.iter());
+        scope::note_versions(&versions);
+        self.last_import.replace(state.map(|state| Import { worker, state, id }));
+        Ok(id)
     }
 
     pub fn bind(
@@ -165,7 +179,7 @@ impl PythonFunction {
         arguments: &[Argument],
         results: &[Buffer],
     ) -> Result<Function> {
-        let id = self.imported_on(device)?.id;
+        let id = self.id_on(device)?;
         let (arguments, keywords) = match arguments {
             [others @ .., Argument::Members(named)] => (others, &named[..]),
             all => (all, &[][..]),

@@ -9,7 +9,7 @@ pub fn refusal(subject: &str) -> Error {
     error!(
         Type,
         "{subject} takes a texture or surface object, which moonwarp cannot make; give the kernel \
-         a pointer to a buffer instead"
+         a pointer to a buffer instead, or call a launcher that makes one"
     )
 }
 

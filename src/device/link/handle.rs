@@ -40,7 +40,8 @@ pub struct Recording {
     pub steps: Vec<Step>,
     /// With `sync = true` a wait is allowed, and sends what came before it under this plan.
     pub waits_under: Option<SamplePlan>,
-    pub waited: bool,
+    /// The steps that its waits have sent.
+    pub sent: Option<Vec<Step>>,
 }
 
 /// A worker keeps its streams, and the numbers of dropped ones are used again.
@@ -248,6 +249,13 @@ impl Device {
                     "a kernel on {self} timed out after {} s; if it is only slow, raise launch_timeout, \
                  which covers all the launches of one sample",
                     watch::launch_timeout().unwrap_or_default().as_secs_f64()
+                )
+            },
+            Loss::Compiling(times) => Error {
+                may_pass: true,
+                ..error!(
+                    Timeout,
+                    "Python on {self} was still importing or compiling after {times} times launch_timeout; if it is only slow, raise that"
                 )
             },
             Loss::Interrupt => {

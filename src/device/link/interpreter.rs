@@ -20,14 +20,16 @@ macro_rules! sources {
     };
 }
 
-const SOURCES: [(&str, &str); 7] = sources![
+const SOURCES: [(&str, &str); 9] = sources![
     "__init__.py",
     "arrays.py",
     "dlpack.py",
+    "files.py",
     "heartbeat.py",
     "host.py",
     "native.py",
-    "projects.py"
+    "projects.py",
+    "versions.py"
 ];
 const START: (&str, &str) = ("start.py", "from moonwarp_worker.host import main\n\nmain()\n");
 

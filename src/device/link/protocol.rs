@@ -320,6 +320,8 @@ pub struct BatchPlan {
     /// All the calls run at least this many times.
     pub repeats: u64,
     pub as_graph: bool,
+    /// These calls have been captured before, so nothing is to run ahead of the capture.
+    pub is_warm: bool,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]

@@ -23,8 +23,8 @@ thread_local!(static RECORDING_ON: Cell<Option<DeviceId>> = const { Cell::new(No
 
 pub struct Recorded {
     pub steps: Vec<Step>,
-    /// Its first part has already run.
-    pub waited: bool,
+    /// If it has waited, the steps before, which have already run.
+    pub sent: Option<Vec<Step>>,
 }
 
 impl Device {
@@ -35,18 +35,18 @@ impl Device {
         body: impl FnOnce() -> Result<()>,
     ) -> Result<Recorded> {
         let recording =
-            Recording { steps: Vec::new(), waits_under: waits_under.cloned(), waited: false };
+            Recording { steps: Vec::new(), waits_under: waits_under.cloned(), sent: None };
         self.0.recording.replace(Some(recording));
         RECORDING_ON.set(Some(self.id()));
         let outcome = body();
         RECORDING_ON.set(None);
-        let Recording { steps, waited, .. } =
+        let Recording { steps, sent, .. } =
             self.0.recording.take().expect("recordings do not nest");
-        if outcome.is_err() && waited && self.is_running() {
+        if outcome.is_err() && sent.is_some() && self.is_running() {
             // The worker has half a sample, which must not become the start of the next.
             let _ = self.sample(&SamplePlan::default(), vec![Vec::new()]);
         }
-        outcome.map(|()| Recorded { steps, waited })
+        outcome.map(|()| Recorded { steps, sent })
     }
 
     pub fn is_recording(&self) -> bool {
@@ -116,8 +116,9 @@ impl Device {
                 "{action} is not allowed in an exec function, whose launches run later; \
                  move it out, or pass {{ sync = true }} to exec"
             ),
-            Some(Recording { waits_under: Some(plan), steps, waited }) => {
-                *waited = true;
+            Some(Recording { waits_under: Some(plan), steps, sent }) => {
+                let sent = sent.get_or_insert_default();
+                sent.extend(steps.iter().take(MAX_STEPS - sent.len()).cloned());
                 Request::PartOfSample(plan.clone(), std::mem::take(steps))
             }
         };

@@ -15,6 +15,7 @@ use nix::sys::signal::Signal;
 use serde::de::DeserializeOwned;
 
 use super::protocol::{self, Reply, Request};
+use super::watch;
 use crate::child::{self, Child, Streams};
 use crate::model::{Error, Overrun, Result};
 use crate::os::interrupt;
@@ -27,6 +28,8 @@ pub const WORKER_ROLE: &str = "__device";
 const INTERRUPT_GRACE: Duration = Duration::from_millis(250);
 /// How long a worker has to exit by itself. A profiler writes its report in that time.
 const EXIT_GRACE: Duration = Duration::from_secs(60);
+/// Python may import and compile for this many launch timeouts.
+const COMPILING_FACTOR: u32 = 30;
 /// A blocked write looks at the deadline and at Ctrl-C this often.
 const WRITE_PATIENCE: Duration = Duration::from_millis(50);
 
@@ -59,6 +62,8 @@ pub enum Loss {
     Killed(String),
     Overrun(String, Overrun),
     Deadline,
+    /// Python was still busy after this many launch timeouts.
+    Compiling(u32),
     Interrupt,
 }
 
@@ -118,11 +123,12 @@ impl Link {
         Ok(())
     }
 
-    /// The `patience` starts anew whenever the worker says that it is busy.
+    /// The `patience` starts anew whenever the worker says that it is busy, up to a limit.
     pub fn receive<T: DeserializeOwned>(
         &mut self,
         patience: Option<Duration>,
     ) -> Result<Result<T>, Loss> {
+        let mut last_chance = None;
         loop {
             if self.socket.buffer().is_empty() {
                 match interrupt::wait_readable(&[self.socket.get_ref().as_fd()], deadline(patience))
@@ -138,7 +144,19 @@ impl Link {
                 Ok(Reply::Failed(error)) => return Ok(Err(error)),
                 Ok(Reply::Crashed(cause)) => return Err(Loss::Crash(cause)),
                 Ok(Reply::Overran(cause, overrun)) => return Err(Loss::Overrun(cause, overrun)),
-                Ok(Reply::Busy) => interrupt::check().map_err(|_| Loss::Interrupt)?,
+                Ok(Reply::Busy) => {
+                    interrupt::check().map_err(|_| Loss::Interrupt)?;
+                    let limit = || {
+                        deadline(
+                            watch::launch_timeout()
+                                .filter(|_| patience.is_some())?
+                                .checked_mul(COMPILING_FACTOR),
+                        )
+                    };
+                    if last_chance.get_or_insert_with(limit).is_some_and(|it| Instant::now() > it) {
+                        return Err(Loss::Compiling(COMPILING_FACTOR));
+                    }
+                }
                 Ok(Reply::HasRead(files)) => {
                     files.into_iter().map(Source::File).for_each(reads::note)
                 }

@@ -387,6 +387,29 @@ function State:set_sanitize(on) end
 ---@return boolean
 function State:get_sanitize() end
 
+---Fail a checked host function that keeps its answers, or leaves work to a thread. The default is
+---true.
+---@param on? boolean Left out, it is true.
+---@return Modifier
+function bench.option.check_shortcuts(on) end
+
+bench.option.set_check_shortcuts = bench.option.check_shortcuts
+
+---Fail a checked host function that keeps its answers, or leaves work to a thread. The default is
+---true.
+---@param on? boolean Left out, it is true.
+---@return Benchmark
+function Benchmark:set_check_shortcuts(on) end
+
+---Fail a checked host function that keeps its answers, or leaves work to a thread. The default is
+---true. Call it before `exec`.
+---@param on? boolean Left out, it is true.
+function State:set_check_shortcuts(on) end
+
+---The value of `bench.option.check_shortcuts` that is in force.
+---@return boolean
+function State:get_check_shortcuts() end
+
 ---Fail a state whose kernel runs longer than this. The default is 30 s. A negative time turns it
 ---off.
 ---@param seconds number|string Seconds, or a time with a unit such as "500ms".

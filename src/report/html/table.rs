@@ -59,12 +59,14 @@ const COLUMNS: [(&str, Cell); 7] = [
     ("Of peak", |it, peak| Some(units::percent(it.bandwidth().filter(|_| peak > 0.0)? / peak))),
 ];
 
+type CellOf = Box<dyn Fn(Timed) -> Option<String>>;
+
 impl Table {
     pub fn of(part: &Part, most_rows: usize) -> Self {
         let (all, axes) = (part.timed(), part.axes());
         let shown = chosen(&all, most_rows);
         let peak = part.device.map_or(0.0, |device| device.properties.peak_bandwidth as f64);
-        let mut columns: Vec<(String, Box<dyn Fn(Timed) -> _>)> = Vec::new();
+        let mut columns: Vec<(String, CellOf)> = Vec::new();
         columns.extend(
             COLUMNS
                 .map(|(name, cell)| (name.into(), Box::new(move |it: Timed| cell(it, peak)) as _)),

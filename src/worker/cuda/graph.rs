@@ -13,11 +13,6 @@ use crate::worker::backend::Graphs;
 
 const ACTION: &str = "build a CUDA graph";
 
-pub struct Capture {
-    /// The stream that the graph is for. Another may stand in its place meanwhile.
-    own: sys::CUstream,
-}
-
 impl Cuda {
     pub(super) fn drop_graph(&mut self) -> Result<()> {
         // SAFETY: the graph is ours, and its launches were waited for.
@@ -26,36 +21,33 @@ impl Cuda {
 }
 
 impl Graphs for Cuda {
-    fn begin_capture(&mut self, stream: StreamId, has_calls: bool) -> Result<()> {
+    fn swap_blocking_stream(&mut self, stream: StreamId) -> Result<()> {
+        // There is only one, since PyTorch keeps memory for each stream that it has seen.
+        let create = || stream::create(stream::StreamKind::Default).during(ACTION);
+        let other = self.swapped_stream.map_or_else(create, Ok)?;
+        self.swapped_stream = Some(std::mem::replace(&mut self.streams[stream], other));
+        Ok(())
+    }
+
+    fn begin_capture(&mut self, stream: StreamId) -> Result<()> {
         self.drop_graph()?;
-        // A call's work on the default stream would run at once, and be missing from the graph. The
-        // capture of a blocking stream makes that an error.
-        let blocking =
-            has_calls.then(|| stream::create(stream::StreamKind::Default).during(ACTION));
-        let (own, blocking) = (self.streams[stream], blocking.transpose()?);
         let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
         // SAFETY: the stream is ours.
-        unsafe { stream::begin_capture(blocking.unwrap_or(own), mode) }.during(ACTION)?;
-        self.streams[stream] = blocking.unwrap_or(own);
-        self.capture = Some(Capture { own });
+        unsafe { stream::begin_capture(self.streams[stream], mode) }.during(ACTION)?;
+        self.is_capturing = true;
         Ok(())
     }
 
     fn end_capture(&mut self, stream: StreamId) -> Result<()> {
-        let Capture { own } = self.capture.take().expect("a capture was begun");
-        let (captured, mut executable) =
-            (std::mem::replace(&mut self.streams[stream], own), null_mut());
-        // SAFETY: the streams are ours, and an executable graph does not need the one it came from.
+        self.is_capturing = false;
+        let mut executable = null_mut();
+        // SAFETY: the stream is ours, and an executable graph does not need the one it came from.
         unsafe {
-            let ended = stream::end_capture(captured).during(ACTION);
-            if captured != own {
-                stream::destroy(captured).during(ACTION)?;
-            }
-            let graph = ended?;
-            let made = sys::cuGraphInstantiateWithFlags(&mut executable, graph, 0).result();
-            made.and(graph::destroy(graph)).during(ACTION)?;
+            let captured = stream::end_capture(self.streams[stream]).during(ACTION)?;
+            let made = sys::cuGraphInstantiateWithFlags(&mut executable, captured, 0).result();
+            made.and(graph::destroy(captured)).during(ACTION)?;
             self.graph = Some(executable);
-            graph::upload(executable, own).during(ACTION)
+            graph::upload(executable, self.streams[stream]).during(ACTION)
         }
     }
 

@@ -54,8 +54,9 @@ pub struct Cuda {
     elapsed_time: ElapsedTime,
     instruments: Instruments,
     graph: Option<sys::CUgraphExec>,
-    /// While a capture is under way.
-    capture: Option<graph::Capture>,
+    is_capturing: bool,
+    /// The blocking stream, or the one whose place that has taken.
+    swapped_stream: Option<CUstream>,
     calls: Calls,
     fence: Fence,
 }
@@ -100,7 +101,8 @@ impl Cuda {
                 .ok_or(error!(Device, "the driver has no cuEventElapsedTime"))?,
             instruments: Instruments::new(module, stream, properties.l2_cache_size)?,
             graph: None,
-            capture: None,
+            is_capturing: false,
+            swapped_stream: None,
             calls: Calls::default(),
             fence: Fence::new(context, ordering_event()?),
             properties,
@@ -108,7 +110,7 @@ impl Cuda {
     }
 
     fn call(&mut self, call: &Call, stream: CUstream) -> Result<()> {
-        if self.capture.is_some() {
+        if self.is_capturing {
             return self.calls.run(call, stream as usize, None);
         }
         self.fence.open(stream)?;

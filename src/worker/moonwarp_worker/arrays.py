@@ -57,6 +57,9 @@ class Library(abc.ABC):
         """What must stay the same for a view to serve another call."""
         return array.shape, array.strides, array.dtype
 
+    def reset(self, views: list[tuple[Region, Any]]) -> None:
+        """Undoes what a call may have attached to the views."""
+
     def enter(self, stream: int, views: list[tuple[Region, Any]]) -> None:
         """Comes before each call."""
 
@@ -68,8 +71,11 @@ class Library(abc.ABC):
         return True
 
     @abc.abstractmethod
-    def settle(self, result: Any) -> Any:
-        """Does the work that a result has put off, as a transposed view has."""
+    def settle(self, result: Any, region: Region) -> Any:
+        """Does the work that a plain copy into the buffer would not: transposing, or converting.
+
+        Integers are returned as they were, so that `store` can tell whether they fit.
+        """
 
     @abc.abstractmethod
     def store(self, result: Any, region: Region, stream: int) -> None: ...
@@ -108,13 +114,15 @@ class Numpy(Library):
                     self.native.write(region.address, array.ctypes.data, region.size)
             self._before = []
 
-    def settle(self, result: Any) -> Any:
-        return self.module.asarray(result, order="C")
+    def settle(self, result: Any, region: Region) -> Any:
+        result = self.module.asarray(result, order="C")
+        if result.dtype.kind not in "biufV":
+            raise Refusal(f"it returned an array of {result.dtype}, which no buffer holds")
+        converted = result.astype(self.dtype(region), copy=False)
+        return converted if region.is_float else result
 
     def store(self, result: Any, region: Region, stream: int) -> None:
         result = self.module.asarray(result)
-        if result.dtype.kind not in "biufV":
-            raise Refusal(f"it returned an array of {result.dtype}, which no buffer holds")
         check_fits(result.shape, result.dtype.kind in "biu", region)
         converted = self.module.asarray(result, self.dtype(region), order="C")
         if not region.is_float and (converted != result).any():
@@ -149,8 +157,10 @@ class Jax(Numpy):
     def leave(self, views: list[tuple[Region, Any]]) -> None:
         pass
 
-    def settle(self, result: Any) -> Any:
-        return self.jax.block_until_ready(result)
+    def settle(self, result: Any, region: Region) -> Any:
+        is_narrowed = region.bits <= 8 * result.dtype.itemsize
+        self.jax.block_until_ready(result.astype(self.dtype(region)) if is_narrowed else result)
+        return result
 
 
 class Torch(Library):
@@ -174,7 +184,12 @@ class Torch(Library):
         return tensor.view(getattr(self.module, type_name(region))) if region.is_float8 else tensor
 
     def mark(self, array: Any) -> object:
-        return array.data_ptr(), array.shape, array.stride(), array.requires_grad, array.grad is None
+        return array.data_ptr(), array.shape, array.stride(), array.requires_grad
+
+    def reset(self, views: list[tuple[Region, Any]]) -> None:
+        for _, array in views:
+            if array.requires_grad and array.is_leaf:
+                array.requires_grad, array.grad = False, None
 
     def enter(self, stream: int, views: list[tuple[Region, Any]]) -> None:
         if self.native.gpu is not None:
@@ -182,12 +197,14 @@ class Torch(Library):
                 self._streams[stream] = self.module.cuda.ExternalStream(stream, self.native.gpu)
             self.module.cuda.set_stream(self._streams[stream])
 
-    def settle(self, result: Any) -> Any:
-        return result.resolve_neg().contiguous()
-
-    def store(self, result: Any, region: Region, stream: int) -> None:
+    def settle(self, result: Any, region: Region) -> Any:
         if result.is_complex():
             raise Refusal("it returned complex numbers; return torch.view_as_real of them")
+        result, wanted = result.resolve_neg().contiguous(), getattr(self.module, type_name(region))
+        converted = result if result.dtype is wanted else result.to(wanted)
+        return converted if region.is_float else result
+
+    def store(self, result: Any, region: Region, stream: int) -> None:
         check_fits(tuple(result.shape), not result.is_floating_point(), region)
         if self.native.gpu is not None and not result.is_cuda:
             result = result.to(f"cuda:{self.native.gpu}")
@@ -195,9 +212,9 @@ class Torch(Library):
         target, result = self.view(region), result.detach().reshape(region.shape)
         if result.data_ptr() != region.address or result.dtype != target.dtype:
             target.copy_(result)
-        if not region.is_float and result.dtype != target.dtype:
-            if not self.module.equal(target.to(result.dtype), result):
-                raise Refusal(f"it returned values that do not fit in {region.element}")
+        may_wrap = not region.is_float and result.dtype != target.dtype
+        if may_wrap and not self.module.equal(target.to(result.dtype), result):
+            raise Refusal(f"it returned values that do not fit in {region.element}")
 
 
 class Cupy(Library):
@@ -215,8 +232,10 @@ class Cupy(Library):
     def enter(self, stream: int, views: list[tuple[Region, Any]]) -> None:
         self.module.cuda.ExternalStream(stream, self.native.gpu).use()
 
-    def settle(self, result: Any) -> Any:
-        return self.module.ascontiguousarray(result)
+    def settle(self, result: Any, region: Region) -> Any:
+        result = self.module.ascontiguousarray(result)
+        converted = result.astype(type_name(region), copy=False)
+        return converted if region.is_float else result
 
     def store(self, result: Any, region: Region, stream: int) -> None:
         check_fits(result.shape, result.dtype.kind in "biu", region)
@@ -225,6 +244,9 @@ class Cupy(Library):
         self.module.copyto(target, result, casting="unsafe")
         if not region.is_float and result.dtype != target.dtype and (target != result).any():
             raise Refusal(f"it returned values that do not fit in {region.element}")
+
+
+LIBRARIES: dict[str, type[Library]] = {"torch": Torch, "cupy": Cupy, "numpy": Numpy, "jax": Jax}
 
 
 class Libraries:
@@ -237,8 +259,7 @@ class Libraries:
 
     def named(self, name: str) -> Library:
         if name not in self._made:
-            kinds = {"torch": Torch, "cupy": Cupy, "numpy": Numpy, "jax": Jax}
-            self._made[name] = kinds[name](self._native)
+            self._made[name] = LIBRARIES[name](self._native)
         return self._made[name]
 
     def of(self, result: object) -> Library:
@@ -257,7 +278,9 @@ def library_name(kind: type) -> str:
         return "cupy"
     if jax and kind.__module__.startswith("jaxlib") and kind.__name__ == "ArrayImpl":
         return "jax"
-    if kind in (int, float, bool) or (numpy and (kind is numpy.ndarray or kind in numpy.ScalarType)):
+    if kind in (int, float, bool) or (
+        numpy and (kind is numpy.ndarray or kind in numpy.ScalarType)
+    ):
         return "numpy"
     raise Refusal(
         f"it returned a {kind.__name__}, whose values may not have been computed yet; return a "

@@ -13,9 +13,9 @@ TYPE_CODES = {"i": 0, "u": 1, "f": 2, "bf": 4, "f8e4m3": 10, "f8e5m2": 12}
 _libc = ctypes.CDLL(None)
 _libc.calloc.argtypes = [ctypes.c_size_t, ctypes.c_size_t]
 _libc.calloc.restype = ctypes.c_void_p
-_new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)(
-    ("PyCapsule_New", ctypes.pythonapi)
-)
+_new_capsule = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p
+)(("PyCapsule_New", ctypes.pythonapi))
 
 
 class Region(NamedTuple):
@@ -77,7 +77,9 @@ class Exported:
         tensor = ManagedTensor.from_address(block)
         tensor.data = region.address
         tensor.device_type, tensor.device_id = self._device
-        tensor.code = TYPE_CODES[region.element if region.is_float8 else region.element.rstrip("0123456789")]
+        tensor.code = TYPE_CODES[
+            region.element if region.is_float8 else region.element.rstrip("0123456789")
+        ]
         tensor.ndim, tensor.bits, tensor.lanes = rank, region.bits, 1
         tensor.shape, tensor.strides = block + header, block + header + 8 * rank
         tensor.deleter = ctypes.cast(_libc.free, ctypes.c_void_p)

@@ -27,7 +27,8 @@ COMPILERS = (
 
 
 def is_compiling(frame: FrameType | None) -> bool:
-    while frame:
+    """An autotuner's kernel that hangs does so in `synchronize`."""
+    while frame and frame.f_code.co_name != "synchronize":
         if str(frame.f_globals.get("__name__")).startswith(COMPILERS):
             return True
         frame = frame.f_back

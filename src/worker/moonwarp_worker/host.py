@@ -18,9 +18,10 @@ from typing import Any, NamedTuple
 
 from .arrays import Libraries, Library, Refusal, Unsupported
 from .dlpack import Region
+from .files import OURS, watching_reads
 from .heartbeat import heartbeat
 from .native import Native
-from .projects import OURS, Project, Projects, is_installed
+from .projects import Project, Projects
 
 MAX_PREPARED = 1024
 VERSIONED = ("torch", "triton", "cupy", "jax")
@@ -42,8 +43,9 @@ class Call:
     def __init__(self, function: Function, request: dict[str, Any]) -> None:
         self.function, self._request = function, request
         self.targets = [region_of(each) for each in request["results"]]
-        self.has_run = False
         self.make_arguments()
+        # A call of this kind may compile when it first runs.
+        self.kind = request["function"], *(region[1:] for region, _ in self.views)
 
     def make_arguments(self) -> None:
         library = self.function.library
@@ -57,6 +59,10 @@ class Call:
             self.target = self.target[tuple(grid) if isinstance(grid, list) else (grid,)]
         self.marks = self.current_marks()
         self.has_copies = not all(library.is_view(*view) for view in self.views)
+
+    def renew_spoilt_arguments(self) -> None:
+        if self.has_copies or self.marks != self.current_marks():
+            self.make_arguments()
 
     def current_marks(self) -> list[object]:
         return [self.function.library.mark(array) for _, array in self.views]
@@ -86,6 +92,7 @@ class Host:
         self._functions: list[Function] = []
         self._prepared: dict[bytes, Call] = {}
         self._results: dict[Call, list[Any]] = {}
+        self._warm_kinds: set[object] = set()
         self._title, self._answer = "", b""
         self._news = [os.path.realpath(sys.executable)]
         self._operations = [self._import, self._prepare, self._call, self._collect, self._forget]
@@ -93,7 +100,7 @@ class Host:
     def handle(self, operation: int, request: bytes, stream: int) -> int | None:
         try:
             answer = self._operations[operation](request, stream)
-        except BaseException as error:
+        except BaseException as error:  # noqa: BLE001 - none can pass through Rust
             self._results.clear()
             self._news += self._projects.take_news()
             answer = {"error": self._describe(error), "unsupported": is_unsupported(error)}
@@ -109,47 +116,70 @@ class Host:
             return f"{self._title}: {error}"
         report = traceback.TracebackException.from_exception(error)
         report.stack[:] = [
-            frame for frame in report.stack if not frame.filename.startswith((OURS, "<frozen", importlib.__file__))
+            frame
+            for frame in report.stack
+            if not frame.filename.startswith((OURS, "<frozen", importlib.__file__))
         ]
         summary = f"{type(error).__name__}: {error}".splitlines()[0].rstrip(": ")
-        details = "".join(report.format()).rstrip() if report.stack or report.__cause__ or isinstance(error, SyntaxError) else ""
+        details = (
+            "".join(report.format()).rstrip()
+            if report.stack or report.__cause__ or isinstance(error, SyntaxError)
+            else ""
+        )
         return f"{self._title} raised {summary}\n{details}".rstrip()
 
     @contextlib.contextmanager
     def _first_time(self) -> Iterator[None]:
-        with heartbeat(self._native.say_busy), self._projects.watching_files():
+        compile_each_shape_alone()
+        with heartbeat(self._native.say_busy), watching_reads(self._projects.note_opened):
             yield
-        self._news += self._projects.take_news()
+
+    def _take_news(self) -> None:
+        if self._projects.has_news():
+            self._news += self._projects.take_news()
+            self._projects.versions.check_operators()
 
     def _import(self, request: bytes, _: int) -> Answer:
         asked = json.loads(request)
         file, name = asked["file"], asked["name"]
         self._title = f"{name} in {os.path.basename(file)}" if file else f"{asked['module']}.{name}"
+        versions = self._projects.versions
+        versions.roots = asked["roots"]
         project = self._projects.open(asked["folder"])
+        versions.enter(project.folder)
+        # Each state imports its functions again, and may give them new constants to compile for.
+        self._warm_kinds.clear()
         with self._first_time():
             library = self._libraries.named(asked["arrays"])
-            module = self._projects.import_file(file) if file else importlib.import_module(asked["module"])
+            module = (
+                self._projects.import_file(file)
+                if file
+                else importlib.import_module(asked["module"])
+            )
             target = functools.reduce(getattr, name.split("."), module)
+        self._take_news()
+        versions.check_operators()
         if not callable(target):
             raise Refusal(f"it is a {type(target).__name__}, and no function")
         function = Function(target, self._title, library, project)
-        known = [at for at, other in enumerate(self._functions) if other[1:] == function[1:] and other.target is target]
+        known = [
+            at
+            for at, other in enumerate(self._functions)
+            if other[1:] == function[1:] and other.target is target
+        ]
         if not known:
             self._functions.append(function)
         names = {library.name, *filter(sys.modules.__contains__, VERSIONED)}
-        versions = [f"{name} {getattr(sys.modules[name], '__version__', '')}".strip() for name in names]
-        own_files = [*project.stamps]
-        if not file and not is_installed(path := getattr(module, "__file__", None) or "-packages/"):
-            own_files.append(path)
+        used = [f"{name} {getattr(sys.modules[name], '__version__', '')}".strip() for name in names]
         return {
             "imported": {
                 "id": known[0] if known else len(self._functions) - 1,
-                "versions": [f"Python {platform.python_version()}", *versions],
-                "own_files": own_files,
+                "versions": [f"Python {platform.python_version()}", *used],
+                "own_files": [*project.stamps, *versions.files_in_use()],
             }
         }
 
-    def _prepare(self, request: bytes, _: int) -> None:
+    def _find(self, request: bytes) -> Call:
         if request not in self._prepared:
             if len(self._prepared) == MAX_PREPARED:
                 del self._prepared[next(iter(self._prepared))]
@@ -157,27 +187,34 @@ class Host:
             function = self._functions[asked["function"]]
             self._title = function.title
             self._prepared[request] = Call(function, asked)
-        project = self._prepared[request].function.project
-        if project is not self._projects.current:
-            self._projects.enter(project)
+        call = self._prepared[request]
+        self._title = call.function.title
+        if call.function.project is not self._projects.current:
+            self._take_news()
+            self._projects.enter(call.function.project)
+        return call
+
+    def _prepare(self, request: bytes, _: int) -> None:
+        call = self._find(request)
+        call.function.library.reset(call.views)
+        call.renew_spoilt_arguments()
 
     def _call(self, request: bytes, stream: int) -> None:
         """This is inside the time."""
-        self._prepare(request, stream)
-        call = self._prepared[request]
-        self._title = call.function.title
+        call = self._find(request)
         # The allocator can then use the last result's memory again, as it would in a loop.
         self._results.pop(call, None)
-        if call.has_run:
+        if call.kind in self._warm_kinds:
             return self._run(call, stream)
         with self._first_time():
             self._run(call, stream)
-        call.has_run = True
+        self._warm_kinds.add(call.kind)
 
     def _run(self, call: Call, stream: int) -> None:
         library = call.function.library
-        if call.has_copies or call.marks != call.current_marks():
-            call.make_arguments()
+        # In a batch, nothing comes between one call and the next.
+        library.reset(call.views)
+        call.renew_spoilt_arguments()
         library.enter(stream, call.views)
         result = call.target(*call.arguments, **call.keywords)
         if isinstance(result, NOT_YET_RUN):
@@ -189,10 +226,10 @@ class Host:
             if result is None or len(results) < len(call.targets):
                 count = 0 if result is None else len(results)
                 raise Refusal(f"it returned {count} arrays, and `into` names {len(call.targets)}")
-            wanted = results[: len(call.targets)]
-            self._results[call] = [self._libraries.of(each).settle(each) for each in wanted]
-        elif library.name == "jax":
-            library.settle(result)
+            pairs = zip(results, call.targets)
+            self._results[call] = [self._libraries.of(it).settle(it, to) for it, to in pairs]
+        elif result is not None and (jax := sys.modules.get("jax")):
+            jax.block_until_ready(result)
 
     def _collect(self, _: bytes, stream: int) -> Answer | None:
         results, self._results = self._results, {}
@@ -200,12 +237,19 @@ class Host:
             self._title = call.function.title
             for array, region in zip(arrays, call.targets):
                 self._libraries.of(array).store(array, region, stream)
-        if len(sys.modules) != self._projects.module_count:
-            self._news += self._projects.take_news()
+        self._take_news()
         return {} if self._news else None
 
     def _forget(self, _: bytes, __: int) -> None:
         self._prepared.clear()
+
+
+def compile_each_shape_alone() -> None:
+    """By default a second shape would get slower code for any shape, and a ninth no compiling."""
+    if config := sys.modules.get("torch._dynamo.config"):
+        settings: Any = config
+        settings.automatic_dynamic_shapes = False
+        settings.cache_size_limit = settings.accumulated_cache_size_limit = sys.maxsize
 
 
 def is_unsupported(error: BaseException) -> bool:

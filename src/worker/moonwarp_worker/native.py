@@ -13,7 +13,12 @@ Handler = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int, ctypes.c_char_p, ctype
 
 def load_newest_libstdcxx() -> None:
     """A process has one. conda's packages need conda's, and the user's C++ needs the system's."""
-    folders = [glob.escape(sys.base_prefix) + "/lib", "/usr/lib64", "/usr/lib", "/usr/lib/*-linux-gnu"]
+    folders = [
+        glob.escape(sys.base_prefix) + "/lib",
+        "/usr/lib64",
+        "/usr/lib",
+        "/usr/lib/*-linux-gnu",
+    ]
     found = [path for folder in folders for path in glob.glob(f"{folder}/libstdc++.so.6.0.[0-9]*")]
     numbered = [(int(it[1]), it.string) for path in found if (it := re.search(r"\.(\d+)$", path))]
     if numbered and max(numbered)[1].startswith(sys.base_prefix):

@@ -93,7 +93,7 @@ fn no_trick_gets_a_time() {
     let run = Scratch::new().script(&with("tricks.cpp", script), &[]).exits(1);
     run.prints("honest\tok\ttrue")
         .prints("stays the same when its inputs change")
-        .prints("for the same again, so it keeps its answers")
+        .prints("as if it kept its answers")
         .prints("on_a_thread\tfailed\tnil")
         .prints("\n1.0\n");
 }

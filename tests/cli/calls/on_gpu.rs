@@ -62,3 +62,11 @@ fn a_fault_or_another_gpu_costs_one_state() {
         .prints("illegal memory access")
         .prints("\n0\t100\t100\t100\t\n");
 }
+
+#[test]
+#[ignore = "needs nvcc: run tests/run"]
+fn a_graph_that_lacks_a_first_stage_gets_no_time() {
+    let scratch = Scratch::new();
+    let run = measured(&Standin::new(&scratch, ""), "7").succeeds();
+    assert_eq!(run.stdout, "7\t110\t110\tnil\tno-graph\n");
+}

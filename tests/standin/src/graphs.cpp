@@ -140,6 +140,14 @@ CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode mode) {
   });
 }
 
+CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus* status) {
+  return call(__func__, [&] {
+    const auto& capture = find_stream(handle)->capture;
+    const auto begun = capture && capture->invalid ? CU_STREAM_CAPTURE_STATUS_INVALIDATED : CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    required(status) = capture ? begun : CU_STREAM_CAPTURE_STATUS_NONE;
+  });
+}
+
 CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
   return call(__func__, [&] {
     const Stream& stream = *find_stream(handle);

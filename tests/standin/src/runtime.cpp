@@ -157,4 +157,20 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return through_driver([&] { return cuStreamSynchronize(stream); });
 }
 
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
+  return through_driver([&] { return cuStreamIsCapturing(stream, reinterpret_cast<CUstreamCaptureStatus*>(status)); });
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
+  return through_driver([&] { return cuEventCreate(event, flags); });
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  return through_driver([&] { return cuEventRecord(event, stream); });
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
+  return through_driver([&] { return cuStreamWaitEvent(stream, event, flags); });
+}
+
 }  // extern "C"

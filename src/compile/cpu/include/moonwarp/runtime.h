@@ -13,6 +13,10 @@
 #include "runtime_launch.h"
 #include "runtime_memory.h"
 
+// The helpers of NVIDIA's samples test for these.
+#define __CUDA_RUNTIME_H__
+#define __DRIVER_TYPES_H__
+
 enum {
   cudaStreamDefault = 0, cudaStreamNonBlocking = 1, cudaEventDefault = 0, cudaEventBlockingSync = 1,
   cudaEventDisableTiming = 2, cudaSharedmemCarveoutDefault = -1, cudaSharedmemCarveoutMaxShared = 100,
@@ -142,6 +146,7 @@ static inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, in
   return device ? moonwarp::raise(cudaErrorInvalidDevice) : moonwarp::give(properties, it);
 }
 
+// What has no meaning here is 0.
 #define MOONWARP_ATTRIBUTES(each)                                                                                  \
   each(MaxThreadsPerBlock, 1, maxThreadsPerBlock) each(MaxBlockDimX, 2, maxThreadsDim[0])                          \
   each(MaxBlockDimY, 3, maxThreadsDim[1]) each(MaxBlockDimZ, 4, maxThreadsDim[2])                                  \
@@ -153,7 +158,9 @@ static inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, in
   each(ComputeCapabilityMinor, 76, minor) each(MaxSharedMemoryPerMultiprocessor, 81, sharedMemPerMultiprocessor)   \
   each(MaxRegistersPerMultiprocessor, 82, regsPerMultiprocessor) each(CooperativeLaunch, 95, cooperativeLaunch)    \
   each(MaxSharedMemoryPerBlockOptin, 97, sharedMemPerBlockOptin)                                                   \
-  each(MaxBlocksPerMultiprocessor, 106, maxBlocksPerMultiProcessor)
+  each(MaxBlocksPerMultiprocessor, 106, maxBlocksPerMultiProcessor) each(Integrated, 18, integrated)               \
+  each(ClockRate, 13, reserved[0]) each(ComputeMode, 20, reserved[0]) each(MemoryClockRate, 36, reserved[0])       \
+  each(GlobalMemoryBusWidth, 37, memoryBusWidth)
 #define MOONWARP_ATTRIBUTE_NAME(name, number, member) cudaDevAttr##name = number,
 #define MOONWARP_ATTRIBUTE_VALUE(name, number, member) attribute == number ? int(it.member):
 enum cudaDeviceAttr { MOONWARP_ATTRIBUTES(MOONWARP_ATTRIBUTE_NAME) };
