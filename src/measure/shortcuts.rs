@@ -25,7 +25,8 @@ pub(super) fn compile_ahead(device: &Device, source: &mut DeviceSource) -> Resul
     if source.sync {
         return Ok(());
     }
-    let next = source.calls.peek(1)?[0].clone();
+    // It is recorded here, so it must be recorded for the sanitizer.
+    let next = device.sanitized(source.will_sanitize, || Ok(source.calls.peek(1)?[0].clone()))?;
     let commands = Vec::from_iter(calls::commands(&next).cloned());
     if !commands
         .iter()

@@ -171,7 +171,7 @@ fn the_files_own_launches_are_followed() {
           const size_t bytes = rows * sizeof(double);
           tiled<T, kWarp, Depth + 1><<<(n + 32 * rows - 1) / (32 * rows), block, bytes>>>(y, n);
         }
-        void host(double* wide, float* y, short* small, int n) {
+        void host(double* wide, float* y, short* small, int n, void* no_guess_can_call_it) {
           start<double, 2>(wide, n, 1 << 2);
           LAUNCH(quad, 4);
           deduced<<<1, 96>>>(small);

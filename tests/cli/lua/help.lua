@@ -49,6 +49,7 @@ end
 
 local kernel = gpu.kernel { source = "__global__ void nothing() {}" }
 local objects = { gpu.device(), gpu.buffer("f32", 1), gpu.stream(), kernel, timer.new() }
+objects[#objects + 1] = gpu.callable { source = "void idle() {}", name = "idle" }
 objects[#objects + 1] = proc.spawn { "true" }
 objects[#objects + 1] = bench.register(bench.option.run_once(), function(state)
   objects[#objects + 1] = state

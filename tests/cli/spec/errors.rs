@@ -8,7 +8,7 @@ const MISTAKES: &[(&str, &str, usize, &str)] = &[
     ("grid =", "gird =", 19, "unknown key 'gird'; did you mean 'grid'?"),
     ("[[bench.launch]]", "[[bench.launches]]", 17, "did you mean 'launch'?"),
     ("count =", "cuont =", 13, "did you mean 'count'?"),
-    ("grid = \"cdiv(N, Block)\"", "", 17, "needs the key 'grid'"),
+    ("grid = \"cdiv(N, Block)\"", "", 17, "the key 'grid' is missing"),
     ("grid =", "reads = 4\ngrid =", 19, "it goes in [[bench]], above its other [headers]"),
     ("[bench.axes]", "[axes]", 8, "or as [bench.axes]"),
     ("elements = \"N\"", "timeout = 4", 4, "it goes in [bench.options]"),
