@@ -19,6 +19,7 @@ mod os;
 mod repl;
 mod report;
 mod results;
+mod search;
 mod shard;
 mod spec;
 mod store;

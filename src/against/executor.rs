@@ -13,6 +13,7 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 
 use super::matchup::{AFTER, BEFORE, Matchup};
+use super::searches;
 use super::side::{Loader, Side};
 use super::tree::Tree;
 use super::turns::Turns;
@@ -86,6 +87,7 @@ impl Against {
             .flatten()
             .try_for_each(|it| it.synchronize())?;
         let mut sides = [self.load(BEFORE)?, running];
+        searches::settle(&mut sides, quiet)?;
         let mut matchups = Matchup::all([&sides[BEFORE].plans, &sides[AFTER].plans]);
         let outcome = self.play(&mut sides, &mut matchups, quiet);
         let results = [BEFORE, AFTER].map(|side| {

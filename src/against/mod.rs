@@ -3,6 +3,7 @@
 mod executor;
 mod export;
 mod matchup;
+mod searches;
 mod side;
 mod tree;
 mod turns;

@@ -98,7 +98,11 @@ impl<'a> Side<'a> {
     }
 
     /// Takes the place of an earlier run of the same script.
-    pub fn replace(&mut self, again: Self) -> Result<()> {
+    pub fn replace(&mut self, mut again: Self) -> Result<()> {
+        for (old, new) in self.plans.iter().zip(&mut again.plans).filter(|it| it.1.search.is_some())
+        {
+            new.narrow(&Vec::from_iter((0..old.numbers.len()).map(|index| old.point(index))))?;
+        }
         let outline = |it: &Plan| {
             (it.benchmark.name.clone(), it.benchmark.space.axes().to_vec(), it.numbers.clone())
         };

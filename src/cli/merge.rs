@@ -24,13 +24,17 @@ pub struct Args {
     files: Vec<PathBuf>,
     #[command(flatten)]
     outputs: OutputFlags,
+    /// The title of the page that --html writes
+    #[arg(long, value_name = "TEXT")]
+    title: Option<String>,
     /// Print no table
     #[arg(short, long)]
     quiet: bool,
 }
 
 pub fn main(args: Args) -> Result<u8> {
-    let (files, outputs) = (args.files, Outputs::new(args.outputs.0, args.quiet, false));
+    let (files, mut outputs) = (args.files, Outputs::new(args.outputs.0, args.quiet, false));
+    outputs.title = args.title;
     outputs.check()?;
     outputs.check_spares(&files)?;
     let mut sinks = Sinks::default();

@@ -92,7 +92,7 @@ fn run_command(mut args: Vec<OsString>) -> Result<u8> {
         Command::Merge(args) => merge::main(args),
         Command::Launch(args) => launch::main(*args),
         Command::Cleanup(args) => cleanup::main(args),
-        Command::Report(args) => report::main(&args),
+        Command::Report(args) => report::main(args),
         Command::Init(args) => init::main(&args),
         Command::Devices(args) => devices::main(&args),
         Command::Doctor => doctor::main(),

@@ -158,6 +158,12 @@ pub(super) fn note_kernel(spec: &Rc<KernelSpec>, compiled: Option<&Arc<CompiledK
     });
 }
 
+/// The kernels that have been used in this scope, and compiled.
+pub(super) fn compiled_kernels() -> Vec<(Rc<KernelSpec>, Arc<CompiledKernel>)> {
+    let compiled = |used: &KernelUse| Some((used.spec.clone(), used.compiled.clone()?));
+    with_active(|it| it.inputs.kernels.iter().filter_map(compiled).collect()).unwrap_or_default()
+}
+
 pub(super) fn note_versions(versions: &[String]) {
     with_active(|active| active.inputs.versions.extend(versions.iter().cloned()));
 }

@@ -27,7 +27,7 @@ pub(super) struct Checker<'a> {
     runs: Vec<usize>,
     /// The worst error so far, as a share of what the tolerance allows.
     pub max_error: Option<f64>,
-    /// The state has passed every check before. One run is then poisoned, and what each kind of
+    /// The state has passed every check before, or will have to if it is to win. One run is then poisoned, and what each kind of
     /// timed run leaves is checked, with no further runs.
     pub is_brief: bool,
 }

@@ -6,6 +6,7 @@ use super::checker::Checker;
 use super::cold::DeviceSource;
 use super::sampling::{self, Series, Source};
 use super::state::{Depth, Phase, SCREEN_SAMPLES, State};
+use super::timed_kernels::describe;
 use super::timer::{SampleTimer, TimerAction};
 use super::{batch, warmup};
 use crate::compile;
@@ -92,7 +93,7 @@ impl State {
             // A clean flush is a kernel, which the profiler would take for the user's.
             settings.flush_l2 = Flush::Dirty;
         }
-        if self.depth == Depth::Screen {
+        if self.depth.is_screening() {
             settings.criterion = Criterion::SampleCount { target: SCREEN_SAMPLES };
             (settings.min_samples, settings.batched, settings.graph) = (1, false, false);
         }
@@ -150,12 +151,22 @@ impl State {
                 .skip(&format!("its warm-up took {warm_up}, less than skip_time, {skip_time}"))
                 .map(|()| None);
         }
-        if self.depth == Depth::Block {
-            let target = (BLOCK_SECONDS / warm_up).clamp(BLOCK_SAMPLES[0], BLOCK_SAMPLES[1]) as u64;
+        let mut take = |target| {
             let criterion = Criterion::SampleCount { target };
-            return sampling::sample(source, &Settings { criterion, ..settings.clone() }).map(Some);
+            sampling::sample(source, &Settings { criterion, ..settings.clone() })
+        };
+        match self.depth {
+            Depth::Block => {
+                take((BLOCK_SECONDS / warm_up).clamp(BLOCK_SAMPLES[0], BLOCK_SAMPLES[1]) as u64)
+            }
+            // A warm-up run is not gated, so only a sample can tell for sure.
+            Depth::Trial { hopeless } if warm_up > hopeless => match take(1)? {
+                one if one.samples[0].device_seconds > hopeless => Ok(one),
+                _ => take(SCREEN_SAMPLES),
+            },
+            _ => sampling::sample(source, settings),
         }
-        sampling::sample(source, settings).map(Some)
+        .map(Some)
     }
 
     fn measure_on_host(
@@ -201,7 +212,8 @@ impl State {
         let mut checker = device
             .sanitized(source.will_sanitize, || Checker::new(device, outputs, &mut source))?;
 
-        checker.is_brief = self.depth == Depth::Block && self.has_passed;
+        checker.is_brief = self.depth == Depth::Block && self.has_passed
+            || matches!(self.depth, Depth::Trial { .. });
         let mut measured = if settings.run_once {
             let series = Series::once(checker.only_run(&mut source, settings.flush_l2)?);
             Some(measured_on(device, &series, None, settings)?)
@@ -237,7 +249,9 @@ impl State {
                 "a copy in the exec function met values that do not fit in its target's type"
             );
         }
+        let kernels = device.kernels_of(&source.commands)?;
         let mut row = self.row()?;
+        row.kernels = kernels.into_iter().map(describe).collect();
         (row.checked, row.max_error) = (checker.elements(), checker.max_error);
         Ok(measured)
     }
@@ -339,7 +353,7 @@ impl State {
     /// Puts on the row each reason to take its time with care.
     fn note_doubts(&self, notes: Vec<Note>, measured: &Measured, is_ungated: bool) -> Result<()> {
         let launches = !notes.contains(&Note::NoLaunch);
-        if self.depth == Depth::Screen && !launches {
+        if self.depth.is_screening() && !launches {
             bail!(Usage, "its exec function launches nothing, so it cannot win the tuning");
         }
         let mut row = self.row()?;

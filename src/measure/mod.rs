@@ -12,6 +12,7 @@ mod sampling;
 mod shortcuts;
 pub mod state;
 pub mod stopping;
+mod timed_kernels;
 mod timer;
 mod warmup;
 

@@ -20,11 +20,23 @@ pub const SCREEN_SAMPLES: u64 = 8;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Depth {
     Full,
+    /// A search's first look: as `Screen`, but with one check, and one sample if a run takes longer
+    /// than this.
+    Trial {
+        hopeless: f64,
+    },
     /// A few cold samples, for the tuner.
     Screen,
     /// A short turn of one side under `--against`.
     Block,
     VerifyOnly,
+}
+
+impl Depth {
+    /// Whether it is one of the few samples that a candidate gets before the finals.
+    pub fn is_screening(self) -> bool {
+        matches!(self, Self::Screen | Self::Trial { .. })
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

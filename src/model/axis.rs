@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Result;
+use super::{Result, suggest};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -17,6 +17,21 @@ pub enum AxisValue {
 }
 
 impl AxisValue {
+    pub fn number(&self) -> Option<f64> {
+        match self {
+            Self::Int(value) => Some(*value as f64),
+            Self::Float(value) => Some(*value),
+            Self::Text(_) => None,
+        }
+    }
+
+    pub(super) fn label(&self, is_pow2: bool) -> String {
+        match self {
+            Self::Int(value) if is_pow2 => format!("2^{}", value.trailing_zeros()),
+            value => value.to_string(),
+        }
+    }
+
     /// NVBench's name for the value's type.
     pub fn type_name(&self) -> &'static str {
         match self {
@@ -107,6 +122,23 @@ impl Axis {
             .collect::<Result<_>>()
             .map_err(|error| error.context(format!("axis '{name}'")))?;
         Ok(Self { name: name.into(), kind, values })
+    }
+
+    fn label(&self, step: usize) -> String {
+        self.values[step].label(self.kind == AxisKind::PowerOfTwo)
+    }
+
+    /// Where a value lies along the axis. On a power-of-two axis, an exponent will do.
+    pub fn step_of(&self, wanted: &AxisValue) -> Result<usize> {
+        let (wanted, labels) =
+            (wanted.to_string(), (0..self.values.len()).map(|it| self.label(it)));
+        let as_power = format!("2^{wanted}");
+        (self.values.iter().position(|value| value.to_string() == wanted))
+            .or_else(|| labels.clone().position(|label| label == wanted || label == as_power))
+            .ok_or_else(|| {
+                let (what, labels) = (format!("value of {}", self.name), Vec::from_iter(labels));
+                suggest::unknown(&what, &wanted, labels.iter().map(String::as_str))
+            })
     }
 }
 

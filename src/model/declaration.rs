@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 
 use serde::Serialize;
 
+use super::budget::{self, Budget};
 use super::{Result, seconds};
 
 /// An option's value as a user gives it.
@@ -31,6 +32,7 @@ pub enum OptionValue {
     Switch(bool),
     Number(f64),
     Word(&'static str),
+    Budget(Budget),
 }
 
 impl OptionValue {
@@ -50,6 +52,7 @@ impl Display for OptionValue {
             Self::Switch(on) => on.fmt(f),
             Self::Number(number) => number.fmt(f),
             Self::Word(word) => word.fmt(f),
+            Self::Budget(budget) => budget.fmt(f),
         }
     }
 }
@@ -70,6 +73,10 @@ pub enum Unit {
     Limit,
     /// A fraction from 0. Flags take it in percent, as NVBench's do.
     Share,
+    /// A whole number from 0.
+    Whole,
+    /// A count, a time with its unit, or "none".
+    Budget,
     Number,
 }
 
@@ -87,6 +94,9 @@ impl Unit {
                 let refusal = || error!(Value, "expected {}, got {setting}", self.description());
                 choice.copied().ok_or_else(refusal)
             }
+            (Self::Budget, Setting::Text(text)) if text == "none" => Ok(OptionValue::Word("none")),
+            (Self::Budget, Setting::Text(text)) => Budget::parse(text).map(OptionValue::Budget),
+            (Self::Budget, _) => Budget::parse(&setting.to_string()).map(OptionValue::Budget),
             _ => self.read_number(setting).map(OptionValue::Number),
         }
     }
@@ -107,6 +117,7 @@ impl Unit {
         let is_valid = match self {
             Self::Count => value.fract() == 0.0 && value >= 1.0,
             Self::Runs => value.fract() == 0.0,
+            Self::Whole => value.fract() == 0.0 && value >= 0.0,
             Self::Time => value.is_finite() && value > 0.0,
             Self::Delay | Self::Share => value.is_finite() && value >= 0.0,
             _ => !value.is_nan(),
@@ -127,6 +138,8 @@ impl Unit {
             }
             Self::Count => "a whole number from 1",
             Self::Runs => "a whole number",
+            Self::Whole => "a whole number from 0",
+            Self::Budget => budget::DESCRIPTION,
             Self::Time => "a time above 0",
             Self::Delay => "a time from 0",
             Self::Limit => "a time",

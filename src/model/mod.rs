@@ -5,6 +5,7 @@ pub mod error;
 
 pub mod axis;
 pub mod axis_syntax;
+pub mod budget;
 pub mod criterion;
 pub mod declaration;
 pub mod element;

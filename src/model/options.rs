@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::budget::Budget;
 use super::criterion::{Criterion, CriterionChoice};
 use super::declaration::OptionValue::{self, Number, Switch, Word};
 use super::declaration::{Declaration, Setting, Unit};
@@ -50,6 +51,12 @@ impl Field for Flush {
             Switch(true) => Self::Dirty,
             _ => Self::Clean,
         }
+    }
+}
+
+impl Field for Option<Budget> {
+    fn of(value: OptionValue) -> Self {
+        if let OptionValue::Budget(budget) = value { Some(budget) } else { None }
     }
 }
 
@@ -110,6 +117,10 @@ declare! {
     flush_l2: Flush = Flush::CHOICES => Switch(true),
     /// Measure all states this many times, in a shuffled order
     rounds: u64 = Unit::Count => Number(1.0),
+    /// Have tune search each group for this many configurations, or for a time such as 10m
+    budget: Option<Budget> = Unit::Budget => Word("none"),
+    /// Which random choices a search makes
+    seed: u64 = Unit::Whole => Number(0.0),
     /// Run each state once, with no warm-up and no batch
     run_once: bool = Unit::Switch => Switch(false),
     /// Run each state once, for a profiler: with no gate and no launch timeout
@@ -131,6 +142,9 @@ declare! {
     /// Time the function on the host's clock, with no device
     is_cpu_only: bool = Unit::Switch => Switch(false),
 }
+
+/// These choose which states are measured, and do not bear on how.
+pub const OF_THE_SEARCH: [&str; 2] = ["budget", "seed"];
 
 /// One layer of options: from a benchmark, the flags or a state.
 #[derive(Debug, Clone, Default)]
@@ -178,11 +192,12 @@ impl Options {
             .get_or_insert(Number(value));
     }
 
-    /// What this layer sets, as text that stays the same when a release declares more options.
+    /// What this layer sets for a measurement, as text that stays the same when a release declares more options.
     pub fn given(&self) -> String {
         let values = OPTIONS
             .iter()
             .zip(self.values)
+            .filter(|(option, _)| !OF_THE_SEARCH.contains(&option.name))
             .filter_map(|(option, value)| Some((option.name, recorded(value?))));
         let mut words: Vec<_> = values
             .chain(self.criterion.parameters().map(|(name, value)| (name, value.to_string())))

@@ -1,6 +1,7 @@
 //! The product of several axes, and the points in it.
 
 use std::fmt::{self, Display};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,19 @@ use super::{Result, suggest};
 
 pub const MAX_POINTS: usize = 10_000_000;
 const MAX_AXES: usize = 1000;
+
+/// A `where` condition.
+pub type Filter = Rc<dyn Fn(&Point) -> Result<bool>>;
+
+/// Later conditions may rely on earlier ones, as a division does on a test for 0.
+pub fn first_unmet(filters: &[Filter], point: &Point) -> Result<Option<usize>> {
+    for (position, filter) in filters.iter().enumerate() {
+        if !filter(point).map_err(|error| error.context(format!("where [{point}]")))? {
+            return Ok(Some(position));
+        }
+    }
+    Ok(None)
+}
 
 #[derive(Debug, Clone, Default)]
 pub struct Space {
@@ -79,34 +93,86 @@ impl Space {
     }
 
     pub fn points(&self) -> Result<impl ExactSizeIterator<Item = Point> + '_> {
-        Ok((0..self.size()?).map(|number| self.point(number)))
+        Ok((0..self.size()?).map(|number| self.point(number as u128)))
     }
 
     /// The point with this number, which is below `size`. The first axis varies fastest, as in NVBench.
-    pub fn point(&self, mut number: usize) -> Point {
+    pub fn point(&self, mut number: u128) -> Point {
         let mut steps = Vec::with_capacity(self.axes.len());
         for (axis, &leader) in self.axes.iter().zip(&self.leaders) {
             steps.push(steps.get(leader).copied().unwrap_or_else(|| {
-                let step = number % axis.values.len();
-                number /= axis.values.len();
-                step
+                let step = number % axis.values.len() as u128;
+                number /= axis.values.len() as u128;
+                step as usize
             }));
         }
         Point(self.axes.iter().zip(steps).map(|(axis, step)| Coordinate::new(axis, step)).collect())
     }
 
+    /// The number of a point, if it is in this space.
+    pub fn number_of(&self, point: &Point) -> Option<u128> {
+        let mut number = 0;
+        for (axis, stride) in self.strides_unchecked().ok()? {
+            let is_at = |step: &usize| {
+                let mut zipped = self.zipped_with(axis);
+                zipped.all(|it| point.get(&it.name).is_ok_and(|value| *value == it.values[*step]))
+            };
+            number += stride * (0..axis.values.len()).find(is_at)? as u128;
+        }
+        Some(number)
+    }
+
+    /// The number of the point that differs from this one only in its step along one axis.
+    pub fn moved(&self, number: u128, name: &str, step: usize) -> Result<u128> {
+        let leader = &self.axes[self.leaders[self.position(name)?]];
+        let mut strides = self.strides_unchecked()?.into_iter();
+        let stride = strides.find(|(axis, _)| axis.name == leader.name).map_or(1, |it| it.1);
+        Ok(number - number / stride % leader.values.len() as u128 * stride + step as u128 * stride)
+    }
+
+    /// Each axis that leads those zipped with it, and what a step along it adds to a point's number.
+    pub fn strides(&self) -> Result<Vec<(&Axis, u128)>> {
+        self.check().and_then(|()| self.strides_unchecked())
+    }
+
+    fn strides_unchecked(&self) -> Result<Vec<(&Axis, u128)>> {
+        let (mut strides, mut stride) = (Vec::new(), 1u128);
+        for axis in self.leading() {
+            strides.push((axis, stride));
+            stride = stride.checked_mul(axis.values.len() as u128).ok_or_else(|| {
+                error!(Value, "the axes make more than 10^38 points; shorten or zip some of them")
+            })?;
+        }
+        Ok(strides)
+    }
+
+    fn leading(&self) -> impl Iterator<Item = &Axis> {
+        self.axes.iter().enumerate().filter(|(at, _)| self.leaders[*at] == *at).map(|it| it.1)
+    }
+
+    /// A leading axis, and those that it leads.
+    fn zipped_with(&self, leader: &Axis) -> impl Iterator<Item = &Axis> {
+        let all = self.axes.iter().zip(&self.leaders);
+        all.filter(|(_, at)| self.axes[**at].name == leader.name).map(|(axis, _)| axis)
+    }
+
+    /// Refuses axes that do not fit together, however many points they make.
+    pub fn check(&self) -> Result<()> {
+        self.check_zipped_lengths().and_then(|()| self.check_distinct())
+    }
+
     /// How many points there are, if the axes fit together. No axes give one point.
     fn size(&self) -> Result<usize> {
         self.check_zipped_lengths()?;
-        let leading = self.axes.iter().enumerate().filter(|(at, _)| self.leaders[*at] == *at);
-        let count = leading.map(|(_, axis)| axis.values.len()).fold(1, usize::saturating_mul);
+        let count = self.leading().map(|axis| axis.values.len()).fold(1, usize::saturating_mul);
         if count > MAX_POINTS {
             let sizes: Vec<_> = (self.axes.iter())
                 .map(|axis| format!("{} has {}", axis.name, axis.values.len()))
                 .collect();
             bail!(
                 Value,
-                "the axes make more than 10 million states ({}); shorten or zip some of them",
+                "the axes make more than 10 million states ({}); shorten or zip some of them, \
+                 or search them under a budget",
                 sizes.join(", ")
             );
         }
@@ -132,11 +198,9 @@ impl Space {
 
     /// Results are matched by their points, so no two may be equal.
     fn check_distinct(&self) -> Result<()> {
-        for (position, leader) in self.axes.iter().enumerate() {
-            let group: Vec<&Axis> = (self.axes.iter().zip(&self.leaders))
-                .filter_map(|(axis, &leader)| (leader == position).then_some(axis))
-                .collect();
-            let steps = (0..leader.values.len()).filter(|_| !group.is_empty()).map(|step| {
+        for leader in self.leading() {
+            let group: Vec<&Axis> = self.zipped_with(leader).collect();
+            let steps = (0..leader.values.len()).map(|step| {
                 Point(group.iter().map(|axis| Coordinate::new(axis, step)).collect()).to_string()
             });
             if let Some(repeated) = first_repeat(steps) {
@@ -166,10 +230,7 @@ impl Coordinate {
 
     /// The value as a state's name shows it: `2^20` on a power-of-two axis.
     pub fn label(&self) -> String {
-        match &self.value {
-            AxisValue::Int(value) if self.pow2 => format!("2^{}", value.trailing_zeros()),
-            value => value.to_string(),
-        }
+        self.value.label(self.pow2)
     }
 }
 

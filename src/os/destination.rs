@@ -1,15 +1,18 @@
 //! A place to write to: a file or a standard stream.
 
+use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::Path;
 
 use super::{hidden, output_file, reads, stdout};
 use crate::model::{Error, Result};
-use std::fs::File;
 
 /// A file with such an ending is somebody's source or data, whether or not this run reads it.
 const INPUT_ENDINGS: [&str; 14] =
     ["c", "cc", "cpp", "cu", "cubin", "cuh", "h", "hpp", "lua", "npy", "npz", "ptx", "py", "toml"];
+
+/// The first line of the C header that `--winners` writes, by which a later run knows it.
+pub const WINNERS_HEADER: &str = "// Written by moonwarp --winners";
 
 /// A file, or `stdout`, `-` or `stderr`.
 #[derive(Clone, Copy)]
@@ -42,6 +45,7 @@ impl Destination<'_> {
         {
             "is an input too"
         } else if real.extension().is_some_and(|it| INPUT_ENDINGS.iter().any(|known| it == *known))
+            && !holds_results(&real)
         {
             "looks like an input"
         } else {
@@ -82,8 +86,13 @@ impl Destination<'_> {
 
 /// A script may read its last results before it replaces them.
 fn holds_results(path: &Path) -> bool {
-    const STARTS: [&str; 3] =
-        ["{\n  \"meta\": {\n    \"argv\"", "\"Benchmark\",\"Device\",", "# Devices\n"];
+    const STARTS: [&str; 5] = [
+        "{\n  \"meta\": {\n    \"argv\"",
+        "\"Benchmark\",\"Device\",",
+        "# Devices\n",
+        "{\n  \"winners\": [",
+        WINNERS_HEADER,
+    ];
     let mut start = Vec::new();
     _ = File::open(path).and_then(|file| file.take(32).read_to_end(&mut start));
     STARTS.iter().any(|known| start.starts_with(known.as_bytes()))

@@ -2,7 +2,7 @@
 
 pub mod arguments;
 pub mod c_streams;
-mod destination;
+pub mod destination;
 mod file_stamp;
 pub mod growing_file;
 pub mod hidden;

@@ -4,10 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use crate::device::Properties;
 use crate::model::space::Coordinate;
-use crate::results::Speedup;
 use crate::results::summary::{Priority, summaries};
 use crate::results::wording::{at_point, check_cell};
-use crate::results::{Note, Rank, Row, Status, units};
+use crate::results::{BenchmarkResult, Note, Rank, Row, Speedup, Status, units};
 
 pub struct Column {
     pub name: String,
@@ -35,6 +34,21 @@ pub fn in_table(row: &&Row) -> bool {
 
 /// `rows` are of one benchmark on one device.
 pub fn columns(
+    rows: &[&Row],
+    device: Option<&Properties>,
+    axis_cell: fn(&Coordinate) -> String,
+) -> Vec<Column> {
+    let mut columns = figures(rows, device, axis_cell);
+    let cells: Vec<String> = rows.iter().map(|row| remarks(row)).collect();
+    if cells.iter().any(|remark| !remark.is_empty()) {
+        let name = UniqueNames(columns.iter().map(|it| it.name.clone()).collect()).claim("Notes");
+        columns.push(Column { name, priority: Priority::Essential, is_axis: false, cells });
+    }
+    columns
+}
+
+/// All columns but the notes.
+pub fn figures(
     rows: &[&Row],
     device: Option<&Properties>,
     axis_cell: fn(&Coordinate) -> String,
@@ -88,19 +102,10 @@ pub fn columns(
         };
         put("checked".into(), "Check", Priority::Essential, check);
     }
-    let remarks: Vec<String> = rows.iter().map(|row| remarks(row)).collect();
-    if remarks.iter().any(|remark| !remark.is_empty()) {
-        columns.push(Column {
-            name: names.claim("Notes"),
-            priority: Priority::Essential,
-            is_axis: false,
-            cells: remarks,
-        });
-    }
     columns
 }
 
-pub fn speedup_cell(speedup: Speedup) -> String {
+fn speedup_cell(speedup: Speedup) -> String {
     match speedup.interval {
         Some([low, high]) if low < high => format!("{:.3}x [{low:.3}, {high:.3}]", speedup.ratio),
         _ => format!("{:.3}x", speedup.ratio),
@@ -140,10 +145,18 @@ pub fn verdict(row: &Row) -> String {
 }
 
 /// The winner of each tuned group, with those that tie with it marked in the table.
-pub fn winners(rows: &[Row]) -> impl Iterator<Item = String> {
+pub fn winners(result: &BenchmarkResult, rows: &[Row]) -> impl Iterator<Item = String> {
+    let so_far = if result.is_unfinished { " so far" } else { "" };
+    let tried = rows.iter().filter(|row| row.trial.is_some()).count();
+    let search = result.search.map(|search| format!("{tried} tried, in {search}"));
     let best = rows.iter().filter(|row| row.rank == Some(Rank::Best));
-    best.filter_map(|row| {
+    let best = best.filter_map(move |row| {
         let doubt = if row.checked == 0 && row.device.is_some() { ", unchecked" } else { "" };
-        Some(format!("best [{}]: {}{doubt}", row.point, units::duration(row.cold()?.centre())))
-    })
+        Some(format!(
+            "best{so_far} [{}]: {}{doubt}",
+            row.point,
+            units::duration(row.cold()?.centre())
+        ))
+    });
+    best.chain(search)
 }

@@ -5,7 +5,8 @@ use std::io::{self, Write};
 
 use super::columns::UniqueNames;
 use crate::model::axis::AxisValue;
-use crate::results::summary::{Hint, summaries};
+use crate::results::summary::summaries;
+use crate::results::units::Hint;
 use crate::results::{BenchmarkResult, DeviceNumbers, Row, Status};
 
 struct Field {
@@ -58,6 +59,7 @@ fn fields(result: &BenchmarkResult, row: &Row, numbers: DeviceNumbers) -> Vec<Fi
     }
     fields.push(own("Checked", text(if row.checked > 0 { "Yes" } else { "No" })));
     fields.push(own("Max Error", row.max_error.map_or(text(""), AxisValue::Float)));
+    fields.extend(row.trial.map(|trial| own("Trial", AxisValue::Int(trial.number as i64))));
     let remarks = super::columns::remarks(row);
     fields.extend((!remarks.is_empty()).then(|| own("Notes", text(&remarks))));
     fields

@@ -121,7 +121,7 @@ pub fn write_benchmark(result: &BenchmarkResult, out: &mut dyn Write) -> io::Res
         write_table(grid, out)?;
         let verdicts = rows.iter().filter(|row| !in_table(row)).map(columns::verdict);
         for (position, line) in
-            columns::winners(rows).chain(verdicts).chain(columns::advice(rows)).enumerate()
+            columns::winners(result, rows).chain(verdicts).chain(columns::advice(rows)).enumerate()
         {
             let gap = if position == 0 && !shown.is_empty() { "\n" } else { "" };
             writeln!(out, "{gap}{}", list_item(&line))?;
@@ -144,12 +144,9 @@ pub fn write_listing<'a>(
 ) -> io::Result<()> {
     writeln!(out, "# Benchmarks")?;
     for (index, (result, place)) in results.enumerate() {
-        writeln!(
-            out,
-            "\n## [{index}] {} ({} states, {place})\n",
-            escape(&result.name),
-            result.state_count
-        )?;
+        let states =
+            result.search.map_or(format!("{} states", result.state_count), |it| it.to_string());
+        writeln!(out, "\n## [{index}] {} ({states}, {place})\n", escape(&result.name))?;
         for axis in &result.axes {
             let values: Vec<_> =
                 (0..axis.values.len()).map(|step| Coordinate::new(axis, step).label()).collect();

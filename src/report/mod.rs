@@ -10,6 +10,7 @@ mod result_file;
 mod sides;
 mod sinks;
 pub mod terminal;
+mod winners;
 
 pub use result_file::{Format, Output};
 pub use sides::Sides;

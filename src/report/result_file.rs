@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::sides::Sides;
-use super::{csv, html, markdown};
+use super::{csv, html, markdown, winners};
 use crate::device::DeviceId;
 use crate::model::Result;
 use crate::os::growing_file::GrowingFile;
@@ -24,11 +24,12 @@ pub enum Format {
     Csv,
     Markdown,
     Html,
+    Winners,
 }
 
 impl Format {
-    pub const ALL: [Self; 5] =
-        [Self::Json, Self::JsonWithSamples, Self::Csv, Self::Markdown, Self::Html];
+    pub const ALL: [Self; 6] =
+        [Self::Json, Self::JsonWithSamples, Self::Csv, Self::Markdown, Self::Html, Self::Winners];
 
     /// The flag that asks for this format, and its help.
     pub fn flag(self) -> (&'static str, &'static str) {
@@ -40,6 +41,10 @@ impl Format {
             Self::Csv => ("csv", "Write CSV to a file, or to stdout or stderr"),
             Self::Markdown => ("md", "Write Markdown to a file, or to stdout or stderr"),
             Self::Html => ("html", "Write a page of plots to a file, or to stdout or stderr"),
+            Self::Winners => (
+                "winners",
+                "Write each tuned group's best configuration: JSON, or C macros for a .h file",
+            ),
         }
     }
 }
@@ -53,6 +58,8 @@ pub struct Output {
 /// What an output holds so far.
 #[derive(Default)]
 pub struct Contents {
+    /// Of a page: the last that was given.
+    pub title: Option<String>,
     /// Their numbers in the archive.
     runs: Vec<usize>,
     /// `None` while it can only be written afresh.
@@ -96,7 +103,7 @@ enum Writer {
     Json(nvbench::Writer),
     Csv(csv::Writer),
     Markdown,
-    /// A page or a comparison is made again from all results, but its size is bounded.
+    /// A page, a comparison or a list of winners is made again from all results, but its size is bounded.
     Redrawn(Vec<Rc<BenchmarkResult>>),
 }
 
@@ -119,7 +126,7 @@ impl Output {
         contents.runs.push(run);
         if let Some((head, writer, file)) = &mut contents.open
             && head.covers(&Head::of(&borrowed(results)))
-            && self.append(writer, file, results).is_some()
+            && self.append(writer, file, results, contents.title.as_deref()).is_some()
         {
             return Ok(());
         }
@@ -127,17 +134,24 @@ impl Output {
         let all: io::Result<Vec<_>> = contents.runs.iter().map(|&it| archive.results(it)).collect();
         let all = all.map_err(|cause| output_file::unwritable(&self.path, cause))?.concat();
         let mut writer = None;
-        self.destination().write(|out| self.write(&all, out).map(|it| writer = Some(it)))?;
+        self.destination().write(|out| {
+            self.write(&all, contents.title.as_deref(), out).map(|it| writer = Some(it))
+        })?;
         contents.open = (writer.filter(|_| self.destination().is_plain_file()))
             .map(|writer| (Head::of(&borrowed(&all)), writer, GrowingFile::at(&self.path)));
         Ok(())
     }
 
-    pub fn write_once(&self, results: &[Rc<BenchmarkResult>]) -> Result<()> {
-        self.destination().write(|out| self.write(results, out).map(drop))
+    pub fn write_once(&self, results: &[Rc<BenchmarkResult>], title: Option<&str>) -> Result<()> {
+        self.destination().write(|out| self.write(results, title, out).map(drop))
     }
 
-    fn write(&self, shared: &[Rc<BenchmarkResult>], out: &mut dyn Write) -> io::Result<Writer> {
+    fn write(
+        &self,
+        shared: &[Rc<BenchmarkResult>],
+        title: Option<&str>,
+        out: &mut dyn Write,
+    ) -> io::Result<Writer> {
         let results = &borrowed(shared);
         match self.format {
             Format::Json => nvbench::write(results, None, out).map(Writer::Json),
@@ -149,12 +163,15 @@ impl Output {
                 sides.write_markdown(out).map(|()| Writer::Redrawn(shared.into()))
             }
             Format::Html if let Some(sides) = Sides::of(shared) => {
-                sides.write_page(out).map(|()| Writer::Redrawn(shared.into()))
+                sides.write_page(title, out).map(|()| Writer::Redrawn(shared.into()))
             }
             Format::Markdown => markdown::write_document(results, out).map(|()| Writer::Markdown),
             Format::Html => {
                 let run = Run::new(String::new(), nvbench::origin_of(results), shared.into());
-                html::write(&[run], None, out).map(|()| Writer::Redrawn(shared.into()))
+                html::write(&[run], None, title, out).map(|()| Writer::Redrawn(shared.into()))
+            }
+            Format::Winners => {
+                winners::write(results, &self.path, out).map(|()| Writer::Redrawn(shared.into()))
             }
         }
     }
@@ -165,12 +182,13 @@ impl Output {
         writer: &mut Writer,
         file: &mut GrowingFile,
         shared: &[Rc<BenchmarkResult>],
+        title: Option<&str>,
     ) -> Option<()> {
         let more = &borrowed(shared);
         match writer {
             Writer::Redrawn(all) => {
                 all.extend_from_slice(shared);
-                self.write_once(all).ok()
+                self.write_once(all, title).ok()
             }
             _ if !file.is_untouched() => None,
             Writer::Json(json) if json.can_append(more) => {

@@ -38,7 +38,7 @@ impl Sides {
         comparison::write(&self.compare().map_err(io::Error::other)?, false, out)
     }
 
-    pub fn write_page(&self, out: &mut dyn Write) -> io::Result<()> {
-        html::write(&self.runs, Some(self.compare()), out)
+    pub fn write_page(&self, title: Option<&str>, out: &mut dyn Write) -> io::Result<()> {
+        html::write(&self.runs, Some(self.compare()), title, out)
     }
 }

@@ -31,7 +31,10 @@ pub struct Outputs {
     files: Vec<Output>,
     /// No table and no progress.
     pub quiet: bool,
+    /// Though quiet, it tells how a search stands.
+    pub only_progress: bool,
     color: bool,
+    pub title: Option<String>,
 }
 
 fn print_table(result: &BenchmarkResult, wants_color: bool) -> Result<()> {
@@ -49,12 +52,13 @@ impl Outputs {
         let mut seen = HashSet::new();
         files.retain(|output| seen.insert(output.clone()));
         files.sort_by_key(|output| output.format);
-        Self { files, quiet, color }
+        Self { files, quiet, color, ..Self::default() }
     }
 
     pub fn over(self, lower: &Self) -> Self {
         let files = [&lower.files[..], &self.files].concat();
-        Self::new(files, self.quiet || lower.quiet, self.color || lower.color)
+        let title = self.title.or(lower.title.clone());
+        Self { title, ..Self::new(files, self.quiet || lower.quiet, self.color || lower.color) }
     }
 
     pub fn files(&self) -> &[Output] {
@@ -143,11 +147,12 @@ impl Sinks {
         let (mut outcome, mut run) = (Ok(()), None);
         for output in &outputs.files {
             outcome = outcome.and(if output.destination().is_stream() {
-                output.write_once(results)
+                output.write_once(results, outputs.title.as_deref())
             } else {
                 let run = *run.get_or_insert_with(|| self.archive.add(results));
                 self.begin(output, results).and_then(|()| {
                     let contents = self.files.entry(output.clone()).or_default();
+                    contents.title = outputs.title.clone().or(contents.title.take());
                     output.add(contents, results, (&self.archive, run))?;
                     contents.mark_unfinished(false);
                     self.earlier.get(output).iter().for_each(|earlier| earlier.stays(false));
@@ -167,7 +172,9 @@ impl Sinks {
         if let Err(mut error) = output.destination().check_spares(NO_PATHS) {
             let path = output.path.with_added_extension("results");
             error.message += &format!(" next time; these results are in {}", path.display());
-            return Output { format: output.format, path }.write_once(results).and(Err(error));
+            return Output { format: output.format, path }
+                .write_once(results, None)
+                .and(Err(error));
         }
         let earlier = Earlier::set_aside(&output.path, output.format == Format::JsonWithSamples);
         let earlier = earlier.map_err(|cause| output_file::unwritable(&output.path, cause))?;

@@ -43,7 +43,7 @@ pub fn render(result: &BenchmarkResult, width: Option<u16>, color: bool) -> Stri
                 let _ = writeln!(text, "No room for: {}", printable(&dropped.join(", ")));
             }
         }
-        for line in columns::winners(rows).chain(verdicts(rows)) {
+        for line in columns::winners(result, rows).chain(verdicts(rows)) {
             let _ = writeln!(text, "{}", printable(&line));
         }
     }

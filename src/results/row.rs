@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Machine, MeasuredOn, Note, Revision, ShardInfo, TimeKind, Times};
+use super::units::Hint;
+use super::{
+    Machine, MeasuredOn, Note, Revision, SearchInfo, ShardInfo, TimeKind, TimedKernel, Times, Trial,
+};
 use crate::device::{DeviceId, Properties, Telemetry};
 use crate::model::axis::{Axis, AxisValue};
 use crate::model::options::{Flush, Settings};
@@ -64,7 +67,7 @@ pub struct Speedup {
 }
 
 /// What one run of the measured function does, as the user declared it.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Workload {
     pub elements: u64,
     pub bytes: u64,
@@ -77,6 +80,8 @@ pub enum ColumnSource {
     Reads,
     Writes,
     Summary,
+    /// From a file of NVBench's, with the hint that it had there.
+    Hinted(Hint),
 }
 
 /// A column that the user added.
@@ -192,6 +197,8 @@ pub struct Row {
     pub columns: Vec<UserColumn>,
     pub notes: Vec<Note>,
     pub compilers: Vec<String>,
+    pub kernels: Vec<TimedKernel>,
+    pub trial: Option<Trial>,
     pub speedup: Option<Speedup>,
     pub rank: Option<Rank>,
     pub measured_on: Option<Arc<MeasuredOn>>,
@@ -200,7 +207,7 @@ pub struct Row {
 impl Row {
     /// The device that did the work, which after a merge may not be `device`.
     pub fn actual_device(&self) -> Option<DeviceId> {
-        self.measured_on.as_ref().map_or(self.device, |place| place.device)
+        self.measured_on.as_ref().and_then(|place| place.device).or(self.device)
     }
 
     pub fn times(&self) -> &[Times] {
@@ -281,10 +288,11 @@ pub struct BenchmarkResult {
     pub options: RecordedOptions,
     /// Empty for a CPU-only benchmark.
     pub devices: Vec<Properties>,
-    /// How many states each device has. `rows` has fewer after Ctrl-C.
+    /// How many states each device has. `rows` has fewer after Ctrl-C. 0 for a search.
     pub state_count: usize,
     pub tuned_axes: Vec<String>,
     pub baseline: Option<(String, AxisValue)>,
+    pub search: Option<SearchInfo>,
     /// Set while these are one shard's rows.
     pub part: Option<ShardInfo>,
     /// Set by a shard, and kept by a merge.

@@ -1,38 +1,11 @@
 //! A row as NVBench's flat list of tagged values. JSON, CSV and the tables all read this list.
 
-use super::Quartiles;
+use super::units::Hint;
 use super::wording::capitalized;
-use super::{ColumnSource, Measured, Row, Times, UserColumn, units};
-use super::{Speedup, Workload};
+use super::{ColumnSource, Measured, Row, TimeKind, Times, UserColumn, units};
+use super::{Footprint, Quartiles, Speedup, Workload};
 use crate::device::Properties;
 use crate::model::axis::AxisValue;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Hint {
-    None,
-    SampleSize,
-    Duration,
-    Percentage,
-    ItemRate,
-    ByteRate,
-    Bytes,
-    Frequency,
-}
-
-impl Hint {
-    pub fn name(self) -> Option<&'static str> {
-        Some(match self {
-            Self::None => return None,
-            Self::SampleSize => "sample_size",
-            Self::Duration => "duration",
-            Self::Percentage => "percentage",
-            Self::ItemRate => "item_rate",
-            Self::ByteRate => "byte_rate",
-            Self::Bytes => "bytes",
-            Self::Frequency => "frequency",
-        })
-    }
-}
 
 /// A table that is too wide for its terminal gives up the lowest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,7 +35,7 @@ impl Summary {
             AxisValue::Float(value) => *value,
         };
         match self.hint {
-            Hint::None => units::short_float(number),
+            Hint::None | Hint::SampleTimes | Hint::SampleClocks => units::short_float(number),
             Hint::SampleSize => format!("{number}x"),
             Hint::Duration => units::duration(number),
             Hint::Percentage if number.is_infinite() => String::new(),
@@ -71,6 +44,21 @@ impl Summary {
             Hint::ByteRate => units::byte_rate(number),
             Hint::Bytes => units::bytes(number),
             Hint::Frequency => units::frequency(number),
+        }
+    }
+}
+
+impl ColumnSource {
+    pub const OWN: [Self; 4] = [Self::Elements, Self::Reads, Self::Writes, Self::Summary];
+
+    /// What a column's name follows in its tag, and its hint.
+    pub fn tag(self) -> (&'static str, Hint) {
+        match self {
+            Self::Elements => ("nv/element_count/", Hint::None),
+            Self::Reads => ("nv/gmem/reads/", Hint::Bytes),
+            Self::Writes => ("nv/gmem/writes/", Hint::Bytes),
+            Self::Summary => ("nv/python/", Hint::None),
+            Self::Hinted(hint) => ("user/", hint),
         }
     }
 }
@@ -116,12 +104,7 @@ impl List {
     }
 
     fn add_user_column(&mut self, column: &UserColumn) {
-        let (prefix, hint) = match column.source {
-            ColumnSource::Elements => ("nv/element_count/", Hint::None),
-            ColumnSource::Reads => ("nv/gmem/reads/", Hint::Bytes),
-            ColumnSource::Writes => ("nv/gmem/writes/", Hint::Bytes),
-            ColumnSource::Summary => ("nv/python/", Hint::None),
-        };
+        let (prefix, hint) = column.source.tag();
         self.summaries.push(Summary {
             tag: format!("{prefix}{}", column.name),
             column: Some((column.name.clone(), Priority::High)),
@@ -145,10 +128,10 @@ impl List {
             let columns = [Some(("CPU Time", Detail)), Some(("CPU Noise", Detail)), None];
             self.add_times("nv/cold/time/cpu/", host, columns);
         }
-        let mean = if measured.host.is_some() { "GPU Time" } else { "CPU Time" };
+        let mean = if cold.kind != TimeKind::CpuOnly { "GPU Time" } else { "CPU Time" };
         let columns = [(mean, Essential), ("Noise", High), ("Median", Middle)];
         self.add_times(&[prefix, clock].concat(), cold, columns.map(Some));
-        let is_known = cold.samples > 1 && cold.centre() > 0.0;
+        let is_known = cold.known_interval().is_some() && cold.centre() > 0.0;
         let error = if is_known { cold.margin() / cold.centre() } else { f64::INFINITY };
         self.show(&["moonwarp/error"], "Error", Middle, Percentage, error);
 
@@ -183,6 +166,22 @@ impl List {
         self.add(&[prefix, "walltime"], None, Hint::Duration, times.walltime);
     }
 
+    fn add_footprint(&mut self, footprint: Footprint) {
+        let Footprint { registers, spill_bytes, shared_bytes, occupancy } = footprint;
+        let whole = |value: u32| AxisValue::Int(value.into());
+        let figures = [
+            ("registers", "Regs", Hint::None, Some(whole(registers))),
+            ("spill_bytes", "Spills", Hint::Bytes, spill_bytes.map(whole)),
+            ("shared_bytes", "Shared", Hint::Bytes, Some(whole(shared_bytes))),
+            ("occupancy", "Occupancy", Hint::Percentage, Some(AxisValue::Float(occupancy))),
+        ];
+        self.summaries.extend(figures.into_iter().filter_map(|(tag, name, hint, value)| {
+            let (tag, column) =
+                (format!("moonwarp/kernel/{tag}"), Some((name.into(), Priority::Low)));
+            Some(Summary { tag, column, hint, value: value? })
+        }));
+    }
+
     fn add_speedup(&mut self, Speedup { ratio, interval }: Speedup) {
         self.show(&["moonwarp/speedup"], "Speed-up", Priority::Essential, Hint::None, ratio);
         let ends = [("low", "Speed-up Low"), ("high", "Speed-up High")];
@@ -200,5 +199,6 @@ pub fn summaries(row: &Row, device: Option<&Properties>, with_hidden: bool) -> V
         measured.times[1..].iter().for_each(|times| list.add_hot(times));
     }
     row.speedup.into_iter().for_each(|speedup| list.add_speedup(speedup));
+    Footprint::worst(&row.kernels).into_iter().for_each(|it| list.add_footprint(it));
     list.summaries
 }

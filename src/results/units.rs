@@ -1,5 +1,27 @@
 //! Numbers with units, as NVBench prints them.
 
+use serde::{Deserialize, Serialize};
+
+/// What a number is, by NVBench's names.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Hint {
+    SampleSize,
+    Duration,
+    Percentage,
+    ItemRate,
+    ByteRate,
+    Bytes,
+    Frequency,
+    #[serde(rename = "file/sample_times")]
+    SampleTimes,
+    #[serde(rename = "file/sample_freqs")]
+    SampleClocks,
+    #[default]
+    #[serde(other)]
+    None,
+}
+
 fn scaled(value: f64, base: f64, units: &[&str]) -> String {
     let steps =
         (1..units.len()).take_while(|&steps| value.abs() >= base.powi(steps as i32)).count();
@@ -12,6 +34,10 @@ pub fn duration(seconds: f64) -> String {
 
 pub fn item_rate(rate: f64) -> String {
     scaled(rate, 1e3, &["", "K", "M", "G", "T", "P"])
+}
+
+pub fn flop_rate(rate: f64) -> String {
+    scaled(rate, 1e3, &[" ", " K", " M", " G", " T", " P"]) + "FLOP/s"
 }
 
 pub fn byte_rate(rate: f64) -> String {
@@ -33,6 +59,11 @@ pub fn frequency(hz: f64) -> String {
 
 pub fn percent(share: f64) -> String {
     format!("{:.2}%", share * 100.0)
+}
+
+/// `1.2e12`
+pub fn scientific(value: f64) -> String {
+    format!("{value:.1e}")
 }
 
 /// To five significant digits.

@@ -8,14 +8,21 @@ use crate::model::space::Point;
 use crate::sweep::plan::{Devices, Plan};
 use crate::sweep::{Benchmark, Selected};
 
-/// Plans the states of `shard`, or with none all states.
-pub fn plans(selected: &Selected, shard: Option<Shard>, devices: &Devices) -> Result<Vec<Plan>> {
+/// Plans the states of `shard`, or with none all states. Shards that `share_searches` all take
+/// part in the search of every group.
+pub fn plans(
+    selected: &Selected,
+    shard: Option<Shard>,
+    share_searches: bool,
+    devices: &Devices,
+) -> Result<Vec<Plan>> {
     let (Shard { index, count }, mut first) = (shard.unwrap_or(Shard::WHOLE), 0);
     let plan = |(benchmark, flags): &(Benchmark, _)| {
         let mut assigner = None;
         let mut plan = Plan::new(benchmark, flags, devices, |benchmark, point| {
             let new = || Assigner::new(benchmark, count, first);
-            assigner.get_or_insert_with(new).assign(point) == index
+            share_searches && benchmark.is_searched()
+                || assigner.get_or_insert_with(new).assign(point) == index
         })?;
         first = assigner.map_or(first, |assigner| assigner.next_first());
         plan.shard = shard;

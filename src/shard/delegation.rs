@@ -38,8 +38,11 @@ impl<'a> Delegation<'a> {
         }
         let needs_gpu = plans.iter().any(|plan| plan.wants_gpu);
         let is_foreseen = config.sharing.spread || !device::has_looked_for_gpus();
-        let states = is_foreseen.then(|| plans.iter().map(|plan| plan.state_count).sum());
-        let visits = plans.iter().map(|plan| plan.rounds().saturating_mul(plan.state_count as u64));
+        let states = is_foreseen.then(|| plans.iter().map(Plan::parts).sum());
+        let visits = plans.iter().map(|plan| match &plan.search {
+            Some(search) => search.trials(),
+            None => plan.rounds().saturating_mul(plan.state_count as u64),
+        });
         let visits = visits.fold(0, u64::saturating_add);
         Ok(Some(Self { config, earlier, devices, needs_gpu, states, visits }))
     }

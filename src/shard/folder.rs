@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::delegation::Delegation;
-use super::merge;
+use super::{exchange, merge};
 use crate::device::DeviceId;
 use crate::jobs::{Relay, slurm};
 use crate::model::{Error, Result};
@@ -69,7 +69,7 @@ impl Manifest {
     }
 }
 
-/// For each shard I, it holds `I.json`, its journal, `I.out` and `I.err`.
+/// For each shard I, it holds `I.json`, its journal, `I.out`, `I.err` and what `exchange` needs.
 pub struct Folder {
     pub path: PathBuf,
     pub count: usize,
@@ -100,6 +100,7 @@ impl Folder {
         let stems = (0..self.count).map(|index| self.stem(index));
         let stale = stems
             .flat_map(|stem| Relay::paths(&stem).into_iter().chain([stem.with_extension("json")]));
+        let stale = stale.chain((0..self.count).flat_map(|it| exchange::paths(&self.path, it)));
         for path in stale.chain([self.path.join(MERGED)]).filter(|path| path.exists()) {
             fs::remove_file(path).map_err(failed)?;
         }

@@ -7,6 +7,7 @@ use super::{assign, slurm_array, spread};
 use crate::model::Result;
 use crate::os::{self, output_file};
 use crate::sweep::config::RunConfig;
+use crate::sweep::peers::Alone;
 use crate::sweep::plan::{Devices, Plan};
 use crate::sweep::recorder::{self, Recorder, Results};
 use crate::sweep::{Executor, Selected, local};
@@ -54,7 +55,7 @@ impl Leader {
         }
         recorder.record(config, |journal, results| {
             let Some(call) = &delegation else {
-                return local::measure_each(plans, config, journal, results);
+                return local::measure_each(plans, config, journal, &mut Alone, results);
             };
             // What the script has printed comes before what its followers print.
             os::print(|_| Ok(()))?;
@@ -94,7 +95,7 @@ impl Executor for Leader {
             );
         }
         let devices = if sharing.slurm.slurm { Devices::Unknown } else { Devices::Selected };
-        let results = assign::plans(selected, sharing.shard, &devices)
+        let results = assign::plans(selected, sharing.shard, false, &devices)
             .and_then(|plans| self.carry_out(&plans, config, recorder));
         if sharing.is_delegated() {
             self.history.push(results.clone().unwrap_or_default());

@@ -1,14 +1,15 @@
 //! Joining shards into the results of an unsharded run.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
 
 use crate::device::Properties;
 use crate::model::Result;
+use crate::model::axis::Axis;
 use crate::os::reads;
 use crate::results::wording::listed;
 use crate::results::{BenchmarkResult, Machine, Row};
 use crate::store::shard_file::ShardFile;
-use std::path::Path;
 
 /// Refuses shards that are not all the shards of one sweep, each once and finished.
 pub fn merge(mut files: Vec<ShardFile>) -> Result<Vec<BenchmarkResult>> {
@@ -112,6 +113,8 @@ fn difference(a: &BenchmarkResult, b: &BenchmarkResult) -> Option<String> {
         format!("'{name}' ran under different drivers: {driver} and {other}")
     } else if a.axes != b.axes {
         format!("'{name}' has different axes; give every shard the same -a")
+    } else if a.search != b.search {
+        format!("'{name}' ran with different budgets or seeds; give every shard the same flags")
     } else if a.state_count != b.state_count || kept(a) != kept(b) {
         format!("'{name}' has different states; its 'where' must answer alike in every shard")
     } else if options(a) != options(b) {
@@ -165,9 +168,21 @@ fn join(files: Vec<ShardFile>) -> Vec<BenchmarkResult> {
         whole.revision.take_if(|known| Some(&*known) != result.revision.as_ref());
         whole.rows.append(&mut result.rows);
     }
-    for BenchmarkResult { rows, devices, .. } in &mut merged {
+    for BenchmarkResult { rows, devices, axes, tuned_axes, search, .. } in &mut merged {
         let place = |row: &Row| devices.iter().position(|device| Some(device.id()) == row.device);
-        rows.sort_by_cached_key(|row| (place(row), row.index));
+        if search.is_none() {
+            rows.sort_by_cached_key(|row| (place(row), row.index));
+            continue;
+        }
+        // No shard knows how many states the others' searches tried.
+        let others =
+            || axes.iter().rev().filter(|axis| !tuned_axes.iter().any(|it| **it == *axis.name));
+        let step = |row: &Row, axis: &Axis| axis.step_of(row.point.get(&axis.name).ok()?).ok();
+        let group = |row: &Row| Vec::from_iter(others().map(|axis| step(row, axis)));
+        rows.sort_by_cached_key(|row| (place(row), group(row), row.index));
+        for of_device in rows.chunk_by_mut(|a, b| a.device == b.device) {
+            of_device.iter_mut().zip(0..).for_each(|(row, index)| row.index = index);
+        }
     }
     merged
 }
@@ -183,7 +198,7 @@ fn check_each_state_once(result: &BenchmarkResult) -> Result<()> {
     if !doubled.is_empty() {
         bail!(Value, "'{name}': more than one shard has {doubled}; its 'where' must not vary");
     }
-    if seen.len() != wanted {
+    if seen.len() != wanted && result.search.is_none() {
         bail!(Value, "'{name}': the shards have {} of its {wanted} states", seen.len());
     }
     Ok(())

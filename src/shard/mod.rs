@@ -4,6 +4,7 @@
 
 mod assign;
 mod delegation;
+mod exchange;
 mod folder;
 mod follower;
 mod leader;

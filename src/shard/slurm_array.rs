@@ -95,6 +95,7 @@ fn merger(call: &Delegation<'_>, folder: &Folder, array: &str) -> Result<Batch> 
         let flag = OsString::from(format!("--{}", format.flag().0));
         words.push([&flag, path.as_os_str()].join("=".as_ref()));
     }
+    words.extend(call.config.outputs.title.iter().map(|title| format!("--title={title}").into()));
     let words: Vec<_> = words.iter().map(quote).collect();
     let shards = format!("{}/{{0..{}}}.json", quote(&folder.path), folder.count - 1);
     let marker = quote(folder.path.join(MERGED));

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::Signal;
 
 use super::delegation::Delegation;
+use super::exchange;
 use super::folder::{Folder, follower_environment};
 use super::progress::ShardProgress;
 use crate::child::{self, Group, Program, Role, Rules, Streams};
@@ -39,11 +40,11 @@ pub fn lead(call: &Delegation<'_>, results: &mut Vec<BenchmarkResult>) -> Result
     for index in 0..count {
         followers.0.push(start(&folder, index)?);
     }
-    let _ = followers.wait(&mut progress, None);
+    let _ = followers.wait(&folder, &mut progress, None);
     if let Some(signal) = interrupt::take() {
         // Not the keeper's ladder, which would end their workers too, and so fail a state.
         followers.0.iter().for_each(|group| group.signal(Signal::SIGTERM));
-        let _ = followers.wait(&mut progress, Some(Instant::now() + GRACE));
+        let _ = followers.wait(&folder, &mut progress, Some(Instant::now() + GRACE));
         interrupt::restore(signal);
     }
     followers.kill();
@@ -79,12 +80,24 @@ fn start(folder: &Folder, index: usize) -> Result<Group> {
 struct Followers(Vec<Group>);
 
 impl Followers {
-    fn wait(&mut self, progress: &mut ShardProgress, deadline: Option<Instant>) -> Result<()> {
+    fn wait(
+        &mut self,
+        folder: &Folder,
+        progress: &mut ShardProgress,
+        deadline: Option<Instant>,
+    ) -> Result<()> {
         let all: Vec<_> = (0..self.0.len()).map(|index| (index, false)).collect();
         while let Some(group) = self.0.iter_mut().find(|group| !group.is_gone())
             && deadline.is_none_or(|deadline| Instant::now() < deadline)
         {
             group.wait_until(Group::is_gone, Some(Instant::now() + REFRESH))?;
+            for (index, group) in self.0.iter_mut().enumerate() {
+                group.wait_until(Group::is_gone, Some(Instant::now()))?;
+                if group.is_gone() {
+                    // The others may be waiting for its share of a search.
+                    _ = File::create(&exchange::paths(&folder.path, index)[1]);
+                }
+            }
             progress.update(&all);
         }
         Ok(())

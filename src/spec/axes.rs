@@ -39,9 +39,9 @@ impl Named<Values> {
         Ok(space)
     }
 
-    /// Refuses repeated values and too many states. `space` is these axes, perhaps zipped.
-    pub fn check_points(&self, space: &Space) -> Result<()> {
-        space.points().map(drop).map_err(|error| {
+    /// Places a fault of the whole space, such as a repeated value or too many states.
+    pub fn blame(&self, outcome: Result<()>) -> Result<()> {
+        outcome.map_err(|error| {
             let is_named = |name: &str| error.message.starts_with(&format!("axis '{name}'"));
             match self.0.iter().find(|(name, _)| is_named(name)).or(self.0.last()) {
                 Some((_, values)) => values.written.blame(error),

@@ -1,6 +1,6 @@
 //! `[[bench]]`
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use serde_json::Value as Json;
@@ -12,7 +12,7 @@ use super::form::{At, Definitions, FromToml, Named, Node};
 use super::formula::{Bindings, Formula, all_hold};
 use super::kernel::KernelKeys;
 use super::launch::{LaunchPlan, LaunchTable, Surroundings};
-use super::options::Options;
+use super::options::{Options, Raw, SEARCH_KEYS, Starts};
 use super::source::Location;
 use super::state::{PreparedState, StatePlan};
 use super::{misplaced, text};
@@ -30,12 +30,20 @@ table! {
         axes: Named<Values>,
         /// Axes that advance together: a list of names, or several such lists
         zip: Zips,
+        /// Named expressions, which other expressions may use
+        values: Named<Formula>,
         /// Keep only the states in which these conditions hold
         r#where: Vec<Formula>,
-        /// Axes to pass to the compiler as macros: true for all, or a list
+        /// Axes to pass to the compiler as macros: true for all, or a list, which may name values too
         define_axes: Selection,
         /// Find the fastest values of these axes, for each combination of the others
         tune: Vec<At<String>>,
+        /// Search each tuned group for this many configurations, or for a time such as "10m"
+        budget: Option<Raw>,
+        /// Which random choices a search makes
+        seed: Option<Raw>,
+        /// Configurations for a search to try first, as in { Block = 128 }
+        start: Starts,
         /// Add a column with the speed-up over one value of an axis
         baseline: Option<Baseline>,
         /// Elements processed in one run
@@ -60,6 +68,7 @@ table! {
 
 pub struct BenchEntry {
     table: BenchTable,
+    values: Rc<HashMap<String, Formula>>,
     place: Location,
     /// A hash of the entry without its axes' values, so that `--resume` keeps the states of a sweep that has grown.
     pub digest: blake3::Hasher,
@@ -74,19 +83,35 @@ impl FromToml for BenchEntry {
             misplaced::warn_of_strays::<LaunchTable>(launch, "defines", "a macro")?;
         }
         let axes = node.keys_of("axes")?;
-        let names = [axes.clone(), node.keys_of("buffers")?].concat();
+        let (buffers, values) = (node.keys_of("buffers")?, node.keys_of("values")?);
+        let names = [&axes[..], &buffers, &values].concat();
         let mut table = BenchTable::read(Node { names: &names, ..node })?;
         if let Some((name, _)) = table.buffers.0.iter().find(|(name, _)| axes.contains(&&***name)) {
             return Err(name.blame(error!(Value, "an axis has this name too; rename one of them")));
         }
+        let is_taken = |name: &str| axes.contains(&name) || buffers.contains(&name);
+        if let Some((name, _)) = table.values.0.iter().find(|(name, _)| is_taken(name)) {
+            let error = error!(Value, "an axis or a buffer has this name too; rename one of them");
+            return Err(name.blame(error));
+        }
+        let values = table.values.0.iter().map(|(name, it)| (name.value.clone(), it.clone()));
+        let values = Rc::new(values.collect());
         table.buffers.put_copies_after_originals();
 
         let mut digest = blake3::Hasher::new();
         digest.update(format!("{axes:?}").as_bytes());
         for (key, value) in node.entries()?.iter().filter(|(key, _)| key.value != "axes") {
-            hash(value.value(), digest.update(key.as_bytes()));
+            let mut value = value.value().clone();
+            if let (DeValue::Table(options), "options") = (&mut value, key.value) {
+                let all = std::mem::take(options).into_iter();
+                options.extend(all.filter(|(key, _)| !SEARCH_KEYS.contains(&&**key.get_ref())));
+            }
+            // A search's keys choose the states, and bear on no state's time.
+            if !SEARCH_KEYS.contains(&key.value) {
+                hash(&value, digest.update(key.as_bytes()));
+            }
         }
-        Ok(Self { table, place: node.place(), digest })
+        Ok(Self { table, values, place: node.place(), digest })
     }
 
     fn schema(definitions: &mut Definitions) -> Json {
@@ -123,15 +148,23 @@ impl BenchEntry {
             let prepared = prepared.and_then(|prepared| prepared.downcast_ref::<PreparedState>());
             prepared.expect("the modifier below prepares each state").run(state)
         });
-        let (filter, preparer) = (self.clone(), self.clone());
-        benchmark.apply(Modifier::Where(Rc::new(move |point| {
-            all_hold(&filter.table.r#where, &Bindings::of(point))
-        })))?;
+        for condition in self.table.r#where.iter().cloned() {
+            let values = self.values.clone();
+            let holds = move |point: &Point| condition.holds(&Bindings::of(point).with(&values));
+            benchmark.apply(Modifier::Where(Rc::new(holds)))?;
+        }
+        let preparer = self.clone();
         benchmark.apply(Modifier::Prepare(Rc::new(move |point| {
             Ok(Rc::new(preparer.plan(point)?.prepare()?) as Prepared)
         })))?;
         self.add_axes(&mut benchmark)?;
-        for At { value, place } in &self.table.options.0 {
+        let BenchTable { budget, seed, start, options, .. } = &self.table;
+        let own = Vec::from_iter(
+            [("budget", budget), ("seed", seed)]
+                .into_iter()
+                .filter_map(|(name, it)| Some(it.as_ref()?.option(name))),
+        );
+        for At { value, place } in own.iter().chain(&start.0).chain(&options.0) {
             place.blaming(|| benchmark.apply(value.clone()))?;
             place.blaming(|| benchmark.check())?;
         }
@@ -150,12 +183,14 @@ impl BenchEntry {
             group.place.blaming(|| zipped.zip(&names))?;
             benchmark.apply(Modifier::Zip(names))?;
         }
-        axes.check_points(&zipped)?;
+        // A budget, which may come from a flag, lifts the limit on a tuning's size.
+        axes.blame(if tune.is_empty() { zipped.points().map(drop) } else { zipped.check() })?;
         if !tune.is_empty() {
             benchmark.apply(Modifier::Tune(axis_names(tune, &space)?))?;
         }
         if let Selection::Named(names) = define_axes {
-            axis_names(names, &space)?;
+            let mut axes = names.iter().filter(|name| !self.values.contains_key(&name.value));
+            axes.try_for_each(|name| axis_names(std::slice::from_ref(name), &space).map(drop))?;
         }
         let Some(baseline) = baseline else { return Ok(()) };
         let axis = axis_names(std::slice::from_ref(&baseline.axis), &space)?.remove(0);
@@ -169,7 +204,7 @@ impl BenchEntry {
 
     /// Works out every expression. It needs no device, unless one of them names `device`.
     pub fn plan(&self, point: &Point) -> Result<StatePlan> {
-        let (table, mut scope) = (&self.table, Bindings::of(point));
+        let (table, mut scope) = (&self.table, Bindings::of(point).with(&self.values));
         let buffers = self.buffers(&mut scope)?;
         let (scope, compiling) = (&scope, &table.compiling);
         let amounts = [

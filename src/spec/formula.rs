@@ -1,5 +1,6 @@
 //! Values that may be given as expressions, and the variables that they are worked out with.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -14,8 +15,16 @@ use crate::model::element::Number;
 use crate::model::space::Point;
 use crate::model::{Error, Result};
 
+/// Named values may stand on each other this deep.
+const MAX_DEPTH: usize = 50;
+
 #[derive(Default)]
-pub struct Bindings(HashMap<Arc<str>, Value>);
+pub struct Bindings {
+    known: RefCell<HashMap<Arc<str>, Value>>,
+    /// Each is worked out when it is first needed, as a `where` may guard it against a division by 0.
+    named: Rc<HashMap<String, Formula>>,
+    unfinished: RefCell<Vec<String>>,
+}
 
 impl Bindings {
     pub fn of(point: &Point) -> Self {
@@ -27,21 +36,42 @@ impl Bindings {
             };
             (coordinate.name.clone(), value)
         });
-        Self(variables.collect())
+        Self { known: RefCell::new(variables.collect()), ..Self::default() }
+    }
+
+    pub fn with(self, named: &Rc<HashMap<String, Formula>>) -> Self {
+        Self { named: named.clone(), ..self }
     }
 
     pub fn set(&mut self, name: &str, value: Value) {
-        self.0.insert(name.into(), value);
+        self.known.get_mut().insert(name.into(), value);
     }
 
     pub fn get(&self, name: &str) -> Result<Value> {
-        self.0.get(name).cloned().ok_or_else(|| match self.0.is_empty() {
+        let known = self.known.borrow().get(name).cloned();
+        if let (None, Some(formula)) = (&known, self.named.get(name)) {
+            return self.work_out(name, formula);
+        }
+        known.ok_or_else(|| match self.known.borrow().is_empty() && self.named.is_empty() {
             true => error!(Value, "this key has one value for all runs, so it cannot use '{name}'"),
             false => error!(
                 Value,
                 "the buffer '{name}' is made after this is worked out; use axes, or buffers above"
             ),
         })
+    }
+
+    fn work_out(&self, name: &str, formula: &Formula) -> Result<Value> {
+        let chain = self.unfinished.borrow().clone();
+        if let Some(start) = chain.iter().position(|it| it == name) {
+            bail!(Value, "'{name}' depends on itself: {} -> {name}", chain[start..].join(" -> "));
+        } else if chain.len() == MAX_DEPTH {
+            bail!(Value, "values can stand on each other at most {MAX_DEPTH} deep");
+        }
+        self.unfinished.borrow_mut().push(name.into());
+        let value = formula.map(self, Ok);
+        self.unfinished.borrow_mut().pop();
+        value.inspect(|value| drop(self.known.borrow_mut().insert(name.into(), value.clone())))
     }
 }
 

@@ -157,7 +157,7 @@ impl JobTable {
         });
         let default = Job::new(name, command);
         let axes = self.axes.space()?;
-        self.axes.check_points(&axes)?;
+        self.axes.blame(axes.points().map(drop))?;
         let env = self.env.0.iter().map(|(name, value)| (name.value.clone(), template(value)));
         Ok(Job {
             workers: self.workers.unwrap_or(default.workers),

@@ -5,10 +5,16 @@ use toml::de::DeValue;
 use super::form::{Node, Table};
 use crate::model::Result;
 
+/// The keys that an axis or a variable is unlikely to be called.
+fn telling_keys<T: Table>() -> Vec<&'static str> {
+    const EVERYDAY: [&str; 4] = ["seed", "start", "values", "budget"];
+    T::keys().into_iter().filter(|key| !EVERYDAY.contains(key)).chain(["max_parallel"]).collect()
+}
+
 /// Any name can be an axis's, so a key of `T` that has slipped below `[axes]` would pass as one.
 /// Such a key is refused if nothing uses it as an axis.
 pub fn check_axes<T: Table>(owner: Node<'_>) -> Result<()> {
-    let keys = [T::keys(), vec!["max_parallel"]].concat();
+    let keys = telling_keys::<T>();
     let axes = owner.get("axes").map_or(Ok(Vec::new()), Node::entries)?;
     match axes.iter().find(|(name, _)| keys.contains(name) && !mentions(owner.value(), name)) {
         None => Ok(()),
@@ -22,7 +28,7 @@ pub fn check_axes<T: Table>(owner: Node<'_>) -> Result<()> {
 
 /// As `check_axes`, but something outside the spec may well read such an entry of `table`.
 pub fn warn_of_strays<T: Table>(owner: Node<'_>, table: &str, taken_as: &str) -> Result<()> {
-    let mut keys = [T::keys(), vec!["max_parallel"]].concat();
+    let mut keys = telling_keys::<T>();
     // sbatch has options of these names.
     keys.retain(|key| table != "slurm" || !["nodes", "gpus"].contains(key));
     let entries = owner.get(table).map_or(Ok(Vec::new()), Node::entries)?;

@@ -12,7 +12,8 @@ use crate::model::space::Point;
 use crate::model::stats::Timer;
 use crate::results::{
     Before, BenchmarkResult, Machine, Measured, MeasuredOn, Note, Quartiles, Rank, RecordedOptions,
-    Revision, Row, ShardInfo, Speedup, Status, Stop, TimeKind, Times, UserColumn, Workload,
+    Revision, Row, SearchInfo, ShardInfo, Speedup, Status, Stop, TimeKind, TimedKernel, Times,
+    Trial, UserColumn, Workload,
 };
 
 /// The version of journals, shard files and our own keys in NVBench's JSON.
@@ -29,6 +30,8 @@ struct StoredBenchmark {
     state_count: usize,
     tuned_axes: Vec<String>,
     baseline: Option<(String, AxisValue)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    search: Option<SearchInfo>,
     part: Option<ShardInfo>,
     machine: Option<Machine>,
     revision: Option<Revision>,
@@ -57,6 +60,10 @@ struct StoredRow {
     columns: Vec<UserColumn>,
     notes: Vec<Note>,
     compilers: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    kernels: Vec<TimedKernel>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trial: Option<Trial>,
     speedup: Option<Speedup>,
     rank: Option<Rank>,
     #[serde(skip_serializing_if = "Option::is_none")]

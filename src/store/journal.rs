@@ -188,6 +188,10 @@ impl Journal {
             .collect()
     }
 
+    pub fn rows_under(&self, prefix: &str) -> impl Iterator<Item = &Row> {
+        self.earlier.iter().filter(move |(key, _)| key.starts_with(prefix)).map(|(_, (_, row))| row)
+    }
+
     pub fn forget(&mut self, prefix: &str) -> Result<()> {
         self.earlier.retain(|key, _| !key.starts_with(prefix));
         self.write(&Line::Forget(prefix.into()))

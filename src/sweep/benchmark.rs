@@ -6,16 +6,17 @@ use std::rc::Rc;
 use crate::measure::state::State;
 use crate::model::Result;
 use crate::model::axis::{Axis, AxisValue};
+use crate::model::axis_syntax::AxisOverride;
 use crate::model::criterion::Rule;
-use crate::model::declaration::Setting;
+use crate::model::declaration::{OptionValue, Setting};
 use crate::model::options::Options;
-use crate::model::space::{Point, Space};
+use crate::model::space::{Filter, Point, Space};
+use crate::search::starts::{self, Start};
 
 /// Whatever `prepare` made for a state, in the front end's own form.
 pub type Prepared = Rc<dyn Any>;
 
 type Body = Rc<dyn Fn(&Rc<State>, Option<&Prepared>) -> Result<()>>;
-type Filter = Rc<dyn Fn(&Point) -> Result<bool>>;
 type Prepare = Rc<dyn Fn(&Point) -> Result<Prepared>>;
 type Setup = Rc<dyn Fn() -> Result<()>>;
 
@@ -32,6 +33,7 @@ pub struct Benchmark {
     pub(super) setups: Vec<Setup>,
     pub baseline: Option<(String, AxisValue)>,
     pub tuned_axes: Vec<String>,
+    pub starts: Vec<Start>,
 }
 
 #[derive(Clone)]
@@ -48,6 +50,7 @@ pub enum Modifier {
     Setup(Setup),
     Baseline(String, AxisValue),
     Tune(Vec<String>),
+    Start(Start),
 }
 
 impl Modifier {
@@ -97,6 +100,7 @@ impl Benchmark {
             setups: Vec::new(),
             baseline: None,
             tuned_axes: Vec::new(),
+            starts: Vec::new(),
         }
     }
 
@@ -104,6 +108,24 @@ impl Benchmark {
     pub fn baseline_axes(&self) -> Vec<String> {
         let axis = Vec::from_iter(self.baseline.iter().map(|(axis, _)| axis.clone()));
         self.space.with_zipped(&axis).unwrap_or(axis)
+    }
+
+    pub fn is_searched(&self) -> bool {
+        !self.tuned_axes.is_empty()
+            && matches!(self.options.get("budget"), Some(OptionValue::Budget(_)))
+    }
+
+    /// Applies `-a`. A start that the new values leave out is dropped.
+    pub(super) fn override_axes(&mut self, overrides: &[AxisOverride]) -> Result<()> {
+        self.starts.iter().try_for_each(|start| starts::steps_of(start, &self.space).map(drop))?;
+        overrides.iter().try_for_each(|axis| axis.apply(&mut self.space))?;
+        let (space, filters) = (&self.space, &self.filters);
+        let all = Vec::from_iter(space.axes().iter().map(|axis| axis.name.to_string()));
+        let fits = |start: &Start| {
+            matches!(starts::complete(start, (space, filters), &all, 0), Ok(Some(_)))
+        };
+        self.starts.retain(|start| overrides.is_empty() || fits(start));
+        Ok(())
     }
 
     pub fn apply(&mut self, modifier: Modifier) -> Result<()> {
@@ -125,6 +147,7 @@ impl Benchmark {
                 bail!(Value, "tune needs the name of at least one axis")
             }
             Modifier::Tune(axes) => self.tuned_axes.extend(axes),
+            Modifier::Start(start) => self.starts.push(start),
             _ => {}
         }
         Ok(())

@@ -1,8 +1,10 @@
 //! Measuring one state once: from the journal if it is there, and else by the benchmark's function.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::benchmark::Prepared;
 use super::plan::Plan;
@@ -12,9 +14,10 @@ use crate::compile;
 use crate::device::{self, BufferScope, Device, Inputs};
 use crate::measure::state::{Depth, Ended, State, apply_launch_timeout};
 use crate::model::Result;
+use crate::model::space::Point;
 use crate::os::interrupt;
 use crate::os::reads::{self, Read, Source};
-use crate::results::{Machine, MeasuredOn, Row, Status};
+use crate::results::{Machine, MeasuredOn, Row, Status, Times, Trial};
 use crate::store::journal::{Journal, KernelVersion, Sources};
 
 /// How far `prepare` runs ahead of the measuring. Enough to keep every core compiling.
@@ -34,9 +37,15 @@ fn staged<T>(device: Option<&Device>, stage: u64, work: impl FnOnce() -> Result<
 pub struct StateRunner<'a> {
     pub plan: &'a Plan,
     pub device: Option<&'a Device>,
+    /// The number of each state's point. A search adds to them.
+    pub(super) numbers: Cow<'a, [u128]>,
+    /// For each state that a search added, its place in its group's search, from 1.
+    pub(super) trial_numbers: HashMap<usize, usize>,
+    /// When the last state ended.
+    pub(super) lap: Instant,
     measured_on: Option<Arc<MeasuredOn>>,
     journal: Option<&'a mut Journal>,
-    progress: &'a mut Progress,
+    pub(super) progress: &'a mut Progress,
     /// A hash of a measurement's inputs, without its point, its pass and its kernels.
     fingerprint: String,
     prepared: HashMap<usize, Staged<Prepared>>,
@@ -72,6 +81,9 @@ impl<'a> StateRunner<'a> {
         Self {
             plan,
             device,
+            numbers: Cow::Borrowed(&plan.numbers),
+            trial_numbers: HashMap::new(),
+            lap: Instant::now(),
             measured_on: plan.shard.map(|_| place()),
             driver: has_driver.then(|| Machine::here(true).driver_name()),
             current_reads: HashMap::new(),
@@ -98,6 +110,7 @@ impl<'a> StateRunner<'a> {
                 self.prepare_ahead(&indices[position..], pass)?;
             }
             let (row, journalled) = self.run_one(index, pass)?;
+            self.lap = Instant::now();
             self.progress.finished(&self.plan.benchmark.name, &row);
             keep(row);
             journalled
@@ -115,15 +128,31 @@ impl<'a> StateRunner<'a> {
         outcome
     }
 
+    pub(super) fn point(&self, index: usize) -> Point {
+        self.plan.benchmark.space.point(self.numbers[index])
+    }
+
+    /// The trials that the journal has from earlier runs of this search.
+    pub(super) fn earlier_trials(&self) -> Vec<(usize, Point)> {
+        let rows = self.journal.iter().flat_map(|journal| journal.rows_under(&self.fingerprint));
+        rows.filter_map(|row| Some((row.trial?.number, row.point.clone()))).collect()
+    }
+
+    /// Frees what `prepare` made for a state that will not run again.
+    pub(super) fn forget(&mut self, index: usize) {
+        self.prepared.remove(&index);
+    }
+
     fn key(&self, index: usize, pass: &Pass) -> String {
         // These words are part of the journal's format.
         let depth = match pass.depth {
             Depth::Full => "Full",
+            Depth::Trial { .. } => "Trial",
             Depth::Screen => "Screen",
             Depth::Block => "Block",
             Depth::VerifyOnly => "VerifyOnly",
         };
-        format!("{} {depth} {} {}", self.fingerprint, pass.number, self.plan.point(index))
+        format!("{} {depth} {} {}", self.fingerprint, pass.number, self.point(index))
     }
 
     fn prepare_ahead(&mut self, upcoming: &[usize], pass: &Pass) -> Result<()> {
@@ -146,7 +175,8 @@ impl<'a> StateRunner<'a> {
 
     fn prepared(&mut self, index: usize) -> Option<&Staged<Prepared>> {
         let prepare = self.plan.benchmark.prepare.as_ref()?;
-        let run = || staged(self.device, 2, || prepare(&self.plan.point(index)));
+        let point = || self.plan.benchmark.space.point(self.numbers[index]);
+        let run = || staged(self.device, 2, || prepare(&point()));
         Some(self.prepared.entry(index).or_insert_with(run))
     }
 
@@ -176,20 +206,22 @@ impl<'a> StateRunner<'a> {
         let key = self.key(index, pass);
         if let Some(row) = self.resume(&key)? {
             self.resumed += 1;
-            return Ok((Row { index, ..row }, Ok(())));
+            let number = self.trial_numbers.remove(&index);
+            let trial = number.map(|number| Trial { number, ..row.trial.unwrap_or_default() });
+            return Ok((Row { index, trial, ..row }, Ok(())));
         }
         let benchmark = &self.plan.benchmark;
         let row = Row {
             device: self.device.map(Device::id),
             index,
-            point: self.plan.point(index),
+            point: self.point(index),
             measured_on: self.measured_on.clone(),
             ..Row::default()
         };
         self.progress.starting(&benchmark.name, &row);
         let (set_up, setup_inputs) = self.set_up().cloned().unwrap_or((Ok(()), Inputs::default()));
         let (prepared, prepare_inputs) = self.prepared(index).cloned().unzip();
-        if self.plan.rounds() == 1 && !matches!(pass.depth, Depth::Screen | Depth::Block) {
+        if self.plan.rounds() == 1 && matches!(pass.depth, Depth::Full | Depth::VerifyOnly) {
             self.prepared.remove(&index);
         }
 
@@ -213,7 +245,12 @@ impl<'a> StateRunner<'a> {
             // What was prepared may hold that worker's buffers.
             self.prepared.clear();
         }
-        if !self.keeps_samples && pass.depth != Depth::Screen {
+        row.trial = self.trial_numbers.remove(&index).map(|number| Trial {
+            number,
+            seconds: self.lap.elapsed().as_secs_f64(),
+            time: row.cold().map(Times::centre),
+        });
+        if !self.keeps_samples && !pass.depth.is_screening() {
             row.drop_raw_samples();
         }
         // `--resume` tries again what is not in the journal.

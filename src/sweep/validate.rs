@@ -3,9 +3,11 @@
 use super::benchmark::Benchmark;
 use super::catalog::Catalog;
 use super::config::{RunConfig, ScopedFlags};
+use super::groups::Groups;
 use super::{Selected, plan};
 use crate::model::Result;
 use crate::model::space::Point;
+use crate::search::{BATCH, starts};
 
 /// The states that `config` selects, by their benchmark's position.
 pub fn states(catalog: &Catalog, config: &RunConfig) -> Result<Vec<(usize, Vec<Point>)>> {
@@ -32,6 +34,7 @@ impl Benchmark {
     pub fn check(&self) -> Result<()> {
         self.options.resolve(false)?;
         self.tuned_axes.iter().try_for_each(|axis| self.space.position(axis).map(drop))?;
+        self.starts.iter().try_for_each(|start| starts::steps_of(start, &self.space).map(drop))?;
         plan::baseline_of(self).map(drop)
     }
 
@@ -40,13 +43,28 @@ impl Benchmark {
     }
 
     fn points(&self, scope: &ScopedFlags) -> Result<Vec<Point>> {
-        let mut space = self.space.clone();
-        scope.axes.iter().try_for_each(|axis| axis.apply(&mut space))?;
+        let mut benchmark = self.clone();
+        benchmark.override_axes(&scope.axes)?;
+        benchmark.options = scope.options.over(&self.options);
+        if benchmark.is_searched() {
+            benchmark.tuned_axes = benchmark.space.with_zipped(&self.tuned_axes)?;
+            return benchmark.first_trials();
+        }
         let mut points = Vec::new();
-        for point in space.points()? {
+        for point in benchmark.space.points()? {
             if plan::is_kept(self, &point)? {
                 points.push(point);
             }
+        }
+        Ok(points)
+    }
+
+    /// A search's states cannot be listed, so a few of each group stand for them.
+    fn first_trials(&self) -> Result<Vec<Point>> {
+        let (groups, mut points) = (Groups::of(self)?, Vec::new());
+        for group in &groups.all {
+            let numbers = groups.search(self, group, 0).ask(BATCH, |_| None)?;
+            points.extend(numbers.into_iter().map(|number| self.space.point(number)));
         }
         Ok(points)
     }

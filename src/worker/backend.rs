@@ -53,6 +53,10 @@ pub trait Backend {
         Err(error!(Device, "a tensor map needs a GPU").unsupported())
     }
 
+    fn resident_blocks(&mut self, _: KernelId, _threads: u32, _shared_bytes: u32) -> Result<u32> {
+        Ok(1)
+    }
+
     fn create_streams(&mut self, _last: StreamId) -> Result<()> {
         Ok(())
     }

@@ -104,6 +104,9 @@ impl Server {
                 done(self.variables.regroup(backend, &program, Vec::new()))
             }
             Request::Variable(kernel, name) => done(self.variables.find(backend, kernel, name)),
+            Request::ResidentBlocks(kernel, threads, shared_bytes) => done(
+                backend.resident_blocks(self.variables.running_as(kernel), threads, shared_bytes),
+            ),
             Request::EncodeTensorMap(address, element, spec) => {
                 done(backend.encode_tensor_map(address, element, &spec).map(ByteBuf::from))
             }

@@ -120,6 +120,11 @@ impl Variables {
         backend.unload(id)
     }
 
+    /// The kernel that runs in this one's place.
+    pub fn running_as(&self, id: KernelId) -> KernelId {
+        *self.twins.get(&id).unwrap_or(&id)
+    }
+
     /// Gives each of `members` its twin, and unloads the twins that `program` had.
     pub fn regroup(
         &mut self,

@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use crate::support::outputs::json;
 use crate::support::{Run, Scratch, project};
 
 /// The page as the browser built it, and the lines of its console. The page's own policy forbids
@@ -56,4 +57,18 @@ fn the_page_has_its_plots_and_makes_no_request() {
     let additions = r#"<img src="other.png"><script>missing()</script></body>"#;
     scratch.write("spoiled.html", scratch.read("both.html").replace("</body>", additions));
     assert_eq!(open(&scratch, "spoiled.html").1.len(), 2);
+}
+
+#[test]
+#[ignore = "needs Chromium: run tests/run-system"]
+fn the_example_search_ends_in_a_checked_winner_and_a_page() {
+    let scratch = Scratch::new();
+    let [spec, script] = ["configs/search/matmul.toml", "scripts/search/matmul.lua"].map(project);
+    let run = scratch.run([spec.to_str().unwrap(), "--html", "r.html", "--winners", "w.json"]);
+    run.succeeds().prints("100 tried");
+    assert_eq!(json(&scratch, "w.json")["winners"][0]["checked"], true);
+    let (page, console) = open(&scratch, "r.html");
+    assert_eq!((page.matches(r#"<table class="heat">"#).count(), console.len()), (3, 0));
+    assert!(page.contains("Best so far") && page.contains("Roofline"));
+    scratch.run([script.to_str().unwrap(), "--budget", "2"]).succeeds().prints("best [BM=");
 }

@@ -14,6 +14,9 @@ const HEADING: &str = "Many GPUs and Slurm";
 pub struct RunFlags {
     #[command(flatten)]
     files: OutputFlags,
+    /// The title of the page that --html writes
+    #[arg(long, value_name = "TEXT", help_heading = "Output")]
+    title: Option<String>,
     /// Print no table and no progress
     #[arg(short, long, help_heading = "Output")]
     quiet: bool,
@@ -75,7 +78,8 @@ impl From<RunFlags> for RunConfig {
         let RunFlags { list, jsonlist_benches, dry_run, verify_only, resume, scopes, .. } = flags;
         let RunFlags { spread, shard, shards, .. } = flags;
         let sharing = Sharing { spread, shard, shards, slurm: flags.slurm.into() };
-        let outputs = Outputs::new(flags.files.0, flags.quiet, flags.color);
+        let mut outputs = Outputs::new(flags.files.0, flags.quiet, flags.color);
+        outputs.title = flags.title;
         let asked =
             Self { list, jsonlist_benches, dry_run, verify_only, resume, ..Self::default() };
         Self { outputs, sharing, scopes, ..asked }

@@ -117,7 +117,8 @@ fn argument(option: &Declaration, help: &str) -> Arg {
             ("TIME", format!("0.02 under precision, else {default}"))
         }
         Unit::Time | Unit::Delay | Unit::Limit => ("TIME", default.to_string()),
-        Unit::Count | Unit::Runs | Unit::Number => ("N", default.to_string()),
+        Unit::Budget => ("N|TIME", default.to_string()),
+        Unit::Count | Unit::Runs | Unit::Whole | Unit::Number => ("N", default.to_string()),
     };
     Arg::new(option.name)
         .long(name)

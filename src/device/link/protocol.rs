@@ -55,6 +55,8 @@ pub enum Request {
     Ungroup(String),
     /// `(Address, u64)`: where a kernel's variable of this name is, and its size.
     Variable(KernelId, String),
+    /// `u32`: how many blocks of so many threads and dynamic shared bytes fit on an SM.
+    ResidentBlocks(KernelId, u32, u32),
     /// `ByteBuf`
     EncodeTensorMap(Address, ElementType, Box<TensorMapSpec>),
     /// Makes the streams up to this one.

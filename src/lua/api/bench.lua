@@ -51,9 +51,10 @@ function bench.register(...) end
 ---@field floor? number The time of an empty kernel, measured in the same way.
 ---@field stop_reason? "converged"|"resolution"|"max_time"|"timeout"|"run_once" Why sampling stopped.
 ---@field notes string[] The labels of the warnings on this row, such as "throttled".
----@field summaries table<string, number|string> The rates, and the columns that the benchmark added, by name.
+---@field summaries table<string, number|string> The rates, on a GPU "Regs", "Spills", "Shared" and "Occupancy", and the columns that the benchmark added, by name.
 ---@field speedup? number The baseline's time over this state's.
 ---@field speedup_interval? number[] The two ends of the speed-up's 95% interval.
+---@field trial? integer Under a budget, its place in its group's search, from 1.
 ---@field best? boolean True on a tuning winner.
 ---@field tie? boolean True where the tuner could not tell it from the winner.
 
@@ -68,6 +69,25 @@ function bench.run_all_benchmarks(argv) end
 ---@param options? ExecOptions
 ---@return Row
 function bench.time(body, options) end
+
+---One configuration that `bench.search` tried.
+---@class Trial
+---@field axes Axes Its value of each axis.
+---@field cost? number What the objective returned. Nil for a failure.
+
+---What `bench.search` takes. Its list holds the axes, any `bench.where` conditions, and the
+---objective: a function of the axes that returns a number to minimise, or nil for a failure.
+---@class SearchOptions: { [integer]: Modifier|(fun(axes: Axes): number?) }
+---@field budget? Count|string How many configurations to try, or a time such as "10m". With none, all are tried.
+---@field seed? Count The same seed and costs give the same trials. The default is 0.
+---@field start? Axes A configuration to try first.
+---@field objective? fun(axes: Axes): number? The objective, if it is not in the list.
+
+---Searches axes for the lowest cost, as `bench.tune` does for the lowest time under a budget.
+---@param options SearchOptions
+---@return Trial? best Nil if every trial failed.
+---@return Trial[] trials All, in the order in which they were tried.
+function bench.search(options) end
 
 ---Keeps only the states for which a function is true.
 ---@param keep fun(axes: Axes): any
@@ -91,7 +111,8 @@ function bench.setup(setup) end
 ---@return Modifier
 function bench.baseline(axis, value) end
 
----Finds the fastest values of these axes, for each combination of the others.
+---Finds the fastest values of these axes, for each combination of the others. It tries them all,
+---unless `bench.option.budget` has it search.
 ---@param ... string|string[] The axes' names.
 ---@return Modifier
 function bench.tune(...) end

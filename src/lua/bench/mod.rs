@@ -6,6 +6,7 @@ mod decorator;
 mod exec;
 mod modifier;
 mod row;
+mod search;
 pub(super) mod state;
 
 use std::cell::RefCell;
@@ -38,6 +39,7 @@ pub fn module(lua: &Lua) -> mlua::Result<Table> {
     bench.set("option", option)?;
     bench.set("register", lua.create_function(benchmark::register)?)?;
     bench.set("run_all_benchmarks", rethrowing(lua, run_all_benchmarks)?)?;
+    bench.set("search", rethrowing(lua, search::search)?)?;
     bench.set("time", rethrowing(lua, time)?)?;
     for class in ["State", "Launch", "Benchmark", "CudaStream"] {
         bench.set(class, class_table(lua, class)?)?;

@@ -12,6 +12,7 @@ use crate::model::criterion::{Custom, Judge, Rule};
 use crate::model::declaration::{Setting, Unit};
 use crate::model::options::{OPTIONS, Options};
 use crate::model::space::Space;
+use crate::search::starts::Start;
 use crate::sweep::{Modifier, Prepared};
 
 type Build = Rc<dyn Fn(&Lua, MultiValue) -> mlua::Result<Modifier>>;
@@ -93,6 +94,7 @@ pub fn builders() -> Vec<Builder> {
         builder("", &["tune"], Some("tune"), |_, names| Ok(Modifier::Tune(names_in(names)))),
         option("name", |_, name| Ok(Modifier::Name(name))),
         option("stopping_criterion", criterion),
+        option("start", |_, values| start_of(values).map(Modifier::Start)),
     ];
     builders.extend(["int64", "float64", "string"].map(|type_name| {
         option(&format!("criterion_param_{type_name}"), |_, (name, value)| {
@@ -110,6 +112,21 @@ pub fn builders() -> Vec<Builder> {
         })
     }));
     builders
+}
+
+pub fn start_of(values: Value) -> mlua::Result<Start> {
+    let Value::Table(values) = values else {
+        return Err(expected("axes' values, as in { Block = 128 }", &values));
+    };
+    let mut start = Start::new();
+    for pair in values.pairs::<Value, AxisValue>() {
+        match pair? {
+            (Value::String(name), value) => start.push((name.to_string_lossy(), value)),
+            _ => bail!(Type, "a start names each value's axis, as in {{ Block = 128 }}"),
+        }
+    }
+    start.sort_by(|a, b| a.0.cmp(&b.0));
+    Ok(start)
 }
 
 /// Names given one by one, or as a list.

@@ -54,14 +54,17 @@ fn row_table(lua: &Lua, result: &BenchmarkResult, row: &Row) -> mlua::Result<Tab
     table.set("notes", lua.create_sequence_from(row.notes.iter().map(|note| note.label()))?)?;
     table.set("speedup", row.speedup.map(|speedup| speedup.ratio))?;
     table.set("speedup_interval", row.speedup.and_then(|speedup| speedup.interval))?;
+    table.set("trial", row.trial.map(|trial| trial.number))?;
     table.set("best", (row.rank == Some(Rank::Best)).then_some(true))?;
     table.set("tie", (row.rank == Some(Rank::Tie)).then_some(true))?;
 
     // The times are fields of their own; the rest go by their columns' names, the user's last.
     let by_name = lua.create_table()?;
-    let is_rate = |tag: &str| tag.contains("/bw/") || tag.ends_with("flop_rate");
+    let is_listed = |tag: &str| {
+        tag.contains("/bw/") || tag.ends_with("flop_rate") || tag.starts_with("moonwarp/kernel/")
+    };
     for summary in summaries(row, result.properties_of(row), false) {
-        if let Some((name, _)) = summary.column.as_ref().filter(|_| is_rate(&summary.tag)) {
+        if let Some((name, _)) = summary.column.as_ref().filter(|_| is_listed(&summary.tag)) {
             by_name.set(name.as_str(), &summary.value)?;
         }
     }

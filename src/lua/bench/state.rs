@@ -20,11 +20,13 @@ use crate::measure::{Answer, State};
 use crate::model::axis::AxisValue;
 use crate::model::declaration::{OptionValue, Unit};
 use crate::model::element::Number;
+use crate::model::options::OF_THE_SEARCH;
 use crate::model::options::{OPTIONS, Options};
 use crate::results::ColumnSource;
 
 /// These describe a whole benchmark, so one state cannot change them.
-pub const NOT_FOR_A_STATE: [&str; 3] = ["set_name", "set_is_cpu_only", "set_rounds"];
+pub const NOT_FOR_A_STATE: [&str; 6] =
+    ["set_name", "set_is_cpu_only", "set_rounds", "set_budget", "set_seed", "set_start"];
 
 #[derive(Clone)]
 pub struct LuaState {
@@ -198,12 +200,14 @@ fn add_option_methods(registry: &mut UserDataRegistry<LuaState>) {
     registry.add_method("get_stopping_criterion", |_, state, ()| {
         Ok(state.settings()?.criterion.name())
     });
-    for option in OPTIONS {
+    for option in OPTIONS.iter().filter(|option| !OF_THE_SEARCH.contains(&option.name)) {
         registry.add_method(format!("get_{}", option.name), move |lua, state, ()| {
             let value = state.option(option.name)?.unwrap_or(option.default);
             Ok(match (value, option.unit) {
                 (OptionValue::Switch(on), _) => Value::Boolean(on),
-                (OptionValue::Word(word), _) => lua.pack(word)?,
+                (OptionValue::Word(_) | OptionValue::Budget(_), _) => {
+                    lua.pack(value.to_string())?
+                }
                 (OptionValue::Number(count), Unit::Count | Unit::Runs) => {
                     Value::Integer(count as i64)
                 }

@@ -7,7 +7,7 @@ use super::page;
 use crate::lua::bench::state::NOT_FOR_A_STATE;
 use crate::model::criterion::{NAMES, PARAMETERS};
 use crate::model::declaration::{Declaration, OptionValue, Unit};
-use crate::model::options::OPTIONS;
+use crate::model::options::{OF_THE_SEARCH, OPTIONS};
 
 const REWRITE: &str = "MOONWARP_REGENERATE=1 cargo test generated";
 
@@ -73,6 +73,10 @@ fn types(unit: Unit) -> (String, String) {
             return (format!("how? {union} Left out, it is true."), union);
         }
         Unit::Count | Unit::Runs => ("count Count", "integer"),
+        Unit::Whole => ("number Count", "integer"),
+        Unit::Budget => {
+            ("budget Count|string A count, a time with its unit, or \"none\".", "string")
+        }
         Unit::Time | Unit::Delay | Unit::Limit => {
             ("seconds number|string Seconds, or a time with a unit such as \"500ms\".", "number")
         }
@@ -152,10 +156,18 @@ local State = {{}}
             &["name string One of `CriterionParameters`.", &format!("value {value}")],
         );
     }
+    lua += &setters(
+        "start",
+        "Names a configuration for a search to try first. Tuned axes that it leaves out are \
+         chosen to fit. It may be given several times.",
+        &["values Axes"],
+    );
     for option in OPTIONS {
         let (parameter, result) = types(option.unit);
         lua += &setters(option.name, &described(option), &[&parameter]);
-        lua += &getter(option.name, &result);
+        if !OF_THE_SEARCH.contains(&option.name) {
+            lua += &getter(option.name, &result);
+        }
     }
     lua
 }

@@ -1,8 +1,7 @@
-//! The geometry of one plot: time or bandwidth against a numeric axis.
-
-use serde::Serialize;
+//! One plot of a time or a rate against a numeric axis.
 
 use super::part::Timed;
+use super::plot::{Ceiling, Curve, Dot, Frame, Plot, short};
 use super::room::label;
 use super::scale::Scale;
 use crate::model::axis::AxisValue;
@@ -10,16 +9,10 @@ use crate::model::space::Coordinate;
 use crate::model::stats;
 use crate::results::{Status, units};
 
-/// The plotting area, within the view box of chart.html.
-const LEFT: f64 = 72.0;
-const RIGHT: f64 = 492.0;
-const TOP: f64 = 10.0;
-const BOTTOM: f64 = 232.0;
-/// Keeps the first and last marks off the frame.
-const INSET: f64 = 16.0;
-const DIGIT_WIDTH: f64 = 7.5;
 /// With more values than this, the axis is marked at round numbers and lines have no dots.
 const FEW_VALUES: usize = 40;
+/// A peak more than this many times the highest value would flatten the lines, and is only named.
+const NEAR_PEAK: f64 = 2.5;
 
 /// One state on a line.
 pub struct Sample<'a> {
@@ -41,39 +34,7 @@ pub enum Quantity {
     Bandwidth {
         peak: f64,
     },
-}
-
-#[derive(Serialize)]
-pub struct Chart {
-    quantity: &'static str,
-    is_log: bool,
-    frame: [f64; 4],
-    x_ticks: Vec<Tick>,
-    y_ticks: Vec<Tick>,
-    peak: Option<Tick>,
-    curves: Vec<Curve>,
-}
-
-#[derive(Serialize)]
-struct Tick {
-    at: f64,
-    label: String,
-}
-
-#[derive(Serialize)]
-struct Curve {
-    colour: usize,
-    line: String,
-    band: String,
-    dots: Vec<Dot>,
-}
-
-#[derive(Serialize)]
-struct Dot {
-    x: f64,
-    y: f64,
-    is_pruned: bool,
-    hint: String,
+    Flops,
 }
 
 impl Quantity {
@@ -85,24 +46,24 @@ impl Quantity {
         let low = low.max(centre * 1e-3);
         match self {
             Self::Time => Some([low, centre, high]),
-            Self::Bandwidth { .. } => {
-                timed.bandwidth().map(|rate| [rate * centre / high, rate, rate * centre / low])
+            _ => {
+                let rate = timed.rate(self.amount(timed))?;
+                Some([rate * centre / high, rate, rate * centre / low])
             }
         }
     }
 
-    fn text(self, value: f64) -> String {
-        if self == Self::Time { units::duration(value) } else { units::byte_rate(value) }
+    fn amount(self, timed: Timed) -> f64 {
+        let workload = timed.state.workload;
+        if self == Self::Flops { workload.flops } else { workload.bytes as f64 }
     }
 
-    /// `2 ms` for `2.000 ms`.
-    fn short_text(self, value: f64) -> String {
-        let text = self.text(value * (1.0 + 1e-9));
-        match text.split_once(' ').filter(|_| value > 0.0) {
-            Some((number, unit)) => {
-                format!("{} {unit}", number.trim_end_matches('0').trim_end_matches('.'))
-            }
-            None => "0".into(),
+    /// Its name, and how a value is written.
+    fn wording(self) -> (&'static str, fn(f64) -> String) {
+        match self {
+            Self::Time => ("Time", units::duration),
+            Self::Bandwidth { .. } => ("Bandwidth", units::byte_rate),
+            Self::Flops => ("FLOP/s", units::flop_rate),
         }
     }
 
@@ -115,25 +76,12 @@ impl Quantity {
         let least = values.iter().map(|[_, value, _]| *value).fold(f64::INFINITY, f64::min);
         let most = values.iter().map(|[_, value, _]| *value).fold(0.0, f64::max);
         let high = values.iter().map(|[.., high]| *high).fold(most, f64::max).min(1.5 * most);
+        let peak = self.peak().filter(|peak| *peak < NEAR_PEAK * most).unwrap_or(0.0);
         match may_be_log && self == Self::Time && least > 0.0 && most > 20.0 * least {
             true => Scale { low: least / 1.5, high: high * 1.3, is_log: true },
-            false => {
-                Scale { low: 0.0, high: 1.1 * high.max(self.peak().unwrap_or(0.0)), is_log: false }
-            }
+            false => Scale { low: 0.0, high: 1.1 * high.max(peak), is_log: false },
         }
     }
-}
-
-fn tenths(place: f64) -> f64 {
-    (place * 10.0).round() / 10.0
-}
-
-fn across(scale: Scale, value: f64) -> f64 {
-    tenths(LEFT + INSET + scale.share(value) * (RIGHT - LEFT - 2.0 * INSET))
-}
-
-fn up(scale: Scale, value: f64) -> f64 {
-    tenths(BOTTOM - scale.share(value) * (BOTTOM - TOP))
 }
 
 /// The scale is logarithmic for powers of two, and for values that grow by factors.
@@ -144,78 +92,63 @@ fn x_scale(samples: &[&Sample]) -> Scale {
     Scale { low, high, is_log: low > 0.0 && (samples[0].coordinate.pow2 || grows_by_factors) }
 }
 
-fn x_ticks(samples: &[&Sample], scale: Scale) -> Vec<Tick> {
-    let tick = |value, label| Tick { at: across(scale, value), label };
+fn x_ticks(samples: &[&Sample], scale: Scale) -> Vec<(f64, String)> {
     let own = |sample: &&Sample| match sample.coordinate.value {
-        AxisValue::Float(value) => tick(value, units::short_float(value)),
-        _ => tick(sample.x, sample.coordinate.label()),
+        AxisValue::Float(value) => (value, units::short_float(value)),
+        _ => (sample.x, sample.coordinate.label()),
     };
-    let round = |value: f64| {
-        tick(
-            value,
-            if value.fract() == 0.0 { value.to_string() } else { units::short_float(value) },
-        )
-    };
-    let mut ticks: Vec<Tick> = match samples.len() <= FEW_VALUES || samples[0].coordinate.pow2 {
+    match samples.len() <= FEW_VALUES || samples[0].coordinate.pow2 {
         true => samples.iter().map(own).collect(),
-        false => scale.ticks().into_iter().map(round).collect(),
-    };
-    ticks.dedup_by(|next, kept| {
-        next.at - kept.at < (next.label.len() + kept.label.len() + 1) as f64 * DIGIT_WIDTH / 2.0
-    });
-    ticks
-}
-
-impl Chart {
-    /// The chart of `quantity`, or `None` if no state has it.
-    pub fn of(lines: &[Line], quantity: Quantity) -> Option<Self> {
-        let mut samples: Vec<&Sample> = lines.iter().flat_map(|line| &line.samples).collect();
-        let values: Vec<_> =
-            samples.iter().filter_map(|sample| quantity.of(sample.timed)).collect();
-        values.first()?;
-        samples.sort_by(|a, b| a.x.total_cmp(&b.x));
-        samples.dedup_by_key(|sample| sample.x);
-        let x = x_scale(&samples);
-        // A lone straight line should look straight.
-        let y = quantity.scale(&values, x.is_log || lines.len() > 1);
-        let y_tick = |value| Tick { at: up(y, value), label: quantity.short_text(value) };
-        Some(Self {
-            quantity: if quantity == Quantity::Time { "Time" } else { "Bandwidth" },
-            is_log: y.is_log,
-            frame: [LEFT, TOP, RIGHT, BOTTOM],
-            x_ticks: x_ticks(&samples, x),
-            y_ticks: y.ticks().into_iter().map(y_tick).collect(),
-            peak: quantity.peak().map(y_tick),
-            curves: lines.iter().map(|line| curve(line, quantity, x, y)).collect(),
-        })
+        false => scale.numbered_ticks(),
     }
 }
 
-fn curve(line: &Line, quantity: Quantity, x: Scale, y: Scale) -> Curve {
+/// The plot of `quantity`, or `None` if no state has it.
+pub fn of(lines: &[Line], quantity: Quantity) -> Option<Plot> {
+    let mut samples: Vec<&Sample> = lines.iter().flat_map(|line| &line.samples).collect();
+    let values: Vec<_> = samples.iter().filter_map(|sample| quantity.of(sample.timed)).collect();
+    values.first()?;
+    samples.sort_by(|a, b| a.x.total_cmp(&b.x));
+    samples.dedup_by_key(|sample| sample.x);
+    let x = x_scale(&samples);
+    // A lone straight line should look straight.
+    let frame = Frame { x, y: quantity.scale(&values, x.is_log || lines.len() > 1) };
+    let (name, text) = quantity.wording();
+    let mut plot = frame.plot(x_ticks(&samples, x), text);
+    plot.quantity = name;
+    plot.curves = lines.iter().map(|line| curve(line, quantity, frame)).collect();
+    if let Some(peak) = quantity.peak() {
+        let label = format!("peak {}", short(text, peak));
+        match peak <= frame.y.high {
+            true => plot
+                .ceilings
+                .push(Ceiling { ends: [x.low, x.high].map(|x| frame.place(x, peak)), label }),
+            false => plot.remark = format!("far below the {label}"),
+        }
+    }
+    Some(plot)
+}
+
+fn curve(line: &Line, quantity: Quantity, frame: Frame) -> Curve {
     let known: Vec<(&Sample, [f64; 3])> = line
         .samples
         .iter()
         .filter_map(|sample| Some((sample, quantity.of(sample.timed)?)))
         .collect();
-    let corners = |which: usize| {
-        (known.iter()).map(move |(sample, values)| {
-            format!("{},{}", across(x, sample.x), up(y, values[which]))
-        })
-    };
-    let dot = |(sample, [_, value, _]): &(&Sample, [f64; 3])| Dot {
-        x: across(x, sample.x),
-        y: up(y, *value),
-        is_pruned: sample.timed.state.status == Status::Pruned,
+    let along = |which: usize| known.iter().map(move |(sample, values)| (sample.x, values[which]));
+    let dot = |(Sample { x, timed, .. }, [_, value, _]): &(&Sample, [f64; 3])| Dot {
+        at: frame.place(*x, *value),
+        is_pruned: timed.state.status == Status::Pruned,
         hint: format!(
             "{}: {}",
-            label(&sample.timed.state.point.to_string()),
-            quantity.text(*value)
+            label(&timed.state.point.to_string()),
+            quantity.wording().1(*value)
         ),
     };
     Curve {
         colour: line.colour,
-        line: corners(1).collect::<Vec<_>>().join(" "),
-        band: corners(0).chain(corners(2).rev()).collect::<Vec<_>>().join(" "),
+        line: frame.corners(along(1)),
+        band: frame.corners(along(0).chain(along(2).rev())),
         dots: known.iter().filter(|_| known.len() <= FEW_VALUES).map(dot).collect(),
     }
 }

@@ -17,6 +17,7 @@ pub struct Facts {
     is_ours: bool,
     has_gpu: bool,
     has_emulation: bool,
+    has_footprints: bool,
     kinds: Vec<&'static str>,
     /// The fewest rounds among the states that were measured in full.
     fewest_rounds: usize,
@@ -46,6 +47,7 @@ impl Facts {
             is_ours: origin.is_ours,
             has_gpu: devices.iter().any(|device| !device.is_emulated()),
             has_emulation: devices.iter().any(|device| device.is_emulated()),
+            has_footprints: file.rows().flat_map(|it| &it.kernels).any(|it| it.footprint.is_some()),
             kinds: TimeKind::ALL.into_iter().filter(is_measured).map(TimeKind::name).collect(),
             fewest_rounds: rounds().min().unwrap_or(1),
             most_rounds: rounds().max().unwrap_or(1),

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
+use super::importance::Importance;
 use super::part::{Part, Timed, standing};
 use super::room::{Room, label, spread};
 use super::sweep::value_on;
@@ -43,28 +44,33 @@ struct Cell {
 }
 
 impl HeatMaps {
-    pub fn of(part: &Part, room: Room) -> Option<Self> {
-        let tuned = &part.benchmark.tuned_axes;
+    /// Maps for each pair of the three weightiest axes.
+    pub fn all_of(part: &Part, importance: Option<&Importance>, room: Room) -> Vec<Self> {
+        let axes = Vec::from_iter(importance.iter().flat_map(|it| &it.axes).map(|it| &*it.axis));
+        let pairs = [[0, 1], [0, 2], [1, 2]].into_iter().filter(|pair| pair[1] < axes.len());
+        let room = Room { marks: room.marks / pairs.clone().count().max(1), ..room };
+        pairs.map(|pair| Self::of(part, pair.map(|at| axes[at]), &axes, room)).collect()
+    }
+
+    fn of(part: &Part, pair: [&str; 2], all: &[&str], room: Room) -> Self {
         let count = |axis: &str| grouped(&part.states, |state| value_on(state, axis)).len();
-        let mut axes: Vec<(usize, &str)> =
-            tuned.iter().map(|axis| (count(axis), &**axis)).collect();
-        axes.retain(|(count, _)| *count > 1);
-        axes.sort_by_key(|(count, _)| std::cmp::Reverse(*count));
-        let [(rows, down), (columns, across), hidden @ ..] = &axes[..] else { return None };
+        let place = |axis: &str| part.benchmark.tuned_axes.iter().position(|it| it == axis);
+        let mut axes = pair.map(|axis| (count(axis), axis));
+        axes.sort_by_key(|(count, axis)| (std::cmp::Reverse(*count), place(axis)));
+        let [(rows, down), (columns, across)] = &axes;
+        let hidden = Vec::from_iter(all.iter().copied().filter(|axis| !pair.contains(axis)));
         let most_values = room.marks.isqrt().clamp(8, MAX_VALUES);
         let most_maps = room.marks / 2 / (most_values.min(*rows) * most_values.min(*columns));
-        let groups = grouped(part.states.iter().copied(), |state| state.point.text_without(tuned));
-        Some(Self {
+        let groups = part.groups();
+        Self {
             axes: [label(down), label(across)],
-            hidden_axes: label(
-                &hidden.iter().map(|(_, axis)| *axis).collect::<Vec<_>>().join(", "),
-            ),
+            hidden_axes: label(&hidden.join(", ")),
             shades: SHADES,
             groups: groups.len(),
             maps: (spread(groups, most_maps.clamp(1, MAX_MAPS)).iter())
                 .map(|(group, states)| HeatMap::of(group, states, [down, across], most_values))
                 .collect(),
-        })
+        }
     }
 }
 
@@ -91,7 +97,7 @@ impl HeatMap {
         let all_values = axes.map(|axis| {
             let mut values = grouped(states, |state| value_on(state, axis));
             // A `where` condition can make values first appear out of their order.
-            let number = |state: &Row| state.point.get(axis).ok()?.to_string().parse::<f64>().ok();
+            let number = |state: &Row| state.point.get(axis).ok()?.number();
             values.sort_by(|a, b| {
                 number(a.1[0]).unwrap_or(0.0).total_cmp(&number(b.1[0]).unwrap_or(0.0))
             });

@@ -3,12 +3,16 @@
 mod chart;
 mod facts;
 mod heat;
+mod importance;
 mod part;
+mod plot;
+mod roofline;
 mod room;
 mod scale;
 mod section;
 mod sweep;
 mod table;
+mod trials;
 
 use std::io::{self, Write};
 
@@ -40,6 +44,7 @@ const MAX_COMPARED_TIMES: usize = 1000;
 #[derive(Serialize)]
 struct Page {
     title: String,
+    heading: String,
     comparison: Option<Compared>,
     /// Why two files are not compared.
     refusal: Option<String>,
@@ -67,6 +72,7 @@ struct RunSection {
 pub fn write(
     files: &[Run],
     comparison: Option<crate::model::Result<Comparison>>,
+    title: Option<&str>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let parts: Vec<Vec<Part>> = files.iter().map(Part::all_of).collect();
@@ -83,11 +89,13 @@ pub fn write(
     for part in parts.iter().flatten().take(MAX_SECTIONS) {
         names.extend(Some(&*part.benchmark.name).filter(|name| !names.contains(name)));
     }
+    let heading = label(title.unwrap_or("Benchmark results"));
     let page = Page {
-        title: match names.len() {
-            1..=3 => label(&names.join(", ")),
-            _ => "Benchmark results".into(),
+        title: match (title, names.len()) {
+            (None, 1..=3) => label(&names.join(", ")),
+            _ => heading.clone(),
         },
+        heading,
         refusal: comparison.as_ref().and_then(|it| Some(it.as_ref().err()?.to_string())),
         comparison: comparison.and_then(Result::ok).as_ref().map(compared),
         runs: files.iter().zip(&parts).map(run).collect(),
@@ -116,6 +124,7 @@ fn render(page: &Page) -> Result<String, minijinja::Error> {
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.add_filter("label", |text: &str| label(text));
     environment.add_filter("ratio_x", ratio_x);
+    environment.add_filter("degrees", |rise: f64, run: f64| rise.atan2(run).to_degrees().round());
     for (name, source) in TEMPLATES {
         environment.add_template(name, source)?;
     }

@@ -29,6 +29,12 @@ impl<'a> Part<'a> {
         self.states.iter().copied().filter_map(Timed::of).collect()
     }
 
+    /// The states of each tuned group, under its other axes' values.
+    pub fn groups(&self) -> Vec<(String, Vec<&'a Row>)> {
+        let tuned = &self.benchmark.tuned_axes;
+        grouped(self.states.iter().copied(), |state| state.point.text_without(tuned))
+    }
+
     pub fn axes(&self) -> Vec<&'a str> {
         self.states[0].point.0.iter().map(|coordinate| &*coordinate.name).collect()
     }
@@ -46,9 +52,9 @@ impl<'a> Timed<'a> {
         Some(Self { state, timing: state.times().first()? })
     }
 
-    /// The rate at the time shown, so that its interval applies. The file's rate is at the mean.
-    pub fn bandwidth(self) -> Option<f64> {
-        let rate = self.state.workload.bytes as f64 / self.timing.centre();
+    /// The rate at the time that is drawn, so that its interval applies. A table's is at the mean.
+    pub fn rate(self, amount: f64) -> Option<f64> {
+        let rate = amount / self.timing.centre();
         rate.is_normal().then_some(rate)
     }
 }

@@ -1,5 +1,7 @@
 //! From values to places along one side of a plot, and round values to mark on it.
 
+use crate::results::units;
+
 #[derive(Clone, Copy)]
 pub struct Scale {
     pub low: f64,
@@ -21,6 +23,15 @@ impl Scale {
         ticks.into_iter().filter(|tick| (self.low..=self.high).contains(tick)).collect()
     }
 
+    /// The ticks, each with its plain number.
+    pub fn numbered_ticks(self) -> Vec<(f64, String)> {
+        let text = |value: f64| match value.fract() == 0.0 {
+            true => value.to_string(),
+            false => units::short_float(value),
+        };
+        self.ticks().into_iter().map(|value| (value, text(value))).collect()
+    }
+
     fn steps(self) -> Vec<f64> {
         let least = (self.high - self.low) / 6.0;
         let decade = 10f64.powf(least.log10().floor());
@@ -33,6 +44,7 @@ impl Scale {
         let [first, last] =
             [self.low, self.high].map(|end| end.log10().floor().clamp(-300.0, 300.0) as i32);
         let digits: &[f64] = match self.high / self.low {
+            ..4.0 => &[1.0, 1.5, 2.0, 3.0, 4.0, 5.0, 7.0],
             ..300.0 => &[1.0, 2.0, 5.0],
             _ => &[1.0],
         };

@@ -3,15 +3,19 @@
 use serde::Serialize;
 
 use super::heat::HeatMaps;
+use super::importance::Importance;
 use super::part::{Part, Timed};
+use super::roofline::Roofline;
 use super::room::{Room, label};
 use super::sweep::{self, Sweep};
 use super::table::Table;
+use super::trials::Trials;
 use crate::model::grouping::grouped;
-use crate::results::wording::{clipped, counted};
-use crate::results::{Note, NumberedDevice, Rank, Status, units};
+use crate::results::wording::{capitalized, clipped, counted};
+use crate::results::{Note, NumberedDevice, Rank, Status, TimedKernel, units};
 
 const MAX_WINNERS: usize = 20;
+const MAX_KERNELS: usize = 12;
 const MAX_STATES_OF_A_REASON: usize = 8;
 const MAX_REASON_CHARACTERS: usize = 2000;
 
@@ -27,7 +31,12 @@ pub struct Section {
     baseline: Option<String>,
     winners: Vec<Winner>,
     winners_left_out: usize,
-    heat: Option<HeatMaps>,
+    search: Option<String>,
+    kernels: Vec<String>,
+    trials: Option<Trials>,
+    importance: Option<Importance>,
+    heat: Vec<HeatMaps>,
+    roofline: Option<Roofline>,
     sweeps: Vec<Sweep>,
     undrawn_axes: String,
     table: Table,
@@ -57,6 +66,7 @@ impl Section {
         let (mut winners, mut reasons) = (winners(part), reasons(part));
         let (sweeps, undrawn_axes) = sweep::all_of(part, room);
         let unchecked = part.states.iter().filter(|state| state.is_unchecked()).count();
+        let importance = Importance::of(part);
         let baseline = part.benchmark.baseline.as_ref();
         Self {
             benchmark: label(&part.benchmark.name),
@@ -68,7 +78,12 @@ impl Section {
             baseline: baseline.map(|(axis, value)| label(&format!("{axis}={value}"))),
             winners_left_out: winners.drain(MAX_WINNERS.min(winners.len())..).count(),
             winners,
-            heat: HeatMaps::of(part, room),
+            search: part.benchmark.search.map(|search| capitalized(&search.to_string())),
+            kernels: kernels(part),
+            trials: Trials::of(part, room),
+            heat: HeatMaps::all_of(part, importance.as_ref(), room),
+            importance,
+            roofline: Roofline::of(part, room),
             sweeps,
             undrawn_axes,
             table: Table::of(part, room.rows),
@@ -90,6 +105,25 @@ fn counts(part: &Part) -> String {
     .filter(|(count, _)| *count > 0)
     .map(|(count, what)| format!(", {count} {what}"));
     counted(part.states.len(), "state") + &others.collect::<String>()
+}
+
+/// Each kernel with the flags that it had in all states. A template's instances count as one.
+fn kernels(part: &Part) -> Vec<String> {
+    let all = part.states.iter().flat_map(|state| &state.kernels);
+    let kernels = grouped(all, |it| (it.name.split('<').next(), it.file.as_deref()));
+    let line = |((bare, file), uses): &((Option<&str>, Option<&str>), Vec<&TimedKernel>)| {
+        let mut line = match uses.iter().all(|it| it.name == uses[0].name) {
+            true => uses[0].name.clone(),
+            false => format!("{}<…>", bare.unwrap_or_default()),
+        };
+        line.extend(file.map(|file| format!(" in {file}")));
+        let shared =
+            uses[0].flags.iter().filter(|flag| uses.iter().all(|it| it.flags.contains(flag)));
+        line.extend(shared.map(|flag| format!(" {flag}")));
+        clipped(&line, MAX_REASON_CHARACTERS)
+    };
+    let more = kernels.len().checked_sub(MAX_KERNELS + 1).map(|it| format!("and {} more", it + 1));
+    kernels.iter().take(MAX_KERNELS).map(line).chain(more).collect()
 }
 
 fn winners(part: &Part) -> Vec<Winner> {

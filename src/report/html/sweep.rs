@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::chart::{Chart, Line, Quantity, Sample};
+use super::chart::{self, Line, Quantity, Sample};
 use super::part::{Part, Timed};
+use super::plot::Plot;
 use super::room::{Room, label, spread};
 use crate::model::axis::AxisValue;
 use crate::model::grouping::grouped;
@@ -13,7 +14,7 @@ use crate::model::space::{Coordinate, Point};
 use crate::results::{Rank, Row, Status};
 
 /// As many as page.css has.
-const COLOURS: usize = 10;
+pub const COLOURS: usize = 10;
 const MAX_AXES: usize = 6;
 const MAX_PANELS: usize = 10;
 const MAX_POINTS: usize = 200;
@@ -36,7 +37,7 @@ pub struct Sweep {
 #[derive(Serialize)]
 struct Panel {
     fixed: String,
-    charts: Vec<Chart>,
+    charts: Vec<Plot>,
 }
 
 /// `N=2^20 T=f32`, of the named axes only.
@@ -72,6 +73,12 @@ pub fn all_of(part: &Part, room: Room) -> (Vec<Sweep>, String) {
     let varies = |axis: &&str| combinations(&timed, &[axis]) > 1;
     let axes: Vec<&str> = part.axes().into_iter().filter(varies).collect();
     let mut numeric: Vec<&str> = axes.iter().copied().filter(is_numeric).collect();
+    // Lines along one tuned axis would cross those of the others. Heat maps show them better.
+    let along = |axis: &&str| combinations(&timed, &[axis]);
+    let tuned_axes = Vec::from_iter(axes.iter().copied().filter(|axis| is_tuned(axis)));
+    if tuned_axes.iter().map(along).max() < Some(combinations(&timed, &tuned_axes)) {
+        numeric.retain(|axis| !is_tuned(axis));
+    }
     let undrawn = numeric.split_off(MAX_AXES.min(numeric.len()));
     let winners: Vec<Timed> =
         timed.iter().copied().filter(|timed| timed.state.rank == Some(Rank::Best)).collect();
@@ -134,10 +141,10 @@ impl Sweep {
         let panel = |(fixed, states): (String, Vec<&Timed<'a>>)| {
             let by_colour = grouped(states, |timed| text_on(timed.state, &coloured));
             let lines: Vec<Line> = by_colour.into_iter().filter_map(line).collect();
-            let quantities = [Quantity::Time, Quantity::Bandwidth { peak }];
+            let quantities = [Quantity::Time, Quantity::Bandwidth { peak }, Quantity::Flops];
             Panel {
                 fixed: label(&fixed),
-                charts: quantities.iter().filter_map(|it| Chart::of(&lines, *it)).collect(),
+                charts: quantities.iter().filter_map(|it| chart::of(&lines, *it)).collect(),
             }
         };
         let omissions = [

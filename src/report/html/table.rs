@@ -6,20 +6,20 @@ use serde::Serialize;
 
 use super::part::{Part, Timed, standing};
 use super::room::{label, spread};
-use super::sweep::value_on;
-use crate::report::columns::speedup_cell;
-use crate::results::wording::{capitalized, check_cell};
-use crate::results::{Rank, TimeKind, Times, units};
+use crate::model::space::Coordinate;
+use crate::report::columns;
+use crate::results::{Rank, Row, Times, units};
 
 /// The view box of a histogram in section.html is this wide and high.
 const BINS: usize = 24;
 const HEIGHT: f64 = 20.0;
+const MAX_COLUMNS: usize = 100;
 
 #[derive(Serialize)]
 pub struct Table {
     /// How many states have a time, shown or not.
     states: usize,
-    axes: Vec<String>,
+    is_tuned: bool,
     columns: Vec<String>,
     has_histograms: bool,
     has_remarks: bool,
@@ -42,60 +42,29 @@ struct Histogram {
     outline: String,
 }
 
-type Cell = fn(Timed, f64) -> Option<String>;
-
-/// Each column's heading, and its cell for a state and the device's peak bandwidth.
-const COLUMNS: [(&str, Cell); 7] = [
-    ("Time", |it, _| Some(units::duration(it.timing.centre()))),
-    ("Error", |it, _| {
-        let ([low, high], centre) = (it.timing.interval?, it.timing.centre());
-        let margin = (high - centre).max(centre - low);
-        (centre > 0.0).then(|| format!("±{}", units::percent(margin / centre)))
-    }),
-    ("Noise", |it, _| it.timing.noise().map(units::percent)),
-    ("Samples", |it, _| (it.timing.samples > 0).then(|| it.timing.samples.to_string())),
-    ("Speed-up", |it, _| it.state.speedup.map(speedup_cell)),
-    ("Bandwidth", |it, _| it.bandwidth().map(units::byte_rate)),
-    ("Of peak", |it, peak| Some(units::percent(it.bandwidth().filter(|_| peak > 0.0)? / peak))),
-];
-
-type CellOf = Box<dyn Fn(Timed) -> Option<String>>;
-
 impl Table {
     pub fn of(part: &Part, most_rows: usize) -> Self {
-        let (all, axes) = (part.timed(), part.axes());
-        let shown = chosen(&all, most_rows);
-        let peak = part.device.map_or(0.0, |device| device.properties.peak_bandwidth as f64);
-        let mut columns: Vec<(String, CellOf)> = Vec::new();
-        columns.extend(
-            COLUMNS
-                .map(|(name, cell)| (name.into(), Box::new(move |it: Timed| cell(it, peak)) as _)),
-        );
-        for kind in TimeKind::ALL.into_iter().filter(|kind| *kind > TimeKind::CpuOnly) {
-            let cell = move |it: Timed| Some(units::duration(it.state.time(kind)?.centre()));
-            columns.push((capitalized(kind.name()), Box::new(cell)));
-        }
-        let check = |it: Timed| check_cell(!it.state.is_unchecked(), it.state.max_error);
-        let check = move |it: Timed| (it.timing.kind != TimeKind::CpuOnly).then(|| check(it));
-        columns.push(("Check".into(), Box::new(check)));
-        columns.retain(|(_, cell)| shown.iter().any(|timed| cell(*timed).is_some()));
+        let (all, is_tuned) = (part.timed(), !part.benchmark.tuned_axes.is_empty());
+        let shown =
+            if is_tuned { fastest(part, most_rows) } else { spread(all.clone(), most_rows) };
+        let states = Vec::from_iter(shown.iter().map(|timed| timed.state));
+        let device = part.device.map(|device| &device.properties);
+        let mut columns = columns::figures(&states, device, Coordinate::label);
+        columns.retain(|column| column.cells.iter().any(|cell| !cell.is_empty()));
+        columns.truncate(MAX_COLUMNS);
         let longest = shown.iter().map(|timed| timed.timing.centre()).fold(1e-12, f64::max);
-        let row = |timed: &Timed| {
-            let values = axes.iter().map(|axis| label(&value_on(timed.state, axis)));
-            let figures = columns.iter().map(|(_, cell)| cell(*timed).unwrap_or_default());
-            TableRow {
-                is_best: timed.state.rank == Some(Rank::Best),
-                cells: values.chain(figures).collect(),
-                bar: (100.0 * timed.timing.centre() / longest).round(),
-                histogram: histogram(timed.timing),
-                remarks: remarks(*timed),
-            }
+        let row = |(line, timed): (usize, &Timed)| TableRow {
+            is_best: timed.state.rank == Some(Rank::Best),
+            cells: columns.iter().map(|column| label(&column.cells[line])).collect(),
+            bar: (100.0 * timed.timing.centre() / longest).round(),
+            histogram: histogram(timed.timing),
+            remarks: remarks(*timed),
         };
-        let rows: Vec<TableRow> = shown.iter().map(row).collect();
+        let rows: Vec<TableRow> = shown.iter().enumerate().map(row).collect();
         Self {
             states: all.len(),
-            axes: axes.iter().map(|axis| label(axis)).collect(),
-            columns: columns.into_iter().map(|(name, _)| name).collect(),
+            is_tuned,
+            columns: columns.iter().map(|column| label(&column.name)).collect(),
             has_histograms: rows.iter().any(|row| row.histogram.is_some()),
             has_remarks: rows.iter().any(|row| !row.remarks.is_empty()),
             rows,
@@ -103,16 +72,16 @@ impl Table {
     }
 }
 
-/// The tuner's winners and ties first, and then an even spread of the rest, in the sweep's order.
-fn chosen<'a>(all: &[Timed<'a>], most: usize) -> Vec<Timed<'a>> {
-    let (ranked, rest): (Vec<usize>, _) =
-        (0..all.len()).partition(|&at| all[at].state.rank.is_some());
-    let mut kept = spread(ranked, most);
-    if kept.len() < most {
-        kept.extend(spread(rest, most - kept.len()));
-    }
-    kept.sort_unstable();
-    kept.into_iter().map(|at| all[at]).collect()
+/// The fastest of each tuned group, with the winner first.
+fn fastest<'a>(part: &Part<'a>, most: usize) -> Vec<Timed<'a>> {
+    let groups = spread(part.groups(), most);
+    let each = most / groups.len().max(1);
+    let of_group = |(_, states): (_, Vec<&'a Row>)| {
+        let mut timed = Vec::from_iter(states.into_iter().filter_map(Timed::of));
+        timed.sort_by_key(|it| (it.state.rank.is_none(), it.timing.centre().to_bits()));
+        timed.into_iter().take(each)
+    };
+    groups.into_iter().flat_map(of_group).collect()
 }
 
 fn remarks(Timed { state, .. }: Timed) -> String {

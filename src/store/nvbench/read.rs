@@ -141,6 +141,7 @@ fn result(benchmark: Benchmark<RowOfState>, listed: &[Device]) -> Result<Benchma
         state_count: own.state_count,
         is_unfinished: own.unfinished
             || rows.len() < own.state_count.saturating_mul(benchmark.devices.len().max(1)),
+        search: own.search,
         tuned_axes: own.tune,
         baseline: own.baseline.map(|baseline| (baseline.axis, baseline.value)),
         rows,

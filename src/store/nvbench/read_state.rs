@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::schema::{Datum, NamedValue, OrLater, OwnState, StateKeys};
+use super::schema::{Datum, NamedValue, OrLater, OwnState, OwnTimes, StateKeys, Summary};
 use crate::device::{DeviceId, DeviceKind};
 use crate::model::axis::AxisValue;
 use crate::model::criterion::DEFAULT_MAX_ERROR;
 use crate::model::space::{Coordinate, Point};
 use crate::model::stats::Timer;
-use crate::results::{Measured, MeasuredOn, Quartiles, Row, Status, TimeKind, Times, Workload};
+use crate::results::{
+    ColumnSource, Measured, MeasuredOn, Quartiles, Row, Status, TimeKind, Times, UserColumn,
+    Workload,
+};
 
 /// NVBench marks a state that threw as skipped, with a reason that starts so.
 const NVBENCH_FAILURE: &str = "Unexpected error: ";
@@ -41,10 +44,18 @@ impl StateKeys {
     }
 
     fn take_times(&mut self, kind: TimeKind) -> Result<Option<Times>, String> {
-        let (prefix, times) = kind.tags();
-        let times = [prefix, times].concat();
-        let Some(mean) = self.number(&times, "mean")? else { return Ok(None) };
+        let (prefix, clock) = kind.tags();
+        if self.number(&[prefix, clock].concat(), "mean")?.is_none() {
+            return Ok(None);
+        }
         let own = self.moonwarp.times(kind).take().unwrap_or_default();
+        self.times(kind, clock, own)
+    }
+
+    fn times(&self, kind: TimeKind, clock: &str, own: OwnTimes) -> Result<Option<Times>, String> {
+        let (prefix, _) = kind.tags();
+        let times = [prefix, clock].concat();
+        let Some(mean) = self.number(&times, "mean")? else { return Ok(None) };
         let time = |name| self.number(&times, name);
         let quartiles = match (time("q1")?, time("median")?, time("q3")?) {
             (Some(q1), Some(median), Some(q3)) => Some(Quartiles { q1, median, q3 }),
@@ -66,7 +77,11 @@ impl StateKeys {
             kind,
             samples: self.number(prefix, "sample_size")?.unwrap_or(0.0) as u64,
             mean,
-            stdev: time("stdev/relative")?.map(|noise| noise * mean),
+            // A script that scales a file's times may leave the absolute deviation as it was.
+            stdev: time("stdev/relative")?.map(|noise| {
+                let absolute = time("stdev/absolute").ok().flatten();
+                absolute.filter(|it| it / mean == noise).unwrap_or(noise * mean)
+            }),
             max,
             min,
             quartiles,
@@ -79,6 +94,42 @@ impl StateKeys {
             ..Times::default()
         }))
     }
+
+    /// Where a file has only the rates, the amounts come from those.
+    fn workload(&self, times: Option<&Times>) -> Result<Workload, String> {
+        let (None, Some(Times { kind, mean, .. })) = (self.moonwarp.workload, times) else {
+            return Ok(self.moonwarp.workload.unwrap_or_default());
+        };
+        let amount =
+            |prefix, name| Ok::<_, String>(self.number(prefix, name)?.unwrap_or(0.0) * mean);
+        Ok(Workload {
+            elements: amount(kind.tags().0, "bw/item_rate")?.round() as u64,
+            bytes: amount(kind.tags().0, "bw/global/bytes_per_second")?.round() as u64,
+            flops: amount("moonwarp/", "flop_rate")?,
+        })
+    }
+}
+
+impl Summary {
+    /// `None` if it is hidden, or one that a row's own figures give again.
+    fn into_column(self) -> Option<UserColumn> {
+        let derived = TimeKind::ALL.map(|kind| kind.tags().0).into_iter().chain(["moonwarp/"]);
+        if self.hide.is_some() || derived.into_iter().any(|prefix| self.tag.starts_with(prefix)) {
+            return None;
+        }
+        let own = ColumnSource::OWN.into_iter().find(|it| self.tag.starts_with(it.tag().0));
+        Some(UserColumn {
+            source: own.unwrap_or(ColumnSource::Hinted(self.hint.unwrap_or_default())),
+            value: self.data.iter().find(|datum| datum.name == Datum::Value)?.typed().ok()?,
+            name: self.name.unwrap_or(self.tag),
+        })
+    }
+}
+
+fn device_id(name: &str) -> Option<DeviceId> {
+    let (kind, index) = name.split_once(':')?;
+    let kind = if kind == "gpu" { DeviceKind::Gpu } else { DeviceKind::Cpu };
+    Some(DeviceId { kind, index: index.parse().ok()? })
 }
 
 /// The steps of a range add up to such values as 0.00030000000000000003.
@@ -100,24 +151,30 @@ impl TryFrom<StateKeys> for RowOfState {
             true => Status::Skipped,
             false => Status::Ok,
         });
-        let (mut times, mut workload) = (Vec::new(), Workload::default());
+        let mut times = Vec::new();
         if let Status::Ok | Status::Pruned = status {
             for kind in TimeKind::ALL {
                 times.extend(keys.take_times(kind)?);
             }
         }
         times.shrink_to_fit();
-        if let Some(Times { kind, mean, .. }) = times.first() {
-            let rate = keys.number(kind.tags().0, "bw/global/bytes_per_second")?;
-            workload.bytes = (rate.unwrap_or(0.0) * mean).round() as u64;
-        }
+        let workload = keys.workload(times.first())?;
+        let host = keys.times(TimeKind::Cold, "time/cpu/", OwnTimes::default())?;
+        let host = host.map(|host| Box::new(Times { quantiles: Vec::new(), ..host }));
         let coordinate = |named: &NamedValue<Arc<str>>| {
             let value =
                 named.typed().map_err(|cause| format!("on axis '{}', {cause}", named.name))?;
             Ok(Coordinate { name: named.name.clone(), value: tidied(value), pow2: false })
         };
         let point = Point(keys.axis_values.iter().map(coordinate).collect::<Result<_, String>>()?);
-        let OwnState { uuid, notes, flush_l2, empty_kernel_time: floor, .. } = keys.moonwarp;
+        let OwnState { notes, flush_l2, timer, empty_kernel_time: floor, .. } = keys.moonwarp;
+        let OwnState { uuid, host: machine, device, kernels, trial, .. } = keys.moonwarp;
+        let device = device.filter(|_| machine.is_some()).and_then(|name| device_id(&name));
+        let measured_on = (uuid.is_some() || machine.is_some()).then(|| MeasuredOn {
+            host: machine.unwrap_or_default(),
+            device,
+            uuid: uuid.unwrap_or_default(),
+        });
         let stop = keys.stop_reason.and_then(OrLater::known).unwrap_or_default();
         let index = keys.device.and_then(|number| number.try_into().ok());
         Ok(Self(Row {
@@ -126,16 +183,24 @@ impl TryFrom<StateKeys> for RowOfState {
             status,
             reason,
             criterion: keys.criterion.unwrap_or_default(),
-            measured: (!times.is_empty())
-                .then(|| Measured { times, stop, flush_l2, floor, ..Measured::default() }.into()),
+            measured: (!times.is_empty()).then(|| {
+                Measured { times, host, stop, flush_l2, floor, timer, ..Measured::default() }.into()
+            }),
             checked: keys.moonwarp.checked_elements,
             max_error: keys.moonwarp.max_error,
             workload,
             notes: notes.into_iter().filter_map(OrLater::known).collect(),
             speedup: keys.moonwarp.speedup,
             rank: keys.moonwarp.rank,
-            measured_on: uuid
-                .map(|uuid| MeasuredOn { host: String::new(), device: None, uuid }.into()),
+            measured_on: measured_on.map(Arc::new),
+            columns: keys
+                .summaries
+                .into_iter()
+                .filter_map(Summary::into_column)
+                .collect::<Box<_>>()
+                .into(),
+            kernels,
+            trial,
             ..Row::default()
         }))
     }

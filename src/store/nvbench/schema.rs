@@ -1,14 +1,17 @@
 //! The file's keys, for writing and for reading. Those that no reader needs are only written.
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::device::{DeviceKind, Properties, Telemetry};
 use crate::model::axis::AxisValue;
 use crate::model::options::Flush;
 use crate::model::stats::Timer;
+use crate::results::units::Hint;
 use crate::results::{
-    BenchmarkResult, Note, Rank, RecordedOptions, Revision, Speedup, Status, Stop, TimeKind,
+    BenchmarkResult, Note, Rank, RecordedOptions, Revision, SearchInfo, Speedup, Status, Stop,
+    TimeKind, TimedKernel, Trial, Workload,
 };
 use crate::store::shard_file;
 
@@ -200,6 +203,8 @@ pub struct OwnBenchmark {
     pub unfinished: bool,
     pub tune: Vec<String>,
     pub baseline: Option<Baseline>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub search: Option<SearchInfo>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -235,14 +240,29 @@ pub struct StateKeys {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Summary {
     pub tag: String,
-    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
-    pub hint: Option<String>,
-    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
-    pub hide: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<Hint>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hide: Option<Hidden>,
     #[serde(default, deserialize_with = "list")]
     pub data: Vec<NamedValue<Datum>>,
+}
+
+/// NVBench hides a summary by giving any reason.
+pub struct Hidden;
+
+impl Serialize for Hidden {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str("Hidden by default.")
+    }
+}
+
+impl<'de> Deserialize<'de> for Hidden {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        IgnoredAny::deserialize(from).map(|_| Self)
+    }
 }
 
 /// Which of a summary's data this is.
@@ -301,9 +321,9 @@ impl<Name> NamedValue<Name> {
 pub struct OwnState {
     #[serde(skip_deserializing)]
     pub index: usize,
-    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub device: Option<String>,
-    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub uuid: Option<String>,
@@ -314,6 +334,12 @@ pub struct OwnState {
     pub max_error: Option<f64>,
     #[serde(skip_deserializing)]
     pub compilers: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kernels: Vec<TimedKernel>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workload: Option<Workload>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trial: Option<Trial>,
     pub notes: Vec<OrLater<Note>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rank: Option<Rank>,
@@ -329,7 +355,7 @@ pub struct OwnState {
     pub empty_kernel_time: Option<f64>,
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     pub unsettled_samples: Option<usize>,
-    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub timer: Option<Timer>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub flush_l2: Option<Flush>,

@@ -156,6 +156,7 @@ fn benchmark<'a>(
             source: result.source_digest.clone(),
             state_count: result.state_count,
             unfinished: result.is_unfinished,
+            search: result.search,
             tune: result.tuned_axes.clone(),
             baseline: result.baseline.clone().map(|(axis, value)| Baseline { axis, value }),
         },

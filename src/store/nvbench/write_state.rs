@@ -7,16 +7,15 @@ use std::path::{Path, PathBuf};
 use serde::ser::Error as _;
 use serde::{Serialize, Serializer};
 
-use super::schema::{Datum, NamedValue, OrLater, OwnState, OwnTimes, StateKeys, Summary};
+use super::schema::{Datum, Hidden, NamedValue, OrLater, OwnState, OwnTimes, StateKeys, Summary};
 use crate::device::Properties;
 use crate::model::Result;
 use crate::model::axis::AxisValue;
 use crate::model::space::Coordinate;
 use crate::os::output_file;
 use crate::results::summary::{self, summaries};
-use crate::results::{DeviceNumbers, Measured, Row, Status};
-
-const HIDDEN: &str = "Hidden by default.";
+use crate::results::units::Hint;
+use crate::results::{DeviceNumbers, Measured, Row, Status, Workload};
 
 /// The numbers of one file's devices and sample files.
 pub struct Numbering {
@@ -62,9 +61,9 @@ impl Serialize for StateOfRow<'_> {
 fn tagged(summary::Summary { tag, column, hint, value }: summary::Summary) -> Summary {
     Summary {
         tag,
-        hide: column.is_none().then(|| HIDDEN.into()),
+        hide: column.is_none().then_some(Hidden),
         name: column.map(|(name, _)| name),
-        hint: hint.name().map(Into::into),
+        hint: (hint != Hint::None).then_some(hint),
         data: vec![NamedValue::new(Datum::Value, &value)],
     }
 }
@@ -82,6 +81,9 @@ fn own_keys(row: &Row, device: Option<&Properties>) -> OwnState {
         checked_elements: row.checked,
         max_error: row.max_error,
         compilers: row.compilers.clone(),
+        kernels: row.kernels.clone(),
+        workload: Some(row.workload).filter(|it| *it != Workload::default()),
+        trial: row.trial,
         notes: row.notes.iter().copied().map(OrLater::Known).collect(),
         rank: row.rank,
         speedup: row.speedup,
@@ -109,11 +111,11 @@ fn own_keys(row: &Row, device: Option<&Properties>) -> OwnState {
 fn write_samples(measured: &Measured, json: &Path, number: usize) -> Result<Vec<Summary>> {
     let times_tag = format!("bin:{}sample_times", measured.cold().kind.tags().0);
     let series = [
-        ("bin", &*times_tag, "file/sample_times", &measured.cold().raw),
+        ("bin", &*times_tag, Hint::SampleTimes, &measured.cold().raw),
         (
             "freqs-bin",
             "freqs-bin:nv/cold/sample_freqs",
-            "file/sample_freqs",
+            Hint::SampleClocks,
             &measured.raw_clocks_hz,
         ),
     ];
@@ -131,8 +133,8 @@ fn write_samples(measured: &Measured, json: &Path, number: usize) -> Result<Vec<
         summaries.push(Summary {
             tag: format!("nv/json/{tag}"),
             name: None,
-            hint: Some(hint.into()),
-            hide: Some(HIDDEN.into()),
+            hint: Some(hint),
+            hide: Some(Hidden),
             data,
         });
     }

@@ -36,3 +36,8 @@ pub fn rank(rows: &mut [Option<Row>], group: &[usize]) {
         }
     }
 }
+
+/// Why a state was pruned, from its time over the fastest one's.
+pub fn behind(ratio: f64) -> String {
+    format!("about {ratio:.2} times as long as the fastest")
+}

@@ -5,6 +5,7 @@ use rand::seq::SliceRandom;
 use super::ask_and_tell::{Pass, Strategy};
 use super::full_sweep::FullSweep;
 use super::race::{Race, Reading};
+use super::ranking;
 use crate::measure::state::Depth;
 use crate::model::axis::AxisValue;
 use crate::results::{Row, Status};
@@ -68,8 +69,7 @@ impl Tuner {
             let latest =
                 |index: usize| screened[index].last()?.cold().filter(|_| out[index].is_empty());
             for (index, behind) in race.finish_pass(|index| latest(index).map(Reading::of)) {
-                let reason =
-                    Some(format!("about {:.2} times as long as the fastest", 1.0 + behind));
+                let reason = Some(ranking::behind(1.0 + behind));
                 let row = Row::of_rounds(std::mem::take(&mut screened[index]));
                 out[index].extend(row.map(|row| Row { status: Status::Pruned, reason, ..row }));
             }
@@ -139,7 +139,7 @@ mod tests {
     use crate::measure::stopping::samples_under_precision;
     use crate::model::stats::Timer;
     use crate::results::{Measured, Rank, TimeKind, Times};
-    use crate::sweep::strategy::{drive, ranking};
+    use crate::sweep::strategy::drive;
 
     const TIME: f64 = 100e-6;
     const BATCH_TIME: f64 = 0.02;

@@ -102,6 +102,23 @@ impl Function {
         })
     }
 
+    /// It must have been allowed that much dynamic shared memory.
+    pub fn resident_blocks(&self, threads: u32, shared_bytes: u32) -> Result<u32> {
+        let (mut blocks, shared_bytes) = (0, shared_bytes as usize);
+        // SAFETY: the function is ours, and the driver writes one `int`.
+        unsafe {
+            sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(
+                &mut blocks,
+                self.handle,
+                threads as i32,
+                shared_bytes,
+            )
+        }
+        .result()
+        .during("work out a kernel's occupancy")?;
+        Ok(blocks as u32)
+    }
+
     /// Opts in to more than 48 KB of shared memory, and to large clusters.
     pub fn allow(&mut self, launch: &Launch) -> Result<()> {
         if launch.shared_bytes > self.allowed_shared_bytes {

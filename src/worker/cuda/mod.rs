@@ -198,6 +198,15 @@ impl Backend for Cuda {
         self.functions[&kernel].module.variable(symbol)
     }
 
+    fn resident_blocks(
+        &mut self,
+        kernel: KernelId,
+        threads: u32,
+        shared_bytes: u32,
+    ) -> Result<u32> {
+        self.functions[&kernel].resident_blocks(threads, shared_bytes)
+    }
+
     fn prepare(&mut self, command: &Command) -> Result<()> {
         match &command.work {
             Work::Launch(launch) => {

@@ -27,7 +27,7 @@ macro_rules! conformance_scripts {
 
 conformance_scripts! {
     benchmarks buffers checking cpu_arithmetic cpu_blocks cpu_warps devices float8 json kernels
-    mistakes proc shared_variables structs timed_runs timer tolerances unsigned
+    mistakes proc search shared_variables structs timed_runs timer tolerances unsigned
 }
 
 #[test]

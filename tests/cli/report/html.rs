@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::support::outputs::csv_column;
 use crate::support::result_files::{file, in_rounds, not_ok, once, untimed, with_figure};
+use crate::support::standin::Standin;
 use crate::support::{Scratch, project};
 
 fn page(files: &[&Value]) -> String {
@@ -61,7 +63,7 @@ fn a_line_follows_its_times() {
 }
 
 #[test]
-fn bandwidth_is_at_the_time_shown_and_set_against_the_peak() {
+fn bandwidth_is_set_against_a_peak_that_never_flattens_it() {
     let figures = [
         ("time/gpu/q1", 1e-4),
         ("time/gpu/median", 1e-4),
@@ -73,10 +75,129 @@ fn bandwidth_is_at_the_time_shown_and_set_against_the_peak() {
         figures.into_iter().fold(once(json!({ "N": n }), 2e-4), add)
     };
     let mut results = file([1, 2].map(state));
-    results["devices"][0]["global_memory_bus_bandwidth"] = 8e9.into();
+    results["devices"][0]["global_memory_bus_bandwidth"] = 4e9.into();
+    let (near, line) = (page(&[&results]), r#"<path class="peak""#);
+    assert_counts(
+        &near,
+        &[("<td>1.000 GB&#x2f;s</td><td>25.00%", 2), (": 2.000 GB&#x2f;s<", 2), (line, 1)],
+    );
+    results["devices"][0]["global_memory_bus_bandwidth"] = 4e11.into();
     assert_counts(
         &page(&[&results]),
-        &[("<td>2.000 GB&#x2f;s</td><td>25.00%", 2), ("peak 8 GB&#x2f;s", 1)],
+        &[("far below the peak 400 GB", 1), (line, 0), (">2 GB&#x2f;s<", 1)],
+    );
+}
+
+#[test]
+fn a_roofline_has_only_the_ceilings_that_are_known() {
+    let state = |n: i64| {
+        let state =
+            with_figure(once(json!({ "N": n }), 1e-3), "moonwarp/flop_rate", n as f64 * 1e12);
+        with_figure(state, "nv/cold/bw/global/bytes_per_second", 5e11)
+    };
+    let (mut results, line) = (file([1, 8].map(state)), r#"<path class="peak""#);
+    let roofline =
+        |results: &Value| page(&[results]).split("<h3>Roofline").nth(1).unwrap().to_owned();
+    assert_counts(
+        &roofline(&results),
+        &[("No ceiling is known", 1), (line, 0), ("N=8: 8.000 TFLOP", 1)],
+    );
+    // An A100, whose data sheet says 19.5 TFLOP/s.
+    results["devices"][0] = json!({ "id": 0, "name": "A100", "sm_version": 800, "number_of_sms": 108,
+        "sm_default_clock_rate": 1.41e9, "global_memory_bus_bandwidth": 1.555e12 });
+    assert_counts(
+        &roofline(&results),
+        &[("tensor cores, 19.492 TFLOP", 1), ("memory, 1.555 TB", 1), (line, 2)],
+    );
+    results["devices"][0]["sm_version"] = 1500.into();
+    assert_counts(&roofline(&results), &[("tensor cores", 0), (line, 1)]);
+}
+
+#[test]
+fn a_tuning_says_which_parameters_matter_and_maps_those() {
+    let state = |n: i64| {
+        let (idle, minor, major, slight) = (n % 6, n / 6 % 3, n / 18 % 2, n / 36);
+        let seconds = 1e-4
+            * [1.5, 1.0, 2.0][minor as usize]
+            * (4.0 - 3.0 * major as f64)
+            * (1.0 + 0.2 * slight as f64);
+        once(json!({ "Idle": idle, "Minor": minor, "Major": major, "Slight": slight }), seconds)
+    };
+    let mut results = file((0..72).map(state));
+    results["benchmarks"][0]["moonwarp"] = json!({ "tune": ["Idle", "Minor", "Major", "Slight"] });
+    let page = page(&[&results]);
+    let places = ["Major</td><td>84%", "Minor</td><td>14%", "Slight</td><td>1%", "Idle</td><td>0%"];
+    assert!(places.map(|text| page.find(text).expect(text)).is_sorted());
+    assert_counts(
+        &page,
+        &[(r#"class="heat""#, 3), ("Minor against Major", 1), ("Idle against", 0)],
+    );
+    assert_counts(&page, &[("<h3>Against", 0), ("Time against evaluations", 1)]);
+}
+
+#[test]
+fn nvbenchs_own_columns_reach_the_page_and_the_tables() {
+    let mut state = with_figure(once(json!({ "N": 1 }), 1e-3), "nv/cold/bw/item_rate", 2e9);
+    let value = |value| json!([{ "name": "value", "type": "float64", "value": value }]);
+    state["summaries"].as_array_mut().unwrap().extend([
+        json!({ "tag": "nv/cupti/hits", "name": "L2HitRate", "hint": "percentage", "data": value("0.25") }),
+        json!({ "tag": "mine", "name": "Secret", "hide": "why not", "data": value("1") }),
+    ]);
+    let scratch = Scratch::new();
+    scratch.write("r.json", file([state]).to_string());
+    for flags in [&["-o", "-"][..], &["--md"]] {
+        let run = scratch.run(["report", "r.json"].iter().chain(flags)).succeeds();
+        assert_counts(
+            &run.stdout,
+            &[("L2HitRate", 1), ("25.00%", 1), ("2.000G", 1), ("Secret", 0)],
+        );
+    }
+    scratch.run(["report", "--csv", "r.json"]).succeeds().prints("0.25,").prints("2000000000");
+}
+
+#[test]
+#[ignore = "needs NVRTC: run tests/run"]
+fn a_report_repeats_the_runs_own_tables_with_each_kernels_footprint() {
+    let script = format!(
+        "local spin = gpu.kernel {{ file = {:?}, name = 'spin', flags = {{ '--use_fast_math' }} }}
+         bench.register(bench.axis.int64('Shared', {{ 0, 100000 }}), bench.baseline('Shared', 0), function(state)
+           state:add_flops(1e9 / 3)
+           state:add_element_count(1000, 'Items')
+           state:add_global_memory_reads(4096, 'Read')
+           state:add_summary('Mine', 'text')
+           state:exec(function() spin:launch({{ grid = 1, block = 256, shared = state.axes.Shared }}, 98000) end)
+         end)",
+        project("tests/standin/kernels.cu")
+    );
+    let scratch = Scratch::new();
+    let flags = [
+        "--json", "r.json", "--md", "r.md", "--csv", "r.csv", "--html", "r.html", "--title",
+        "A <b>",
+    ];
+    Standin::new(&scratch, "noise=0.01").script(&script, &flags).succeeds();
+    assert_eq!(csv_column(&scratch, "r.csv", "Occupancy"), ["1", "0.25"]);
+    assert_eq!(csv_column(&scratch, "r.csv", "Shared (bytes)"), ["0", "100000"]);
+    for format in ["md", "csv"] {
+        let again = scratch.run(["report", "r.json", &format!("--{format}")]).succeeds();
+        assert_eq!(again.stdout, scratch.read(&format!("r.{format}")));
+    }
+    let page = scratch.read("r.html");
+    let table = scratch.read("r.md");
+    for heading in
+        table.lines().find(|line| line.starts_with('|')).unwrap().split('|').map(str::trim)
+    {
+        let heading = format!(">{}</th>", heading.replace('/', "&#x2f;"));
+        assert!(page.contains(&heading) || heading == "></th>", "no {heading}");
+    }
+    assert_counts(
+        &page,
+        &[
+            ("<h1>A &lt;b&gt;</h1>", 1),
+            ("spin in kernels.cu -arch=sm_90", 1),
+            ("--use_fast_math", 1),
+            ("<th>Regs", 1),
+            ("<th>Spills", 1),
+        ],
     );
 }
 

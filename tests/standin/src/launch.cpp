@@ -149,6 +149,17 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
   });
 }
 
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction handle, int threads, size_t shared) {
+  return call(__func__, [&] {
+    Function& function = *functions.get(handle);
+    if (threads <= 0) violate(CUDA_ERROR_INVALID_VALUE, "a block has no threads");
+    load(function);
+    const bool fits = threads <= max_threads(function) && shared <= size_t(function.max_dynamic_shared);
+    const Shape shape{{1, 1, 1}, {unsigned(threads), 1, 1}, unsigned(shared)};
+    required(blocks) = fits ? int(resident_blocks(function, shape) / SM_COUNT) : 0;
+  });
+}
+
 CUresult cuLaunchKernelEx(const CUlaunchConfig* pointer, CUfunction function, void** pointers, void** extra) {
   return call(__func__, [&] {
     const CUlaunchConfig& config = required(pointer);
