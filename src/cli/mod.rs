@@ -48,7 +48,7 @@ enum Command {
     Launch(Box<launch::Args>),
     /// List the processes that hold a GPU, or end your own
     Cleanup(cleanup::Args),
-    /// Draw result files as one HTML page
+    /// Draw result files as one HTML page, or print their tables again
     Report(report::Args),
     /// Write a spec, a script and editor settings to start from
     Init(init::Args),

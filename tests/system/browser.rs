@@ -2,7 +2,6 @@
 
 use std::process::Command;
 
-use crate::support::outputs::json;
 use crate::support::{Run, Scratch, project};
 
 /// The page as the browser built it, and the lines of its console. The page's own policy forbids
@@ -66,7 +65,8 @@ fn the_example_search_ends_in_a_checked_winner_and_a_page() {
     let [spec, script] = ["configs/search/matmul.toml", "scripts/search/matmul.lua"].map(project);
     let run = scratch.run([spec.to_str().unwrap(), "--html", "r.html", "--winners", "w.json"]);
     run.succeeds().prints("100 tried");
-    assert_eq!(json(&scratch, "w.json")["winners"][0]["checked"], true);
+    let winners: serde_json::Value = serde_json::from_str(&scratch.read("w.json")).unwrap();
+    assert_eq!(winners["winners"][0]["checked"], true);
     let (page, console) = open(&scratch, "r.html");
     assert_eq!((page.matches(r#"<table class="heat">"#).count(), console.len()), (3, 0));
     assert!(page.contains("Best so far") && page.contains("Roofline"));

@@ -117,6 +117,20 @@ function Benchmark:set_criterion_param_string(name, value) end
 ---@param value string
 function State:set_criterion_param_string(name, value) end
 
+---Names a configuration for a search to try first. Tuned axes that it leaves out are chosen to fit.
+---It may be given several times.
+---@param values Axes
+---@return Modifier
+function bench.option.start(values) end
+
+bench.option.set_start = bench.option.start
+
+---Names a configuration for a search to try first. Tuned axes that it leaves out are chosen to fit.
+---It may be given several times.
+---@param values Axes
+---@return Benchmark
+function Benchmark:set_start(values) end
+
 ---Take at least this many samples, unless the timeout comes first. The default is 10.
 ---@param count Count
 ---@return Modifier
@@ -322,6 +336,32 @@ function Benchmark:set_rounds(count) end
 ---The value of `bench.option.rounds` that is in force.
 ---@return integer
 function State:get_rounds() end
+
+---Have tune search each group for this many configurations, or for a time such as 10m. The default
+---is none.
+---@param budget Count|string A count, a time with its unit, or "none".
+---@return Modifier
+function bench.option.budget(budget) end
+
+bench.option.set_budget = bench.option.budget
+
+---Have tune search each group for this many configurations, or for a time such as 10m. The default
+---is none.
+---@param budget Count|string A count, a time with its unit, or "none".
+---@return Benchmark
+function Benchmark:set_budget(budget) end
+
+---Which random choices a search makes. The default is 0.
+---@param number Count
+---@return Modifier
+function bench.option.seed(number) end
+
+bench.option.set_seed = bench.option.seed
+
+---Which random choices a search makes. The default is 0.
+---@param number Count
+---@return Benchmark
+function Benchmark:set_seed(number) end
 
 ---Run each state once, with no warm-up and no batch. The default is false.
 ---@param on? boolean Left out, it is true.
