@@ -3,38 +3,60 @@
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 
-use super::protocol::{self, Cause, Ending, Order, Program, Refusal, Report, Rules, StartRequest};
+use super::protocol::{
+    self, Casualties, Cause, Ending, Order, Program, Refusal, Report, Rules, StartRequest,
+};
 use super::registry::{self, Link};
 use crate::model::{Error, Result, exit};
 use crate::os::interrupt;
 
 /// Programs that stand or fall together, and all that they start. When one fails, the keeper
 /// stops the others. Dropping the handle leaves them running until the host ends.
+#[derive(Default)]
 pub struct Group {
     /// The connection to the keeper, or `None` once the group is gone.
     link: Option<Arc<Link>>,
     pids: Vec<u32>,
     ending: Option<Ending>,
     survivors: Vec<u32>,
+    /// Once the keeper has begun to stop them for a failure: the states of those that hang.
+    pub failing: Option<Vec<Option<String>>>,
+    pub casualties: Casualties,
+}
+
+/// What must last as long as the programs do, and no longer, even if the host is killed.
+#[derive(Default)]
+pub struct Possessions<'a> {
+    pub locks: Vec<BorrowedFd<'a>>,
+    pub scratch: Option<PathBuf>,
 }
 
 impl Group {
     /// Any thread may call this. If one program cannot start, none is left running.
     pub fn start(rules: Rules, programs: Vec<(Program, Streams)>) -> Result<Self> {
+        Self::start_with(rules, programs, Possessions::default())
+    }
+
+    pub fn start_with(
+        rules: Rules,
+        programs: Vec<(Program, Streams)>,
+        Possessions { locks, scratch }: Possessions<'_>,
+    ) -> Result<Self> {
         let (programs, streams): (Vec<_>, _) = programs.into_iter().unzip();
         programs.iter().try_for_each(check)?;
         let first = programs[0].argv[0].display();
         let failed = |cause| Error::io(format!("start a keeper for {first}"), cause);
         let launch = |socket: &_| launch(socket, &programs, streams);
-        let link = registry::start_keeper(rules, programs.len(), launch).map_err(failed)?;
+        let link = registry::start_keeper(rules, programs.len(), (&locks, scratch), launch);
+        let link = link.map_err(failed)?;
         let report = protocol::receive(&link.socket);
-        let mut group = Self { link: Some(link), pids: vec![], ending: None, survivors: vec![] };
+        let mut group = Self { link: Some(link), ..Self::default() };
         let error = match report {
             Ok((Report::Started(Ok(pids)), _)) => return Ok(Self { pids, ..group }),
             Ok((Report::Started(Err(refusal)), _)) => refused(&programs[refusal.program], &refusal),
@@ -56,7 +78,16 @@ impl Group {
 
     /// Starts the ladder for every descendant, or shortens it. No grace means SIGKILL at once.
     pub fn stop(&self, grace: Duration) {
-        self.order(Order::Stop { grace });
+        self.stop_with(Signal::SIGTERM, grace);
+    }
+
+    /// As `stop`, with another first signal for the programs.
+    pub fn stop_with(&self, signal: Signal, grace: Duration) {
+        self.order(Order::Stop { grace, signal: signal as i32 });
+    }
+
+    pub fn stop_hung(&self) {
+        self.order(Order::StopHung);
     }
 
     fn order(&self, order: Order) {
@@ -75,13 +106,16 @@ impl Group {
         let Some(link) = &self.link else { return };
         match protocol::receive(&link.socket) {
             Ok((Report::Ended(ending), _)) => return self.ending = Some(ending),
-            Ok((Report::Gone { survivors }, _)) => self.survivors = survivors,
+            Ok((Report::Failing(states), _)) => return self.failing = Some(states),
+            Ok((Report::Gone { survivors, casualties }, _)) => {
+                (self.survivors, self.casualties) = (survivors, casualties);
+            }
             _ => {}
         }
         registry::reap(link);
         self.link = None;
-        let statuses = vec![None; self.pids.len()];
-        self.ending.get_or_insert(Ending { cause: Cause::KeeperLost, statuses });
+        let ends = vec![None; self.pids.len()];
+        self.ending.get_or_insert(Ending { cause: Cause::KeeperLost, ends, relayed_at: None });
     }
 
     /// How the programs themselves ended, once that has been heard.

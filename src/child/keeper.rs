@@ -14,16 +14,28 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::socket::{MsgFlags, recv};
 use nix::unistd::{Pid, getpgrp, setpgid, setsid};
 
-use super::protocol::{self, Cause, Charter, Ending, Order, Refusal, Report, Role, Rules};
+use super::protocol::{
+    self, Casualties, Cause, Charter, End, Ending, Order, Refusal, Report, Role, Rules, monotonic,
+};
+use super::recipients::Process;
 use super::{exec, tree};
 
 /// How long to wait for a process that SIGKILL does not end, such as one stuck in a driver.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// How long Python gets to write its stacks, and what a job leaves behind to end by itself.
+const TO_SHOW_STACKS: Duration = Duration::from_millis(200);
+const TO_SETTLE: Duration = Duration::from_secs(2);
 const THIS: Pid = Pid::from_raw(0);
 
 #[derive(PartialEq)]
 enum Phase {
     Running,
+    /// The programs hang, and have been asked for their stacks.
+    Inspecting,
+    /// The programs have succeeded, and some of their children are still running.
+    Settling,
+    /// These have been asked to stop, and their helpers are left alone until they have.
+    Asking(Vec<Pid>),
     Terminating,
     Killing,
 }
@@ -35,36 +47,41 @@ struct Keeper {
     /// A socket that all keepers share. A byte on it means that the grace period is off.
     lifeline: Option<OwnedFd>,
     signals: SignalFd,
-    /// The programs that have not been reaped, and their places in `statuses`.
+    /// The programs that have not been reaped, and their places in `ends`.
     running: HashMap<Pid, usize>,
-    statuses: Vec<Option<i32>>,
+    ends: Vec<Option<End>>,
     cause: Option<Cause>,
     phase: Phase,
     /// When the phase ends.
     deadline: Option<Instant>,
     suspended_since: Option<Instant>,
     terminated: HashSet<Pid>,
+    relayed_at: Option<Duration>,
+    casualties: Casualties,
 }
 
 pub fn main() -> io::Result<()> {
     SigSet::all().thread_block()?;
     set_child_subreaper(true)?;
     let host = protocol::stdin_socket()?;
-    let (charter, mut lifeline): (Charter, _) = protocol::receive(&host)?;
+    let (charter, held): (Charter, _) = protocol::receive(&host)?;
+    let mut held = held.into_iter();
     let group = leave_host(charter.rules.role)?;
     let watched = SigSet::from_iter([Signal::SIGCHLD, Signal::SIGTERM]);
     let mut keeper = Keeper {
         rules: charter.rules,
         host: Some(host),
-        lifeline: lifeline.pop(),
+        lifeline: held.next(),
         signals: SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?,
         running: HashMap::new(),
-        statuses: Vec::new(),
+        ends: Vec::new(),
         cause: None,
         phase: Phase::Running,
         deadline: charter.rules.timeout.map(|timeout| Instant::now() + timeout),
         suspended_since: None,
         terminated: HashSet::new(),
+        relayed_at: None,
+        casualties: Casualties::default(),
     };
     keeper.start_programs(&charter, group);
     while keeper.reap() && !keeper.has_given_up() {
@@ -75,7 +92,13 @@ pub fn main() -> io::Result<()> {
         _ => Vec::new(),
     };
     let survivors = survivors.iter().map(|survivor| survivor.pid.as_raw() as u32).collect();
-    keeper.report(Report::Gone { survivors });
+    // The host may hand the locks on as soon as it has heard.
+    drop(held);
+    if keeper.host.is_none() {
+        charter.scratch.into_iter().for_each(|folder| drop(std::fs::remove_dir_all(folder)));
+        keeper.casualties.sentences(|_| None).iter().for_each(|sentence| notice!("{sentence}"));
+    }
+    keeper.report(Report::Gone { survivors, casualties: keeper.casualties.clone() });
     Ok(())
 }
 
@@ -101,7 +124,7 @@ impl Keeper {
                 Ok(pid) => {
                     pids.push(pid.as_raw() as u32);
                     self.running.insert(pid, program);
-                    self.statuses.push(None);
+                    self.ends.push(None);
                 }
                 Err(error) => {
                     let (errno, message) = (error.raw_os_error(), error.to_string());
@@ -125,13 +148,57 @@ impl Keeper {
         }
         let is_over = self.cause.is_some() && !self.rules.linger;
         match self.phase {
-            Phase::Running if is_over => self.stop(Cause::Stopped, self.rules.grace),
-            Phase::Running => {}
+            Phase::Running if is_over => self.wind_up(),
+            Phase::Running | Phase::Inspecting | Phase::Settling => {}
+            Phase::Asking(ref mut leads) => {
+                leads.retain(|pid| Process::of(*pid).is_some());
+                if leads.is_empty() && self.running.is_empty() {
+                    self.phase = Phase::Terminating;
+                    self.terminate_new();
+                }
+            }
             // A process that was forked while we sent signals is found when its parent has gone.
             Phase::Terminating => self.terminate_new(),
             Phase::Killing => signal_all(Signal::SIGKILL),
         }
         true
+    }
+
+    /// A program has failed, or all have succeeded.
+    fn wind_up(&mut self) {
+        if self.cause == Some(Cause::Succeeded) && self.rules.role == Role::Job {
+            let deadline = Instant::now() + TO_SETTLE.min(self.rules.grace);
+            (self.phase, self.deadline) = (Phase::Settling, Some(deadline));
+            return;
+        } else if !self.running.is_empty() {
+            self.report(Report::Failing(Vec::new()));
+        }
+        self.stop(Cause::Stopped, self.rules.grace);
+    }
+
+    fn inspect(&mut self, cause: Cause) {
+        if self.phase != Phase::Running || self.rules.linger || self.running.is_empty() {
+            return self.stop(cause, self.rules.grace);
+        }
+        let mut states = vec![None; self.ends.len()];
+        for (pid, program) in &self.running {
+            let leads = Process::of(*pid).map(|process| process.leads(Signal::SIGTERM));
+            states[*program] = leads.and_then(|leads| Some(leads.last()?.state().into()));
+        }
+        self.cause.get_or_insert(cause);
+        self.report(Report::Failing(states));
+        // A process with no handler ignores it.
+        self.relay(Signal::SIGURG);
+        (self.phase, self.deadline) = (Phase::Inspecting, Some(Instant::now() + TO_SHOW_STACKS));
+    }
+
+    fn relay(&self, signal: Signal) {
+        for &pid in self.running.keys() {
+            match &Process::of(pid).map_or(Vec::new(), |process| process.listeners(signal))[..] {
+                [] => _ = kill(pid, signal),
+                listeners => listeners.iter().for_each(|it| _ = it.pinned.signal(signal)),
+            }
+        }
     }
 
     fn take_signals(&mut self) {
@@ -158,7 +225,13 @@ impl Keeper {
     fn record(&mut self, pid: Pid, status: i32) {
         self.terminated.remove(&pid);
         let Some(program) = self.running.remove(&pid) else { return };
-        self.statuses[program] = Some(status);
+        let is_foreign = [libc::SIGKILL, libc::SIGSEGV, libc::SIGBUS].contains(&(status & 0x7f));
+        let is_own = match self.phase {
+            Phase::Running | Phase::Inspecting => true,
+            Phase::Killing => false,
+            _ => is_foreign,
+        };
+        self.ends[program] = Some(End { status, at: monotonic(), is_own });
         if status != 0 {
             self.cause.get_or_insert(Cause::Failed(program));
         }
@@ -204,8 +277,9 @@ impl Keeper {
         }
         if self.time_left() == Some(Duration::ZERO) {
             match self.phase {
-                Phase::Running => self.stop(Cause::TimedOut, self.rules.grace),
-                Phase::Terminating => self.stop(Cause::Stopped, Duration::ZERO),
+                Phase::Running => self.inspect(Cause::TimedOut),
+                Phase::Inspecting | Phase::Settling => self.stop(Cause::Stopped, self.rules.grace),
+                Phase::Asking(_) | Phase::Terminating => self.stop(Cause::Stopped, Duration::ZERO),
                 Phase::Killing => {}
             }
         }
@@ -227,7 +301,15 @@ impl Keeper {
                     let _ = Signal::try_from(number).and_then(|signal| kill(pid, signal));
                 }
             }
-            Order::Stop { grace } => self.stop(Cause::Stopped, grace),
+            Order::Relay(number) => {
+                self.relayed_at = Some(monotonic());
+                Signal::try_from(number).into_iter().for_each(|signal| self.relay(signal));
+            }
+            Order::Stop { grace, signal } => {
+                let signal = Signal::try_from(signal).unwrap_or(Signal::SIGTERM);
+                self.stop_with(signal, Cause::Stopped, grace);
+            }
+            Order::StopHung => self.inspect(Cause::Hung),
             Order::Suspend => {
                 // The kernel drops SIGTSTP for a process that has no terminal to be resumed from.
                 signal_all(Signal::SIGSTOP);
@@ -249,28 +331,71 @@ impl Keeper {
         self.stop(Cause::Stopped, self.rules.grace);
     }
 
-    /// The one ladder: SIGTERM, the grace period, SIGKILL. A later call can only shorten it.
     fn stop(&mut self, cause: Cause, grace: Duration) {
+        self.stop_with(Signal::SIGTERM, cause, grace);
+    }
+
+    /// The one ladder: `signal` to the programs, SIGTERM to the rest once those have ended, and
+    /// SIGKILL after the grace period. A later call can only shorten it.
+    fn stop_with(&mut self, signal: Signal, cause: Cause, grace: Duration) {
         self.cause.get_or_insert(cause);
         self.resume();
         let end_of_grace = Some(Instant::now() + grace);
+        if self.phase == Phase::Settling {
+            self.casualties.left_behind = self.census();
+        }
         match self.phase {
             Phase::Killing => {}
             _ if grace.is_zero() => {
                 (self.phase, self.deadline) = (Phase::Killing, Some(Instant::now() + PATIENCE));
+                self.casualties.killed = self.census();
                 signal_all(Signal::SIGKILL);
             }
-            Phase::Running => {
+            Phase::Asking(_) | Phase::Terminating => {
+                self.deadline = self.deadline.min(end_of_grace);
+            }
+            _ if self.rules.role == Role::Job && !self.running.is_empty() => {
+                (self.phase, self.deadline) =
+                    (Phase::Asking(self.ask_to_stop(signal)), end_of_grace);
+            }
+            _ => {
                 (self.phase, self.deadline) = (Phase::Terminating, end_of_grace);
                 self.terminate_new();
             }
-            Phase::Terminating => self.deadline = self.deadline.min(end_of_grace),
         }
     }
 
-    /// Each process gets one SIGTERM: a second would cut many a handler short.
+    /// All that is running, if it is a user's.
+    fn census(&self) -> Vec<(u32, String)> {
+        let all = tree::descendants(|_| self.rules.role == Role::Job).into_iter();
+        let named = |it: Process| (it.pinned.pid.as_raw() as u32, it.name().into());
+        all.filter_map(|process| Process::of(process.pid)).map(named).collect()
+    }
+
+    fn ask_to_stop(&self, signal: Signal) -> Vec<Pid> {
+        let programs = self.running.keys().filter_map(|pid| Process::of(*pid));
+        let ask = |lead: Process| {
+            let pinned = &lead.pinned;
+            let _ = pinned.signal(lead.signal_for(signal)).and(pinned.signal(Signal::SIGCONT));
+            pinned.pid
+        };
+        programs.flat_map(|program| program.leads(signal)).map(ask).collect()
+    }
+
+    /// Each process gets one SIGTERM: a second would cut many a handler short. A user's process
+    /// keeps its helpers, which fall to us when it has ended.
     fn terminate_new(&mut self) {
-        for process in tree::descendants(|child| !self.terminated.contains(child)) {
+        let is_new = |child: &Pid| !self.terminated.contains(child);
+        let processes = match self.rules.role {
+            Role::Job => (tree::children(Pid::this()).into_iter().filter(is_new))
+                .flat_map(|child| {
+                    Process::of(child).map_or(Vec::new(), |it| it.leads(Signal::SIGTERM))
+                })
+                .map(|lead| lead.pinned)
+                .collect(),
+            _ => tree::descendants(is_new),
+        };
+        for process in processes {
             if self.terminated.insert(process.pid) {
                 // A stopped process acts on SIGTERM only when it runs again.
                 let _ = process.signal(Signal::SIGTERM).and(process.signal(Signal::SIGCONT));
@@ -280,7 +405,11 @@ impl Keeper {
 
     fn report_ending(&mut self) {
         let cause = *self.cause.get_or_insert(Cause::Succeeded);
-        self.report(Report::Ended(Ending { cause, statuses: self.statuses.clone() }));
+        self.report(Report::Ended(Ending {
+            cause,
+            ends: self.ends.clone(),
+            relayed_at: self.relayed_at,
+        }));
     }
 
     fn report(&self, report: Report) {

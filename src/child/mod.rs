@@ -7,6 +7,7 @@ mod exec;
 mod group;
 mod keeper;
 mod protocol;
+mod recipients;
 mod registry;
 mod tree;
 
@@ -16,9 +17,9 @@ use std::process::{Command, ExitCode, ExitStatus, Output};
 use std::time::Duration;
 
 pub use exec::own_binary;
-pub use group::{Group, Streams};
-pub use protocol::{Cause, Program, Role, Rules, receive, send, stdin_socket};
-pub use registry::{prepare, raise_file_limit, with_plain_ctrl_z};
+pub use group::{Group, Possessions, Streams};
+pub use protocol::{Cause, Ending, Program, Role, Rules, monotonic, receive, send, stdin_socket};
+pub use registry::{awake_time, prepare, raise_file_limit, with_plain_ctrl_z};
 pub use tree::Pinned;
 
 use self::exec::{KEEPER_ROLE, NAME};

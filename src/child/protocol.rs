@@ -5,13 +5,18 @@ use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
+use nix::time::ClockId;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+/// The most descriptors that the kernel passes with one message.
+pub const MAX_DESCRIPTORS: usize = 253;
 
 /// How a group of programs is supervised.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -47,13 +52,16 @@ pub struct Program {
     pub cpus: Vec<usize>,
 }
 
-/// The first message. It carries the lifeline, and `programs` of [`StartRequest`] follow it.
+/// The first message. It carries the lifeline and then files to hold open, and `programs` of
+/// [`StartRequest`] follow it.
 #[derive(Serialize, Deserialize)]
 pub struct Charter {
     pub rules: Rules,
     pub programs: usize,
     /// The user's soft limit on open files, which the host has raised for itself.
     pub file_limit: u64,
+    /// To be removed if the host has gone by the end.
+    pub scratch: Option<PathBuf>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -67,9 +75,14 @@ pub struct StartRequest {
 pub enum Order {
     /// Sends a signal to the programs themselves.
     Signal(i32),
+    /// Sends a signal to the process of each program that has a handler for it.
+    Relay(i32),
     Stop {
         grace: Duration,
+        signal: i32,
     },
+    /// Stops the programs after a look at what they are doing.
+    StopHung,
     Suspend,
     Resume,
 }
@@ -78,12 +91,47 @@ pub enum Order {
 #[derive(Serialize, Deserialize)]
 pub enum Report {
     Started(Result<Vec<u32>, Refusal>),
+    /// They are about to be stopped, as one has failed or they hang. If they hang, it has the
+    /// state of each that still runs.
+    Failing(Vec<Option<String>>),
     /// The programs themselves have ended.
     Ended(Ending),
     /// All that the programs started has ended too, except for what SIGKILL could not end.
     Gone {
         survivors: Vec<u32>,
+        casualties: Casualties,
     },
+}
+
+/// The processes that a keeper ended, other than by asking the programs to stop.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Casualties {
+    /// Were still running when the programs had succeeded.
+    pub left_behind: Vec<(u32, String)>,
+    /// Got SIGKILL.
+    pub killed: Vec<(u32, String)>,
+}
+
+impl Casualties {
+    /// `name` may know a process better than by its program.
+    pub fn sentences(&self, name: impl Fn(u32) -> Option<String>) -> Vec<String> {
+        const SHOWN: usize = 8;
+        let list = |all: &[(u32, String)]| {
+            let named = |(pid, own): &(u32, String)| {
+                format!("{} (pid {pid})", name(*pid).unwrap_or(own.clone()))
+            };
+            let mut names = Vec::from_iter(all.iter().take(SHOWN).map(named));
+            names.extend((all.len() > SHOWN).then(|| format!("{} more", all.len() - SHOWN)));
+            (!names.is_empty()).then(|| names.join(", "))
+        };
+        let stopped = list(&self.left_behind).map(|all| {
+            format!("stopped what the workers left running: {all}; have them wait for work that must finish")
+        });
+        let killed = list(&self.killed).map(|all| {
+            format!("killed {all} with SIGKILL at the end of the grace period, so a save may be cut short")
+        });
+        stopped.into_iter().chain(killed).collect()
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -100,6 +148,7 @@ pub enum Cause {
     /// This program was the first to fail.
     Failed(usize),
     TimedOut,
+    Hung,
     Stopped,
     KeeperLost,
 }
@@ -107,13 +156,29 @@ pub enum Cause {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Ending {
     pub cause: Cause,
-    pub(super) statuses: Vec<Option<i32>>,
+    pub ends: Vec<Option<End>>,
+    /// When a signal was last relayed to the programs.
+    pub relayed_at: Option<Duration>,
+}
+
+/// How one program ended.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct End {
+    pub(super) status: i32,
+    pub at: Duration,
+    /// It had not been told to stop, or died of a signal that the keeper did not send.
+    pub is_own: bool,
+}
+
+/// The clock by which a keeper and the host compare times.
+pub fn monotonic() -> Duration {
+    ClockId::CLOCK_MONOTONIC.now().expect("Linux has this clock").into()
 }
 
 impl Ending {
     /// A program that was never reaped has been sent SIGKILL.
     pub fn status(&self, program: usize) -> ExitStatus {
-        ExitStatus::from_raw(self.statuses[program].unwrap_or(libc::SIGKILL))
+        ExitStatus::from_raw(self.ends[program].map_or(libc::SIGKILL, |end| end.status))
     }
 }
 
@@ -135,7 +200,7 @@ pub fn send(mut socket: &UnixStream, message: &impl Serialize, fds: &[RawFd]) ->
 
 pub fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<(T, Vec<OwnedFd>)> {
     let mut length = [0; 8];
-    let mut space = nix::cmsg_space!([RawFd; 3]);
+    let mut space = nix::cmsg_space!([RawFd; MAX_DESCRIPTORS]);
     let mut fds = Vec::new();
     let read = retry(|| {
         let mut data = [IoSliceMut::new(&mut length)];

@@ -4,8 +4,9 @@
 use std::collections::{HashMap, HashSet};
 use std::io;
 use std::net::Shutdown;
-use std::os::fd::{AsFd, AsRawFd, IntoRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
@@ -31,6 +32,14 @@ static REGISTRY: Mutex<Option<Registry>> = Mutex::new(None);
 /// The lifeline is one socket pair for all keepers, so that a signal handler can reach them.
 static HOST_END: OnceLock<UnixStream> = OnceLock::new();
 static KEEPERS_END: AtomicI32 = AtomicI32::new(-1);
+/// How long Ctrl-Z has kept the host stopped, and since when it does now.
+static SUSPENDED: Mutex<(Duration, Option<Duration>)> = Mutex::new((Duration::ZERO, None));
+
+/// A clock that stands still under Ctrl-Z, as the jobs do.
+pub fn awake_time() -> Duration {
+    let (total, since) = *lock(&SUSPENDED);
+    since.unwrap_or_else(protocol::monotonic) - total
+}
 
 /// The host's connection to one keeper.
 pub struct Link {
@@ -65,18 +74,20 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub fn start_keeper(
     rules: Rules,
     programs: usize,
+    (locks, scratch): (&[BorrowedFd<'_>], Option<PathBuf>),
     launch: impl FnOnce(&UnixStream) -> io::Result<()>,
 ) -> io::Result<Arc<Link>> {
     let mut guard = lock(&REGISTRY);
     let registry = Registry::get_or_start(&mut guard)?;
     if rules.role == Role::Job {
-        for signal in [SIGUSR1, SIGUSR2, SIGTSTP] {
+        for signal in [SIGUSR1, SIGUSR2, SIGTSTP].into_iter().filter(|it| !interrupt::stops(*it)) {
             registry.signals.add_signal(signal)?;
         }
     }
     let (socket, keepers) = UnixStream::pair()?;
-    let charter = Charter { rules, programs, file_limit: registry.file_limit };
-    protocol::send(&socket, &charter, &[KEEPERS_END.load(SeqCst)])?;
+    let charter = Charter { rules, programs, file_limit: registry.file_limit, scratch };
+    let fds = [KEEPERS_END.load(SeqCst)].into_iter().chain(locks.iter().map(AsRawFd::as_raw_fd));
+    protocol::send(&socket, &charter, &Vec::from_iter(fds.take(protocol::MAX_DESCRIPTORS)))?;
     // Until it has left our process group, a signal meant for us must not end it.
     let spawn = || own_binary(KEEPER_ROLE).stdin(OwnedFd::from(keepers)).spawn();
     let keeper = with_blocked(SigSet::all(), spawn)?.id();
@@ -165,12 +176,16 @@ impl Registry {
         let order = match signal {
             SIGCHLD => return self.reap_all(Some(WaitPidFlag::WNOHANG)),
             SIGTSTP => Order::Suspend,
-            _ => Order::Signal(signal),
+            _ => Order::Relay(signal),
         };
         self.order_jobs(&order);
         if signal == SIGTSTP {
             // Unlike SIGSTOP, this is dropped if there is no shell to resume us, as under `ssh -t`.
+            let since = protocol::monotonic();
+            lock(&SUSPENDED).1 = Some(since);
             let _ = with_plain_ctrl_z(|| raise(Signal::SIGTSTP));
+            let total = lock(&SUSPENDED).0 + (protocol::monotonic() - since);
+            *lock(&SUSPENDED) = (total, None);
             self.order_jobs(&Order::Resume);
         }
     }
@@ -208,7 +223,7 @@ fn start_relay() -> io::Result<Handle> {
         }
     };
     // These must interrupt the script's own waits, so they must not be handled on this thread.
-    let blocked = SigSet::from_iter(interrupt::SIGNALS);
+    let blocked = SigSet::from_iter(interrupt::SIGNALS) | Signal::SIGQUIT;
     with_blocked(blocked, || std::thread::Builder::new().spawn(relay)).map(|_| handle)
 }
 

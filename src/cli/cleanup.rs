@@ -21,7 +21,7 @@ pub struct Args {
     #[arg(short, long, requires = "kill")]
     yes: bool,
     /// The time between SIGTERM and SIGKILL [default: 10s]
-    #[arg(long, value_name = "TIME", requires = "kill", value_parser = super::launch::time)]
+    #[arg(long, value_name = "TIME", requires = "kill", value_parser = super::flags::time)]
     grace: Option<Duration>,
 }
 

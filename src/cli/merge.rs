@@ -5,9 +5,10 @@ use std::rc::Rc;
 
 use super::flags::outputs::OutputFlags;
 use crate::model::{Error, Result, exit};
-use crate::os::interrupt;
-use crate::report::{Outputs, Sinks};
+use crate::os::{self, interrupt};
+use crate::report::{Outputs, Sinks, runs};
 use crate::shard::merge;
+use crate::store::runs_file::Runs;
 use crate::store::shard_file::ShardFile;
 use crate::sweep;
 
@@ -37,6 +38,14 @@ pub fn main(args: Args) -> Result<u8> {
     outputs.title = args.title;
     outputs.check()?;
     outputs.check_spares(&files)?;
+    if Runs::are_in(&files[0]) {
+        let merged = Runs::merge(&files)?;
+        runs::write(&merged, &runs::outputs_for(&outputs, false), outputs.title.as_deref())?;
+        let table =
+            runs::closing_table(&merged.rows).filter(|_| !outputs.quiet && !outputs.has_stdout());
+        os::print(|out| table.iter().try_for_each(|table| writeln!(out, "{table}")))?;
+        return Ok(u8::from(merged.rows.iter().any(|row| row.code != Some(exit::SUCCESS))));
+    }
     let mut sinks = Sinks::default();
     sinks.claim(&outputs)?;
     let shards = read(&files).map_err(as_bad_input)?;

@@ -83,6 +83,9 @@ fn run_command(mut args: Vec<OsString>) -> Result<u8> {
         args.get(1).and_then(|word| word.to_str()).map_or(Ok(()), refuse_misspelt_command)?;
         args.insert(args.len().min(1), "run".into());
     }
+    if args.get(1).is_some_and(|word| word == "launch") {
+        launch::insert_defaults(&mut args);
+    }
     let cli = Cli::parse_from(args);
     interrupt::install()?;
     let outcome = match cli.command {

@@ -6,9 +6,10 @@ use super::flags::rules::RuleFlags;
 use crate::compare::Comparison;
 use crate::model::{Result, exit};
 use crate::os::Destination;
-use crate::report::{Format, Output, Outputs, html};
+use crate::report::{self, Format, Output, Outputs, html};
 use crate::results::Run;
 use crate::store::nvbench;
+use crate::store::runs_file::Runs;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("wanted").required(true).multiple(true))]
@@ -50,6 +51,11 @@ pub fn main(mut args: Args) -> Result<u8> {
     }
     outputs.iter().try_for_each(|output| output.destination().claim(&args.files))?;
     Outputs::new(outputs.clone(), true, false).check()?;
+    if Runs::are_in(&args.files[0]) {
+        outputs.retain(|output| output.format != Format::Winners);
+        return report::runs::write(&Runs::merge(&args.files)?, &outputs, args.title.as_deref())
+            .map(|()| exit::SUCCESS);
+    }
     let runs = nvbench::open_all(&args.files)?;
     let results = Vec::from_iter(runs.iter().flat_map(|run| &run.benchmarks).cloned());
     for output in &outputs {

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::job::{Job, Plan, Workers};
+use super::job::Shape;
+use super::settings::Workers;
 use crate::device::{self, driver};
 use crate::model::Result;
 
@@ -17,25 +18,10 @@ pub struct Gpu {
     pub entry: String,
 }
 
-/// Whether the job is given GPUs, and does not just inherit the host's.
-pub fn is_managed(job: &Job) -> bool {
-    job.gpus.is_some() || job.workers == Workers::PerGpu || job.isolate_gpus
-}
-
-/// How many GPUs each run has to itself, when there are `visible` in all.
-pub fn claim(job: &Job, visible: usize) -> usize {
-    job.gpus.unwrap_or(match job.workers {
-        Workers::PerGpu => visible.max(1),
-        Workers::Count(workers) if job.isolate_gpus => workers,
-        Workers::Count(_) => 0,
-    })
-}
-
-/// The driver is slow to start, so it is asked only if a job is given GPUs.
-pub fn visible_if_needed(plan: &Plan) -> Result<Vec<Gpu>> {
+/// The driver is slow to start, so ask only if a run is given GPUs.
+pub fn visible(shapes: &[Shape]) -> Result<Vec<Gpu>> {
     let entries = match listed() {
-        _ if plan.jobs.iter().all(|job| claim(job, 1) == 0) => Vec::new(),
-        Some(entries) => existing(entries, plan),
+        Some(entries) => existing(entries, shapes),
         None => (0..device::inventory()?.gpus.len()).map(|index| index.to_string()).collect(),
     };
     Ok(entries.into_iter().enumerate().map(|(index, entry)| Gpu { index, entry }).collect())
@@ -52,11 +38,13 @@ fn listed() -> Option<Vec<String>> {
 }
 
 /// CUDA takes the entries up to the first that is no GPU, so its count says where that is.
-fn existing(mut entries: Vec<String>, plan: &Plan) -> Vec<String> {
+fn existing(mut entries: Vec<String>, shapes: &[Shape]) -> Vec<String> {
     // A process sees only one MIG instance of a GPU, though each works when it is given alone.
-    let needs_all_at_once = |job: &Job| job.workers == Workers::PerGpu && !job.isolate_gpus;
+    let needs_all_at_once = |shape: &Shape| {
+        matches!(shape.workers, Workers::PerGpu | Workers::Auto) && !shape.isolate_gpus
+    };
     let hands_out_instances = entries.iter().any(|entry| entry.starts_with("MIG-"))
-        && !plan.jobs.iter().any(needs_all_at_once);
+        && !shapes.iter().any(needs_all_at_once);
     match (!hands_out_instances).then(driver::count_visible_gpus).flatten() {
         Some(count) => {
             entries.truncate(count);
@@ -92,13 +80,4 @@ pub fn share(gpus: usize, workers: usize, local_rank: usize) -> Range<usize> {
         return place..place + gpus.min(1);
     }
     local_rank * gpus / workers..(local_rank + 1) * gpus / workers
-}
-
-/// The CPUs near the GPU that the host calls `index`.
-pub fn near_cpus(index: usize) -> Result<Vec<usize>> {
-    let gpus = &device::inventory()?.gpus;
-    if gpus.is_empty() {
-        bail!(Usage, "NUMA binding follows each worker's GPU, and the driver shows none");
-    }
-    Ok(device::locality(&gpus[index % gpus.len()])?.cpus)
 }

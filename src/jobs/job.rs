@@ -3,12 +3,13 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::str::FromStr;
 use std::time::Duration;
 
+use super::settings::{Conduct, Goal, Gpus, MeetingRules, Nodes, Ready, Workers};
+use crate::model::budget::Budget;
 use crate::model::sharing::SbatchOption;
-use crate::model::space::{Point, Space};
-use crate::model::{Error, Result, suggest};
+use crate::model::space::{Filter, Point, Space};
+use crate::model::{Error, Result};
 
 pub const DEFAULT_GRACE: Duration = Duration::from_secs(10);
 
@@ -24,12 +25,13 @@ pub struct Job {
     pub name: String,
     pub command: Template<Vec<OsString>>,
     /// The workers on each node.
-    pub workers: Workers,
-    /// How many GPUs each run needs to itself.
-    pub gpus: Option<usize>,
+    pub workers: PerRun<Workers>,
+    pub gpus: Option<PerRun<Gpus>>,
     pub env: Vec<(String, Template<OsString>)>,
     pub cwd: Option<Template<PathBuf>>,
     pub after: Vec<String>,
+    /// The job whose runs each get runs of this one, with their axes.
+    pub after_each: Option<String>,
     pub allow_failure: bool,
     /// Makes the job a server for those that come after it.
     pub ready: Option<Ready>,
@@ -40,33 +42,36 @@ pub struct Job {
     pub log_dir: Option<Template<PathBuf>>,
     /// The local ranks whose output the console shows; all, if there are none.
     pub local_ranks_filter: Vec<usize>,
-    pub bind: Option<Bind>,
+    pub conduct: Conduct,
     pub isolate_gpus: bool,
-    pub nodes: usize,
-    /// Which of several nodes this is.
+    pub nodes: Nodes,
+    /// Which of several nodes this is. With none, the order of their arrival decides.
     pub node_rank: Option<usize>,
-    /// Each node's number of workers, where the nodes talk. Otherwise all have as many as this one.
-    pub workers_by_node: Option<Vec<usize>>,
+    pub meeting: MeetingRules,
     pub master_addr: Option<String>,
     pub master_port: Option<u16>,
     /// Options for sbatch under `--slurm`, which are rendered for a run's first worker.
     pub slurm: Vec<Template<SbatchOption>>,
-    /// The one attempt to make, where the nodes decide on restarts together and the first reports.
-    pub only_attempt: Option<u32>,
-    /// There is a run for each point.
+    /// There is a run for each point that the filters keep, unless there is a budget.
     pub axes: Space,
+    pub filters: Vec<Filter>,
+    pub goal: Option<Goal>,
+    pub budget: Option<Budget>,
+    pub seed: u64,
 }
 
 impl Job {
     pub fn new(name: String, command: Template<Vec<OsString>>) -> Self {
         Self {
+            meeting: MeetingRules::new(name.clone()),
             name,
             command,
-            workers: Workers::Count(1),
+            workers: PerRun::fixed(Workers::Count(1)),
             gpus: None,
             env: Vec::new(),
             cwd: None,
             after: Vec::new(),
+            after_each: None,
             allow_failure: false,
             ready: None,
             timeout: None,
@@ -74,17 +79,28 @@ impl Job {
             restarts: 0,
             log_dir: None,
             local_ranks_filter: Vec::new(),
-            bind: None,
+            conduct: Conduct::default(),
             isolate_gpus: false,
-            nodes: 1,
+            nodes: Nodes::exactly(1),
             node_rank: None,
-            workers_by_node: None,
             master_addr: None,
             master_port: None,
             slurm: Vec::new(),
-            only_attempt: None,
             axes: Space::default(),
+            filters: Vec::new(),
+            goal: None,
+            budget: None,
+            seed: 0,
         }
+    }
+
+    pub fn shape(&self, point: &Point) -> Result<Shape> {
+        let gpus = self.gpus.as_ref().map(|gpus| gpus.0(point)).transpose()?;
+        Ok(Shape { workers: self.workers.0(point)?, gpus, isolate_gpus: self.isolate_gpus })
+    }
+
+    pub(super) fn spans_nodes(&self) -> bool {
+        self.nodes.max > 1
     }
 
     /// Names the job before an error about it.
@@ -131,44 +147,57 @@ impl<T: Clone + 'static> Template<T> {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Workers {
-    Count(usize),
-    PerGpu,
-}
+type RenderForRun<T> = dyn Fn(&Point) -> Result<T>;
 
-impl FromStr for Workers {
-    type Err = Error;
+/// A value that is worked out for each run.
+#[derive(Clone)]
+pub struct PerRun<T>(Rc<RenderForRun<T>>);
 
-    fn from_str(text: &str) -> Result<Self> {
-        match text.parse() {
-            Ok(count) => Ok(Self::Count(count)),
-            Err(_) if text == "gpu" => Ok(Self::PerGpu),
-            Err(_) => bail!(Value, "'{text}' is not a number of workers; give a number or gpu"),
-        }
+impl<T: Clone + 'static> PerRun<T> {
+    pub fn new(render: impl Fn(&Point) -> Result<T> + 'static) -> Self {
+        Self(Rc::new(render))
+    }
+
+    pub fn fixed(value: T) -> Self {
+        Self::new(move |_| Ok(value.clone()))
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Ready {
-    /// A worker has printed this text.
-    Log(String),
-    /// This port on the loopback interface takes connections.
-    Port(u16),
+/// What one run needs on each node.
+#[derive(Debug, Clone, Copy)]
+pub struct Shape {
+    pub workers: Workers,
+    pub gpus: Option<Gpus>,
+    pub isolate_gpus: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Bind {
-    /// To the CPUs near the worker's GPU.
-    Numa,
-}
+impl Shape {
+    /// Whether the run may be given GPUs, and does not just inherit the host's.
+    pub fn is_managed(self) -> bool {
+        self.gpus.is_some()
+            || self.isolate_gpus
+            || matches!(self.workers, Workers::PerGpu | Workers::Auto)
+    }
 
-impl FromStr for Bind {
-    type Err = Error;
+    /// The GPUs that it has to itself, when there are `visible` in all.
+    pub fn claim(self, visible: usize) -> Gpus {
+        self.gpus.unwrap_or(Gpus::Whole(match self.workers {
+            Workers::PerGpu => visible.max(1),
+            Workers::Auto => visible,
+            _ if self.isolate_gpus => self.workers_with(visible),
+            _ => 0,
+        }))
+    }
 
-    fn from_str(text: &str) -> Result<Self> {
-        (text == "numa")
-            .then_some(Self::Numa)
-            .ok_or_else(|| suggest::unknown("binding", text, ["numa"]))
+    /// The number of workers, when it has been given `gpus`.
+    pub fn workers_with(self, gpus: usize) -> usize {
+        match self.workers {
+            Workers::Count(count) => count,
+            Workers::PerGpu => gpus,
+            Workers::Auto if gpus > 0 => gpus,
+            Workers::Auto | Workers::PerCpu => {
+                std::thread::available_parallelism().map_or(1, Into::into)
+            }
+        }
     }
 }

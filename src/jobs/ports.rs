@@ -1,6 +1,6 @@
 //! TCP ports: finding free ones, and testing fixed ones.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::Duration;
 
@@ -10,25 +10,35 @@ use nix::sys::socket::{
     AddressFamily, SockFlag, SockType, SockaddrIn, bind, getsockname, setsockopt, socket,
 };
 
-use super::job::{Job, Ready};
+use super::job::Job;
+use super::settings::Ready;
 use crate::model::{Error, Result};
 
 /// torchrun's default. Nodes cannot agree on a free port before they have met.
 const MULTI_NODE_PORT: u16 = 29500;
 
 pub fn fixed_master(job: &Job) -> Option<u16> {
-    job.master_port.or((job.nodes > 1).then_some(MULTI_NODE_PORT))
+    job.master_port.or((job.spans_nodes() && job.meeting.step.is_none()).then_some(MULTI_NODE_PORT))
 }
 
-/// The ports that every run of the job listens on, on this node.
+fn ready(job: &Job) -> Option<u16> {
+    if let Some(Ready::Port(port)) = job.ready { Some(port) } else { None }
+}
+
+/// The ports that every run of the job needs, so that its runs take turns. 0 stands for those at
+/// which the nodes of a Slurm step meet.
 pub fn fixed(job: &Job) -> impl Iterator<Item = u16> {
-    let master = fixed_master(job).filter(|_| job.node_rank.unwrap_or(0) == 0);
-    let ready = if let Some(Ready::Port(port)) = job.ready { Some(port) } else { None };
-    master.into_iter().chain(ready)
+    let master = fixed_master(job).or(job.spans_nodes().then_some(0));
+    master.into_iter().chain(ready(job))
 }
 
 pub fn check_fixed(job: &Job) -> Result<()> {
-    match fixed(job).find(|&port| reserve(port).err() == Some(Errno::EADDRINUSE)) {
+    let master = fixed_master(job).filter(|_| !job.spans_nodes() || job.node_rank == Some(0));
+    match master
+        .into_iter()
+        .chain(ready(job))
+        .find(|&port| reserve(port).err() == Some(Errno::EADDRINUSE))
+    {
         Some(port) => Err(job.blame(error!(
             Usage,
             "port {port} is in use; stop the program that has it, or choose another"
@@ -71,4 +81,9 @@ pub fn is_open(port: u16) -> bool {
     [SocketAddr::from((Ipv4Addr::LOCALHOST, port)), (Ipv6Addr::LOCALHOST, port).into()]
         .iter()
         .any(|address| TcpStream::connect_timeout(address, Duration::from_millis(100)).is_ok())
+}
+
+/// Whether the name can only mean this machine.
+pub fn is_loopback(host: &str) -> bool {
+    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }

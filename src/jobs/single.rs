@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::Signal;
 
 use super::job::DEFAULT_GRACE;
-use super::{log, validate};
+use super::plan::validate;
+use super::worker::log;
 use crate::child::{Cause, Group, Program, Role, Rules, Streams};
 use crate::model::Result;
 use crate::os::interrupt;

@@ -1,200 +1,182 @@
 //! The loop that runs a plan: it starts runs, passes on their output and collects their ends.
 
-use std::collections::{BTreeMap, HashSet};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::collections::BTreeMap;
+use std::os::fd::AsFd;
 use std::time::{Duration, Instant};
 
-use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
+use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollTimeout};
 use nix::sys::signal::Signal;
+use nix::sys::termios::{SetArg, tcgetattr, tcsetattr};
 
-use super::attempt::{Attempt, Seat};
-use super::console::{Console, Stream};
-use super::environment::Run;
-use super::job::Ready;
-use super::outcome::{JobRun, Outcome, Status, run_name};
-use super::schedule::Schedule;
+use super::live::{Commons, KEEPER, LINK, Live, REPORTS, Working, cannot_watch};
+use super::plan::schedule::{Outcome, Schedule};
+use super::settings::Ready;
+use super::worker::attempt::shared_stdin;
+use super::worker::console::{Console, Stream};
 use crate::model::{Error, Result};
 use crate::os::interrupt;
+use crate::results::{JobRun, RunStatus};
 use crate::{child, device};
 
-/// No event tells that a port has opened.
-const PORT_PROBE: Duration = Duration::from_millis(50);
-/// An event's token is its run's id, and in the low half its log's place or `KEEPER`.
-const KEEPER: u32 = u32::MAX;
-
-struct Live<'a> {
-    run: Run<'a>,
-    attempt: Attempt,
-    ports: Vec<u16>,
-    since: Instant,
-}
+/// No event tells that a port has opened, or that another launch has let go of a GPU.
+const PROBE: Duration = Duration::from_millis(50);
 
 struct Supervisor<'a> {
     schedule: Schedule<'a>,
     live: BTreeMap<usize, Live<'a>>,
-    promised_ports: HashSet<u16>,
-    stdin_holder: Option<usize>,
-    events: Epoll,
-    console: Console,
-    buffer: Vec<u8>,
+    commons: Commons,
     next_probe: Instant,
-    is_stopping: bool,
+    has_told_of_gpus: bool,
+    /// Another node gives the summary.
+    is_silent: bool,
 }
 
-pub fn run(schedule: Schedule<'_>, with_summary: bool) -> Result<Outcome> {
+pub fn run(schedule: Schedule<'_>, stop_signals: &[i32]) -> Result<Outcome> {
     device::stop_idle_workers()?;
     child::prepare().map_err(cannot_watch)?;
-    let mut supervisor = Supervisor {
-        schedule,
-        live: BTreeMap::new(),
-        promised_ports: HashSet::new(),
-        stdin_holder: None,
+    let signals = stop_signals.iter().filter_map(|number| Signal::try_from(*number).ok());
+    let _caught =
+        signals.chain([Signal::SIGQUIT]).map(interrupt::also).collect::<Result<Vec<_>>>()?;
+    let (watch, folders, promised_ports, stdin_holder, stopping) = Default::default();
+    let commons = Commons {
         events: Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC).map_err(cannot_watch)?,
         console: Console::new(),
         buffer: vec![0; 1 << 16],
-        next_probe: Instant::now(),
-        is_stopping: false,
+        shows_names: schedule.has_several_runs(),
+        sweep: schedule.ledger.sweep.clone(),
+        watch,
+        folders,
+        promised_ports,
+        stdin_holder,
+        stopping,
     };
-    if let Err(error) = supervisor.run_all() {
-        supervisor.stop_all();
-        return Err(error);
+    let (live, has_told_of_gpus, is_silent) = Default::default();
+    let mut supervisor = Supervisor {
+        schedule,
+        live,
+        commons,
+        next_probe: Instant::now(),
+        has_told_of_gpus,
+        is_silent,
+    };
+    let mode = shared_stdin().and_then(|stdin| tcgetattr(stdin).ok());
+    let cut_short = supervisor.run_all().err();
+    let signal = cut_short.as_ref().and_then(|_| supervisor.stop_all());
+    // A debugger that is killed at its prompt leaves the terminal raw.
+    if let Some((stdin, mode)) = shared_stdin().zip(mode) {
+        _ = tcsetattr(stdin, SetArg::TCSANOW, &mode);
     }
-    let Supervisor { schedule, mut console, .. } = supervisor;
+    let Supervisor { schedule, commons: Commons { mut console, .. }, is_silent, .. } = supervisor;
     let outcome = schedule.into_outcome();
-    if with_summary {
+    if !is_silent {
         summarise(&outcome.rows, &mut console);
     }
-    match console.fault() {
-        Some(errno) => Err(Error::io("write the workers' output", errno)),
-        None => Ok(outcome),
-    }
-}
-
-fn cannot_watch(cause: impl std::fmt::Display) -> Error {
-    Error::io("watch the workers", cause)
+    signal.into_iter().for_each(interrupt::restore);
+    let unwritten = console.fault().map(|errno| Error::io("write the workers' output", errno));
+    Ok(Outcome { cut_short: cut_short.or(unwritten), is_silent, ..outcome })
 }
 
 fn summarise(rows: &[JobRun], console: &mut Console) {
     // As in a shell, a reader such as `head` that has seen enough is not worth a word.
     let is_closed = console.is_closed(Stream::Out);
-    let is_quiet =
-        |row: &JobRun| row.status == Status::Ok || is_closed && row.signal == Some(libc::SIGPIPE);
-    for row in rows.iter().filter(|row| !is_quiet(row)) {
-        console.notice(&row.to_string());
-    }
+    let is_told = |row: &&JobRun| match row.status {
+        RunStatus::Ok | RunStatus::Planned | RunStatus::Stopped => false,
+        _ => !is_closed || row.signal != Some(libc::SIGPIPE),
+    };
+    rows.iter().filter(is_told).for_each(|row| console.notice(&row.to_string()));
 }
 
-impl<'a> Supervisor<'a> {
+fn is_serving(live: &Live<'_>) -> bool {
+    live.working.as_ref().is_some_and(|it| it.attempt.is_ready && !it.attempt.is_dismissed)
+}
+
+impl Supervisor<'_> {
     fn run_all(&mut self) -> Result<()> {
         loop {
-            while let Some(run) = self.schedule.start_next() {
-                self.start(run, Instant::now())?;
+            interrupt::check()?;
+            while let Some(run) = self.schedule.start_next()? {
+                self.live.entry(run.id).or_insert(Live::new(run)).begin(&mut self.commons)?;
+                self.collect_ends()?;
+                interrupt::check()?;
             }
-            self.dismiss_servers();
-            if self.live.values().all(|live| live.attempt.is_ready && !live.attempt.is_dismissed) {
-                return self.schedule.check_not_stuck().and(interrupt::check());
+            for live in self.live.values_mut().filter(|live| is_serving(live)) {
+                if self.schedule.have_dependents_ended(live.run.place) {
+                    live.dismiss(false);
+                }
             }
-            while !(self.handle_events()? | self.find_ready_servers()) {}
+            let is_blocked = self.schedule.pool.is_blocked;
+            if self.live.values().all(is_serving) && !is_blocked {
+                return self.schedule.check_not_stuck();
+            } else if is_blocked
+                && self.live.is_empty()
+                && !std::mem::replace(&mut self.has_told_of_gpus, true)
+            {
+                self.commons.console.notice("waiting for GPUs that another launch has claimed");
+            }
+            while !(self.handle_events()? | self.probe()) {}
         }
     }
 
-    fn start(&mut self, run: Run<'a>, since: Instant) -> Result<()> {
-        interrupt::check()?;
-        let rendezvous = run.rendezvous(|port| self.promised_ports.contains(&port))?;
-        let workers = run.plan_workers(&rendezvous)?;
-        let seat = Seat {
-            first_speaker: token(run.id, 0),
-            shows_name: self.schedule.has_several_runs(),
-            has_stdin: self.stdin_holder.is_none() && run.job.ready.is_none(),
+    fn deadline(&self) -> Option<Instant> {
+        let has_port = |live: &Live<'_>| {
+            matches!(live.run.job.ready, Some(Ready::Port(_))) && !is_serving(live)
         };
-        let attempt = match Attempt::start(&run, workers, &seat) {
-            Ok(attempt) => attempt,
-            Err(error) => {
-                let mut row = row_for(&run, since);
-                row.fail(error.exit_code, error);
-                self.schedule.finish(run, row);
-                return Ok(());
-            }
-        };
-        let id = run.id;
-        self.stdin_holder = self.stdin_holder.or(seat.has_stdin.then_some(id));
-        self.promised_ports.extend(&rendezvous.ports);
-        let live =
-            self.live.entry(id).or_insert(Live { run, attempt, ports: rendezvous.ports, since });
-        let watch = |fd: Option<BorrowedFd<'_>>, source| {
-            let event = EpollEvent::new(EpollFlags::EPOLLIN, token(id, source));
-            fd.map_or(Ok(()), |fd| self.events.add(fd, event)).map_err(cannot_watch)
-        };
-        watch(live.attempt.group.news(), KEEPER)?;
-        (0..).zip(&live.attempt.logs).try_for_each(|(place, log)| watch(log.fd(), place))
+        let is_probing = self.schedule.pool.is_blocked || self.live.values().any(has_port);
+        let own = self.live.values().filter_map(Live::deadline).min();
+        let own =
+            own.and_then(|at| Instant::now().checked_add(at.saturating_sub(child::awake_time())));
+        own.into_iter()
+            .chain((is_probing && self.commons.stopping.is_none()).then_some(self.next_probe))
+            .min()
     }
 
-    /// Waits for events and handles them. Says whether an attempt has ended.
+    /// Waits for events and handles them. Says whether a run has ended.
     fn handle_events(&mut self) -> Result<bool> {
-        let is_probing = !self.is_stopping
-            && self.live.values().any(|live| {
-                !live.attempt.is_ready && matches!(live.run.job.ready, Some(Ready::Port(_)))
-            });
-        interrupt::wait_readable(&[self.events.0.as_fd()], is_probing.then_some(self.next_probe))?;
-        let mut events = [EpollEvent::empty(); 64];
-        let count = self.events.wait(&mut events, EpollTimeout::ZERO).map_err(cannot_watch)?;
-        let mut ended = Vec::new();
+        interrupt::wait_readable(&[self.commons.events.0.as_fd()], self.deadline())?;
+        let (commons, mut events) = (&mut self.commons, [EpollEvent::empty(); 64]);
+        let count = commons.events.wait(&mut events, EpollTimeout::ZERO).map_err(cannot_watch)?;
         for token in events[..count].iter().map(EpollEvent::data) {
-            let (id, source) = ((token >> 32) as usize, token as u32);
-            let Some(Live { attempt, .. }) = self.live.get_mut(&id) else { continue };
-            if source == KEEPER {
-                attempt.group.hear();
-                ended.extend(attempt.group.is_gone().then_some(id));
-            } else if let Some(log) = attempt.logs.get_mut(source as usize) {
-                log.pump(&mut self.console, &mut self.buffer);
+            match (self.live.get_mut(&((token >> 32) as usize)), token as u32) {
+                (_, REPORTS) => {
+                    for (id, rank) in commons.watch.as_mut().map_or(Vec::new(), |it| it.take_news())
+                    {
+                        let working = self.live.get_mut(&id).and_then(|live| live.working.as_mut());
+                        working.into_iter().for_each(|it| {
+                            it.attempt.read_report(rank, false, &mut commons.console)
+                        });
+                    }
+                }
+                (Some(live), KEEPER) => {
+                    let was_ready = live.hear_keeper(commons)?;
+                    was_ready.then(|| self.schedule.set_ready(&live.run, false));
+                }
+                (Some(live), LINK) => live.hear_link(commons)?,
+                (Some(Live { working: Some(Working { attempt, .. }), .. }), place @ ..REPORTS) => {
+                    attempt.pump(place as usize, false, &mut commons.console, &mut commons.buffer);
+                }
+                _ => {}
             }
         }
-        // All are taken out first, so that an error cannot leave one that will never be heard of.
-        let ended: Vec<_> = ended.iter().filter_map(|id| self.live.remove(id)).collect();
-        let has_ended = !ended.is_empty();
-        ended.into_iter().try_for_each(|live| self.conclude(live))?;
+        self.live.values_mut().try_for_each(|live| live.wake(commons))?;
+        self.collect_ends()
+    }
+
+    fn collect_ends(&mut self) -> Result<bool> {
+        let mut has_ended = false;
+        for (_, live) in self.live.extract_if(.., |_, live| live.has_ended()) {
+            (has_ended, self.is_silent) = (true, live.is_silent);
+            let (run, row) = live.into_row();
+            self.schedule.finish(run, row)?;
+        }
         Ok(has_ended)
     }
 
-    fn conclude(&mut self, Live { mut run, mut attempt, ports, since }: Live<'a>) -> Result<()> {
-        for log in &mut attempt.logs {
-            log.finish(&mut self.console, &mut self.buffer);
-        }
-        for port in &ports {
-            self.promised_ports.remove(port);
-        }
-        self.stdin_holder.take_if(|holder| *holder == run.id);
-        if attempt.is_ready {
-            self.schedule.set_ready(&run, false);
-        }
-        if let survivors @ [_, ..] = attempt.group.survivors() {
-            let error =
-                error!(Io, "SIGKILL did not end processes {survivors:?}; they may hold GPUs");
-            return Err(run.job.blame(error));
-        }
-        let mut row = row_for(&run, since);
-        attempt.judge(&run, &mut row);
-        let is_hopeless = self.is_stopping
-            || run.job.only_attempt.is_some()
-            || row.signal == Some(libc::SIGPIPE) && self.console.is_closed(Stream::Out);
-        if row.status != Status::Failed || run.attempt == run.job.restarts || is_hopeless {
-            self.schedule.finish(run, row);
-            return Ok(());
-        }
-        drop(attempt);
-        run.attempt += 1;
-        let (name, reason) = (run_name(&row.job, &row.point), row.reason.unwrap_or_default());
-        let restart = format!("restart {} of {}", run.attempt, run.job.restarts);
-        self.console.notice(&format!("job '{name}': {reason}; {restart}"));
-        self.start(run, since)
-    }
-
-    /// Says whether a server has just become ready.
-    fn find_ready_servers(&mut self) -> bool {
+    /// Says whether a server has just become ready, or it is time to ask for GPUs again.
+    fn probe(&mut self) -> bool {
         let may_probe = Instant::now() >= self.next_probe;
-        let mut found = false;
-        for Live { run, attempt, .. } in self.live.values_mut() {
-            if let Some(condition) = &run.job.ready
+        let mut found = may_probe && self.schedule.pool.is_blocked;
+        for Live { run, working, .. } in self.live.values_mut() {
+            if let (Some(condition), Some(Working { attempt, .. })) = (&run.job.ready, working)
                 && !attempt.is_ready
                 && (may_probe || matches!(condition, Ready::Log(_)))
                 && attempt.meets(condition)
@@ -204,61 +186,40 @@ impl<'a> Supervisor<'a> {
             }
         }
         if may_probe {
-            self.next_probe = Instant::now() + PORT_PROBE;
+            self.next_probe = Instant::now() + PROBE;
         }
         found
     }
 
-    fn dismiss_servers(&mut self) {
-        for Live { run, attempt, .. } in self.live.values_mut() {
-            if attempt.is_ready && !attempt.is_dismissed && self.schedule.is_unneeded(run) {
-                attempt.is_dismissed = true;
-                attempt.group.stop(run.job.grace);
-            }
-        }
-    }
-
-    /// Stops every run, with SIGTERM and then SIGKILL, and shows what it prints meanwhile.
-    fn stop_all(&mut self) {
+    /// Stops every run, and shows what it prints meanwhile. Returns the signal that it has taken.
+    fn stop_all(&mut self) -> Option<Signal> {
         let mut signal = interrupt::take();
-        self.is_stopping = true;
-        for live in self.live.values() {
-            live.attempt.group.stop(live.run.job.grace);
-        }
-        self.console.is_hurried = true;
-        self.console.flush(Stream::Out);
+        let passed = *self.commons.stopping.insert(signal.unwrap_or(Signal::SIGTERM));
+        self.live.values_mut().for_each(|live| live.stop(passed));
+        self.commons.console.is_hurried = true;
+        self.commons.console.flush(Stream::Out);
+        _ = self.collect_ends();
         if signal == Some(Signal::SIGINT) && !self.live.is_empty() {
-            self.console.notice("stopping the workers; Ctrl-C again kills them");
+            self.commons.console.notice("stopping the workers; Ctrl-C again kills them");
         }
-        while !self.live.is_empty() {
+        while self.live.values().any(|live| live.working.is_some()) {
             if self.handle_events().is_ok() {
                 continue;
             }
             let next = interrupt::take();
             signal = signal.or(next);
-            if matches!(next, Some(Signal::SIGINT) | None) {
-                self.live.values().for_each(|live| live.attempt.group.stop(Duration::ZERO));
+            let groups = self.live.values_mut().flat_map(|live| &mut live.working);
+            for group in groups.map(|working| &mut working.attempt.group) {
+                if next == Some(Signal::SIGINT) {
+                    group.stop(Duration::ZERO);
+                } else if next.is_none() {
+                    group.finish();
+                }
             }
             if next.is_none() {
-                std::mem::take(&mut self.live)
-                    .values_mut()
-                    .for_each(|live| live.attempt.group.finish());
+                break;
             }
         }
-        signal.into_iter().for_each(interrupt::restore);
-    }
-}
-
-fn token(run: usize, source: u32) -> u64 {
-    (run as u64) << 32 | u64::from(source)
-}
-
-fn row_for(run: &Run<'_>, since: Instant) -> JobRun {
-    JobRun {
-        attempts: run.attempt + 1,
-        elapsed: since.elapsed().as_secs_f64(),
-        gpus: run.gpus.iter().map(|gpu| gpu.entry.clone()).collect(),
-        status: Status::Failed,
-        ..JobRun::planned(run.job, run.point.clone())
+        signal
     }
 }

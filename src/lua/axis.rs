@@ -23,6 +23,7 @@ impl IntoLua for &AxisValue {
             AxisValue::Int(value) => Ok(Value::Integer(*value)),
             AxisValue::Float(value) => Ok(Value::Number(*value)),
             AxisValue::Text(text) => text.into_lua(lua),
+            AxisValue::Bool(value) => Ok(Value::Boolean(*value)),
         }
     }
 }

@@ -99,6 +99,10 @@ impl Host {
                 "a call of bench.register was never given its function, so it registered nothing"
             );
         }
+        session.write_runs(true)?;
+        if !session.has_benchmarks() {
+            session.plans.check_flags_were_used(&session.config)?;
+        }
         let is_asked = !session.catalog.borrow().waiting().is_empty()
             || !session.config.scopes.selected.is_empty();
         if is_asked && !session.has_run.get() {
@@ -109,7 +113,9 @@ impl Host {
 
     /// The script has ended with an error, so the results that it has written are not all.
     pub fn abandon(&self) {
-        Session::of(&self.lua).runner.borrow_mut().recorder.sinks.abandon();
+        let session = Session::of(&self.lua);
+        session.runner.borrow_mut().recorder.sinks.abandon();
+        _ = session.write_runs(false).inspect_err(|error| notice!("{error}"));
     }
 
     /// Also lets `require` find the modules beside it.

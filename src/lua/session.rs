@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use mlua::{AppDataRef, Lua, Table};
 
+use crate::jobs::Plans;
 use crate::model::Result;
 use crate::sweep::Runner;
 use crate::sweep::catalog::Catalog;
@@ -17,6 +18,9 @@ pub struct Session {
     pub runner: RefCell<Runner>,
     pub parse_flags: FlagParser,
     pub catalog: RefCell<Catalog>,
+    pub plans: Plans,
+    /// At the prompt: Ctrl-C has cut a plan of this input short.
+    pub is_interrupted: Cell<bool>,
     /// The script has called `run_all_benchmarks`, which cancels the run at its end.
     pub has_run: Cell<bool>,
     /// Decorators from `bench.register` that have not been given a function.
@@ -29,13 +33,16 @@ pub struct Session {
 
 impl Session {
     pub fn new(config: RunConfig, runner: Runner, parse_flags: FlagParser) -> Self {
-        let (catalog, has_run, unused_decorators, only_prepares, source) = Default::default();
+        let (catalog, plans, is_interrupted, has_run, unused_decorators, only_prepares, source) =
+            Default::default();
         let runner = RefCell::new(runner);
         Self {
             config,
             runner,
             parse_flags,
             catalog,
+            plans,
+            is_interrupted,
             has_run,
             unused_decorators,
             only_prepares,
@@ -45,6 +52,15 @@ impl Session {
 
     pub fn of(lua: &Lua) -> AppDataRef<'_, Self> {
         lua.app_data_ref().expect("the host gives every state a session")
+    }
+
+    pub fn has_benchmarks(&self) -> bool {
+        !self.catalog.borrow().benchmarks.is_empty()
+    }
+
+    /// Writes the runs of the plans so far to the outputs.
+    pub fn write_runs(&self, has_ended_well: bool) -> Result<()> {
+        self.plans.write(&self.config, self.has_benchmarks(), has_ended_well)
     }
 
     pub fn add_source(&self, bytes: &[u8]) {

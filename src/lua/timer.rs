@@ -1,6 +1,7 @@
 //! The `timer` module.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use mlua::{
@@ -8,7 +9,7 @@ use mlua::{
     Value,
 };
 
-use super::convert::{Count, Fields, Flag, List, Seconds, expected, object};
+use super::convert::{Count, Fields, Flag, Seconds, expected, object};
 use super::error::{self, RethrowingMethod, rethrowing};
 use super::error_text::EMBEDDED;
 use super::{gpu, proc};
@@ -40,16 +41,38 @@ type Wait = dyn Fn(&Lua) -> Result<()>;
 /// Something that `pause` waits for.
 struct Work(Box<Wait>);
 
-impl FromLua for Work {
-    fn from_lua(value: Value, _: &Lua) -> mlua::Result<Self> {
-        if let Value::Function(function) = value {
-            return Ok(Self(Box::new(move |lua| error::call(lua, &function, ()))));
+impl Work {
+    /// Looks through tables of any shape. Numbers, strings and the like are ready already.
+    fn find(value: Value) -> mlua::Result<Vec<Self>> {
+        let (mut found, mut unseen, mut seen) = (Vec::new(), vec![value], HashSet::new());
+        while let Some(value) = unseen.pop() {
+            match value {
+                Value::Function(function) => {
+                    found.push(Self(Box::new(move |lua| error::call(lua, &function, ()))))
+                }
+                Value::Table(table) if seen.insert(table.to_pointer()) => {
+                    let values =
+                        Vec::from_iter(table.pairs::<Value, Value>().flatten().map(|it| it.1));
+                    unseen.extend(values.into_iter().rev());
+                }
+                Value::UserData(_) => {
+                    let wanted = "a Buffer, Stream, Device, Process or function to wait for";
+                    let wait = gpu::waiter(&value).or_else(|| proc::waiter(&value));
+                    let wait = wait.ok_or_else(|| expected(wanted, &value))?;
+                    found.push(Self(Box::new(move |_| wait())));
+                }
+                _ => {}
+            }
         }
-        let wanted = "a Buffer, Stream, Device, Process or function to wait for";
-        let wait = gpu::waiter(&value)
-            .or_else(|| proc::waiter(&value))
-            .ok_or_else(|| expected(wanted, &value))?;
-        Ok(Self(Box::new(move |_| wait())))
+        Ok(found)
+    }
+}
+
+struct WaitFor(Vec<Work>);
+
+impl FromLua for WaitFor {
+    fn from_lua(value: Value, _: &Lua) -> mlua::Result<Self> {
+        Work::find(value).map(Self)
     }
 }
 
@@ -89,7 +112,7 @@ impl Timer {
         let options = Fields::new("timer.new", options, &keys)?;
         let clock = Clock(options.get("clock")?);
         let paused = options.get("paused")?.is_some_and(|Flag(paused)| paused);
-        let wait_for = options.get("wait_for")?.map_or_else(Vec::new, |List(work)| work);
+        let wait_for = options.get("wait_for")?.map_or_else(Vec::new, |WaitFor(work)| work);
         let training = RefCell::new(Training::new(
             options.get("example_type")?.unwrap_or_else(|| "img".into()),
             options.get("warmup")?.map_or(2, |Count(ticks)| ticks),
@@ -98,8 +121,8 @@ impl Timer {
         Ok(Self(Rc::new(Shared { clock, wait_for, stopwatch, training })))
     }
 
-    fn pause(lua: &Lua, (Self(timer), wait_for): (Self, Option<List<Work>>)) -> Result<()> {
-        let wait_for = wait_for.as_ref().map_or(&timer.wait_for, |List(work)| work);
+    fn pause(lua: &Lua, (Self(timer), wait_for): (Self, Option<WaitFor>)) -> Result<()> {
+        let wait_for = wait_for.as_ref().map_or(&timer.wait_for, |WaitFor(work)| work);
         let mut stopwatch = timer.stopwatch.get();
         stopwatch.pause(|| {
             wait_for.iter().try_for_each(|Work(wait)| wait(lua))?;

@@ -62,6 +62,7 @@ fn got(_: &Lua, (stream, values): (String, Variadic<Value>)) -> mlua::Result<()>
 fn exit_code(lua: &Lua, asked: i32) -> mlua::Result<i32> {
     let session = Session::of(lua);
     let Ok(mut runner) = session.runner.try_borrow_mut() else { return Ok(asked) };
+    session.write_runs(true)?;
     Ok(runner.exit(asked, &session.config)?)
 }
 

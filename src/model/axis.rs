@@ -14,6 +14,8 @@ pub enum AxisValue {
     Int(i64),
     Float(f64),
     Text(Arc<str>),
+    /// Only on a job's axes, as NVBench's files have no such type.
+    Bool(bool),
 }
 
 impl AxisValue {
@@ -21,7 +23,7 @@ impl AxisValue {
         match self {
             Self::Int(value) => Some(*value as f64),
             Self::Float(value) => Some(*value),
-            Self::Text(_) => None,
+            Self::Text(_) | Self::Bool(_) => None,
         }
     }
 
@@ -38,6 +40,7 @@ impl AxisValue {
             Self::Int(_) => "int64",
             Self::Float(_) => "float64",
             Self::Text(_) => "string",
+            Self::Bool(_) => "boolean",
         }
     }
 }
@@ -51,6 +54,7 @@ impl Display for AxisValue {
             }
             Self::Float(value) => write!(f, "{value}"),
             Self::Text(value) => f.write_str(value),
+            Self::Bool(value) => write!(f, "{value}"),
         }
     }
 }
@@ -62,14 +66,26 @@ pub enum AxisKind {
     PowerOfTwo,
     Float64,
     String,
+    Bool,
 }
 
 impl AxisKind {
+    /// The kind that a list of values is meant as.
+    pub fn of(values: &[AxisValue]) -> Self {
+        match values.iter().find(|value| !matches!(value, AxisValue::Int(_))) {
+            None => Self::Int64,
+            Some(AxisValue::Text(_)) => Self::String,
+            Some(AxisValue::Bool(_)) => Self::Bool,
+            Some(_) => Self::Float64,
+        }
+    }
+
     pub fn type_name(self) -> &'static str {
         match self {
             Self::Int64 | Self::PowerOfTwo => "int64",
             Self::Float64 => "float64",
             Self::String => "string",
+            Self::Bool => "boolean",
         }
     }
 
@@ -89,7 +105,7 @@ impl AxisKind {
             (Self::Float64, Int(value)) => Float(value as f64),
             (Self::Float64, Float(value)) if value.is_finite() => Float(value),
             (Self::Float64, Float(value)) => bail!(Value, "{value} is not a finite number"),
-            (Self::String, Text(value)) => Text(value),
+            (Self::String, value @ Text(_)) | (Self::Bool, value @ Bool(_)) => value,
             (_, other) => bail!(
                 Type,
                 "it takes {} values, and '{other}' is of type {}",

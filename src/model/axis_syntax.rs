@@ -24,7 +24,7 @@ Before the first -b the flag applies to every benchmark; after a -b, to that one
 /// New values for an axis, which can be read only once the axis's type is known.
 #[derive(Debug, Clone)]
 pub struct AxisOverride {
-    name: String,
+    pub name: String,
     pow2: bool,
     values: String,
 }
@@ -143,6 +143,12 @@ fn unquoted(text: &str) -> &str {
 fn parse_value(text: &str, kind: AxisKind) -> Result<AxisValue> {
     if kind == AxisKind::String {
         return Ok(AxisValue::Text(unquoted(text).into()));
+    }
+    if kind == AxisKind::Bool {
+        return text
+            .parse()
+            .map(AxisValue::Bool)
+            .map_err(|_| error!(Value, "'{text}' is not true or false"));
     }
     (text.parse().map(AxisValue::Int).or_else(|_| text.parse().map(AxisValue::Float))).map_err(
         |_| error!(Value, "'{text}' is not a number; several values go in brackets, as in [1,2]"),

@@ -86,7 +86,9 @@ impl Destination<'_> {
 
 /// A script may read its last results before it replaces them.
 fn holds_results(path: &Path) -> bool {
-    const STARTS: [&str; 5] = [
+    const STARTS: [&str; 7] = [
+        "{\n  \"moonwarp_runs\"",
+        "\"Job\",",
         "{\n  \"meta\": {\n    \"argv\"",
         "\"Benchmark\",\"Device\",",
         "# Devices\n",

@@ -2,7 +2,7 @@
 
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
@@ -15,6 +15,8 @@ use crate::model::{Error, Result, exit};
 pub const SIGNALS: [Signal; 3] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP];
 
 static PENDING: AtomicI32 = AtomicI32::new(0);
+/// A bit for each signal that `also` has added.
+static ADDED: AtomicU64 = AtomicU64::new(0);
 static WAKE: OnceLock<EventFd> = OnceLock::new();
 static ON_SIGNAL: OnceLock<fn()> = OnceLock::new();
 static ON_ABORT: OnceLock<fn()> = OnceLock::new();
@@ -24,17 +26,41 @@ pub fn install() -> Result<()> {
     let failed = |errno| Error::io("catch signals", errno);
     let wake = EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK);
     let _ = WAKE.set(wake.map_err(failed)?);
+    SIGNALS.into_iter().try_for_each(|signal| catch(signal).map(drop).map_err(failed))
+}
+
+/// Returns the action that was there.
+fn catch(signal: Signal) -> nix::Result<SigAction> {
     // Without SA_RESTART, so that a script that waits in `io.read` stops too.
     let catch = SigAction::new(SigHandler::Handler(handle), SaFlags::empty(), SigSet::empty());
-    for signal in SIGNALS {
-        // SAFETY: `handle` only uses atomics and async-signal-safe calls.
-        let previous = unsafe { sigaction(signal, &catch) }.map_err(failed)?;
-        if matches!(previous.handler(), SigHandler::SigIgn) {
-            // SAFETY: this puts back an action that runs no code.
-            unsafe { sigaction(signal, &previous) }.map_err(failed)?;
-        }
+    // SAFETY: `handle` only uses atomics and async-signal-safe calls.
+    let previous = unsafe { sigaction(signal, &catch) }?;
+    if matches!(previous.handler(), SigHandler::SigIgn) {
+        // SAFETY: this puts back an action that runs no code.
+        unsafe { sigaction(signal, &previous) }?;
     }
-    Ok(())
+    Ok(previous)
+}
+
+/// Until this is dropped, one more signal interrupts.
+pub struct Also(Signal, SigAction);
+
+pub fn also(signal: Signal) -> Result<Also> {
+    ADDED.fetch_or(1 << signal as i32, SeqCst);
+    Ok(Also(signal, catch(signal).map_err(|errno| Error::io("catch signals", errno))?))
+}
+
+impl Drop for Also {
+    fn drop(&mut self) {
+        ADDED.fetch_and(!(1 << self.0 as i32), SeqCst);
+        // SAFETY: this puts back the action that was there.
+        let _ = unsafe { sigaction(self.0, &self.1) };
+    }
+}
+
+/// Whether `also` has made this signal one that interrupts.
+pub fn stops(signal: i32) -> bool {
+    ADDED.load(SeqCst) >> signal & 1 == 1
 }
 
 /// Names a function for the signal handler to call. It must be async-signal-safe.

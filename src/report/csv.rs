@@ -66,7 +66,7 @@ fn fields(result: &BenchmarkResult, row: &Row, numbers: DeviceNumbers) -> Vec<Fi
 }
 
 /// A spreadsheet would run text that starts like a formula; an apostrophe makes it text.
-fn inert(text: &str) -> String {
+pub(super) fn inert(text: &str) -> String {
     let is_formula =
         text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
     if is_formula { format!("'{text}") } else { text.into() }
@@ -120,7 +120,7 @@ fn lines(results: &[&BenchmarkResult], numbers: DeviceNumbers) -> impl Iterator<
     rows.map(move |(result, row)| fields(result, row, numbers))
 }
 
-fn write_records(
+pub(super) fn write_records(
     records: impl IntoIterator<Item = Vec<String>>,
     out: &mut dyn Write,
 ) -> io::Result<()> {

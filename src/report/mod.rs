@@ -7,6 +7,7 @@ mod earlier;
 pub mod html;
 pub mod markdown;
 mod result_file;
+pub mod runs;
 mod sides;
 mod sinks;
 pub mod terminal;

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use super::earlier::Earlier;
 use super::result_file::{Contents, Format, Output};
-use super::{columns, markdown, terminal};
+use super::{columns, markdown, terminal, winners};
 use crate::model::{Error, Result};
 use crate::os::{output_file, print};
 use crate::results::BenchmarkResult;
@@ -76,6 +76,9 @@ impl Outputs {
                 return Ok(());
             } else if !targets.insert(output_file::target(path)) {
                 bail!(Value, "{} is named for two kinds of output", path.display());
+            }
+            if *format == Format::Winners && nvbench::is_in(path) {
+                bail!(Value, "{} holds results; name another file for --winners", path.display());
             }
             output_file::check_writable(path)?;
             match format {
@@ -146,6 +149,13 @@ impl Sinks {
     pub fn write(&mut self, outputs: &Outputs, results: &[Rc<BenchmarkResult>]) -> Result<()> {
         let (mut outcome, mut run) = (Ok(()), None);
         for output in &outputs.files {
+            if output.format == Format::Winners && !winners::are_any(results) {
+                notice!(
+                    "no tuned group has a winner, so {} is left as it is",
+                    output.path.display()
+                );
+                continue;
+            }
             outcome = outcome.and(if output.destination().is_stream() {
                 output.write_once(results, outputs.title.as_deref())
             } else {

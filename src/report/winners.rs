@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::Path;
+use std::rc::Rc;
 
 use serde_json::{Map, Value, json};
 
@@ -21,11 +22,26 @@ struct Winner<'a> {
 
 pub fn write(results: &[&BenchmarkResult], path: &Path, out: &mut dyn Write) -> io::Result<()> {
     let winners = Vec::from_iter(results.iter().flat_map(|result| winners_of(result)));
-    if path.extension().is_some_and(|it| ["h", "hpp", "cuh"].iter().any(|known| it == *known)) {
-        return write_header(&winners, out);
+    let is_ending =
+        |known: &&str| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(known));
+    if ["h", "hh", "hpp", "hxx", "cuh", "inc"].iter().any(is_ending) {
+        return write_header(&winners, has_one_group(results), out);
     }
     let list = Vec::from_iter(winners.iter().map(Winner::json));
     writeln!(out, "{:#}", json!({ "winners": list }))
+}
+
+pub fn are_any(results: &[Rc<BenchmarkResult>]) -> bool {
+    results.iter().any(|result| winners_of(result).next().is_some())
+}
+
+/// A lone winner must not stand in for groups that have none, or that another shard has.
+fn has_one_group(results: &[&BenchmarkResult]) -> bool {
+    let tuned = Vec::from_iter(results.iter().filter(|result| !result.tuned_axes.is_empty()));
+    let [result] = tuned[..] else { return false };
+    let groups =
+        result.rows.iter().map(|row| (row.device, row.point.text_without(&result.tuned_axes)));
+    result.part.is_none() && HashSet::<_>::from_iter(groups).len() == 1
 }
 
 fn winners_of(result: &BenchmarkResult) -> impl Iterator<Item = Winner<'_>> {
@@ -79,7 +95,7 @@ impl Winner<'_> {
     }
 }
 
-fn write_header(winners: &[Winner], out: &mut dyn Write) -> io::Result<()> {
+fn write_header(winners: &[Winner], is_one_group: bool, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{WINNERS_HEADER}\n#pragma once")?;
     let mut taken = HashSet::new();
     for winner in winners {
@@ -92,7 +108,7 @@ fn write_header(winners: &[Winner], out: &mut dyn Write) -> io::Result<()> {
             writeln!(out, "#define {name} {}", literal(value))?;
         }
     }
-    let [only] = winners else { return Ok(()) };
+    let ([only], true) = (winners, is_one_group) else { return Ok(()) };
     writeln!(out, "\n// The same by the axes' own names, as the kernel was compiled with them.")?;
     for Coordinate { name, value, .. } in
         only.tuned.iter().filter(|it| identifier(&it.name) == *it.name)
@@ -107,15 +123,20 @@ fn identifier(text: &str) -> String {
     if word.starts_with(|first: char| first.is_ascii_digit()) { format!("_{word}") } else { word }
 }
 
-/// Text that can be a type's or a function's name stays bare, as a kernel gets it in a macro.
+/// Text that can be a name or a sum stays bare, as a kernel gets it in a macro.
 fn literal(value: &AxisValue) -> String {
-    let is_code = |letter: char| letter.is_ascii_alphanumeric() || "_:<>,. ".contains(letter);
+    let is_code =
+        |letter: char| letter.is_ascii_alphanumeric() || "_:<>,. +-*/()[]".contains(letter);
     match value {
         AxisValue::Int(value) if *value < 0 => format!("({value})"),
         AxisValue::Float(value) if *value < 0.0 => format!("({value:?})"),
-        AxisValue::Int(value) => value.to_string(),
+        AxisValue::Int(_) | AxisValue::Bool(_) => value.to_string(),
         AxisValue::Float(value) => format!("{value:?}"),
-        AxisValue::Text(text) if text.chars().all(is_code) => text.to_string(),
+        AxisValue::Text(text)
+            if text.chars().all(is_code) && !text.contains("//") && !text.contains("/*") =>
+        {
+            text.to_string()
+        }
         AxisValue::Text(text) => {
             let escaped = text.bytes().map(|byte| match byte {
                 b' '..=b'~' if !b"\"\\?".contains(&byte) => char::from(byte).to_string(),

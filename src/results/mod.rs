@@ -1,5 +1,6 @@
 //! What was measured: rows, times, notes and summaries.
 
+mod job_run;
 mod note;
 mod revision;
 mod row;
@@ -12,6 +13,7 @@ mod times;
 pub mod units;
 pub mod wording;
 
+pub use job_run::{JobRun, MetricValues, RunStatus, run_name};
 pub use note::Note;
 pub use revision::Revision;
 pub use row::*;

@@ -29,7 +29,7 @@ pub struct Summary {
 impl Summary {
     pub fn cell(&self) -> String {
         let number = match &self.value {
-            AxisValue::Text(text) => return text.to_string(),
+            AxisValue::Text(_) | AxisValue::Bool(_) => return self.value.to_string(),
             AxisValue::Int(value) if self.hint == Hint::None => return value.to_string(),
             AxisValue::Int(value) => *value as f64,
             AxisValue::Float(value) => *value,

@@ -75,7 +75,8 @@ impl<'a> Region<'a> {
         Ok(holds)
     }
 
-    fn is_dealt(&self) -> bool {
+    /// Whether finding nothing proves that nothing is there.
+    pub fn is_dealt(&self) -> bool {
         self.grid.size() <= MAX_DEALT
     }
 

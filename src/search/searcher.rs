@@ -93,6 +93,11 @@ impl<'a> Search<'a> {
         self.similarity = lesson.similarity.clone();
     }
 
+    /// Once `ask` gives no more: whether that is because there are none.
+    pub fn has_tried_all(&self) -> bool {
+        self.region.is_dealt()
+    }
+
     pub fn lesson(&self) -> Option<Lesson> {
         let worked = self.modelled.iter().filter(|trial| trial.cost < f64::INFINITY);
         let best = Vec::from_iter(worked.take(HANDED_ON).map(|it| it.configuration.clone()));

@@ -12,7 +12,18 @@ pub type Start = Vec<(String, AxisValue)>;
 /// The step of each of a start's values along its axis.
 pub fn steps_of<'a>(start: &'a Start, space: &Space) -> Result<Vec<(&'a String, usize)>> {
     let step = |(name, value): &'a (String, AxisValue)| {
-        Ok((name, space.axes()[space.position(name)?].step_of(value)?))
+        let axis = |name| space.position(name).map(|at| &space.axes()[at]);
+        let (first, zipped) =
+            (axis(name)?.step_of(value)?, space.with_zipped(std::slice::from_ref(name))?);
+        // A zipped axis may repeat a value, and then the others tell which is meant.
+        let mut wanted = Vec::new();
+        for (name, value) in start.iter().filter(|(name, _)| zipped.contains(name)) {
+            wanted.push((&axis(name)?.values, axis(name)?.step_of(value)?));
+        }
+        let fits = |step: &usize| {
+            wanted.iter().all(|(values, first)| values.get(*step) == values.get(*first))
+        };
+        Ok((name, (first..axis(name)?.values.len()).find(fits).unwrap_or(first)))
     };
     start.iter().map(step).collect::<Result<_>>().map_err(|error| error.context("start"))
 }

@@ -66,21 +66,19 @@ impl FromToml for Values {
                     bail!(Value, "write {{ pow2 = [16, 20] }} or {{ from = 1, to = 9, step = 2 }}")
                 }
             },
+            _ if node.items().any(|item| item.value().is_bool()) => {
+                Vec::<bool>::read(node)?.into_iter().map(AxisValue::Bool).collect()
+            }
             _ if holds_labels(node) => (Vec::<String>::read(node)?.iter())
                 .map(|text| AxisValue::Text(text.as_str().into()))
                 .collect(),
             _ => Vec::<Constant>::read(node)?.into_iter().map(|constant| constant.0).collect(),
         };
-        let kind = match values.iter().find(|value| !matches!(value, AxisValue::Int(_))) {
-            None => AxisKind::Int64,
-            Some(AxisValue::Text(_)) => AxisKind::String,
-            Some(_) => AxisKind::Float64,
-        };
-        Ok(Self { kind, values, written: node.place() })
+        Ok(Self { kind: AxisKind::of(&values), values, written: node.place() })
     }
 
     fn schema(definitions: &mut Definitions) -> Json {
-        json!({ "anyOf": [Vec::<Constant>::schema(definitions), Series::schema(definitions)] })
+        json!({ "anyOf": [Vec::<Constant>::schema(definitions), Vec::<bool>::schema(definitions), Series::schema(definitions)] })
     }
 }
 

@@ -18,6 +18,7 @@ use super::state::{PreparedState, StatePlan};
 use super::{misplaced, text};
 use crate::lua::expression::{BufferName, Value};
 use crate::model::Result;
+use crate::model::axis::AxisKind;
 use crate::model::space::{Point, Space};
 use crate::results::ColumnSource;
 use crate::sweep::{Benchmark, Modifier, Prepared};
@@ -175,6 +176,12 @@ impl BenchEntry {
         let BenchTable { axes, zip, tune, baseline, define_axes, .. } = &self.table;
         let space = axes.space()?;
         for axis in space.axes() {
+            if axis.kind == AxisKind::Bool {
+                return axes.blame(Err(error!(
+                    Type,
+                    "axis '{}': a benchmark's axis takes numbers or text; write [0, 1]", axis.name
+                )));
+            }
             benchmark.apply(Modifier::Axes(vec![axis.clone()]))?;
         }
         let mut zipped = space.clone();

@@ -24,6 +24,7 @@ pub struct Bindings {
     /// Each is worked out when it is first needed, as a `where` may guard it against a division by 0.
     named: Rc<HashMap<String, Formula>>,
     unfinished: RefCell<Vec<String>>,
+    is_of_a_run: bool,
 }
 
 impl Bindings {
@@ -33,10 +34,16 @@ impl Bindings {
                 AxisValue::Int(value) => Value::Number(Number::Int((*value).into())),
                 AxisValue::Float(value) => Value::Number(Number::Float(*value)),
                 AxisValue::Text(text) => Value::Text(text.clone()),
+                AxisValue::Bool(value) => Value::Bool(*value),
             };
             (coordinate.name.clone(), value)
         });
         Self { known: RefCell::new(variables.collect()), ..Self::default() }
+    }
+
+    /// A job has no buffers to tell of.
+    pub fn of_run(point: &Point) -> Self {
+        Self { is_of_a_run: true, ..Self::of(point) }
     }
 
     pub fn with(self, named: &Rc<HashMap<String, Formula>>) -> Self {
@@ -54,6 +61,7 @@ impl Bindings {
         }
         known.ok_or_else(|| match self.known.borrow().is_empty() && self.named.is_empty() {
             true => error!(Value, "this key has one value for all runs, so it cannot use '{name}'"),
+            false if self.is_of_a_run => error!(Value, "'{name}' is not an axis of this run"),
             false => error!(
                 Value,
                 "the buffer '{name}' is made after this is worked out; use axes, or buffers above"

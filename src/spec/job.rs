@@ -1,21 +1,27 @@
 //! `[[job]]`
 
 use std::ffi::OsString;
+use std::rc::Rc;
 use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
-use super::axes::Values;
+use super::axes::{Values, Zips};
 use super::form::{At, Definitions, FromToml, Named, Node, distinct};
-use super::formula::{Bindings, Count};
+use super::formula::{Bindings, Count, Formula};
 use super::source::Location;
 use super::text::{Command, FixedText, Text};
 use super::{misplaced, options};
-use crate::jobs::{self, Bind, Job, Plan, Ready, Template, Variables, Workers};
+use crate::jobs::{
+    self, Bind, Conduct, Goal, Gpus, Job, Nodes, PerRun, Plan, Ready, Template, TimerRules,
+    Variables, Workers,
+};
 use crate::lua::expression::Value;
+use crate::model::budget::Budget;
 use crate::model::declaration::Unit;
 use crate::model::element::Number;
 use crate::model::sharing::{SbatchOption, SbatchValue};
+use crate::model::space::{Filter, Point};
 use crate::model::{Result, seconds, suggest};
 use crate::os::interrupt;
 
@@ -25,22 +31,26 @@ table! {
         name: Option<At<String>>,
         /// The program and its arguments: a list, or one string that is split as a shell would
         command: Command,
-        /// Processes on each node: a number, or "gpu" for one per GPU [default: 1]
-        workers: Option<Workers>,
-        /// How many GPUs each run needs to itself
-        gpus: Option<Count<usize>>,
+        /// Processes on each node: a number, an expression of the axes, or "gpu", "cpu" or "auto" [default: 1]
+        workers: Option<PerRun<Workers>>,
+        /// How many GPUs each run needs to itself, or a share of one such as 0.25
+        gpus: Option<Formula>,
         /// Environment variables, by name
         env: Named<Text>,
         /// The workers' working directory
         cwd: Option<Text>,
         /// The jobs that must succeed, or be ready, before this one starts
         after: Vec<At<String>>,
+        /// A job whose runs are each followed by this one, with their axes
+        after_each: Option<At<String>>,
         /// Go on with the plan if this job fails
         allow_failure: bool,
         /// Makes the job a server: its dependents start once it is ready, and it stops when they end
         ready: Option<At<ReadyTable>>,
         /// How long an attempt may take, in seconds or as "10m"
         timeout: Option<Time>,
+        /// An attempt fails when it has had no output and no report for this long
+        stall_timeout: Option<Time>,
         /// The time between SIGTERM and SIGKILL [default: "10s"]
         grace: Option<Time>,
         /// How often to start all workers again after a failure [default: 0]
@@ -53,8 +63,8 @@ table! {
         bind: Option<Bind>,
         /// Let each worker see only its own GPU
         isolate_gpus: bool,
-        /// How many machines the job spans [default: 1]
-        nodes: Option<Count<usize>>,
+        /// How many machines the job spans, or "MIN:MAX" [default: 1]
+        nodes: Option<Nodes>,
         /// Which of several nodes this is, from 0
         node_rank: Option<Count<usize>>,
         /// The address of the node with rank 0
@@ -63,6 +73,22 @@ table! {
         master_port: Option<Count<u16>>,
         /// There is one run for each combination of these values
         axes: Named<Values>,
+        /// Conditions on the axes. Other runs are left out
+        r#where: Vec<Formula>,
+        /// Axes that advance together
+        zip: Zips,
+        /// For each metric, a regular expression that finds its value in the output
+        metrics: Named<String>,
+        /// For the timer that MOONWARP_REPORT drives: global_bs, example_type, warmup and so on
+        timer: Option<Named<Text>>,
+        /// The metric whose lowest value marks the best run
+        minimize: Option<String>,
+        /// The metric whose highest value marks the best run
+        maximize: Option<String>,
+        /// Search the axes, for this many runs or for a time such as "8h"
+        budget: Option<Text>,
+        /// Another seed gives another search [default: 0]
+        seed: Option<Count<u64>>,
         /// Under --slurm, options for sbatch by their long names
         slurm: Named<Text>,
     }
@@ -87,7 +113,9 @@ impl FromToml for JobEntry {
         misplaced::check_axes::<JobTable>(node)?;
         misplaced::warn_of_strays::<JobTable>(node, "env", "an environment variable")?;
         misplaced::warn_of_strays::<JobTable>(node, "slurm", "an option for sbatch")?;
-        let names = [node.keys_of("axes")?, Variables::NAMES.into()].concat();
+        // A follower's leader is not known here, so it may name any job's axis until it is rendered.
+        let led = if node.get("after_each").is_some() { node.names } else { &[] };
+        let names = [&node.keys_of("axes")?, led, &Variables::NAMES].concat();
         Ok(Self { table: JobTable::read(Node { names: &names, ..node })?, place: node.place() })
     }
 
@@ -103,51 +131,64 @@ pub fn plan(entries: &[JobEntry], max_parallel: Option<&At<Count<usize>>>) -> Re
         limit.place.blaming(|| jobs::check(&plan))?;
     }
     for (number, entry) in (1..).zip(entries) {
-        plan.jobs.push(entry.place.blaming(|| check_alone(entry.table.job(number)?))?);
+        plan.jobs.push(entry.place.blaming(|| entry.table.job(number))?);
     }
     let places = entries
         .iter()
         .map(|entry| entry.table.name.as_ref().map_or(&entry.place, |name| &name.place));
     let names: Vec<_> = plan.jobs.iter().map(|job| job.name.clone()).collect();
     let known = distinct("jobs", names.iter().zip(places))?;
-    for (job, entry) in plan.jobs.iter_mut().zip(entries) {
-        for name in &entry.table.after {
-            if !known.contains(&name.value) {
-                let unknown = suggest::unknown("job", name, names.iter().map(String::as_str));
-                return Err(name.blame(unknown));
-            }
-            job.after.push(name.value.clone());
-        }
+    for link in entries.iter().flat_map(JobEntry::links).filter(|it| !known.contains(&it.value)) {
+        Err(link.blame(suggest::unknown("job", link, names.iter().map(String::as_str))))?;
     }
-    // Only a cycle is left to find.
-    let Err(mut error) = jobs::check(&plan) else { return Ok(plan) };
-    let cycle = error.cause.take().and_then(|cause| cause.downcast::<Vec<usize>>().ok());
-    let link = cycle.and_then(|cycle| {
-        entries[cycle[0]].table.after.iter().find(|link| link.value == names[cycle[1]])
-    });
-    Err(link.map_or(error.clone(), |link| link.blame(error)))
+    let runs = jobs::check(&plan).map_err(|mut error| {
+        let culprits = error.cause.take().and_then(|cause| cause.downcast::<Vec<usize>>().ok());
+        let place = match culprits.as_deref().map(Vec::as_slice) {
+            Some(&[job]) => Some(&entries[job].place),
+            Some(&[job, next, ..]) => {
+                entries[job].links().find(|link| link.value == names[next]).map(|it| &it.place)
+            }
+            _ => None,
+        };
+        place.map_or(error.clone(), |place| place.blame(error))
+    })?;
+    for runs in runs.rows.chunk_by(|a, b| a.job == b.job) {
+        let place = names.iter().position(|name| *name == runs[0].job).unwrap_or_default();
+        let render = || runs.iter().try_for_each(|run| render_once(&plan.jobs[place], &run.point));
+        entries[place].place.blaming(render)?;
+    }
+    Ok(plan)
 }
 
-/// A job is checked without the others, so that a fault can be given its line.
-fn check_alone(job: Job) -> Result<Job> {
-    let mut plan = Plan { jobs: vec![job], max_parallel: None };
-    let runs = jobs::check(&plan)?.rows;
-    let job = plan.jobs.remove(0);
-    let workers = if let Workers::Count(count) = job.workers { count } else { 1 };
-    for run in &runs {
-        interrupt::check()?;
-        let (world_size, point) = (workers * job.nodes, &run.point);
-        let first = Variables { rank: 0, local_rank: 0, world_size, attempt: 0, point };
-        job.command.render(&first)?;
-        job.env.iter().try_for_each(|(_, value)| value.render(&first).map(drop))?;
-        job.slurm.iter().try_for_each(|option| option.render(&first).map(drop))?;
-        job.cwd.iter().chain(&job.log_dir).try_for_each(|path| path.render(&first).map(drop))?;
+impl JobEntry {
+    fn links(&self) -> impl Iterator<Item = &At<String>> {
+        self.table.after.iter().chain(&self.table.after_each)
     }
-    Ok(job)
+}
+
+/// The names of the axes of all of a spec's jobs.
+pub fn axis_names(root: Node<'_>) -> Vec<&str> {
+    let jobs = root.get("job").into_iter().flat_map(Node::items);
+    jobs.flat_map(|job| job.keys_of("axes").unwrap_or_default()).collect()
+}
+
+fn render_once(job: &Job, point: &Point) -> Result<()> {
+    interrupt::check()?;
+    let workers = if let Workers::Count(count) = job.shape(point)?.workers { count } else { 1 };
+    let first = Variables {
+        rank: 0,
+        local_rank: 0,
+        world_size: workers * job.nodes.max,
+        attempt: 0,
+        point,
+    };
+    job.command.render(&first)?;
+    job.env.iter().try_for_each(|(_, value)| value.render(&first).map(drop))?;
+    job.slurm.iter().try_for_each(|option| option.render(&first).map(drop))?;
+    job.cwd.iter().chain(&job.log_dir).try_for_each(|path| path.render(&first).map(drop))
 }
 
 impl JobTable {
-    /// The job without its `after`, which `plan` adds.
     fn job(&self, number: usize) -> Result<Job> {
         let name = self.name.as_ref().map_or(format!("job{number}"), |name| name.value.clone());
         let words = self.command.0.clone();
@@ -156,12 +197,36 @@ impl JobTable {
             words.iter().map(|word| word.fill(&scope).map(OsString::from)).collect()
         });
         let default = Job::new(name, command);
-        let axes = self.axes.space()?;
-        self.axes.blame(axes.points().map(drop))?;
+        let mut axes = self.axes.space()?;
+        for group in &self.zip.0 {
+            group
+                .place
+                .blaming(|| axes.zip(&Vec::from_iter(group.iter().map(|name| &name.value))))?;
+        }
+        self.axes.blame(axes.check())?;
+        let filter = |condition: &Formula| -> Filter {
+            let condition = condition.clone();
+            Rc::new(move |point| condition.holds(&Bindings::of_run(point)))
+        };
+        let gpus = |number: Formula| {
+            PerRun::new(move |point| {
+                number
+                    .place
+                    .blaming(|| Gpus::new(number.number(&Bindings::of_run(point))?.as_f64()))
+            })
+        };
+        let budget =
+            |text: &Text| text.place.blaming(|| Budget::parse(&text.fill(&Bindings::default())?));
         let env = self.env.0.iter().map(|(name, value)| (name.value.clone(), template(value)));
         Ok(Job {
-            workers: self.workers.unwrap_or(default.workers),
-            gpus: self.gpus.as_ref().map(|count| count.0),
+            workers: self.workers.clone().unwrap_or(default.workers),
+            gpus: self.gpus.clone().map(gpus),
+            after: self.after.iter().map(|name| name.value.clone()).collect(),
+            after_each: self.after_each.as_ref().map(|name| name.value.clone()),
+            filters: self.r#where.iter().map(filter).collect(),
+            goal: Goal::of(self.minimize.clone(), self.maximize.clone())?,
+            budget: self.budget.as_ref().map(budget).transpose()?,
+            seed: self.seed.as_ref().map_or(0, |seed| seed.0),
             env: env.collect(),
             cwd: self.cwd.as_ref().map(template),
             allow_failure: self.allow_failure,
@@ -171,9 +236,9 @@ impl JobTable {
             restarts: self.restarts.as_ref().map_or(default.restarts, |count| count.0),
             log_dir: self.log_dir.as_ref().map(template),
             local_ranks_filter: self.local_ranks_filter.iter().map(|rank| rank.0).collect(),
-            bind: self.bind,
+            conduct: self.conduct()?,
             isolate_gpus: self.isolate_gpus,
-            nodes: self.nodes.as_ref().map_or(default.nodes, |count| count.0),
+            nodes: self.nodes.unwrap_or(default.nodes),
             node_rank: self.node_rank.as_ref().map(|rank| rank.0),
             master_addr: self.master_addr.as_ref().map(|address| address.0.clone()),
             master_port: self.master_port.as_ref().map(|port| port.0),
@@ -182,10 +247,30 @@ impl JobTable {
             ..default
         })
     }
+
+    fn conduct(&self) -> Result<Conduct> {
+        let mut timer = self.timer.as_ref().map(|_| TimerRules::default());
+        for (key, value) in self.timer.iter().flat_map(|timer| &timer.0) {
+            let set = |rules: &mut TimerRules| rules.set(key, &value.fill(&Bindings::default())?);
+            key.place.blaming(|| timer.iter_mut().try_for_each(set))?;
+        }
+        Ok(Conduct {
+            bind: self.bind,
+            stall_timeout: self.stall_timeout.as_ref().map(|time| time.0),
+            metrics: self
+                .metrics
+                .0
+                .iter()
+                .map(|(name, it)| (name.value.clone(), it.clone()))
+                .collect(),
+            timer,
+            ..Conduct::default()
+        })
+    }
 }
 
 fn scope(variables: &Variables<'_>) -> Bindings {
-    let mut scope = Bindings::of(variables.point);
+    let mut scope = Bindings::of_run(variables.point);
     for (name, number) in Variables::NAMES.into_iter().zip(variables.numbers()) {
         scope.set(name, Value::Number(Number::Int(number as i128)));
     }
@@ -214,18 +299,36 @@ fn ready(given: &At<ReadyTable>) -> Result<Ready> {
     }
 }
 
-impl FromToml for Workers {
+impl FromToml for PerRun<Workers> {
     fn read(node: Node<'_>) -> Result<Self> {
         match node.value().as_str() {
             Some(word) if !node.names.contains(&word) && word.chars().all(char::is_alphabetic) => {
-                word.parse()
+                word.parse().map(Self::fixed)
             }
-            _ => Count::read(node).map(|count| Self::Count(count.0)),
+            _ => {
+                let count = Formula::read(node)?;
+                Ok(Self::new(move |point| {
+                    count.count(&Bindings::of_run(point)).map(Workers::Count)
+                }))
+            }
         }
     }
 
     fn schema(definitions: &mut Definitions) -> Json {
-        json!({ "anyOf": [{ "enum": ["gpu"] }, Count::<usize>::schema(definitions)] })
+        json!({ "anyOf": [{ "enum": ["gpu", "cpu", "auto"] }, Count::<usize>::schema(definitions)] })
+    }
+}
+
+impl FromToml for Nodes {
+    fn read(node: Node<'_>) -> Result<Self> {
+        match node.value().as_str().filter(|text| text.contains(':')) {
+            Some(range) => range.parse(),
+            None => Count::read(node).map(|count| Self::exactly(count.0)),
+        }
+    }
+
+    fn schema(definitions: &mut Definitions) -> Json {
+        Count::<usize>::schema(definitions)
     }
 }
 
@@ -235,7 +338,7 @@ impl FromToml for Bind {
     }
 
     fn schema(_: &mut Definitions) -> Json {
-        json!({ "enum": ["numa"] })
+        json!({ "enum": Bind::NAMES })
     }
 }
 

@@ -7,7 +7,8 @@ use crate::model::Result;
 
 /// The keys that an axis or a variable is unlikely to be called.
 fn telling_keys<T: Table>() -> Vec<&'static str> {
-    const EVERYDAY: [&str; 4] = ["seed", "start", "values", "budget"];
+    const EVERYDAY: [&str; 8] =
+        ["seed", "start", "values", "budget", "metrics", "timer", "minimize", "maximize"];
     T::keys().into_iter().filter(|key| !EVERYDAY.contains(key)).chain(["max_parallel"]).collect()
 }
 

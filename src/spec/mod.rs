@@ -35,6 +35,7 @@ use self::formula::Count;
 use self::job::{JobEntry, JobTable};
 use self::outer_keys::OuterKeys;
 use self::source::{Location, Source};
+pub use self::text::written;
 use crate::jobs::Plan;
 use crate::model::{Error, Kind, Result};
 use crate::sweep::catalog::Catalog;
@@ -85,7 +86,8 @@ impl Spec {
             bench: BenchTable::keys(),
             job: JobTable::keys(),
         };
-        let document: Document = Node { spanned: &root, source, names: &[], outer_keys }.read()?;
+        let root = Node { spanned: &root, source, names: &[], outer_keys };
+        let document: Document = Node { names: &job::axis_names(root), ..root }.read()?;
         if document.bench.is_empty() && document.job.is_empty() {
             let advice = "`moonwarp init` writes a spec to start from";
             return Err(place(0..0).blame(error!(Value, "found no [[bench]] or [[job]]; {advice}")));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::state::StatePlan;
 use super::{Spec, refusal};
-use crate::jobs;
+use crate::jobs::{self, Company, Plans};
 use crate::model::space::Point;
 use crate::model::{Error, Kind, Result, exit};
 use crate::os::{self, interrupt};
@@ -15,25 +15,17 @@ use crate::sweep::{Runner, validate};
 impl Spec {
     /// Returns the exit code.
     pub fn run(mut self, config: &RunConfig, mut runner: Runner) -> Result<u8> {
-        if self.catalog.benchmarks.is_empty() && !config.scopes.global.axes.is_empty() {
-            let error = error!(Usage, "-a sets a benchmark's axis, and this spec has only jobs");
-            return Err(error.bad_input());
+        let (has_jobs, has_benchmarks) =
+            (!self.plan.jobs.is_empty(), !self.catalog.benchmarks.is_empty());
+        let (plans, company) =
+            (Plans::default(), if has_benchmarks { Company::Benchmarks } else { Company::Alone });
+        plans.select(&mut self.plan, config, &self.catalog, company)?;
+        let rest = plans.rest_of(config, &self.catalog).filter(|_| has_benchmarks);
+        if let Some(rest) = rest.as_ref().filter(|_| has_jobs) {
+            self.rehearse(rest, true, |_, _, _| {})?;
         }
-        if self.catalog.benchmarks.is_empty() && config.against.is_some() {
-            return Err(error!(
-                Usage,
-                "--against compares benchmarks, and this spec has only jobs"
-            )
-            .bad_input());
-        }
-        let has_jobs = !self.plan.jobs.is_empty();
-        if has_jobs {
-            self.rehearse(config, true, |_, _, _| {})?;
-            match self.run_jobs(config)? {
-                exit::SUCCESS if !self.catalog.benchmarks.is_empty() => {}
-                code => return Ok(code),
-            }
-        }
+        let code = if has_jobs { self.run_jobs(&plans, config, company)? } else { exit::SUCCESS };
+        let Some(config) = rest.as_ref().filter(|_| code == exit::SUCCESS) else { return Ok(code) };
         let mut files = vec![BTreeSet::new(); self.catalog.benchmarks.len()];
         let has_run_jobs = !config.only_lists() && !config.sharing.slurm.detach;
         self.rehearse(config, has_jobs && !has_run_jobs, |position, _, state| {
@@ -48,7 +40,7 @@ impl Spec {
         runner.finish(config)
     }
 
-    fn run_jobs(&self, config: &RunConfig) -> Result<u8> {
+    fn run_jobs(&self, plans: &Plans, config: &RunConfig, company: Company) -> Result<u8> {
         if config.list {
             let runs = jobs::check(&self.plan)?.rows;
             os::print(|out| runs.iter().try_for_each(|run| writeln!(out, "{run}")))?;
@@ -56,7 +48,11 @@ impl Spec {
         if config.list || config.jsonlist_benches {
             return Ok(exit::SUCCESS);
         }
-        Ok(jobs::run(&self.plan, config.dry_run)?.exit_code)
+        let outcome = plans
+            .run(&self.plan, config, company, None)
+            .map_err(|error| self.source.quote(error))?;
+        let written = plans.write(config, company == Company::Benchmarks, true);
+        outcome.cut_short.map_or(written, Err).map(|()| outcome.exit_code)
     }
 
     /// Works out each state that the flags select, and gives it to `each` with its benchmark's

@@ -88,20 +88,7 @@ impl Journal {
 
     pub fn open(path: &Path, resume: bool) -> Result<Self> {
         let failed = |cause| unwritable(path, cause);
-        let mut file = open_locked(path)?;
-        if !resume && !is_empty_or_finished(&file).map_err(failed)? {
-            let names = (1..).map(|number| path.with_added_extension(format!("{number}.old")));
-            let kept = names.into_iter().find(|name| !name.exists()).unwrap_or_default();
-            std::fs::rename(path, &kept).map_err(failed)?;
-            notice!(
-                "the journal of an unfinished run is now {}; to go on from it, rename it back and \
-                 add --resume",
-                kept.display()
-            );
-            file = open_locked(path)?;
-        }
-        // A journal holds all that the result does, and its owner may make that private at any time.
-        _ = file.set_permissions(Permissions::from_mode(PRIVATE));
+        let file = open_file(path, resume)?;
         let (kernel_ids, earlier, earlier_reads) =
             (HashMap::new(), HashMap::new(), vec![Vec::new()]);
         let mut journal =
@@ -254,6 +241,26 @@ fn unknown() -> Read {
 /// The first release knew a file by its size and time.
 fn migrated(stamp: &FileStamp) -> Read {
     if stamp.is_current() { Read::now(Source::File(stamp.path.clone())) } else { unknown() }
+}
+
+/// Without `resume`, an unfinished journal that is there is kept under another name.
+pub(super) fn open_file(path: &Path, resume: bool) -> Result<File> {
+    let failed = |cause| unwritable(path, cause);
+    let mut file = open_locked(path)?;
+    if !resume && !is_empty_or_finished(&file).map_err(failed)? {
+        let names = (1..).map(|number| path.with_added_extension(format!("{number}.old")));
+        let kept = names.into_iter().find(|name| !name.exists()).unwrap_or_default();
+        std::fs::rename(path, &kept).map_err(failed)?;
+        notice!(
+            "the journal of an unfinished run is now {}; to go on from it, rename it back and \
+             add --resume",
+            kept.display()
+        );
+        file = open_locked(path)?;
+    }
+    // A journal holds all that the result does, and its owner may make that private at any time.
+    _ = file.set_permissions(Permissions::from_mode(PRIVATE));
+    Ok(file)
 }
 
 fn open_locked(path: &Path) -> Result<File> {

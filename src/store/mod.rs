@@ -4,4 +4,6 @@ pub mod archive;
 mod format;
 pub mod journal;
 pub mod nvbench;
+pub mod run_journal;
+pub mod runs_file;
 pub mod shard_file;

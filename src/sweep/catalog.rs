@@ -67,6 +67,11 @@ impl Catalog {
         all.filter(|at| latest[&self.benchmarks[*at].name] == *at).collect()
     }
 
+    /// Whether `-b` would find a benchmark by this pattern.
+    pub fn has(&self, pattern: &str) -> bool {
+        self.matching(pattern).is_ok()
+    }
+
     fn matching(&self, pattern: &str) -> Result<Vec<usize>> {
         let standing = self.standing();
         let name = |position: usize| self.benchmarks[position].name.as_str();

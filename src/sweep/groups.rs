@@ -19,6 +19,8 @@ pub struct Groups {
     /// Of the tuned axes.
     pub grid: Grid,
     pub all: Vec<Group>,
+    /// The groups in which nothing was found, though something may be there.
+    pub given_up: Vec<String>,
 }
 
 impl Groups {
@@ -32,7 +34,7 @@ impl Groups {
         }
         let mut bases = Vec::from_iter((0..others.size()).map(|n| others.nth_offset(n)));
         bases.sort_unstable();
-        let (mut all, mut why_empty) = (Vec::new(), String::new());
+        let (mut all, mut given_up, mut why_empty) = (Vec::new(), Vec::new(), String::new());
         let mut is_used = vec![false; benchmark.starts.len()];
         for base in bases {
             let mut starts = Vec::new();
@@ -44,7 +46,12 @@ impl Groups {
             let mut region = Region::new(space, filters, &grid, base);
             match starts.first().map_or_else(|| region.any(), |first| Ok(Some(*first)))? {
                 Some(example) => all.push(Group { base, example, starts }),
-                None => why_empty = region.why_empty(),
+                None => {
+                    why_empty = region.why_empty();
+                    given_up.extend(
+                        (!region.is_dealt()).then(|| space.point(base).text_without(tuned_axes)),
+                    );
+                }
             }
         }
         if all.is_empty() {
@@ -54,10 +61,10 @@ impl Groups {
             let values = Vec::from_iter(values).join(" ");
             bail!(
                 Value,
-                "the start [{values}] does not meet the where conditions; name one that does"
+                "the start [{values}] does not meet the where conditions, or its axes are zipped otherwise"
             );
         }
-        Ok(Self { grid, all })
+        Ok(Self { grid, all, given_up })
     }
 
     pub fn search<'a>(&'a self, benchmark: &'a Benchmark, group: &Group, seed: u64) -> Search<'a> {

@@ -69,6 +69,12 @@ impl Searching<'_, '_> {
     fn search_all(&mut self, lessons: &mut Lessons) -> Result<()> {
         self.runner.forget_all_if_any_changed()?;
         let benchmark = &self.runner.plan.benchmark;
+        for group in &self.plan.groups.given_up {
+            notice!(
+                "{}: found no configuration for [{group}] that meets the where conditions; if one does, name it as a start",
+                benchmark.name
+            );
+        }
         let mut earlier: Vec<(usize, Point)> =
             peers::pool(self.peers, self.runner.earlier_trials())?;
         earlier.sort_by_cached_key(|(_, point)| point.to_string());
@@ -121,6 +127,12 @@ impl Searching<'_, '_> {
             }
             let left = budget.left(Spent { trials: told, ..spent });
             self.runner.progress.searched(&plan.benchmark.name, told, left, best.as_ref());
+        }
+        if budget.allows(spent, 1) > 0 && !search.has_tried_all() {
+            notice!(
+                "{}: the search ends after {told}, as it finds no more that meet the where conditions",
+                plan.benchmark.name
+            );
         }
         self.runner.trial_numbers.clear();
         if let Some(lesson) = search.lesson() {

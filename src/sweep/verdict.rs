@@ -28,6 +28,15 @@ fn was_only_verified(row: &Row) -> bool {
 fn has_group_without_winner(result: &BenchmarkResult, rows: &[Row]) -> bool {
     let mut lost = ranking::groups(rows.iter().map(|row| &row.point), &result.tuned_axes);
     lost.retain(|group| {
+        if result.search.is_some()
+            && group.iter().all(|&index| rows[index].status == Status::Skipped)
+        {
+            let point = rows[group[0]].point.text_without(&result.tuned_axes);
+            notice!(
+                "{}: every trial for [{point}] was skipped; 'where' leaves such out at no cost",
+                result.name
+            );
+        }
         let rows = || group.iter().map(|&index| &rows[index]);
         rows().all(|row| row.rank != Some(Rank::Best))
             && rows().any(|row| row.status == Status::Failed || row.unsupported)

@@ -84,6 +84,13 @@ impl Training {
         Ok(Tick { metrics: self.metrics(&schedule, rate, cores), note: self.note(&schedule) })
     }
 
+    /// Examples a second of running time, from the end of warm-up to the last tick.
+    pub fn mean_rate(&self) -> Option<f64> {
+        let steps = self.last_tick.step - self.warmup_end.step;
+        let examples = steps as f64 * self.schedule?.global_bs as f64;
+        (self.totals.train_time > 0.0).then(|| examples / self.totals.train_time)
+    }
+
     fn warm_up(&mut self) {
         self.warmup_left -= 1;
         if self.warmup_left == 0 {

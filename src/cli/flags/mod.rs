@@ -4,3 +4,14 @@ pub mod outputs;
 pub mod rules;
 pub mod run;
 mod scoped;
+
+use std::time::Duration;
+
+use crate::model::{Result, seconds};
+
+pub fn time(text: &str) -> Result<Duration> {
+    match seconds::parse(text)? {
+        time @ 0.0.. => Ok(seconds::duration(time)),
+        _ => bail!(Value, "give a time from 0"),
+    }
+}

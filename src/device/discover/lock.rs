@@ -43,10 +43,7 @@ impl GpuLock {
         if !device.id().is_gpu() {
             return Ok(None);
         }
-        let folder = std::env::var_os(FOLDER_VARIABLE).filter(|folder| !folder.is_empty());
-        let folder = folder.map_or(DEFAULT_FOLDER.into(), PathBuf::from);
-        // If this fails, so does opening the file, with the same cause.
-        let _ = std::fs::create_dir_all(&folder);
+        let folder = folder();
         let files = [
             (String::new(), "only your own runs will wait for"),
             (format!("-{}", geteuid()), "no other run will wait for"),
@@ -64,6 +61,34 @@ impl GpuLock {
         }
         Ok(None)
     }
+}
+
+fn folder() -> PathBuf {
+    let folder = std::env::var_os(FOLDER_VARIABLE).filter(|folder| !folder.is_empty());
+    let folder = folder.map_or(DEFAULT_FOLDER.into(), PathBuf::from);
+    // If this fails, so does opening the file, with the same cause.
+    let _ = std::fs::create_dir_all(&folder);
+    folder
+}
+
+/// A job's claim on `parts` of the `whole` of a GPU, or `None` if others have too much of it. It
+/// lasts while any process has the file open.
+pub fn claim_gpu(name: &str, parts: u32, whole: u32) -> io::Result<Option<File>> {
+    let file = open(&folder().join(format!("moonwarp-{name}.claim")))?;
+    for start in (0..=whole - parts).step_by(parts as usize) {
+        match fcntl(&file, FcntlArg::F_OFD_SETLK(&region(start, parts))) {
+            Ok(_) => return Ok(Some(file)),
+            Err(Errno::EAGAIN | Errno::EACCES) => {}
+            Err(errno) => return Err(errno.into()),
+        }
+    }
+    Ok(None)
+}
+
+/// A length of 0 reaches to the end.
+fn region(start: u32, length: u32) -> libc::flock {
+    let (l_type, l_whence) = (libc::F_WRLCK as i16, libc::SEEK_SET as i16);
+    libc::flock { l_type, l_whence, l_start: start.into(), l_len: length.into(), l_pid: 0 }
 }
 
 /// The outer error is Ctrl-C, and the inner one a file that cannot be used.
@@ -90,13 +115,7 @@ fn wait_for(path: &Path, device: &Properties) -> Result<io::Result<Option<GpuLoc
 fn try_lock(path: &Path) -> io::Result<Attempt> {
     let file = open(path)?;
     loop {
-        let mut whole_file = libc::flock {
-            l_type: libc::F_WRLCK as i16,
-            l_whence: libc::SEEK_SET as i16,
-            l_start: 0,
-            l_len: 0,
-            l_pid: 0,
-        };
+        let mut whole_file = region(0, 0);
         match fcntl(&file, FcntlArg::F_SETLK(&whole_file)) {
             Ok(_) => return Ok(Attempt::Taken(GpuLock { _file: file })),
             Err(Errno::EAGAIN | Errno::EACCES) => {}

@@ -18,6 +18,17 @@ pub fn nvml() -> Option<&'static Nvml> {
     NVML.get_or_init(|| Nvml::init().ok()).as_ref()
 }
 
+/// NVML numbers its devices in its own order, so only the UUID can be trusted.
+fn in_nvml(gpu: &Properties) -> Option<nvml_wrapper::Device<'static>> {
+    let by_uuid = |prefix| nvml()?.device_by_uuid(format!("{prefix}{}", gpu.uuid.get(3..)?)).ok();
+    by_uuid("GPU").or_else(|| by_uuid("MIG"))
+}
+
+/// Whether some process computes on the GPU.
+pub fn is_in_use(gpu: &Properties) -> bool {
+    in_nvml(gpu).is_some_and(|device| !contexts::on(&device).is_empty())
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Telemetry {
     pub sm_clock_hz: Option<f64>,
@@ -32,10 +43,7 @@ pub struct Telemetry {
 impl Telemetry {
     /// For the GPU's worker to call, which is one of the processes on it.
     pub fn read(gpu: &Properties) -> Option<Self> {
-        // NVML numbers its devices in its own order, so only the UUID can be trusted.
-        let by_uuid =
-            |prefix| nvml()?.device_by_uuid(format!("{prefix}{}", gpu.uuid.get(3..)?)).ok();
-        let device = by_uuid("GPU").or_else(|| by_uuid("MIG"))?;
+        let device = in_nvml(gpu)?;
         let hz = |clock| device.clock_info(clock).ok().map(|mhz| f64::from(mhz) * 1e6);
         let reasons = device.current_throttle_reasons().unwrap_or(ThrottleReasons::empty());
         // Counted, not matched by id: in a container the ids are those of the outer system.

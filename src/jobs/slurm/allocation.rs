@@ -1,9 +1,12 @@
 //! Where this process stands in a Slurm allocation, by Slurm's variables.
 
+use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 
 use super::script::own_path;
 use super::srun;
+use crate::jobs::nodes::token;
+use crate::jobs::settings::SlurmStep;
 use crate::model::{Error, Result};
 
 /// From here on, step ids stand for the batch script and for salloc's shell.
@@ -15,16 +18,7 @@ pub enum Allocation {
     /// A batch script or salloc's shell, with this many nodes to start the job on.
     Shell(usize),
     /// One of srun's tasks, each on its own node.
-    Task(NodeRank),
-}
-
-#[derive(Clone)]
-pub struct NodeRank {
-    pub nodes: usize,
-    pub rank: usize,
-    pub first_host: String,
-    pub job: u64,
-    pub step: u64,
+    Task(SlurmStep),
 }
 
 fn number<T: std::str::FromStr>(name: &str) -> Option<T> {
@@ -63,14 +57,16 @@ impl Allocation {
         let (Some(rank), Some(hosts)) = (number("SLURM_NODEID"), hosts) else {
             bail!(Usage, "SLURM_NODEID or SLURM_STEP_NODELIST is not set; give --node-rank");
         };
-        Ok(Self::Task(NodeRank { nodes, rank, first_host: first_host(&hosts), job, step }))
+        Ok(Self::Task(SlurmStep { nodes, rank, first_host: first_host(&hosts), job, step }))
     }
 
-    /// Becomes an srun that runs this same command line on each node. It returns only on failure.
-    pub fn start_on_each(nodes: usize) -> Result<u8> {
+    /// Becomes an srun that runs moonwarp with `words` on each node. It returns only on failure.
+    /// Other users can read a command line, so the workers' `variables` go in the environment.
+    pub fn start_on_each(nodes: usize, words: &[OsString], variables: &[OsString]) -> Result<u8> {
         let mut command = srun::command(nodes);
-        command.arg(own_path()?).args(std::env::args_os().skip(1));
-        command.env(srun::TOKEN, srun::new_token()?);
+        command.arg(own_path()?).args(words);
+        command.env(token::FOR_SLURM, token::random()?);
+        command.envs((0..).map(srun::variable_name).zip(variables));
         Err(Error::io("start srun; --nnodes 1 runs the job on this node alone", command.exec()))
     }
 }

@@ -1,9 +1,9 @@
 //! A plan's `after` and `max_parallel` as Slurm's conditions, such as `afterok:17`.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use crate::jobs::Plan;
-use crate::jobs::validate::Checked;
+use crate::jobs::job::Plan;
+use crate::jobs::plan::validate::Checked;
 
 /// Gives each run its conditions. Runs are added as they are submitted, their jobs `in_order`.
 pub struct Dependencies<'a> {
@@ -38,7 +38,7 @@ impl<'a> Dependencies<'a> {
         if self.plan.max_parallel.is_some() {
             let lane = self.are_lanes_full().then(|| self.lanes.pop_front()).flatten();
             // A run that is skipped ends at once, while the one before it may still be going.
-            let may_be_skipped = !self.checked[place].after.is_empty();
+            let may_be_skipped = self.checked[place].earlier().next().is_some();
             let mut lane = lane.filter(|_| may_be_skipped).unwrap_or_default();
             lane.insert(place, id.into());
             self.lanes.push_back(lane);
@@ -57,19 +57,4 @@ impl<'a> Dependencies<'a> {
     fn are_lanes_full(&self) -> bool {
         self.plan.max_parallel == Some(self.lanes.len())
     }
-}
-
-/// The jobs' places, each after those that it waits for. There is no cycle.
-pub fn in_order(jobs: &[Checked]) -> Vec<usize> {
-    let (mut order, mut seen) = (Vec::new(), HashSet::new());
-    let mut stack: Vec<_> = (0..jobs.len()).rev().map(|place| (place, false)).collect();
-    while let Some((place, is_due)) = stack.pop() {
-        if is_due {
-            order.push(place);
-        } else if seen.insert(place) {
-            stack.push((place, true));
-            stack.extend(jobs[place].after.iter().map(|&earlier| (earlier, false)));
-        }
-    }
-    order
 }

@@ -2,12 +2,14 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::jobs::{Job, Template, Variables, Workers};
+use crate::jobs::job::{Job, Template, Variables};
+use crate::jobs::settings::{Conduct, Gpus, Workers};
 use crate::model::sharing::SbatchOption;
 use crate::model::space::Point;
 use crate::model::{Error, Result};
@@ -39,31 +41,45 @@ impl Start {
     }
 }
 
+/// What the nodes get in a private file, as other users can read a command line.
+#[derive(Serialize, Deserialize)]
+struct Commands {
+    /// By attempt and then by rank, or just one if all are the same.
+    starts: Vec<Start>,
+    variables: Vec<String>,
+    conduct: Conduct,
+}
+
 pub struct NodeLaunch<'a> {
     job: &'a Job,
     point: &'a Point,
-    /// The workers' starts by attempt and then by rank, or just one if all are the same.
+    /// On each node.
+    pub workers: usize,
+    pub gpus: usize,
     starts: Vec<Start>,
     pub options: Vec<SbatchOption>,
 }
 
-/// The number of workers on each node.
-pub fn workers(job: &Job) -> Result<usize> {
-    match (job.workers, job.gpus) {
-        (Workers::Count(count), _) | (Workers::PerGpu, Some(count)) => Ok(count),
-        (Workers::PerGpu, None) => {
-            bail!(
-                Value,
-                "it has a worker for each GPU, so Slurm needs 'gpus', the number on each node"
-            )
+fn workers_and_gpus(job: &Job, point: &Point) -> Result<(usize, usize)> {
+    let shape = job.shape(point)?;
+    match (shape.workers, shape.gpus) {
+        (_, Some(Gpus::Share(_))) => {
+            bail!(Value, "Slurm gives out whole GPUs; run the plan inside one allocation")
         }
+        (Workers::Count(count), _) => Ok((count, shape.claim(count).count())),
+        (Workers::PerGpu | Workers::Auto, Some(Gpus::Whole(count @ 1..))) => Ok((count, count)),
+        (Workers::PerCpu, _) => bail!(Value, "Slurm needs the number of workers on each node"),
+        _ => bail!(
+            Value,
+            "it has a worker for each GPU, so Slurm needs 'gpus', the number on each node"
+        ),
     }
 }
 
 impl<'a> NodeLaunch<'a> {
     pub fn new(job: &'a Job, point: &'a Point) -> Result<Self> {
-        let workers = workers(job)?;
-        let world_size = workers.saturating_mul(job.nodes);
+        let (workers, gpus) = workers_and_gpus(job, point)?;
+        let world_size = workers.saturating_mul(job.nodes.max);
         if world_size.saturating_mul(job.restarts as usize + 1) > MAX_STARTS {
             bail!(Value, "its workers times its attempts are over {MAX_STARTS}; lower 'restarts'");
         }
@@ -82,21 +98,20 @@ impl<'a> NodeLaunch<'a> {
         }
         let first = Variables { rank: 0, local_rank: 0, world_size, attempt: 0, point };
         let options = job.slurm.iter().map(|option| option.render(&first));
-        Ok(Self { job, point, starts, options: options.collect::<Result<_>>()? })
+        Ok(Self { job, point, workers, gpus, starts, options: options.collect::<Result<_>>()? })
     }
 
     /// The words after `launch`. They show the first worker's command; `commands` has the others'.
-    pub fn words(&self, report: &Path, commands: &Path) -> Result<Vec<OsString>> {
+    pub fn words(&self, report: &Path, commands: &Path, sweep: &str) -> Result<Vec<OsString>> {
         let (job, first) = (self.job, &self.starts[0]);
         let text = |value: &dyn ToString| Some(OsString::from(value.to_string()));
         let time = |time| text(&humantime::format_duration(time));
         let filter: Vec<_> = job.local_ranks_filter.iter().map(ToString::to_string).collect();
-        let mut flags = vec![
+        let flags = [
             ("name", text(&job.name)),
-            ("nodes", text(&job.nodes)),
-            ("workers", text(&workers(job)?)),
-            ("gpus", job.gpus.and_then(|gpus| text(&gpus))),
-            ("bind", job.bind.and(text(&"numa"))),
+            ("nodes", text(&job.nodes.max)),
+            ("workers", text(&self.workers)),
+            ("gpus", text(&self.gpus).filter(|_| self.gpus > 0)),
             ("timeout", job.timeout.and_then(time)),
             ("grace", time(job.grace)),
             ("restarts", text(&job.restarts).filter(|_| job.restarts > 0)),
@@ -105,10 +120,9 @@ impl<'a> NodeLaunch<'a> {
             ("cwd", first.cwd.clone()),
             ("log-dir", first.log_dir.clone()),
             ("report", Some(report.into())),
-            ("commands", (self.starts.len() > 1).then(|| commands.into())),
+            ("commands", self.needs_file().then(|| commands.into())),
+            ("sweep", text(&sweep).filter(|_| job.log_dir.is_some())),
         ];
-        let variables = job.env.iter().zip(&first.env);
-        flags.extend(variables.map(|((name, _), value)| ("env", Some(assignment(name, value)))));
         let flags = flags
             .into_iter()
             .filter_map(|(flag, value)| Some(assignment(&format!("--{flag}"), &value?)));
@@ -125,15 +139,22 @@ impl<'a> NodeLaunch<'a> {
         Ok(words)
     }
 
+    fn needs_file(&self) -> bool {
+        self.starts.len() > 1 || !self.job.env.is_empty() || self.job.conduct != Conduct::default()
+    }
+
     pub fn write_commands(&self, path: &Path) -> Result<()> {
-        if self.starts.len() == 1 {
+        if !self.needs_file() {
             return Ok(());
         }
+        let variables = self.job.env.iter().map(|(name, _)| name.clone()).collect();
+        let commands =
+            Commands { starts: self.starts.clone(), variables, conduct: self.job.conduct.clone() };
         let bytes =
-            postcard::to_stdvec(&self.starts).map_err(|cause| Error::io("list commands", cause))?;
-        output_file::replace(path, |file| {
-            file.write_all(&bytes).map_err(|e| output_file::unwritable(path, e))
-        })
+            postcard::to_stdvec(&commands).map_err(|cause| Error::io("list commands", cause))?;
+        let file = std::fs::File::options().write(true).create_new(true).mode(0o600).open(path);
+        file.and_then(|mut file| file.write_all(&bytes))
+            .map_err(|cause| output_file::unwritable(path, cause))
     }
 }
 
@@ -146,16 +167,17 @@ pub fn use_commands_in(path: &Path, job: &mut Job) -> Result<()> {
     let unreadable =
         |cause: &dyn std::fmt::Display| Error::io(format!("read {}", path.display()), cause);
     let bytes = std::fs::read(path).map_err(|cause| unreadable(&cause))?;
-    let starts: Rc<Vec<Start>> =
-        Rc::new(postcard::from_bytes(&bytes).map_err(|cause| unreadable(&cause))?);
+    let commands: Commands = postcard::from_bytes(&bytes).map_err(|cause| unreadable(&cause))?;
+    let starts = Rc::new(commands.starts);
+    job.conduct = commands.conduct;
     job.command = template(&starts, |start| Some(start.command.clone()));
     job.cwd = job.cwd.take().map(|_| template(&starts, |start| start.cwd.clone().map(Into::into)));
     job.log_dir = job
         .log_dir
         .take()
         .map(|_| template(&starts, |start| start.log_dir.clone().map(Into::into)));
-    for (place, (_, value)) in job.env.iter_mut().enumerate() {
-        *value = template(&starts, move |start| start.env.get(place).cloned());
+    for (place, name) in commands.variables.into_iter().enumerate() {
+        job.env.push((name, template(&starts, move |start| start.env.get(place).cloned())));
     }
     Ok(())
 }
@@ -166,7 +188,8 @@ fn template<T: Clone + 'static>(
 ) -> Template<T> {
     let starts = starts.clone();
     Template::new(move |worker| {
-        let start = starts.get(worker.attempt as usize * worker.world_size + worker.rank);
+        let place = worker.attempt as usize * worker.world_size + worker.rank;
+        let start = starts.get(if starts.len() == 1 { 0 } else { place });
         start
             .and_then(&part)
             .ok_or(error!(Value, "the batch script was changed; submit the job again"))

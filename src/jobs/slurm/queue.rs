@@ -9,8 +9,8 @@ use std::process::Command;
 use std::time::{Duration, Instant, SystemTime};
 
 use super::script::Batch;
-use super::srun;
 use crate::child;
+use crate::jobs::nodes::token;
 use crate::model::{Error, Kind, Result, exit};
 use crate::os::{interrupt, output_file};
 
@@ -196,7 +196,7 @@ pub fn still_queued(ids: HashSet<&str>) -> Vec<String> {
 fn sbatch(batch: &Batch, script: &Path) -> Result<String> {
     let mut command = tool("sbatch", batch.users_flags());
     command.envs(batch.environment.iter().cloned());
-    command.arg("--parsable").arg(script).env(srun::TOKEN, srun::new_token()?);
+    command.arg("--parsable").arg(script).env(token::FOR_SLURM, token::random()?);
     let printed = ask(command)
         .map_err(|error| error.context(format!("Slurm did not take {}", script.display())))?;
     // A site's wrapper may print more, and a federation adds `;cluster`.

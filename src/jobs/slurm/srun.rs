@@ -3,8 +3,6 @@
 use std::ffi::OsString;
 use std::process::Command;
 
-use crate::model::{Error, Result};
-
 /// With any of these, srun gives a task only its share of the CPUs and ignores or refuses `--whole`.
 /// sbatch and salloc export them, and from Slurm 23.11 on srun reads the first two.
 const TASK_LIMITS: [&str; 5] = [
@@ -19,12 +17,13 @@ const TASK_LIMITS: [&str; 5] = [
 /// `--export=NONE`.
 const SET_ASIDE: &str = "SLURM_MOONWARP_";
 
-/// The secret that a job's nodes share. Its name, too, gets it past `--export=NONE`.
-pub const TOKEN: &str = "SLURM_MOONWARP_TOKEN";
+pub fn variable_name(number: usize) -> String {
+    format!("{SET_ASIDE}ENV_{number}")
+}
 
-pub fn new_token() -> Result<String> {
-    let uuid = std::fs::read_to_string("/proc/sys/kernel/random/uuid");
-    uuid.map(|uuid| uuid.trim().into()).map_err(|cause| Error::io("make a random token", cause))
+/// The `NAME=VALUE` of each `--env` that the moonwarp which ran srun was given.
+pub fn variables_from_srun() -> impl Iterator<Item = OsString> {
+    (0..).map(variable_name).map_while(std::env::var_os)
 }
 
 pub fn words(nodes: usize) -> Vec<OsString> {
@@ -64,5 +63,7 @@ pub fn restored_limits() -> impl Iterator<Item = (String, Option<OsString>)> {
         let value = std::env::var_os(&aside)?;
         Some([(name.into(), Some(value)), (aside, None)])
     };
-    TASK_LIMITS.into_iter().filter_map(restore).flatten()
+    // A launch by a worker must not take these for its own.
+    let passed = (0..variables_from_srun().count()).map(|number| (variable_name(number), None));
+    TASK_LIMITS.into_iter().filter_map(restore).flatten().chain(passed)
 }

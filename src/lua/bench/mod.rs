@@ -15,7 +15,6 @@ use std::rc::Rc;
 use mlua::{Function, Lua, Table, Value};
 
 use self::modifier::Builder;
-pub use self::modifier::space_of;
 use super::convert::{List, expected};
 use super::error::rethrowing;
 use super::session::Session;
@@ -67,6 +66,8 @@ pub fn run_waiting(lua: &Lua, config: &RunConfig) -> Result<Vec<Rc<BenchmarkResu
     let session = Session::of(lua);
     let mut runner = session.runner.try_borrow_mut().map_err(|_| nested())?;
     session.has_run.set(true);
+    let rest = session.plans.rest_of(config, &session.catalog.borrow());
+    let Some(config) = &rest else { return Ok(Vec::new()) };
     let positions = session.catalog.borrow().select(config)?;
     let mut selected = session.catalog.borrow().copies(&positions);
     if session.only_prepares.get() {

@@ -210,17 +210,3 @@ impl UserData for Modifier {
         });
     }
 }
-
-/// The space that a list of `bench.axis` values spans.
-pub fn space_of(List(axes): List<Modifier>) -> mlua::Result<Space> {
-    let mut space = Space::default();
-    for axis in axes {
-        if !axis.apply_to_space(&mut space)? {
-            bail!(
-                Type,
-                "expected axes, such as bench.axis.int64 makes, and got another kind of modifier"
-            );
-        }
-    }
-    Ok(space)
-}

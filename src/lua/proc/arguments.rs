@@ -22,6 +22,7 @@ impl FromLua for Word {
             Value::Integer(_) | Value::Number(_) => {
                 Ok(Self(AxisValue::from_lua(value, lua)?.to_string().into()))
             }
+            Value::Boolean(value) => Ok(Self(value.to_string().into())),
             other => Err(expected("a string or a number", other)),
         }
     }
@@ -38,14 +39,14 @@ impl FromLua for Span {
     }
 }
 
-/// The `env` key, in order of name.
-pub fn variables<T: FromLua>(fields: &Fields) -> mlua::Result<Vec<(String, T)>> {
+/// A key such as `env`, in order of name.
+pub fn named<T: FromLua>(fields: &Fields, key: &str) -> mlua::Result<Vec<(String, T)>> {
     let named = |pair| match pair? {
         (Value::String(name), value) => Ok((name.to_str()?.to_owned(), value)),
-        (other, _) => Err(expected("a variable's name as each key", &other)),
+        (other, _) => Err(expected("a name as each key", &other)),
     };
     let read = |table: Table| table.pairs().map(named).collect();
-    let mut variables: Vec<_> = fields.get_with("env", read)?.unwrap_or_default();
+    let mut variables: Vec<_> = fields.get_with(key, read)?.unwrap_or_default();
     variables.sort_by(|(a, _), (b, _)| a.cmp(b));
     Ok(variables)
 }

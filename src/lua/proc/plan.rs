@@ -1,17 +1,30 @@
 //! `proc.launch`: tables to a plan, and its outcome to rows.
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::path::PathBuf;
+use std::rc::Rc;
 
-use mlua::{FromLua, Lua, Table, Value};
+use mlua::{FromLua, Function, Lua, Table, Value};
+use nix::sys::signal::Signal;
 
-use super::arguments::{Span, Word, flush_output, variables};
-use crate::jobs::{self, Job, JobRun, Plan, Ready, Template, Variables, Workers};
+use super::arguments::{Span, Word, flush_output, named};
+use crate::jobs::{
+    self, Company, Conduct, Goal, Gpus, Job, Nodes, Outcome, PerRun, Plan, Plans, Ready, Template,
+    TimerRules, Variables, Workers,
+};
 use crate::lua::convert::{Count, Fields, Flag, List, expected};
+use crate::lua::error;
 use crate::lua::session::Session;
-use crate::lua::{bench, error};
+use crate::model::axis::{Axis, AxisKind, AxisValue};
+use crate::model::budget::Budget;
+use crate::model::element::Number;
 use crate::model::sharing::{SbatchOption, SbatchValue};
+use crate::model::space::{Filter, Space};
 use crate::model::{Error, Result};
+use crate::os::interrupt;
+use crate::results::JobRun;
+use crate::sweep::Modifier;
 
 const JOB_KEYS: &[&str] = &[
     "name",
@@ -36,17 +49,57 @@ const JOB_KEYS: &[&str] = &[
     "master_port",
     "axes",
     "slurm",
+    "after_each",
+    "stall_timeout",
+    "where",
+    "zip",
+    "metrics",
+    "timer",
+    "minimize",
+    "maximize",
+    "budget",
+    "seed",
 ];
 
 pub fn launch(lua: &Lua, plan: Value) -> Result<(bool, Vec<Table>)> {
-    let plan = read_plan(lua, plan)?;
-    let (only_lists, dry_run) =
-        (Session::of(lua).config.only_lists(), Session::of(lua).config.dry_run);
+    let (plan, session) = (read_plan(lua, plan)?, Session::of(lua));
+    // A loop of launches is not to outlast a Ctrl-C that the prompt's first launch took.
+    if session.is_interrupted.get() {
+        interrupt::restore(Signal::SIGINT);
+    }
+    interrupt::check()?;
     flush_output();
-    let outcome =
-        if only_lists && !dry_run { jobs::check(&plan) } else { jobs::run(&plan, dry_run) }?;
-    let rows = outcome.rows.into_iter().map(|row| row_table(lua, row));
-    Ok((outcome.exit_code == 0, rows.collect::<mlua::Result<_>>()?))
+    let Outcome { rows, exit_code, cut_short, .. } = run(&session, plan)?;
+    let is_at_prompt = session.catalog.borrow().replaces_namesakes;
+    if is_at_prompt {
+        session.write_runs(true)?;
+    }
+    let is_ok = exit_code == 0 && cut_short.is_none();
+    if is_at_prompt
+        && std::io::stdin().is_terminal()
+        && interrupt::pending() == Some(Signal::SIGINT)
+    {
+        interrupt::clear();
+        session.is_interrupted.set(true);
+    } else if let Some(error) = cut_short {
+        return Err(error);
+    }
+    let rows = rows.into_iter().map(|row| row_table(lua, row));
+    Ok((is_ok, rows.collect::<mlua::Result<_>>()?))
+}
+
+fn run(session: &Session, mut plan: Plan) -> Result<Outcome> {
+    let (config, plans) = (&session.config, &session.plans);
+    if session.runner.try_borrow().is_err() {
+        return Plans::run_aside(&plan, config);
+    }
+    let company = if session.has_benchmarks() { Company::Benchmarks } else { Company::Unknown };
+    plans.select(&mut plan, config, &session.catalog.borrow(), company)?;
+    if config.only_lists() && !config.dry_run {
+        jobs::check(&plan)
+    } else {
+        plans.run(&plan, config, company, None)
+    }
 }
 
 fn read_plan(lua: &Lua, plan: Value) -> Result<Plan> {
@@ -70,10 +123,16 @@ fn read_job(lua: &Lua, place: usize, job: Value) -> mlua::Result<Job> {
     let default = Job::new(name, job.require("command")?);
     let flag = |key| job.get(key).map(|flag| flag.is_some_and(|Flag(flag)| flag));
     let ranks = job.get("local_ranks_filter")?.map_or_else(Vec::new, |List(ranks)| ranks);
+    let (axes, filters) = space(lua, &job)?;
+    let budget = job.get("budget")?.map(|Word(word)| Budget::parse(&word.to_string_lossy()));
     Ok(Job {
+        after_each: job.get("after_each")?,
+        goal: Goal::of(job.get("minimize")?, job.get("maximize")?)?,
+        budget: budget.transpose()?,
+        seed: whole(&job, "seed")?.unwrap_or(default.seed),
         workers: job.get("workers")?.unwrap_or(default.workers),
-        gpus: whole(&job, "gpus")?,
-        env: variables(&job)?,
+        gpus: job.get("gpus")?,
+        env: named(&job, "env")?,
         cwd: job.get("cwd")?,
         after: job.get("after")?.map_or_else(Vec::new, |List(names)| names),
         allow_failure: flag("allow_failure")?,
@@ -83,16 +142,95 @@ fn read_job(lua: &Lua, place: usize, job: Value) -> mlua::Result<Job> {
         restarts: whole(&job, "restarts")?.unwrap_or(default.restarts),
         log_dir: job.get("log_dir")?,
         local_ranks_filter: ranks.into_iter().map(|Count(rank)| rank as usize).collect(),
-        bind: job.get::<String>("bind")?.map(|bind| bind.parse()).transpose()?,
+        conduct: conduct(&job)?,
         isolate_gpus: flag("isolate_gpus")?,
-        nodes: whole(&job, "nodes")?.unwrap_or(default.nodes),
+        nodes: job.get("nodes")?.unwrap_or(default.nodes),
         node_rank: whole(&job, "node_rank")?,
         master_addr: job.get("master_addr")?,
         master_port: whole(&job, "master_port")?,
-        axes: job.get("axes")?.map(bench::space_of).transpose()?.unwrap_or_default(),
+        axes,
+        filters,
         slurm: job.get_with("slurm", |table| sbatch_options(lua, table))?.unwrap_or_default(),
         ..default
     })
+}
+
+/// `axes` has values of `bench.axis` and `bench.where` as its items, and plain lists by name.
+fn space(lua: &Lua, job: &Fields) -> mlua::Result<(Space, Vec<Filter>)> {
+    let (mut space, mut filters) = (Space::default(), Vec::new());
+    job.get_with("axes", |axes: Value| {
+        let mut entries = match &axes {
+            Value::Table(table) => table.pairs::<Value, Value>().collect::<mlua::Result<_>>()?,
+            _ => vec![(Value::Integer(1), axes)],
+        };
+        entries.sort_by_key(|(key, _)| (key.as_string().map(|name| name.to_string_lossy()), key.as_i64()));
+        for (key, value) in entries {
+            let Value::String(name) = key else {
+                match lua.unpack(value)? {
+                    Modifier::Where(filter) => filters.push(filter),
+                    axis if axis.apply_to_space(&mut space)? => {}
+                    _ => bail!(Type, "expected axes, such as bench.axis.int64 makes, and got another kind of modifier"),
+                }
+                continue;
+            };
+            let value_of = |value: Value| value.as_boolean().map_or_else(|| lua.unpack(value), |it| Ok(AxisValue::Bool(it)));
+            let values = lua.unpack::<List<Value>>(value)?.0.into_iter().map(value_of).collect::<mlua::Result<Vec<_>>>()?;
+            space.add(Axis::new(&name.to_str()?, AxisKind::of(&values), values)?)?;
+        }
+        Ok(())
+    })?;
+    job.get_with("zip", |groups: Table| {
+        let groups = if groups.raw_get::<Value>(1)?.is_table() {
+            lua.convert::<List<List<String>>>(groups)?.0
+        } else {
+            vec![lua.convert(groups)?]
+        };
+        Ok(groups.iter().try_for_each(|List(names)| space.zip(names))?)
+    })?;
+    for condition in job.get::<List<Function>>("where")?.map_or(Vec::new(), |List(all)| all) {
+        let lua = lua.clone();
+        filters.push(Rc::new(move |point| error::call(&lua, &condition, point)));
+    }
+    Ok((space, filters))
+}
+
+fn conduct(job: &Fields) -> mlua::Result<Conduct> {
+    let mut timer = job.get::<Table>("timer")?.map(|_| TimerRules::default());
+    for (key, Word(value)) in named(job, "timer")? {
+        timer.iter_mut().try_for_each(|rules| rules.set(&key, &value.to_string_lossy()))?;
+    }
+    Ok(Conduct {
+        bind: job.get::<String>("bind")?.map(|bind| bind.parse()).transpose()?,
+        stall_timeout: job.get("stall_timeout")?.map(|Span(limit)| limit),
+        metrics: named(job, "metrics")?,
+        timer,
+        ..Conduct::default()
+    })
+}
+
+impl FromLua for Gpus {
+    fn from_lua(value: Value, lua: &Lua) -> mlua::Result<Self> {
+        Ok(Self::new(lua.unpack::<Number>(value)?.as_f64())?)
+    }
+}
+
+impl FromLua for Nodes {
+    fn from_lua(value: Value, lua: &Lua) -> mlua::Result<Self> {
+        match value {
+            Value::String(text) => Ok(text.to_str()?.parse()?),
+            other => Ok(Self::exactly(Count::from_lua(other, lua)?.0 as usize)),
+        }
+    }
+}
+
+impl<T: FromLua + Clone + 'static> FromLua for PerRun<T> {
+    fn from_lua(value: Value, lua: &Lua) -> mlua::Result<Self> {
+        let Value::Function(function) = value else {
+            return T::from_lua(value, lua).map(Self::fixed);
+        };
+        let lua = lua.clone();
+        Ok(Self::new(move |point| error::call(&lua, &function, point)))
+    }
 }
 
 fn whole<T: TryFrom<u64>>(fields: &Fields, key: &str) -> mlua::Result<Option<T>> {
@@ -196,5 +334,9 @@ fn row_table(lua: &Lua, row: JobRun) -> mlua::Result<Table> {
     table.set("attempts", row.attempts)?;
     table.set("elapsed", row.elapsed)?;
     table.set("gpus", row.gpus)?;
+    table.set("log_dir", row.log_dir)?;
+    table.set("best", row.is_best)?;
+    let metrics = row.metrics.into_iter().map(|(name, value)| (name, value.unwrap_or(f64::NAN)));
+    table.set("metrics", lua.create_table_from(metrics)?)?;
     Ok(table)
 }

@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use mlua::{IntoLua, Lua, Table, UserData, UserDataMethods, Value};
 use nix::sys::signal::Signal;
 
-use super::arguments::{Span, Word, flush_output, variables};
+use super::arguments::{Span, Word, flush_output, named};
 use crate::child::{Program, Streams};
 use crate::jobs::{DEFAULT_GRACE, Exit, Process, Spawn, exit_code};
 use crate::lua::convert::Fields;
@@ -35,7 +35,8 @@ pub fn waiter(value: &Value) -> Option<Box<dyn Fn() -> Result<()>>> {
 
 fn describe(owner: &'static str, options: Value) -> mlua::Result<Spawn> {
     let fields = Fields::with_items(owner, options, &["env", "cwd", "timeout", "grace"])?;
-    let env = variables(&fields)?.into_iter().map(|(name, Word(value))| (name.into(), Some(value)));
+    let env =
+        named(&fields, "env")?.into_iter().map(|(name, Word(value))| (name.into(), Some(value)));
     Ok(Spawn {
         program: Program {
             argv: fields.items()?.into_iter().map(|Word(word)| word).collect(),

@@ -48,6 +48,7 @@ impl<'a> Prompt<'a> {
             before => (format!("=stdin+{before}"), 0),
         };
         Session::of(&self.host.lua).add_source(typed);
+        Session::of(&self.host.lua).is_interrupted.set(false);
         let source = self.as_chunk(&name, &[&b"\n".repeat(padding), typed].concat())?;
         let chunk = self.with_lasting_locals(&name, &source)?;
         let values: MultiValue = error::call(&self.host.lua, &chunk, ())

@@ -29,7 +29,9 @@ use crate::compare::Comparison;
 use crate::compare::listing::Listing;
 use crate::results::Run;
 
-const TEMPLATES: [(&str, &str); 5] = [
+const TEMPLATES: [(&str, &str); 7] = [
+    ("head.html", include_str!("templates/head.html")),
+    ("runs.html", include_str!("templates/runs.html")),
     ("page.html", include_str!("templates/page.html")),
     ("page.css", include_str!("templates/page.css")),
     ("comparison.html", include_str!("templates/comparison.html")),
@@ -39,6 +41,7 @@ const TEMPLATES: [(&str, &str); 5] = [
 
 /// A section is one benchmark on one device.
 const MAX_SECTIONS: usize = 120;
+pub const MAX_RUNS: usize = 3000;
 const MAX_COMPARED_TIMES: usize = 1000;
 
 #[derive(Serialize)]
@@ -100,7 +103,7 @@ pub fn write(
         comparison: comparison.and_then(Result::ok).as_ref().map(compared),
         runs: files.iter().zip(&parts).map(run).collect(),
     };
-    writeln!(out, "{}", render(&page).map_err(io::Error::other)?)
+    writeln!(out, "{}", render("page.html", &page).map_err(io::Error::other)?)
 }
 
 fn compared(comparison: &Comparison) -> Compared {
@@ -117,7 +120,24 @@ fn compared(comparison: &Comparison) -> Compared {
     }
 }
 
-fn render(page: &Page) -> Result<String, minijinja::Error> {
+/// The runs of jobs.
+#[derive(Serialize)]
+pub struct RunsPage {
+    pub title: String,
+    pub counts: String,
+    pub left_out: usize,
+    pub is_unfinished: bool,
+    /// The headings, and then each run's cells.
+    pub lines: Vec<Vec<String>>,
+    pub best: Vec<bool>,
+    pub failures: Vec<String>,
+}
+
+pub fn write_runs(page: &RunsPage, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "{}", render("runs.html", page).map_err(io::Error::other)?)
+}
+
+fn render(template: &str, page: &impl Serialize) -> Result<String, minijinja::Error> {
     // Templates named *.html escape all that they are given.
     let mut environment = Environment::new();
     environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
@@ -128,7 +148,7 @@ fn render(page: &Page) -> Result<String, minijinja::Error> {
     for (name, source) in TEMPLATES {
         environment.add_template(name, source)?;
     }
-    environment.get_template("page.html")?.render(Serde(page))
+    environment.get_template(template)?.render(Serde(page))
 }
 
 /// Where a ratio lies in an interval plot, from -100 to 100.

@@ -10,3 +10,11 @@ pub use read::open_all;
 pub use schema::Device;
 pub use write::{END, Writer, mark_unfinished, origin_of, write};
 pub use write_state::sample_path;
+
+/// Whether the file begins as one that we wrote.
+pub fn is_in(path: &std::path::Path) -> bool {
+    let mut start = [0; 10];
+    let read = std::fs::File::open(path)
+        .and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start));
+    read.is_ok() && start == *b"{\n  \"meta\""
+}

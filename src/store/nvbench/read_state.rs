@@ -33,7 +33,8 @@ impl StateKeys {
             None => return Ok(None),
             Some(AxisValue::Int(number)) => number as f64,
             Some(AxisValue::Float(number)) => number,
-            Some(AxisValue::Text(text)) => {
+            Some(other) => {
+                let text = other.to_string();
                 return Err(refused(format!("{text:?} is not a number")));
             }
         };

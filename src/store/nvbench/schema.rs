@@ -301,7 +301,7 @@ impl<Name> NamedValue<Name> {
         let kind = match value {
             AxisValue::Int(_) => ValueKind::Int64,
             AxisValue::Float(_) => ValueKind::Float64,
-            AxisValue::Text(_) => ValueKind::String,
+            AxisValue::Text(_) | AxisValue::Bool(_) => ValueKind::String,
         };
         Self { name, kind, value: value.to_string().into() }
     }

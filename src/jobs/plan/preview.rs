@@ -3,18 +3,19 @@
 use std::ffi::OsStr;
 use std::io::Write;
 
-use super::environment::Run;
-use super::outcome::{JobRun, Outcome, run_name};
-use super::schedule::Schedule;
+use super::schedule::{Outcome, Schedule};
 use crate::child::Program;
+use crate::jobs::slurm;
+use crate::jobs::worker::environment::{Placement, Run};
 use crate::model::Result;
 use crate::os::interrupt;
+use crate::results::{JobRun, run_name};
 
 pub fn print(mut schedule: Schedule<'_>) -> Result<Outcome> {
     let mut servers = Vec::new();
     loop {
         let mut ending = Vec::new();
-        while let Some(run) = schedule.start_next() {
+        while let Some(run) = schedule.start_next()? {
             interrupt::check()?;
             print_run(&run)?;
             if run.job.ready.is_some() {
@@ -24,8 +25,9 @@ pub fn print(mut schedule: Schedule<'_>) -> Result<Outcome> {
                 ending.push(run);
             }
         }
-        for server in
-            servers.extract_if(.., |server| schedule.is_unneeded(server)).collect::<Vec<_>>()
+        for server in servers
+            .extract_if(.., |server| schedule.have_dependents_ended(server.place))
+            .collect::<Vec<_>>()
         {
             schedule.set_ready(&server, false);
             ending.push(server);
@@ -35,15 +37,17 @@ pub fn print(mut schedule: Schedule<'_>) -> Result<Outcome> {
             return Ok(schedule.into_outcome());
         }
         for run in ending {
-            let row = JobRun::planned(run.job, run.point.clone());
-            schedule.finish(run, row);
+            let row = JobRun::planned(&run.job.name, run.point.clone());
+            schedule.finish(run, row)?;
         }
     }
 }
 
 fn print_run(run: &Run<'_>) -> Result<()> {
     let name = run_name(&run.job.name, &run.point);
-    for worker in run.plan_workers(&run.rendezvous(|_| false)?)? {
+    for worker in
+        run.plan_workers(&Placement::assumed(run, |_| false)?, &mut |dir, name| Ok(dir.join(name)))?
+    {
         let (rank, line) = (worker.rank, shell_line(&worker.program));
         // A reader that has seen enough is no error.
         let _ = writeln!(std::io::stdout(), "# {name}, rank {rank}\n{line}");
@@ -71,6 +75,6 @@ fn shell_line(program: &Program) -> String {
 fn quote(word: &OsStr) -> String {
     match word.to_str().filter(|text| !text.contains(char::is_control)).map(shlex::try_quote) {
         Some(Ok(quoted)) => quoted.into(),
-        _ => super::slurm::quote(word),
+        _ => slurm::quote(word),
     }
 }
