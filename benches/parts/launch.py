@@ -120,6 +120,31 @@ def log_megabytes_a_second(bench: Bench) -> float:
     return 4 * size / 1e6 / (time.perf_counter() - start)
 
 
+def restart_seconds(bench: Bench) -> float:
+    """From the end of the last of 16 nodes' workers to the start of the last of their successors."""
+    worker = bench.write(
+        "node.sh",
+        """n=$TORCHELASTIC_RESTART_COUNT; date +%s.%N >>starts$n; [ $n = 1 ] && exit
+        trap 'date +%s.%N >>ends; exit 1' TERM; [ $RANK = 7 ] && { sleep 1; kill $$; }; sleep 60 & wait""",
+    )
+    files = [bench.write(name, "") for name in ("ends", "starts1")]
+    flags = ["--nnodes=16", "--rdzv-backend=c10d", "--rdzv-endpoint=localhost", "--restarts=1"]
+    command = [str(MOONWARP), "launch", *flags, "sh", str(worker)]
+    nodes = [subprocess.Popen(command, cwd=bench.folder, stderr=subprocess.DEVNULL) for _ in range(16)]
+    codes = [node.wait() for node in nodes]
+    if any(codes):
+        raise RuntimeError("a node failed")
+    ended, started = (max(map(float, file.read_text().split())) for file in files)
+    return started - ended
+
+
+def resume_seconds(bench: Bench) -> float:
+    spec = 'max_parallel = 2\n[[job]]\ncommand = "true {{ n }}"\naxes.n = { from = 1, to = 10000 }'
+    command = (MOONWARP, bench.write("many.toml", spec), "--json", "many.json", "--csv", "many.csv")
+    bench.run(*command)
+    return bench.median_seconds(3, *command, "--resume")
+
+
 def costs(bench: Bench, launcher: Launcher, runs: int) -> list[float]:
     return [
         bench.median_seconds(runs, *launcher(8), "true") * 1e3,
@@ -153,6 +178,9 @@ def figures(bench: Bench) -> Iterator[Figure]:
     many = bench.median_seconds(11, *moonwarp(256), "true") * 1e3
     yield Figure("256 trivial workers", many, "ms")
     yield Figure("their time over that of 8", many / ours[0], "x", at_most=32)
+    restart = statistics.median(restart_seconds(bench) for _ in range(3))
+    yield Figure("16 nodes, from their workers' end to their restart", restart, "s", at_most=1)
+    yield Figure("resuming a plan of 10,000 runs", resume_seconds(bench), "s", at_most=2)
 
 
 def measure(bench: Bench) -> Iterator[Figure]:

@@ -51,12 +51,14 @@ impl Process {
         self.catches(signal) && !self.catches(Signal::SIGXFSZ)
     }
 
-    /// A shell with a trap passes the signal on to what it started with `&`, which ignores SIGQUIT.
-    /// A second signal would cut many a handler short.
+    /// A shell with a trap passes the signal on to what it started with `&`, and so with SIGINT
+    /// and SIGQUIT ignored. A second signal would cut many a handler short.
     fn children_to_signal(&self, signal: Signal) -> impl Iterator<Item = Self> + use<> {
         let passes_it_on = self.is_shell() && self.has_trap(signal);
         let children = tree::children(self.pinned.pid).into_iter().filter_map(Self::of);
-        children.filter(move |child| !(passes_it_on && child.ignores(Signal::SIGQUIT)))
+        let is_in_background =
+            |it: &Self| it.ignores(Signal::SIGINT) || it.ignores(Signal::SIGQUIT);
+        children.filter(move |child| !(passes_it_on && is_in_background(child)))
     }
 
     /// The highest processes from here down that have a handler. The others would die of it.

@@ -76,6 +76,9 @@ impl<'a> StateRunner<'a> {
         let options = benchmark.options.given();
         let inputs = serde_json::json!([benchmark.name, benchmark.source_digest, options, model]);
         let inputs = format!("{inputs}{}", reads::digest_before_states().unwrap_or_default());
+        // Another seed is another search, whose trials must not be taken for this one's.
+        let seed = Some(plan.settings.seed).filter(|seed| *seed != 0 && plan.search.is_some());
+        let inputs = inputs + &seed.map_or(String::new(), |seed| seed.to_string());
         let has_driver = journal.is_some() && device.is_some_and(|device| device.id().is_gpu());
         let place = || MeasuredOn::here(device.map(Device::properties)).into();
         Self {

@@ -289,3 +289,63 @@ fn a_nodes_workers_get_all_of_the_jobs_cpus_there() {
         submitted.succeeds().prints("[0] 8 of 8(x2), 2\n").prints("[3] 8 of 8(x2), 2\n");
     }
 }
+
+#[test]
+#[ignore = "needs Slurm: run tests/run-system"]
+fn the_users_own_srun_gets_a_secret_token_also_with_torchruns_flags() {
+    let cluster = Cluster::start();
+    // The second node sees the token's file before it joins.
+    let task = r#"[ $SLURM_NODEID = 0 ] || until stat -c %a .moonwarp_token_* 2>/dev/null; do sleep 0.05; done
+        exec "$0" launch "$@" echo ran"#;
+    for flags in [&[][..], &["--nnodes=2", "--rdzv-backend=c10d", "--rdzv-endpoint=n1:29500"]] {
+        let words = [&["srun", "-N2", "bash", "-c", task, MOONWARP], flags].concat();
+        cluster.run(&words).succeeds().prints("600\n").prints("[0] ran").prints("[1] ran");
+        cluster.run(&["sh", "-c", "ls .moonwarp_token_*"]).exits(2);
+    }
+}
+
+#[test]
+#[ignore = "needs Slurm: run tests/run-system"]
+fn variables_are_on_no_command_line() {
+    let cluster = Cluster::start();
+    cluster.work.write(
+        "look.sh",
+        "sleep 0.5; echo got $KEY, shown $(grep -las \"[=]$KEY\" /proc/[0-9]*/cmdline | wc -l)",
+    );
+    cluster
+        .work
+        .write("plan.toml", "[[job]]\ncommand = 'sh look.sh'\nnodes = 2\nenv.KEY = 'hush1'");
+    Run::of(&mut cluster.moonwarp("plan.toml --slurm", &[]))
+        .succeeds()
+        .prints("[1] got hush1, shown 0");
+    cluster
+        .work
+        .write("job.sh", format!("#!/bin/sh\n{MOONWARP} launch --env KEY=hush2 sh look.sh"));
+    cluster.run(&["sbatch", "--wait", "-N2", "--output=log", "job.sh"]).succeeds();
+    assert!(
+        cluster.work.read("log").contains("[1] got hush2, shown 0"),
+        "{}",
+        cluster.work.read("log")
+    );
+}
+
+#[test]
+#[ignore = "needs Slurm: run tests/run-system"]
+fn a_submitted_sweep_has_metrics_and_followers_and_resumes() {
+    let cluster = Cluster::start();
+    let spec = r#"[[job]]
+        name = "train"
+        command = ["sh", "-c", "echo loss={{ n }}; test ! -e fail{{ n }}"]
+        axes.n = [1, 2]
+        metrics.loss = 'loss=(.+)'
+        [[job]]
+        after_each = "train"
+        command = "echo tested {{ n }}""#;
+    cluster.work.write("plan.toml", spec);
+    cluster.work.write("fail2", "");
+    let run = || Run::of(&mut cluster.moonwarp("plan.toml --slurm --csv r.csv --resume", &[]));
+    run().exits(1).prints("tested 1").warns("2 ok, 1 failed, 1 skipped");
+    std::fs::remove_file(cluster.work.path("fail2")).unwrap();
+    assert!(!run().succeeds().prints("tested 2").stdout.contains("n=1"));
+    assert!(cluster.work.read("r.csv").lines().nth(1).unwrap().contains(",1,1,"));
+}

@@ -51,6 +51,27 @@ fn all_are_ok(scratch: &Scratch, file: &str) -> bool {
 }
 
 #[test]
+#[ignore = "slow: run tests/run-system"]
+fn a_job_leaves_no_orphan_after_200_kills_at_random_moments() {
+    let (scratch, mut random) = (Scratch::new(), StdRng::seed_from_u64(1));
+    let worker = "setsid sleep 300 & (sleep 300 &); sleep 300";
+    for number in 0..200 {
+        let mut command =
+            scratch.command(["launch", "-n", "8", "--grace", "0.2", "sh", "-c", worker]);
+        command.env("STRESS_FOLDER", scratch.path("")).env("TMPDIR", scratch.path(""));
+        let mut host = command.stderr(Stdio::null()).spawn().unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(random.random_range(0..80)));
+        let keeper = our_processes(&scratch).into_iter().find(|(_, role)| role == "--keeper");
+        let victim = keeper.filter(|_| number % 4 == 0).map_or(host.id() as i32, |(pid, _)| pid);
+        let signal =
+            [Signal::SIGKILL, Signal::SIGKILL, Signal::SIGTERM, Signal::SIGINT][number % 4];
+        kill(Pid::from_raw(victim), signal).unwrap();
+        host.wait().unwrap();
+        eventually("no process is left", || our_processes(&scratch).is_empty());
+    }
+}
+
+#[test]
 #[ignore = "takes minutes: run tests/run-system"]
 fn sigkill_at_200_random_moments_leaves_no_orphan_and_loses_no_state() {
     let (scratch, mut random) = (Scratch::new(), StdRng::seed_from_u64(1));

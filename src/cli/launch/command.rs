@@ -30,7 +30,12 @@ pub fn read(
     let is_program = || which::which(first).is_ok();
     let is_script = match first.extension().is_some_and(|ending| ending == "py") {
         true => !(is_program() && (follows_dashes || !first.is_file())),
-        false => !follows_dashes && first.exists() && !is_program(),
+        false => {
+            !follows_dashes
+                && first.extension().is_none_or(|it| it != "sh")
+                && first.exists()
+                && !is_program()
+        }
     };
     let needs_python = flags.run_path || flags.module || is_script && !flags.no_python;
     let is_torchruns = needs_python || flags.no_python;

@@ -12,7 +12,8 @@ function timer.now() end
 function timer.sleep(seconds) end
 
 ---Work that a pause waits for. A function is called; the others are waited for until they are done.
----@alias Waitable Buffer|Stream|Device|Process|fun()
+---A table stands for its values, and a plain value is ready already.
+---@alias Waitable Buffer|Stream|Device|Process|fun()|table|number|string|boolean
 
 ---@class TimerOptions
 ---@field clock? fun(): number Returns the time in seconds. The default is `timer.now`.

@@ -193,7 +193,7 @@ fn a_child_that_the_host_inherited_is_spared() {
 }
 
 const STUBBORN: &str =
-    "trap 'echo saving; touch term.$$' TERM; touch up.$$; while :; do sleep 0.02; done";
+    "trap 'echo saving; touch term.$$' INT TERM; touch up.$$; while :; do sleep 0.02; done";
 
 #[test]
 fn a_second_ctrl_c_skips_the_grace() {
@@ -281,7 +281,7 @@ fn the_first_to_fail_is_blamed_even_if_the_keeper_wakes_late() {
 #[test]
 fn a_reader_that_ctrl_c_ended_does_not_cut_the_grace_short() {
     let scratch = Scratch::new();
-    let worker = "trap 'seq 100000 && touch saved; exit' TERM; touch up; while :; do sleep 1; done";
+    let worker = "trap 'seq 100000 && touch saved; exit' INT; touch up; while :; do sleep 1; done";
     let mut command = scratch.command(["launch", "--grace", "1h", "sh", "-c", worker]);
     let mut host = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     eventually("the worker is up", || scratch.path("up").exists());

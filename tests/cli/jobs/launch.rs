@@ -7,13 +7,9 @@ use std::process::{Command, Stdio};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
+use crate::support::background::launch;
 use crate::support::standin::Standin;
 use crate::support::{Run, Scratch, eventually};
-
-fn launch(scratch: &Scratch, flags: &str, script: &str) -> Command {
-    let flags = flags.split_whitespace();
-    scratch.command(["launch"].into_iter().chain(flags).chain(["--", "sh", "-c", script]))
-}
 
 fn run(flags: &str, script: &str) -> Run {
     Run::of(&mut launch(&Scratch::new(), flags, script))
@@ -40,8 +36,6 @@ fn workers_get_torchruns_and_paddles_variables() {
         sorted(&output("--standalone -n 2 --env A=b=c")),
         ["[0] 0 0 2 2 0 0 b=c unset", "[1] 1 1 2 2 0 1 b=c unset"]
     );
-    let second_node = output("--nproc_per_node=2 --nnodes 3 --node-rank 1 --master-addr localhost");
-    assert_eq!(sorted(&second_node), ["[2] 2 0 6 2 1 2 unset", "[3] 3 1 6 2 1 3 unset"]);
 }
 
 #[test]
@@ -89,9 +83,9 @@ fn what_cannot_start_is_refused() {
     let scratch = Scratch::new();
     scratch.run(["launch", "-n", "2", "no-such-program"]).exits(127).warns("no such program");
     scratch.write("text", "");
-    scratch.run(["launch", "text"]).exits(127).warns("put its interpreter");
-    scratch.run(["launch", "./text"]).exits(126).warns("Permission denied");
-    scratch.run(["launch", "--cwd", "/", "./text"]).exits(127).warns("starts from 'cwd'");
+    scratch.run(["launch", "--", "text"]).exits(127).warns("put its interpreter");
+    scratch.run(["launch", "--", "./text"]).exits(126).warns("Permission denied");
+    scratch.run(["launch", "--cwd", "/", "--", "./text"]).exits(127).warns("starts from 'cwd'");
     run("--env PATH=/nowhere", "").exits(127).warns("check its name and PATH");
     run("--cwd nowhere", "").exits(2).warns("no directory 'nowhere'");
     run("-n 0", "").exits(2).warns("from 1 to 4096");

@@ -49,7 +49,8 @@ fn a_plan_becomes_batch_scripts_in_the_order_of_its_dependencies() {
 for name in SLURM_CPUS_PER_TASK "#;
     assert_eq!(&train[..expected.len()], expected);
     assert!(train.contains("\ndone\nexec srun --nodes=2 "), "{train}");
-    assert!(train.contains(r" '--env=NOTE=a b' -- python train.py 'it'\''s'"), "{train}");
+    assert!(train.contains(r"1.commands -- python train.py 'it'\''s'"), "{train}");
+    assert!(!train.contains("a b"), "{train}");
     assert!(!scratch.path("moonwarp-slurm").exists());
 }
 

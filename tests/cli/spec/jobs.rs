@@ -98,7 +98,7 @@ fn listing_checking_and_a_dry_run_start_nothing() {
     scratch.run(["s.toml", "--dry-run"]).succeeds().prints("touch ran2");
     scratch.run(["s.toml", "--list"]).succeeds().prints("job 'job1 n=2' is planned");
     scratch.run(["check", "s.toml"]).succeeds().warns("job runs: 2");
-    scratch.run(["s.toml", "-a", "n=3"]).exits(2).warns("only jobs");
+    scratch.run(["s.toml", "-a", "n=3", "--list"]).succeeds().prints("n=3");
     assert!(!scratch.path("ran1").exists());
 }
 
@@ -113,7 +113,7 @@ fn a_mistake_in_a_later_job_stops_the_first() {
         ("command = 'true'\nafter = 'job2'", 6, "makes a cycle"),
         ("command = 'true'\nname = 'first'", 6, "two jobs are called"),
         ("command = 'true'\nworker = 2", 6, "did you mean 'workers'?"),
-        ("command = 'true'\nworkers = 'gpus'", 6, "give a number or gpu"),
+        ("command = 'true'\nworkers = 'gpus'", 6, "give a number, gpu"),
         ("command = 'true'\nworkers = 'n'\naxes.n = 2", 6, "cannot use 'n'"),
         ("command = 'true'\nworkers = 0", 4, "0 workers is out of range"),
         ("command = 'true'\ntimeout = 00:10:00", 6, "put it in quotes"),

@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod background;
 pub mod compiling;
 pub mod outputs;
 pub mod processes;

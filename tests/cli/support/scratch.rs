@@ -75,7 +75,7 @@ impl Scratch {
 /// Tests that were started with `&` or `nohup` ignore these, and the binary would too.
 pub fn heed_signals(command: &mut Command) {
     let reset = || {
-        for signal in [libc::SIGINT, libc::SIGHUP] {
+        for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGHUP] {
             // SAFETY: the default action runs no code.
             unsafe { libc::signal(signal, libc::SIG_DFL) };
         }

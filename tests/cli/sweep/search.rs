@@ -243,3 +243,21 @@ fn a_time_ends_a_search_and_a_long_tuning_suggests_a_budget() {
     let run = scratch.script(script, &["--", "stop"]);
     run.warns("all 10000 configurations will take about").warns("--budget 100");
 }
+
+#[test]
+fn winners_never_replace_results_or_a_header_with_nothing() {
+    let script = r#"bench.register("b", bench.option.is_cpu_only(), bench.tune("X", "Y"),
+        bench.axis.zip(bench.axis.string("X", { "1.0f/3", "1.0f/3" }), bench.axis.int64("Y", { 1, 2 })),
+        bench.option.start { X = "1.0f/3", Y = 2 }, bench.option.budget(1),
+        function(state) assert(not arg[1]) state:exec(function() end) end)"#;
+    let scratch = Scratch::new();
+    scratch
+        .script(script, &["--target-samples", "10", "--winners", "w.h", "--json", "r.json"])
+        .succeeds();
+    let header = scratch.read("w.h");
+    assert!(header.contains("#define X 1.0f/3\n") && header.contains("#define Y 2\n"), "{header}");
+    scratch.script(script, &["--winners", "w.h", "--", "fail"]).exits(1).warns("left as it is");
+    assert_eq!(scratch.read("w.h"), header);
+    scratch.write("other.json", scratch.read("r.json"));
+    scratch.run(["report", "--winners", "other.json", "r.json"]).exits(2).warns("holds results");
+}
