@@ -130,7 +130,9 @@ def restart_seconds(bench: Bench) -> float:
     files = [bench.write(name, "") for name in ("ends", "starts1")]
     flags = ["--nnodes=16", "--rdzv-backend=c10d", "--rdzv-endpoint=localhost", "--restarts=1"]
     command = [str(MOONWARP), "launch", *flags, "sh", str(worker)]
-    nodes = [subprocess.Popen(command, cwd=bench.folder, stderr=subprocess.DEVNULL) for _ in range(16)]
+    nodes = [
+        subprocess.Popen(command, cwd=bench.folder, stderr=subprocess.DEVNULL) for _ in range(16)
+    ]
     codes = [node.wait() for node in nodes]
     if any(codes):
         raise RuntimeError("a node failed")

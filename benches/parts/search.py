@@ -9,6 +9,7 @@ import gzip
 import json
 import os
 import statistics
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -94,7 +95,10 @@ def rows_of(path: Path) -> list[list[str]]:
 
 def write_space(bench: Bench, path: Path) -> float:
     """Returns the optimum."""
-    (header, *rows), samples = rows_of(path), rows_of(path.parent.parent / "samples" / path.name)[1:]
+    (header, *rows), samples = (
+        rows_of(path),
+        rows_of(path.parent.parent / "samples" / path.name)[1:],
+    )
     count = header.index("time_ms")
     entries: dict[str, Any] = {}
     for row, raw in zip(rows, samples, strict=True):
@@ -110,7 +114,7 @@ def write_space(bench: Bench, path: Path) -> float:
 def real_spaces(bench: Bench, folder: Path) -> Iterator[Figure]:
     exact, noisy = bench.write("exact.lua", EXACT), bench.write("noisy.lua", NOISY)
     tuned, standin = bench.write("tuned.lua", TUNED), bench.standin("realtime=0")
-    shares: dict[int | Path, list[float]] = {key: [] for key in (*TARGETS, noisy, tuned)}
+    shares: dict[int | Path, list[float]] = defaultdict(list)
     choosing = []
     for path in sorted(folder.glob("spaces/*.csv.gz")):
         optimum = write_space(bench, path)

@@ -149,8 +149,8 @@ impl BenchEntry {
             let prepared = prepared.and_then(|prepared| prepared.downcast_ref::<PreparedState>());
             prepared.expect("the modifier below prepares each state").run(state)
         });
-        for condition in self.table.r#where.iter().cloned() {
-            let values = self.values.clone();
+        for condition in &self.table.r#where {
+            let (condition, values) = (condition.clone(), self.values.clone());
             let holds = move |point: &Point| condition.holds(&Bindings::of(point).with(&values));
             benchmark.apply(Modifier::Where(Rc::new(holds)))?;
         }

@@ -138,8 +138,10 @@ pub fn plan(entries: &[JobEntry], max_parallel: Option<&At<Count<usize>>>) -> Re
         .map(|entry| entry.table.name.as_ref().map_or(&entry.place, |name| &name.place));
     let names: Vec<_> = plan.jobs.iter().map(|job| job.name.clone()).collect();
     let known = distinct("jobs", names.iter().zip(places))?;
-    for link in entries.iter().flat_map(JobEntry::links).filter(|it| !known.contains(&it.value)) {
-        Err(link.blame(suggest::unknown("job", link, names.iter().map(String::as_str))))?;
+    if let Some(link) =
+        entries.iter().flat_map(JobEntry::links).find(|it| !known.contains(&it.value))
+    {
+        return Err(link.blame(suggest::unknown("job", link, names.iter().map(String::as_str))));
     }
     let runs = jobs::check(&plan).map_err(|mut error| {
         let culprits = error.cause.take().and_then(|cause| cause.downcast::<Vec<usize>>().ok());

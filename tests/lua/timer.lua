@@ -194,7 +194,12 @@ fails("type", "clock", timer.new, {
 fails("type", "to wait for", timer.new, { wait_for = { io.stdout } })
 do -- Plain values are ready already, and a table may have any shape.
   local calls, results = 0, { loss = 0.5, name = "step", 1, true }
-  results.inner = { results, done = function() calls = calls + 1 end }
+  results.inner = {
+    results,
+    done = function()
+      calls = calls + 1
+    end,
+  }
   timer.new():pause(results)
   timer.new():pause(3)
   equal(calls, 1)

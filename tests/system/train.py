@@ -22,8 +22,8 @@ def take(fault):
 
 threading.Thread(target=keep_talking, daemon=True).start()
 
-import torch  # noqa: E402
-import torch.distributed as dist  # noqa: E402
+import torch
+import torch.distributed as dist
 
 dist.init_process_group("gloo")
 model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1, 1))
@@ -41,7 +41,9 @@ while True:
     optimizer.step()
     step += 1
     started.set()
-    print(f"attempt {os.environ['TORCHELASTIC_RESTART_COUNT']} of {dist.get_world_size()} from {first}")
+    print(
+        f"attempt {os.environ['TORCHELASTIC_RESTART_COUNT']} of {dist.get_world_size()} from {first}"
+    )
     is_told = torch.tensor([len(told)])
     dist.all_reduce(is_told)
     if is_told:

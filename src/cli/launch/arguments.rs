@@ -18,7 +18,7 @@ use crate::model::budget::Budget;
 use crate::model::sharing::Shard;
 
 #[derive(clap::Args)]
-// Python's argparse takes any start of a flag that is not ambiguous, as in `--nproc=8`.
+// Python's argparse takes any start of a flag that is not ambiguous, as in `--nnode=2`.
 #[command(infer_long_args = true)]
 #[command(mut_arg("jsonbin", |flag| flag.hide(true)), mut_arg("winners", |flag| flag.hide(true)))]
 #[command(mut_arg("json", |flag| flag.help("Write the runs as JSON to a file, or to stdout or stderr")))]

@@ -74,6 +74,7 @@ constexpr size_t given_before(size_t parameter) {
 template <class T>
 struct Argument {
   alignas(Plain<T>) char bytes[sizeof(Plain<T>)];
+  // cppcheck-suppress pointerSize
   Argument(const void* const* given, CUstream_st* stream) { memcpy(bytes, is_stream<T> ? &stream : *given, sizeof bytes); }
   T&& value() { return static_cast<T&&>(*reinterpret_cast<Plain<T>*>(bytes)); }
 };
