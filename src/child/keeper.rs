@@ -14,6 +14,7 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::socket::{MsgFlags, recv};
 use nix::unistd::{Pid, getpgrp, setpgid, setsid};
 
+use super::asking::Asking;
 use super::protocol::{
     self, Casualties, Cause, Charter, End, Ending, Order, Refusal, Report, Role, Rules, monotonic,
 };
@@ -34,8 +35,7 @@ enum Phase {
     Inspecting,
     /// The programs have succeeded, and some of their children are still running.
     Settling,
-    /// These have been asked to stop, and their helpers are left alone until they have.
-    Asking(Vec<Pid>),
+    Asking(Asking),
     Terminating,
     Killing,
 }
@@ -150,9 +150,8 @@ impl Keeper {
         match self.phase {
             Phase::Running if is_over => self.wind_up(),
             Phase::Running | Phase::Inspecting | Phase::Settling => {}
-            Phase::Asking(ref mut leads) => {
-                leads.retain(|pid| Process::of(*pid).is_some());
-                if leads.is_empty() && self.running.is_empty() {
+            Phase::Asking(ref mut asking) => {
+                if asking.follow_up() && self.running.is_empty() {
                     self.phase = Phase::Terminating;
                     self.terminate_new();
                 }
@@ -260,7 +259,9 @@ impl Keeper {
         ];
         let mut fds: Vec<_> =
             sources.iter().flatten().map(|&fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
-        protocol::retry(|| ppoll(&mut fds, self.time_left().map(Into::into), None))?;
+        let look = if let Phase::Asking(asking) = &self.phase { asking.next_look() } else { None };
+        let patience = || self.time_left().into_iter().chain(look).min();
+        protocol::retry(|| ppoll(&mut fds, patience().map(Into::into), None))?;
         let mut ready = fds.iter().map(|fd| fd.any() == Some(true));
         let [_, order, lifeline] =
             sources.map(|source| source.is_some() && ready.next() == Some(true));
@@ -355,8 +356,10 @@ impl Keeper {
                 self.deadline = self.deadline.min(end_of_grace);
             }
             _ if self.rules.role == Role::Job && !self.running.is_empty() => {
-                (self.phase, self.deadline) =
-                    (Phase::Asking(self.ask_to_stop(signal)), end_of_grace);
+                (self.phase, self.deadline) = (
+                    Phase::Asking(Asking::begin(self.running.keys().copied(), signal)),
+                    end_of_grace,
+                );
             }
             _ => {
                 (self.phase, self.deadline) = (Phase::Terminating, end_of_grace);
@@ -370,16 +373,6 @@ impl Keeper {
         let all = tree::descendants(|_| self.rules.role == Role::Job).into_iter();
         let named = |it: Process| (it.pinned.pid.as_raw() as u32, it.name().into());
         all.filter_map(|process| Process::of(process.pid)).map(named).collect()
-    }
-
-    fn ask_to_stop(&self, signal: Signal) -> Vec<Pid> {
-        let programs = self.running.keys().filter_map(|pid| Process::of(*pid));
-        let ask = |lead: Process| {
-            let pinned = &lead.pinned;
-            let _ = pinned.signal(lead.signal_for(signal)).and(pinned.signal(Signal::SIGCONT));
-            pinned.pid
-        };
-        programs.flat_map(|program| program.leads(signal)).map(ask).collect()
     }
 
     /// Each process gets one SIGTERM: a second would cut many a handler short. A user's process

@@ -3,6 +3,7 @@
 //! Each group of programs has a keeper of its own. One subreaper for all could not tell which
 //! group a double-forked orphan came from, and so could not end one job while another runs on.
 
+mod asking;
 mod exec;
 mod group;
 mod keeper;

@@ -32,6 +32,10 @@ impl Process {
         self.status.state.split(['(', ')']).nth(1).unwrap_or_default()
     }
 
+    pub fn waits_for_a_child(&self) -> bool {
+        std::fs::read(format!("/proc/{}/wchan", self.pinned.pid)).is_ok_and(|it| it == b"do_wait")
+    }
+
     fn catches(&self, signal: Signal) -> bool {
         self.status.sigcgt >> (signal as i32 - 1) & 1 == 1
     }
@@ -41,7 +45,7 @@ impl Process {
     }
 
     /// By its binary, since a script's process has the script's name.
-    fn is_shell(&self) -> bool {
+    pub fn is_shell(&self) -> bool {
         let binary = std::fs::read_link(format!("/proc/{}/exe", self.pinned.pid));
         binary.is_ok_and(|binary| SHELLS.iter().any(|shell| binary.ends_with(shell)))
     }
@@ -73,10 +77,11 @@ impl Process {
         found
     }
 
-    /// Those that are asked to stop first: this process and, if it is a shell, the commands that it
-    /// runs. Where some of those have a handler, the rest may be their pipeline, and wait.
+    /// Those that are asked to stop first: this process and, if it only waits for commands, those.
+    /// Where some of those have a handler, the rest may be their pipeline, and wait.
     pub fn leads(self, signal: Signal) -> Vec<Self> {
-        let children = self.is_shell().then(|| self.children_to_signal(signal));
+        let is_wrapper = self.is_shell() || signal == Signal::SIGINT && self.waits_for_a_child();
+        let children = is_wrapper.then(|| self.children_to_signal(signal));
         let mut commands =
             Vec::from_iter(children.into_iter().flatten().map(|it| it.leads(signal)));
         let handles = |leads: &Vec<Self>| {

@@ -99,6 +99,11 @@ impl Job {
         Ok(Shape { workers: self.workers.0(point)?, gpus, isolate_gpus: self.isolate_gpus })
     }
 
+    /// The part of a follower's point that is its leader's.
+    pub(super) fn lead_of(&self, point: &Point) -> Point {
+        Point(point.0[..point.0.len() - self.axes.axes().len()].into())
+    }
+
     pub(super) fn spans_nodes(&self) -> bool {
         self.nodes.max > 1
     }

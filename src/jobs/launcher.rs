@@ -57,19 +57,28 @@ pub fn run(plan: &Plan, terms: Terms) -> Result<Outcome> {
         sharding::keep_share(plan, &mut checked, shard, deals_plain_jobs)
             .map_err(Error::bad_input)?;
     }
-    let sweep = terms.sweep.map_or_else(token::random, Ok)?;
-    let mut ledger = Ledger::new(plan, &checked, terms.journal, sweep)?;
-    ledger.repeats_plain_jobs = terms.repeats_plain_jobs;
-    match launcher() {
-        Launcher::Here => {}
-        Launcher::Slurm(flags) => {
-            return slurm::submit(plan, &checked, ledger, &flags, terms.dry_run);
-        }
+    let launcher = launcher();
+    let mut pool = match launcher {
+        Launcher::Here => Pool::new(
+            &Vec::from_iter(checked.iter().flat_map(|job| job.shapes.clone())),
+            terms.gpus.as_deref(),
+        )?,
+        Launcher::Slurm(_) => Pool::default(),
         Launcher::Nowhere => return check(plan),
-    }
-    let shapes = Vec::from_iter(checked.iter().flat_map(|job| job.shapes.clone()));
-    let mut pool = Pool::new(&shapes, terms.gpus.as_deref())?;
+    };
     pool.takes_locks = !terms.dry_run;
+    let sweep = terms.sweep.or_else(|| Some(terms.journal.as_ref()?.borrow_mut().next_sweep()));
+    let mut ledger = Ledger::new(
+        plan,
+        &checked,
+        terms.journal,
+        pool.size(),
+        sweep.map_or_else(token::random, Ok)?,
+    )?;
+    ledger.repeats_plain_jobs = terms.repeats_plain_jobs;
+    if let Launcher::Slurm(flags) = launcher {
+        return slurm::submit(plan, &checked, ledger, &flags, terms.dry_run);
+    }
     let schedule = Schedule::new(plan, &checked, pool, ledger).map_err(Error::bad_input)?;
     schedule.ledger.announce();
     if terms.dry_run {

@@ -217,6 +217,9 @@ impl<'a> Live<'a> {
             working.attempt.read_reports(false, &mut commons.console);
         } else if is_due(self.stall_due(&working)) && !working.is_quiet {
             working.attempt.read_reports(false, &mut commons.console);
+            // A slow reader of our own output may have kept us from hearing them.
+            let (attempt, Commons { console, buffer, .. }) = (&mut working.attempt, &mut *commons);
+            (0..attempt.logs.len()).for_each(|place| attempt.pump(place, false, console, buffer));
         }
         let is_quiet = is_due(self.stall_due(&working));
         if std::mem::replace(&mut working.is_quiet, is_quiet) != is_quiet {

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use super::job::Plan;
 use super::launcher::{self, Launcher, Terms};
+use super::nodes::token;
 use super::plan::schedule::Outcome;
 use super::plan::selection::{self, Taken};
 use crate::device;
@@ -147,7 +148,11 @@ impl Plans {
         let Some(output) = config.outputs.journal_anchor() else { return Ok(()) };
         let journal = &mut self.0.borrow_mut().journal;
         if journal.is_none() {
-            *journal = Some(Rc::new(RefCell::new(RunJournal::beside(&output, config.resume)?)));
+            *journal = Some(Rc::new(RefCell::new(RunJournal::beside(
+                &output,
+                config.resume,
+                token::random()?,
+            )?)));
         }
         terms.journal.clone_from(journal);
         terms.repeats_plain_jobs = Journal::path_beside(&output).exists();

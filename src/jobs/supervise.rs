@@ -108,7 +108,7 @@ impl Supervisor<'_> {
             if self.live.values().all(is_serving) && !is_blocked {
                 return self.schedule.check_not_stuck();
             } else if is_blocked
-                && self.live.is_empty()
+                && self.live.values().all(is_serving)
                 && !std::mem::replace(&mut self.has_told_of_gpus, true)
             {
                 self.commons.console.notice("waiting for GPUs that another launch has claimed");

@@ -19,9 +19,10 @@ use crate::results::JobRun;
 #[serde(rename_all = "snake_case")]
 enum Line {
     Format(u32),
+    /// Tells the logs of this journal's plans from others'.
+    Id(String),
     Run {
         key: String,
-        sweep: String,
         row: Box<StoredRun>,
     },
     /// The result files hold everything above.
@@ -31,14 +32,20 @@ enum Line {
 pub struct RunJournal {
     path: PathBuf,
     file: File,
-    /// A script may launch the same run several times. Each has its line's number and its sweep.
-    earlier: HashMap<String, VecDeque<(usize, String, JobRun)>>,
+    /// A script may launch the same run several times. Each has its line's number.
+    earlier: HashMap<String, VecDeque<(usize, JobRun)>>,
+    id: String,
+    plans: usize,
 }
 
 impl RunJournal {
-    pub fn beside(output: &Path, resume: bool) -> Result<Self> {
+    pub fn beside(output: &Path, resume: bool, id: String) -> Result<Self> {
         let path = output.with_added_extension("runs-journal");
-        let mut journal = Self { file: open_file(&path, resume)?, path, earlier: HashMap::new() };
+        // One that holds no run is not worth keeping under another name.
+        let has_runs =
+            std::fs::read(&path).is_ok_and(|it| memchr::memchr_iter(b'\n', &it).count() > 2);
+        let file = open_file(&path, resume || !has_runs)?;
+        let mut journal = Self { file, path, earlier: HashMap::new(), id, plans: 0 };
         let whole_bytes = if resume { journal.read_earlier()? } else { 0 };
         journal
             .file
@@ -46,6 +53,7 @@ impl RunJournal {
             .map_err(|cause| unwritable(&journal.path, cause))?;
         if whole_bytes == 0 {
             journal.write(&Line::Format(FORMAT_VERSION))?;
+            journal.write(&Line::Id(journal.id.clone()))?;
         }
         Ok(journal)
     }
@@ -67,8 +75,9 @@ impl RunJournal {
                     )
                     .bad_input());
                 }
-                (_, Ok(Line::Run { key, sweep, row })) => {
-                    self.earlier.entry(key).or_default().push_back((number, sweep, (*row).into()))
+                (_, Ok(Line::Id(id))) => self.id = id,
+                (_, Ok(Line::Run { key, row })) => {
+                    self.earlier.entry(key).or_default().push_back((number, (*row).into()))
                 }
                 _ => notice!("{path}:{number}: this line is damaged, so its run starts again"),
             }
@@ -76,23 +85,29 @@ impl RunJournal {
         Ok(bytes.len())
     }
 
+    /// A name for the next plan, which is the same when that is resumed.
+    pub fn next_sweep(&mut self) -> String {
+        self.plans += 1;
+        format!("{}-{}", self.id, self.plans)
+    }
+
     pub fn has_earlier(&self) -> bool {
         !self.earlier.is_empty()
     }
 
-    pub fn take_earlier(&mut self, key: &str) -> Option<(String, JobRun)> {
-        self.earlier.get_mut(key)?.pop_front().map(|(_, sweep, row)| (sweep, row))
+    pub fn take_earlier(&mut self, key: &str) -> Option<JobRun> {
+        self.earlier.get_mut(key)?.pop_front().map(|(_, row)| row)
     }
 
     pub fn points_of(&self, job: &str) -> Vec<Point> {
-        let mut own = Vec::from_iter(self.earlier.values().flatten().filter(|it| it.2.job == job));
+        let mut own = Vec::from_iter(self.earlier.values().flatten().filter(|it| it.1.job == job));
         own.sort_by_key(|(number, ..)| *number);
         own.into_iter().map(|(.., row)| row.point.clone()).collect()
     }
 
     /// A run may have taken days, so its line is to outlast a crash of the machine.
-    pub fn append(&mut self, key: String, sweep: &str, row: &JobRun) -> Result<()> {
-        self.write(&Line::Run { key, sweep: sweep.into(), row: Box::new(row.into()) })?;
+    pub fn append(&mut self, key: String, row: &JobRun) -> Result<()> {
+        self.write(&Line::Run { key, row: Box::new(row.into()) })?;
         if row.elapsed > 1.0 {
             self.file.sync_data().map_err(|cause| unwritable(&self.path, cause))?;
         }

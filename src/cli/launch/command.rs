@@ -24,16 +24,19 @@ pub fn read(
     mut words: Vec<OsString>,
     flags: &TorchrunFlags,
     follows_dashes: bool,
+    cwd: Option<&Path>,
 ) -> Result<Command> {
     let first = Path::new(&words[0]);
     let name = first.file_name().unwrap_or(OsStr::new("job")).to_string_lossy().into();
-    let is_program = || which::which(first).is_ok();
+    let cwd = std::path::absolute(cwd.unwrap_or(".".as_ref())).unwrap_or_default();
+    let file = cwd.join(first);
+    let is_program = || which::which_in(first, std::env::var_os("PATH"), &cwd).is_ok();
     let is_script = match first.extension().is_some_and(|ending| ending == "py") {
-        true => !(is_program() && (follows_dashes || !first.is_file())),
+        true => !(is_program() && (follows_dashes || !file.is_file())),
         false => {
             !follows_dashes
                 && first.extension().is_none_or(|it| it != "sh")
-                && first.exists()
+                && file.exists()
                 && !is_program()
         }
     };

@@ -35,8 +35,8 @@ pub fn main(mut args: Args) -> Result<u8> {
         job(&mut args, flags.last().is_some_and(|it| it == "--")).map_err(Error::bad_input)?;
     let allocation = place(&mut job, &args, &config.sharing.slurm).map_err(Error::bad_input)?;
     args.commands.iter().try_for_each(|path| slurm::use_commands_in(path, &mut job))?;
-    // Every task of an srun has the same flags, and the first one writes.
-    if job.meeting.step.as_ref().is_some_and(|step| step.rank > 0) && !config.resume {
+    // All nodes have the same flags and may share a folder, so the first one writes.
+    if job.node_rank > Some(0) && !config.resume {
         config.outputs = Outputs::default();
     }
     config.check()?;
@@ -94,6 +94,7 @@ fn place(job: &mut Job, args: &Args, slurm: &SlurmConfig) -> Result<Allocation> 
         jobs::set_launcher(Launcher::Slurm(slurm.clone()));
         return Ok(Allocation::Alone);
     }
+    job.node_rank.take_if(|_| args.torchrun.standalone && job.nodes.max == 1);
     let wanted = args.nodes.or(args.torchrun.standalone.then_some(Nodes::exactly(1)));
     let found = match job.node_rank.is_some() || is_dynamic || args.torchrun.has_endpoint() {
         true => Allocation::Alone,
@@ -122,7 +123,12 @@ fn job(args: &mut Args, follows_dashes: bool) -> Result<Job> {
     for [name, value] in args.at.as_chunks().0 {
         axes.add(Axis::new(name, AxisKind::String, vec![AxisValue::Text((**value).into())])?)?;
     }
-    let command = command::read(std::mem::take(&mut args.command), &args.torchrun, follows_dashes)?;
+    let command = command::read(
+        std::mem::take(&mut args.command),
+        &args.torchrun,
+        follows_dashes,
+        args.cwd.as_deref(),
+    )?;
     let name = args.name.clone().unwrap_or(command.name.clone());
     let passed = slurm::variables_from_srun().map(variable).collect::<Result<Vec<_>>>()?;
     let env = args.env.iter().cloned().chain(passed);

@@ -244,9 +244,11 @@ fn configure(rules: &mut MeetingRules, setting: &str) -> Result<()> {
                 .filter(|it| *it > 0)
                 .ok_or(error!(Value, "give a whole number from 1"))?;
         }
-        ("is_host", value) => {
-            rules.is_host = Some(["1", "true", "t", "yes", "y"].contains(&&*value.to_lowercase()))
-        }
+        ("is_host", value) => match &*value.to_lowercase() {
+            "1" | "true" | "t" | "yes" | "y" => rules.is_host = Some(true),
+            "0" | "false" | "f" | "no" | "n" => rules.is_host = Some(false),
+            _ => bail!(Value, "give true or false"),
+        },
         ("store_type", "tcp") => {}
         ("store_type", other) => {
             bail!(Value, "a store of type {other} cannot be had; the nodes meet over TCP")

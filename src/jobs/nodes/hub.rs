@@ -1,10 +1,10 @@
 //! The hub, which gathers the nodes for each attempt and decides what follows it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::net::{TcpListener, TcpStream};
 use std::os::fd::AsRawFd;
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use nix::sys::socket::{Shutdown, shutdown};
@@ -23,6 +23,8 @@ use crate::results::{JobRun, RunStatus};
 use crate::timer;
 
 const REMINDER: Duration = Duration::from_secs(15);
+/// Connections that have proved nothing yet. More would use up the descriptors that workers need.
+const MAX_STRANGERS: usize = 48;
 const TO_REGROUP: Duration = Duration::from_secs(2);
 
 /// A connection's number, and what it brought. `None` is its end.
@@ -83,11 +85,20 @@ fn accept_each(
     missed_beats: u32,
     events: &Sender<Event>,
 ) {
+    let mut strangers = VecDeque::<Weak<TcpStream>>::new();
     for (id, stream) in listener.incoming().enumerate() {
-        let (door, events) = (door.clone(), events.clone());
-        let serve = move |stream| {
-            door.admit(&stream).ok()?;
-            listen_to(id, stream, missed_beats, &events);
+        let (door, events, stream) = (door.clone(), events.clone(), stream.map(Arc::new));
+        strangers.retain(|stranger| stranger.strong_count() > 0);
+        strangers.extend(stream.as_ref().map(Arc::downgrade));
+        if strangers.len() > MAX_STRANGERS {
+            _ = strangers
+                .pop_front()
+                .and_then(|it| it.upgrade()?.shutdown(std::net::Shutdown::Both).ok());
+        }
+        let serve = move |stream: Arc<TcpStream>| {
+            let admitted = door.admit(&stream).and_then(|()| stream.try_clone());
+            drop(stream);
+            listen_to(id, admitted.ok()?, missed_beats, &events);
             events.send((id, None)).ok()
         };
         match stream.and_then(|stream| in_background(move || serve(stream))) {
@@ -181,6 +192,11 @@ impl Hub {
             let due = last_call.map_or(rules.join_timeout, |from| pause.max(from + call));
             if waited >= due && has_enough {
                 return Some(None);
+            } else if !has_enough && !self.venue.is_open && self.attempt > 0 {
+                return Some(Some(blame::judge(vec![Finding::failure(
+                    exit::FAILURE,
+                    "a node was lost",
+                )])));
             } else if waited >= due {
                 let (mut row, time) = (JobRun::default(), humantime::format_duration(due));
                 row.end(

@@ -1,6 +1,8 @@
 //! Which runs of a plan an earlier launch has finished, and noting those that this one does.
 
 use std::cell::RefCell;
+use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsString;
 use std::rc::Rc;
 
 use super::validate::{Checked, in_order};
@@ -12,9 +14,16 @@ use crate::store::run_journal::RunJournal;
 
 pub struct Ledger<'a> {
     plan: &'a Plan,
+    checked: &'a [Checked],
     journal: Option<Rc<RefCell<RunJournal>>>,
+    /// How many GPUs the plan has, on which the number of workers may depend.
+    gpus: usize,
     /// For each job, a digest of the jobs that it comes after.
     upstream: Vec<blake3::Hasher>,
+    /// The keys of the runs that a later launch will not start again.
+    settled: HashSet<String>,
+    /// The jobs with a run that succeeded and is not settled. What comes after it is not either.
+    provisional: HashSet<usize>,
     /// Jobs with no axes may build what benchmarks measure, which must not go stale.
     pub repeats_plain_jobs: bool,
     /// Tells this sweep's logs from another's. A resumed sweep keeps its own.
@@ -25,25 +34,35 @@ pub struct Ledger<'a> {
 impl<'a> Ledger<'a> {
     pub fn new(
         plan: &'a Plan,
-        checked: &[Checked],
+        checked: &'a [Checked],
         journal: Option<Rc<RefCell<RunJournal>>>,
+        gpus: usize,
         sweep: String,
     ) -> Result<Self> {
         let upstream = vec![blake3::Hasher::new(); checked.len()];
-        let mut ledger =
-            Self { plan, journal, upstream, repeats_plain_jobs: false, sweep, recalled: 0 };
+        let (settled, provisional, repeats_plain_jobs, recalled) = Default::default();
+        let order = if journal.is_some() { in_order(checked) } else { Vec::new() };
+        let mut ledger = Self {
+            plan,
+            checked,
+            journal,
+            gpus,
+            upstream,
+            settled,
+            provisional,
+            repeats_plain_jobs,
+            sweep,
+            recalled,
+        };
         let mut digests = vec![None; checked.len()];
-        for place in
-            in_order(checked).into_iter().filter(|_| ledger.journal.is_some()).collect::<Vec<_>>()
-        {
+        for place in order {
             for &earlier in &checked[place].after {
                 if digests[earlier].is_none() {
                     let keys =
                         checked[earlier].points.iter().map(|point| ledger.key(earlier, point));
-                    let keys = keys.collect::<Result<String>>()?;
-                    digests[earlier] = Some(blake3::hash(
-                        format!("{keys}{:?}", plan.jobs[earlier].budget).as_bytes(),
-                    ));
+                    let (keys, budget) =
+                        (keys.collect::<Result<String>>()?, plan.jobs[earlier].budget);
+                    digests[earlier] = Some(blake3::hash(format!("{keys}{budget:?}").as_bytes()));
                 }
                 ledger.upstream[place].update(format!("{:?}", digests[earlier]).as_bytes());
             }
@@ -51,22 +70,37 @@ impl<'a> Ledger<'a> {
         Ok(ledger)
     }
 
-    /// A digest of what the run's first worker is started with.
+    /// A digest of what the run's first and last workers are started with, and of what it follows.
     fn key(&self, place: usize, point: &Point) -> Result<String> {
-        let job = &self.plan.jobs[place];
+        let (job, lead) = (&self.plan.jobs[place], self.key_of_lead(place, point)?);
         let shape = job.shape(point)?;
-        let first = Variables { rank: 0, local_rank: 0, world_size: 1, attempt: 0, point };
-        let mut words = vec![job.name.clone().into(), point.to_string().into()];
-        words.push(format!("{:?} {}", shape.workers, job.nodes.max).into());
-        words.extend(job.cwd.as_ref().map(|cwd| cwd.render(&first)).transpose()?.map(Into::into));
-        for (name, value) in &job.env {
-            words.extend([name.into(), value.render(&first)?]);
+        let workers = shape.workers_with(shape.claim(self.gpus).count());
+        let world_size = workers * job.nodes.max;
+        // A search has no use for runs whose value it would now read otherwise.
+        let patterns = job.budget.map(|_| &job.conduct.metrics);
+        let mut words =
+            vec![format!("{:?} {point} {world_size} {lead:?} {patterns:?}", job.name).into()];
+        for rank in BTreeSet::from([0, world_size - 1]) {
+            let worker =
+                Variables { rank, local_rank: rank % workers, world_size, attempt: 0, point };
+            words.extend(job.command.render(&worker)?);
+            words.extend(
+                job.cwd.as_ref().map(|cwd| cwd.render(&worker)).transpose()?.map(Into::into),
+            );
+            for (name, value) in &job.env {
+                words.extend([name.into(), value.render(&worker)?]);
+            }
         }
         let mut hasher = self.upstream[place].clone();
-        for word in job.command.render(&first)?.iter().chain(&words) {
-            hasher.update(word.as_encoded_bytes()).update(&[0]);
-        }
+        words
+            .iter()
+            .for_each(|word: &OsString| _ = hasher.update(word.as_encoded_bytes()).update(&[0]));
         Ok(hasher.finalize().to_hex()[..32].into())
+    }
+
+    fn key_of_lead(&self, place: usize, point: &Point) -> Result<Option<String>> {
+        let lead = || self.plan.jobs[place].lead_of(point);
+        self.checked[place].leader.map(|leader| self.key(leader, &lead())).transpose()
     }
 
     pub fn recall(&mut self, place: usize, point: &Point) -> Result<Option<JobRun>> {
@@ -74,8 +108,9 @@ impl<'a> Ledger<'a> {
         let journal = self.journal.as_ref().filter(|it| !is_repeated && it.borrow().has_earlier());
         let Some(journal) = journal else { return Ok(None) };
         let key = self.key(place, point)?;
-        let Some((sweep, row)) = journal.borrow_mut().take_earlier(&key) else { return Ok(None) };
-        (self.sweep, self.recalled) = (sweep, self.recalled + 1);
+        let Some(row) = journal.borrow_mut().take_earlier(&key) else { return Ok(None) };
+        self.recalled += 1;
+        self.settled.insert(key);
         Ok(Some(JobRun { point: point.clone(), ..row }))
     }
 
@@ -90,11 +125,21 @@ impl<'a> Ledger<'a> {
         self.journal.as_ref().map_or(Vec::new(), |journal| journal.borrow().points_of(&job.name))
     }
 
-    pub fn note(&self, place: usize, row: &JobRun) -> Result<()> {
-        let journal =
-            self.journal.as_ref().filter(|_| row.status == RunStatus::Ok && !row.was_warned);
-        let Some(journal) = journal else { return Ok(()) };
+    pub fn note(&mut self, place: usize, row: &JobRun) -> Result<()> {
+        let Some(journal) = self.journal.as_ref().filter(|_| row.status == RunStatus::Ok) else {
+            return Ok(());
+        };
+        if row.was_warned
+            || self.checked[place].after.iter().any(|earlier| self.provisional.contains(earlier))
+            || self
+                .key_of_lead(place, &row.point)?
+                .is_some_and(|lead| !self.settled.contains(&lead))
+        {
+            self.provisional.insert(place);
+            return Ok(());
+        }
         let key = self.key(place, &row.point)?;
-        journal.borrow_mut().append(key, &self.sweep, row)
+        self.settled.insert(key.clone());
+        journal.borrow_mut().append(key, row)
     }
 }

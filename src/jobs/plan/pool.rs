@@ -22,6 +22,8 @@ struct Slot {
     name: String,
     used: u32,
     is_used_by_others: bool,
+    /// The claim on all of it that a server's plan keeps.
+    reserved: Option<File>,
 }
 
 #[derive(Default)]
@@ -63,7 +65,7 @@ impl Pool {
             let name = properties
                 .map_or(format!("{}-{}", host.display(), gpu.entry), |it| it.uuid.clone());
             let name = name.replace(|it: char| !it.is_ascii_alphanumeric(), "-");
-            Slot { gpu, properties, name, used: 0, is_used_by_others: false }
+            Slot { gpu, properties, name, used: 0, is_used_by_others: false, reserved: None }
         };
         let kept =
             visible.into_iter().filter(|gpu| chosen.is_none_or(|it| it.contains(&gpu.index)));
@@ -95,7 +97,8 @@ impl Pool {
     }
 
     /// `is_exclusive` is false for a run that may share its GPUs with other launches.
-    pub fn take(&mut self, shape: Shape, is_exclusive: bool) -> Option<Grant> {
+    /// With `packs`, shares go to the same GPU, to leave whole ones free.
+    pub fn take(&mut self, shape: Shape, is_exclusive: bool, packs: bool) -> Option<Grant> {
         let claim = shape.claim(self.size());
         let (parts, mut free) = self.free_for(claim);
         if free.len() < claim.count() {
@@ -103,7 +106,10 @@ impl Pool {
         } else if free.len() > claim.count() && claim.count() > 0 {
             self.look_at_others();
         }
-        free.sort_by_key(|at| (self.slots[*at].is_used_by_others, self.slots[*at].used));
+        free.sort_by_key(|at| {
+            let Slot { reserved, is_used_by_others, used, .. } = &self.slots[*at];
+            (reserved.is_none(), *is_used_by_others, if packs { WHOLE - used } else { *used })
+        });
         let (mut taken, mut grant) = (Vec::new(), Grant { parts, ..Grant::default() });
         for at in free {
             if taken.len() < claim.count()
@@ -139,6 +145,9 @@ impl Pool {
         {
             return Some(None);
         }
+        if let Some(reserved) = &slot.reserved {
+            return Some(reserved.try_clone().ok());
+        }
         match device::claim_gpu(&slot.name, parts, WHOLE) {
             Ok(lock) => lock.map(Some),
             Err(cause) => {
@@ -149,6 +158,31 @@ impl Pool {
                 Some(None)
             }
         }
+    }
+
+    /// Claims `count` whole GPUs, or none, until `release`. Otherwise the servers of two launches
+    /// could each hold what the other's clients need.
+    pub fn reserve(&mut self, count: usize) -> bool {
+        if self.slots.iter().any(|slot| slot.reserved.is_some()) {
+            return true;
+        }
+        self.look_at_others();
+        let mut places = Vec::from_iter(0..self.size());
+        places.sort_by_key(|at| self.slots[*at].is_used_by_others);
+        let locks = places
+            .into_iter()
+            .filter_map(|at| Some((at, self.lock(&self.slots[at], WHOLE, true)?)));
+        let locks = Vec::from_iter(locks.take(count));
+        if locks.len() < count {
+            self.is_blocked = true;
+            return false;
+        }
+        locks.into_iter().for_each(|(at, lock)| self.slots[at].reserved = lock);
+        true
+    }
+
+    pub fn release(&mut self) {
+        self.slots.iter_mut().for_each(|slot| slot.reserved = None);
     }
 
     fn look_at_others(&mut self) {

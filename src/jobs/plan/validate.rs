@@ -7,6 +7,7 @@ use crate::jobs::gpus;
 use crate::jobs::job::{Job, Plan, Shape, Variables};
 use crate::jobs::settings::{Gpus, Ready, Workers};
 use crate::jobs::worker::metrics;
+use crate::model::budget::Budget;
 use crate::model::space::{Point, first_unmet};
 use crate::model::{Error, Result, suggest};
 use crate::os::interrupt;
@@ -132,6 +133,19 @@ fn check_job(plan: &Plan, place: usize, checked: &mut [Checked]) -> Result<()> {
     let has_fixed_port = job.master_port.is_some() || matches!(job.ready, Some(Ready::Port(_)));
     if job.ready.is_some() && (has_fixed_port || job.spans_nodes()) && points.len() > 1 {
         bail!(Value, "a server's runs all go at once, so they cannot share a fixed port");
+    }
+    let is_timed = matches!(job.budget, Some(Budget::Seconds(_)))
+        || job.goal.as_ref().is_some_and(|it| it.metric == "elapsed");
+    if job.nodes.is_elastic() && (points.len() > 1 || job.budget.is_some()) {
+        bail!(
+            Value,
+            "a node that comes late could not tell which run is due; give a sweep one number of nodes"
+        );
+    } else if job.spans_nodes() && job.budget.is_some() && is_timed {
+        bail!(
+            Value,
+            "its nodes' clocks would choose different runs; search by a metric, for a number of runs"
+        );
     }
     let shapes = points.iter().map(|point| shape(job, point)).collect::<Result<_>>()?;
     let own = &mut checked[place];

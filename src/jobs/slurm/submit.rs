@@ -16,7 +16,6 @@ use crate::jobs::plan::schedule::{Outcome, mark_best};
 use crate::jobs::plan::validate::{Checked, in_order};
 use crate::jobs::tail::Relay;
 use crate::model::sharing::SlurmConfig;
-use crate::model::space::Point;
 use crate::model::{Result, exit};
 use crate::results::{JobRun, RunStatus, run_name};
 
@@ -54,7 +53,7 @@ pub fn submit(
     let mut left = Vec::new();
     for place in in_order(checked) {
         for (launch, point) in launches[place].iter().zip(&checked[place].points) {
-            let lead = Point(point.0[..point.0.len() - plan.jobs[place].axes.axes().len()].into());
+            let lead = plan.jobs[place].lead_of(point);
             let leader =
                 checked[place].leader.and_then(|it| numbers.get(&(it, lead.to_string())).copied());
             let earlier = if leader.is_none() { ledger.recall(place, point)? } else { None };
@@ -105,7 +104,7 @@ pub fn submit(
     if flags.detach {
         queue.detach(order.of_later_plans());
     } else if !dry_run && !runs.is_empty() {
-        outcome = follow(queue, &mut runs, plan, checked, &ledger);
+        outcome = follow(queue, &mut runs, plan, checked, &mut ledger);
     }
     runs.sort_by_key(|run| run.place);
     let mut submitted = runs.into_iter().map(|run| run.row);
@@ -184,7 +183,7 @@ fn follow(
     runs: &mut [Submitted],
     plan: &Plan,
     checked: &[Checked],
-    ledger: &Ledger<'_>,
+    ledger: &mut Ledger<'_>,
 ) -> Outcome {
     let (mut ended, mut noted) = (Vec::new(), Ok(()));
     let waited = queue.wait(|states| {

@@ -148,9 +148,11 @@ impl Attempt {
         };
         match is_end {
             true => log.finish(console, buffer, &mut scan),
-            false => _ = log.pump(console, buffer, &mut scan),
+            false if log.pump(console, buffer, &mut scan) > 0 => {
+                self.last_heard = child::awake_time()
+            }
+            false => {}
         }
-        self.last_heard = self.last_heard.max(log.last_heard.unwrap_or_default());
     }
 
     pub fn read_report(&mut self, rank: usize, is_end: bool, console: &mut Console) {

@@ -78,3 +78,15 @@ fn reports_count_as_signs_of_life_and_a_timeout_names_the_rank() {
     let run = Run::of(&mut launch(&scratch, "-n 2 --timeout 0.5", "[ $RANK = 0 ] || sleep 300"));
     run.exits(124).warns("rank 1 (pid").warns("it had printed nothing");
 }
+
+#[test]
+fn a_slow_reader_is_no_stall() {
+    let script =
+        r#"{ "$0" launch --stall-timeout 1s seq 200000; echo $? >&2; } | (sleep 2; tail -1)"#;
+    let run = Run::of(std::process::Command::new("sh").args([
+        "-c",
+        script,
+        env!("CARGO_BIN_EXE_moonwarp"),
+    ]));
+    assert_eq!((&*run.stdout, &*run.stderr), ("[0] 200000\n", "0\n"));
+}

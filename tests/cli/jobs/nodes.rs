@@ -152,3 +152,17 @@ fn a_sweep_pairs_its_runs_across_nodes() {
     second.finish().succeeds();
     assert_eq!(crate::support::outputs::csv_column(&scratch, "r.csv", "rank1"), ["1", "2", "3"]);
 }
+
+#[test]
+fn a_node_that_goes_between_two_attempts_ends_a_job_of_fixed_size() {
+    let scratch = Scratch::new();
+    let script =
+        "trap 'echo saving; until [ -e gone ]; do sleep 0.02; done; exit' TERM; touch up$RANK
+        until [ -e up0 ]; do sleep 0.02; done; [ $RANK = 1 ] && exit 3; sleep 300 & wait";
+    let [first, second] = pair(&scratch, ["--restarts 2 --grace 1h"; 2], script);
+    first.shows("saving");
+    second.signal(Signal::SIGTERM);
+    second.finish().exits(143);
+    scratch.write("gone", "");
+    first.finish().exits(1);
+}

@@ -45,6 +45,27 @@ fn each_signal_reaches_the_trainer_once_behind_any_wrapper_and_spares_its_helper
 }
 
 #[test]
+fn ctrl_c_reaches_a_trainer_that_python_has_spawned_and_joins() {
+    for parent in ["child.join()", "time.sleep(300)"] {
+        let scratch = Scratch::new();
+        scratch.write("fit.py", TRAINER);
+        let program = format!(
+            "import multiprocessing, runpy, time
+child = multiprocessing.get_context('fork').Process(target=runpy.run_path, args=['fit.py'])
+child.start()
+{parent}"
+        );
+        scratch.write("spawn.py", program);
+        let host = Background::start(
+            &scratch,
+            &mut scratch.command(["launch", "--grace", "1h", "spawn.py"]),
+        );
+        host.shows("up").signal(Signal::SIGINT);
+        host.finish().exits(130).prints("saved ['SIGINT'] None");
+    }
+}
+
+#[test]
 fn a_signal_to_handle_stops_the_job() {
     let scratch = Scratch::new();
     scratch.write("fit.py", TRAINER);

@@ -241,3 +241,38 @@ fn the_device_flag_chooses_gpus_and_busy_ones_are_taken_last() {
     assert_eq!(seen("devices=4", "-d 1,3"), "[0] 1,3\n");
     assert_eq!(seen("devices=3 other_process@0=1", "--gpus 2"), "[0] 1,2\n");
 }
+
+#[test]
+fn what_came_after_a_run_that_starts_again_starts_again() {
+    let (scratch, flags) = (plan(), ["plan.toml", "--csv", "r.csv", "--resume", "-a", "n=1"]);
+    let spec = format!("{PLAN}[[job]]\nafter = 'test'\ncommand = 'sh run.sh sum'");
+    scratch.write("plan.toml", &spec);
+    scratch.write("train1.hangs", "");
+    let host = Background::start(&scratch, &mut scratch.command(flags));
+    host.shows("hanging").signal(Signal::SIGUSR1);
+    host.finish().succeeds();
+    remove(&scratch, "train1.hangs");
+    assert_eq!(take_starts(&scratch), "prepare train1 test1 sum");
+    for (spec, starts) in [
+        (&spec, "train1 test1 sum"),
+        (&spec, ""),
+        (&spec.replace("sh train", "sh new"), "new1 test1 sum"),
+    ] {
+        scratch.write("plan.toml", spec);
+        scratch.run(flags).succeeds();
+        assert_eq!(take_starts(&scratch), starts);
+    }
+}
+
+#[test]
+fn two_launches_servers_leave_room_for_their_clients() {
+    let scratch = Scratch::new();
+    let spec = "[[job]]\nname = 's'\ngpus = 0.25\naxes.n = [1, 2]\nready.log = 'up'\n\
+                command = ['sh', '-c', 'sleep 0.3; echo up; sleep 300']\n\
+                [[job]]\nafter = 's'\ngpus = 1\ncommand = 'true'";
+    scratch.write("s.toml", spec);
+    let start = |_| {
+        Background::start(&scratch, scratch.command(["s.toml"]).env("CUDA_VISIBLE_DEVICES", "a,b"))
+    };
+    [0, 1].map(start).into_iter().for_each(|launch| _ = launch.finish().succeeds());
+}

@@ -1,5 +1,7 @@
 //! Which run starts next, and on which GPUs. It starts nothing itself.
 
+mod room;
+
 use std::collections::{BTreeSet, VecDeque};
 
 use super::ledger::Ledger;
@@ -176,41 +178,6 @@ impl<'a> Schedule<'a> {
         all.filter(|job| self.jobs[*job].checked.leader == Some(place)).collect()
     }
 
-    fn check_fits(&self, place: usize) -> Result<()> {
-        let Entry { job, claim, .. } = self.jobs[place];
-        if job.spans_nodes() && job.node_rank.is_none() && job.master_addr.is_none() {
-            let nodes = job.nodes.max;
-            return Err(job.blame(error!(
-                Value,
-                "it spans {nodes} nodes, so it needs 'node_rank', 'master_addr' or --slurm"
-            )));
-        }
-        let needed = self.gpus_with_servers([place]);
-        if needed <= self.pool.size() {
-            return Ok(());
-        }
-        let plural = if needed == 1 { "" } else { "s" };
-        let servers = if needed > claim { ", counting those that servers hold" } else { "" };
-        let seen = self.pool.describe();
-        Err(job.blame(error!(Value, "it needs {needed} GPU{plural}{servers}, but {seen}")))
-    }
-
-    /// The GPUs in use when these jobs and the servers that they rely on all run at once.
-    fn gpus_with_servers(&self, jobs: impl IntoIterator<Item = usize>) -> usize {
-        let (mut unseen, mut seen) = (Vec::from_iter(jobs), BTreeSet::new());
-        while let Some(place) = unseen.pop() {
-            if seen.insert(place) {
-                let after = self.jobs[place].checked.after.iter();
-                unseen.extend(after.filter(|&&job| self.jobs[job].is_server()));
-            }
-        }
-        let held = seen.iter().map(|&place| &self.jobs[place]).map(|entry| {
-            let each = entry.checked.shapes.iter().map(|it| it.claim(self.pool.size()).amount());
-            if entry.is_server() { each.sum() } else { each.fold(0.0, f64::max) }
-        });
-        (held.sum::<f64>() - 1e-9).ceil() as usize
-    }
-
     /// Whether lines of output need to say which run they come from.
     pub fn has_several_runs(&self) -> bool {
         self.rows.len() > 1 || self.jobs.len() > 1 || self.jobs.iter().any(|it| it.search.is_some())
@@ -235,7 +202,12 @@ impl<'a> Schedule<'a> {
             // Nodes on one machine would wait for each other's GPUs.
             let is_rehearsal =
                 job.spans_nodes() && job.master_addr.as_deref().is_none_or(ports::is_loopback);
-            let Some(grant) = self.pool.take(shape, !is_rehearsal) else { continue };
+            if !is_rehearsal && !self.reserve_for_dependents(place) {
+                continue;
+            }
+            let Some(grant) = self.pool.take(shape, !is_rehearsal, job.ready.is_some()) else {
+                continue;
+            };
             self.jobs[place].waiting.pop_front();
             self.jobs[place].running += 1;
             self.active.insert(place);
@@ -281,19 +253,6 @@ impl<'a> Schedule<'a> {
             && !self.would_starve_dependents(place)
     }
 
-    /// A server keeps its GPUs until its dependents have run, so it must leave enough for them.
-    fn would_starve_dependents(&self, place: usize) -> bool {
-        if !self.jobs[place].is_server() || self.jobs[place].claim == 0 {
-            return false;
-        }
-        let running = self.active.iter().copied().filter(|&job| self.jobs[job].is_server());
-        let servers: Vec<_> = running.chain([place]).collect();
-        let dependents = servers.iter().flat_map(|&server| &self.jobs[server].dependents);
-        dependents.filter(|&&job| !self.jobs[job].has_started_all()).any(|&job| {
-            self.gpus_with_servers(servers.iter().copied().chain([job])) > self.pool.size()
-        })
-    }
-
     pub fn set_ready(&mut self, run: &Run<'_>, is_ready: bool) {
         let ready = &mut self.jobs[run.place].ready;
         *ready = if is_ready { *ready + 1 } else { *ready - 1 };
@@ -310,6 +269,13 @@ impl<'a> Schedule<'a> {
             self.active.remove(&place);
         }
         self.pool.give_back(grant);
+        if !self.active.iter().any(|job| self.jobs[*job].is_server()) {
+            self.pool.release();
+        }
+        if row.status == RunStatus::Stopped {
+            self.rows[id] = row;
+            return Ok(());
+        }
         let noted = self.ledger.note(place, &row);
         self.settle(place, id, row, false)?;
         self.judge_search(place);
