@@ -6,6 +6,10 @@ use crate::device::protocol::{BUILD, Reply};
 use crate::model::exit;
 use crate::worker::{self, python};
 
+/// The binary looks for these bytes in the file. Exported, they stay whole under optimisation.
+#[unsafe(no_mangle)]
+static MOONWARP_BUILD: &str = BUILD;
+
 /// Runs the worker until the host is done with it, and returns an exit code.
 ///
 /// # Safety

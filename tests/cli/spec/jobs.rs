@@ -114,7 +114,7 @@ fn a_mistake_in_a_later_job_stops_the_first() {
         ("command = 'true'\nname = 'first'", 6, "two jobs are called"),
         ("command = 'true'\nworker = 2", 6, "did you mean 'workers'?"),
         ("command = 'true'\nworkers = 'gpus'", 6, "give a number, gpu"),
-        ("command = 'true'\nworkers = 'n'\naxes.n = 2", 6, "cannot use 'n'"),
+        ("command = 'true'\nrestarts = 'n'\naxes.n = 2", 6, "cannot use 'n'"),
         ("command = 'true'\nworkers = 0", 4, "0 workers is out of range"),
         ("command = 'true'\ntimeout = 00:10:00", 6, "put it in quotes"),
         ("command = 'true'\nmax_parallel = 2", 6, "goes at the top of the file"),
