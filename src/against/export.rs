@@ -63,7 +63,8 @@ fn write_commit(repository: &Path, commit: &str, target: &Path, index: &Path) ->
     fs::create_dir_all(target).map_err(|cause| unwritable(target, cause))?;
     let run = |words: &[&str], last: &OsStr| {
         let mut command = git(repository, &[&PLAINLY, words].concat());
-        command.arg(last).env("GIT_INDEX_FILE", index);
+        // Where the commit has no .gitattributes, git would take the working tree's.
+        command.arg(last).env("GIT_INDEX_FILE", index).env("GIT_ATTR_SOURCE", commit);
         ask(command)
     };
     run(&["read-tree"], commit.as_ref())?;

@@ -96,7 +96,9 @@ pub fn main() -> io::Result<()> {
     drop(held);
     if keeper.host.is_none() {
         charter.scratch.into_iter().for_each(|folder| drop(std::fs::remove_dir_all(folder)));
-        keeper.casualties.sentences(|_| None).iter().for_each(|sentence| notice!("{sentence}"));
+        // With no grace period, nothing was expected to save its work.
+        let sentences = keeper.casualties.sentences(|_| None);
+        sentences.iter().filter(|_| !keeper.rules.grace.is_zero()).for_each(|it| notice!("{it}"));
     }
     keeper.report(Report::Gone { survivors, casualties: keeper.casualties.clone() });
     Ok(())

@@ -14,6 +14,8 @@ use crate::results::units;
 /// A call that is this many times slower for new inputs, in every trial, keeps its answers.
 const SLOWER_WHEN_NEW: f64 = 3.0;
 const TRIALS: u64 = 4;
+/// A suspicion of a cache must survive this many pairs of times. The first pair clears most calls.
+const TIMED_TRIALS: u64 = 12;
 /// A difference of less than this may be a cache of the hardware's.
 const LEAST_SAVING: f64 = 50e-6;
 /// An output of so few integers may well be the same for other inputs, as a flag is.
@@ -114,19 +116,25 @@ fn try_other_inputs(
         Ok(all.any(|((now, given), first)| now == given && given != *first).then_some(time))
     };
     let (mut new_times, mut repeated_times, mut has_changed) = (Vec::new(), Vec::new(), false);
-    for trial in 1..=TRIALS {
+    let least = |times: &[f64]| times.iter().copied().fold(f64::INFINITY, f64::min);
+    for trial in 1..=TIMED_TRIALS {
+        // A busy machine's stalls could otherwise fall in step with the pairs.
+        if trial % 3 == 0 {
+            run()?;
+        }
         inputs.rotate(trial)?;
         let Some(new) = run()? else { return Ok(()) };
         has_changed |= is_other_answer()?;
         inputs.rotate(trial)?;
         let Some(repeated) = run()? else { return Ok(()) };
+        let new = least(&new_times).min(new);
         if new < SLOWER_WHEN_NEW * repeated || new < repeated + LEAST_SAVING {
             break;
         }
         new_times.push(new);
         repeated_times.push(repeated);
     }
-    if new_times.len() as u64 == TRIALS {
+    if new_times.len() as u64 == TIMED_TRIALS {
         let median = |all: Vec<f64>| units::duration(stats::quantile(&stats::sorted(&all), 0.5));
         bail!(
             Value,

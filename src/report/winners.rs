@@ -109,10 +109,16 @@ fn write_header(winners: &[Winner], is_one_group: bool, out: &mut dyn Write) -> 
         }
     }
     let ([only], true) = (winners, is_one_group) else { return Ok(()) };
-    writeln!(out, "\n// The same by the axes' own names, as the kernel was compiled with them.")?;
-    for Coordinate { name, value, .. } in
-        only.tuned.iter().filter(|it| identifier(&it.name) == *it.name)
-    {
+    // A macro would wreck a template's parameter of the same name.
+    let flags = || only.row.kernels.iter().flat_map(|kernel| &kernel.flags);
+    let was_macro = |it: &&&Coordinate| {
+        identifier(&it.name) == *it.name
+            && flags().any(|flag| flag.starts_with(&format!("-D{}=", it.name)))
+    };
+    for (place, Coordinate { name, value, .. }) in only.tuned.iter().filter(was_macro).enumerate() {
+        if place == 0 {
+            writeln!(out, "\n// The macros that the kernel was compiled with.")?;
+        }
         writeln!(out, "#ifndef {name}\n#define {name} {}\n#endif", literal(value))?;
     }
     Ok(())

@@ -65,6 +65,11 @@ pub trait Backend {
         Ok(())
     }
 
+    /// Makes this device the current one again, after the user's code may have chosen another.
+    fn reclaim(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Does the part of `run` that must not happen behind a gate or in a capture.
     fn prepare(&mut self, _: &Command) -> Result<()> {
         Ok(())

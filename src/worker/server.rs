@@ -89,7 +89,11 @@ impl Server {
             Request::Free(address) => {
                 done(python::forget_arrays().and_then(|()| backend.free(address)))
             }
-            Request::Import(request) => done(python::import(&request)),
+            Request::Import(request) => {
+                let imported = python::import(&request);
+                // What a module queues as it loads is on a stream that ours does not wait for.
+                done(backend.reclaim().and_then(|()| backend.synchronize()).and(imported))
+            }
             Request::Write(address, bytes) => done(backend.write(address, &bytes)),
             Request::Read(address, length) => {
                 let mut bytes = ByteBuf::from(vec![0; length as usize]);

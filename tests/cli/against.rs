@@ -215,6 +215,18 @@ fn a_version_that_reads_the_working_trees_file_is_refused() {
 }
 
 #[test]
+fn a_later_gitattributes_does_not_change_the_revisions_files() {
+    let scratch = Scratch::new();
+    scratch.write("data.txt", "1\n");
+    let script = "assert(io.open('data.txt', 'rb'):read('a') == '1\\n')
+        bench.register(bench.option.is_cpu_only(), function(state) state:exec(function() end) end)";
+    scratch.write("b.lua", script);
+    commit_all(&scratch);
+    scratch.write(".gitattributes", "*.txt text eol=crlf");
+    against(&scratch, "b.lua", "main", &[]).succeeds();
+}
+
+#[test]
 fn what_cannot_be_compared_is_refused_with_the_cause() {
     let scratch = committed_spec();
     scratch.write("new.toml", SPEC);

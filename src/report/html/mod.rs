@@ -148,7 +148,8 @@ fn render(template: &str, page: &impl Serialize) -> Result<String, minijinja::Er
     for (name, source) in TEMPLATES {
         environment.add_template(name, source)?;
     }
-    environment.get_template(template)?.render(Serde(page))
+    // A slash needs no escaping once `<` and quotes have it, and people search a page for "GB/s".
+    Ok(environment.get_template(template)?.render(Serde(page))?.replace("&#x2f;", "/"))
 }
 
 /// Where a ratio lies in an interval plot, from -100 to 100.

@@ -53,13 +53,17 @@ impl Fence {
         }
     }
 
+    pub fn restore_context(&self) -> Result<()> {
+        // SAFETY: the context is ours.
+        unsafe { ctx::set_current(self.context) }.during(ACTION)
+    }
+
     /// Work in another context would be outside the fence.
     pub fn check_context(&self) -> Result<()> {
         if ctx::get_current().during(ACTION)? == Some(self.context) {
             return Ok(());
         }
-        // SAFETY: the context is ours.
-        unsafe { ctx::set_current(self.context) }.during(ACTION)?;
+        self.restore_context()?;
         bail!(
             Usage,
             "the function changed to another GPU or context, whose work would not be timed; take out \

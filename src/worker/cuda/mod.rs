@@ -212,7 +212,7 @@ impl Backend for Cuda {
             Work::Launch(launch) => {
                 self.functions.get_mut(&launch.kernel).map_or(Ok(()), |it| it.allow(launch))
             }
-            Work::Call(call) => self.calls.prepare(call),
+            Work::Call(call) => self.calls.prepare(call).and(self.reclaim()),
             Work::Copy(_) => Ok(()),
         }
     }
@@ -233,7 +233,11 @@ impl Backend for Cuda {
     }
 
     fn collect(&mut self, stream: StreamId) -> Result<()> {
-        self.calls.collect(self.streams[stream] as usize)
+        self.calls.collect(self.streams[stream] as usize).and(self.reclaim())
+    }
+
+    fn reclaim(&mut self) -> Result<()> {
+        self.fence.restore_context()
     }
 
     fn has_uncollected(&self) -> bool {

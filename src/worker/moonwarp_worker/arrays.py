@@ -138,6 +138,9 @@ class Jax(Numpy):
     def __init__(self, native: Native) -> None:
         super().__init__(native)
         self.jax, self.module = self.module, importlib.import_module("numpy")
+        if native.gpu is not None:
+            # Otherwise it opens every GPU, and makes new arrays on the first.
+            self.jax.config.update("jax_cuda_visible_devices", str(native.gpu))
 
     def view(self, region: Region) -> Any:
         array = importlib.import_module("jax.dlpack").from_dlpack(Exported(region, self.native.gpu))
@@ -149,7 +152,9 @@ class Jax(Numpy):
         return bool(array.unsafe_buffer_pointer() == region.address)
 
     def mark(self, array: Any) -> object:
-        return array.is_deleted()
+        # Once a GPU's array has been read on the host, JAX keeps that copy for good.
+        has_copy = self.native.gpu is not None and getattr(array, "_npy_value", None) is not None
+        return array.is_deleted(), has_copy
 
     def enter(self, stream: int, views: list[tuple[Region, Any]]) -> None:
         pass

@@ -77,14 +77,11 @@ fn bandwidth_is_set_against_a_peak_that_never_flattens_it() {
     let mut results = file([1, 2].map(state));
     results["devices"][0]["global_memory_bus_bandwidth"] = 4e9.into();
     let (near, line) = (page(&[&results]), r#"<path class="peak""#);
-    assert_counts(
-        &near,
-        &[("<td>1.000 GB&#x2f;s</td><td>25.00%", 2), (": 2.000 GB&#x2f;s<", 2), (line, 1)],
-    );
+    assert_counts(&near, &[("<td>1.000 GB/s</td><td>25.00%", 2), (": 2.000 GB/s<", 2), (line, 1)]);
     results["devices"][0]["global_memory_bus_bandwidth"] = 4e11.into();
     assert_counts(
         &page(&[&results]),
-        &[("far below the peak 400 GB", 1), (line, 0), (">2 GB&#x2f;s<", 1)],
+        &[("far below the peak 400 GB", 1), (line, 0), (">2 GB/s<", 1)],
     );
 }
 
@@ -186,7 +183,7 @@ fn a_report_repeats_the_runs_own_tables_with_each_kernels_footprint() {
     for heading in
         table.lines().find(|line| line.starts_with('|')).unwrap().split('|').map(str::trim)
     {
-        let heading = format!(">{}</th>", heading.replace('/', "&#x2f;"));
+        let heading = format!(">{heading}</th>");
         assert!(page.contains(&heading) || heading == "></th>", "no {heading}");
     }
     assert_counts(

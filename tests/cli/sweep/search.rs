@@ -188,7 +188,7 @@ fn a_spec_of_a_trillion_points_is_searched_and_its_winner_compiles() {
     let axes = String::from_iter((1..=12).map(|at| format!("A{at} = {{ from = 1, to = 10 }}\n")));
     let names = Vec::from_iter((1..=12).map(|at| format!("A{at}")));
     let spec = format!(
-        "[[bench]]\nname = 'vast'\nfile = {:?}\ntune = {names:?}\nbudget = 12\nstart = {{ A1 = 4, A2 = 2 }}\n\
+        "[[bench]]\nname = 'vast'\nfile = {:?}\ntune = {names:?}\nbudget = 12\ndefine_axes = ['A3']\nstart = {{ A1 = 4, A2 = 2 }}\n\
          where = ['A1 > A2', 'Share == 4']\n[bench.axes]\n{axes}\
          [bench.values]\nCycles = 'Share * A3 * 10000'\nShare = '8 // (A1 - A2)'\n\
          [[bench.launch]]\nkernel = 'spin'\ngrid = 1\nblock = 1\nargs = ['Cycles']\n",
@@ -210,7 +210,7 @@ fn a_spec_of_a_trillion_points_is_searched_and_its_winner_compiles() {
         .warns("from the journal: 1");
     scratch.write(
         "use.cpp",
-        "#include \"best.h\"\nstatic_assert(A1 - A2 == 2 && VAST_A3 == A3, \"\");",
+        "#include \"best.h\"\nstatic_assert(VAST_A1 - VAST_A2 == 2 && VAST_A3 == A3, \"\"); int A1;",
     );
     Run::of(Command::new("c++").arg("-fsyntax-only").arg(scratch.path("use.cpp"))).succeeds();
     scratch.run(["check", "s.toml"]).succeeds();
@@ -255,7 +255,10 @@ fn winners_never_replace_results_or_a_header_with_nothing() {
         .script(script, &["--target-samples", "10", "--winners", "w.h", "--json", "r.json"])
         .succeeds();
     let header = scratch.read("w.h");
-    assert!(header.contains("#define X 1.0f/3\n") && header.contains("#define Y 2\n"), "{header}");
+    assert!(
+        header.contains("#define B_X 1.0f/3\n") && header.contains("#define B_Y 2\n"),
+        "{header}"
+    );
     scratch.script(script, &["--winners", "w.h", "--", "fail"]).exits(1).warns("left as it is");
     assert_eq!(scratch.read("w.h"), header);
     scratch.write("other.json", scratch.read("r.json"));

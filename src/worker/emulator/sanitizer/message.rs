@@ -19,7 +19,7 @@ pub fn explain(trial: &Trial<'_>, finding: &Finding) -> Error {
     let sentence = match finding.mistake {
         Mistake::Race => format!(
             "a race in shared memory ({} after {}): in {block}, {} {} {} at {}, and {} {} it at {}; \
-             put {} between them",
+             put {} between them, which in a loop may be at its end",
             noun(access.kind),
             noun(earlier.kind),
             thread(earlier),
