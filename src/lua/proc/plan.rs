@@ -81,6 +81,7 @@ pub fn launch(lua: &Lua, plan: Value) -> Result<(bool, Vec<Table>)> {
     {
         interrupt::clear();
         session.is_interrupted.set(true);
+        notice!("interrupted; the plan returns its rows so far");
     } else if let Some(error) = cut_short {
         return Err(error);
     }

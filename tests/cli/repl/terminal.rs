@@ -208,7 +208,7 @@ fn ctrl_z_does_nothing_with_no_shell_to_resume_from() {
     let scratch = Scratch::new();
     let mut repl = Terminal::start(&scratch, &[]);
     repl.enters("proc.launch { { command = { 'sh', '-c', 'echo up; read a; echo got $a' } } }");
-    repl.shows("[0] up").types(CTRL_Z).shows("^Z").types("it\r").shows("got it");
+    repl.shows("up\n").types(CTRL_Z).shows("^Z").types("it\r").shows("got it");
     repl.shows(PROMPT).types(CTRL_Z).types("6 * 7\r").answers("42").leaves();
 }
 

@@ -218,7 +218,7 @@ fn a_spec_of_a_trillion_points_is_searched_and_its_winner_compiles() {
     scratch.write("mine.h", "// mine\n");
     run(&spec, &["--winners", "mine.h"]).exits(2).warns("looks like an input");
     run(&spec, &["--budget", "none"]).exits(2).warns("search them under a budget");
-    run(&spec.replace("A1 = 4", "A1 = 40"), &[]).exits(2).warns("s.toml:6").warns("value of A1");
+    run(&spec.replace("A1 = 4", "A1 = 40"), &[]).exits(2).warns("s.toml:7").warns("value of A1");
     run(&spec.replace("8 // (A1 - A2)", "Cycles"), &[]).exits(2).warns("Share -> Cycles -> Share");
 }
 
