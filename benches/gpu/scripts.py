@@ -41,6 +41,9 @@ def run_files(work: Workspace, *patterns: str) -> None:
     """Each of the checkout's files that match must exit with 0."""
     for file in (file for pattern in patterns for file in sorted(PROJECT.glob(pattern))):
         with work.attempt(file.name):
-            flags = ["-d", work.card.id, "--jsonbin", f"{file.name}.json"]
+            # A spec of jobs alone takes no samples, and refuses a flag that asks for them.
+            has_samples = file.suffix == ".lua" or "[[bench]]" in file.read_text()
+            output = "--jsonbin" if has_samples else "--json"
+            flags = ["-d", work.card.id, output, f"{file.name}.json"]
             work.run(file.name, work.binary, file, *flags).succeeded()
             work.record(file.name, Verdict.PASSED)

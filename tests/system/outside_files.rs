@@ -34,6 +34,6 @@ fn npy_files_go_both_ways() {
     scratch.script(script, &[]).succeeds().prints("Fortran order").prints("'<c8' is not a plain");
     numpy(
         "for name in ['i1', 'u2', 'i4', 'i8', 'f2', 'f4', 'f8']: \
-           y = np.load(name + '.out.npy'); assert y.dtype == name and y.tolist() == list(range(6))",
+           y = np.load(name + '.out.npy'); assert y.dtype == name and y.tolist() == [[0, 1, 2], [3, 4, 5]]",
     );
 }

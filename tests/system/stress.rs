@@ -244,7 +244,11 @@ fn a_full_disk_costs_neither_the_older_file_nor_the_table() {
     scratch.write("sweep.lua", SWEEP);
     let script = r#"echo older >disk/r.json; "$MOONWARP" sweep.lua --json disk/r.json --csv r.csv || echo "exit $?"; cat disk/r.json; ls -A disk"#;
     let run = with_small_disk(&scratch, "size=16k", script).warns("No space left on device");
-    assert!(run.stdout.ends_with("exit 1\nolder\nr.json\nr.json.journal\n"), "{}", run.stdout);
+    assert!(
+        run.stdout.ends_with("exit 1\nolder\nr.json\nr.json.journal\nr.json.moonwarp-earlier\n"),
+        "{}",
+        run.stdout
+    );
     assert_eq!(scratch.read("r.csv").lines().count(), 1 + scratch.read("visits").lines().count());
 
     let script = r#"MOONWARP_CACHE_DIR=$PWD/disk/cache "$MOONWARP" sweep.lua -q"#;
