@@ -15,9 +15,7 @@ use libc::{SIGCHLD, SIGTSTP, SIGUSR1, SIGUSR2};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::prctl::set_child_subreaper;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use nix::sys::signal::{
-    SaFlags, SigAction, SigHandler, SigSet, SigmaskHow, Signal, kill, raise, sigaction,
-};
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, kill, raise, sigaction};
 use nix::sys::socket::{MsgFlags, send};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
@@ -90,7 +88,7 @@ pub fn start_keeper(
     protocol::send(&socket, &charter, &Vec::from_iter(fds.take(protocol::MAX_DESCRIPTORS)))?;
     // Until it has left our process group, a signal meant for us must not end it.
     let spawn = || own_binary(KEEPER_ROLE).stdin(OwnedFd::from(keepers)).spawn();
-    let keeper = with_blocked(SigSet::all(), spawn)?.id();
+    let keeper = interrupt::with_blocked(SigSet::all(), spawn)?.id();
     let keeper = Pid::from_raw(keeper as i32);
     let link = Arc::new(Link { socket, writing: Mutex::new(()), keeper, role: rules.role });
     registry.keepers.insert(keeper, link.clone());
@@ -224,15 +222,7 @@ fn start_relay() -> io::Result<Handle> {
     };
     // These must interrupt the script's own waits, so they must not be handled on this thread.
     let blocked = SigSet::from_iter(interrupt::SIGNALS) | Signal::SIGQUIT;
-    with_blocked(blocked, || std::thread::Builder::new().spawn(relay)).map(|_| handle)
-}
-
-/// Starts a thread or a process, which inherits the mask.
-fn with_blocked<T>(signals: SigSet, start: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-    let previous = signals.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
-    let started = start();
-    previous.thread_set_mask()?;
-    started
+    interrupt::with_blocked(blocked, || std::thread::Builder::new().spawn(relay)).map(|_| handle)
 }
 
 /// Runs at exit: takes every group down its ladder, and returns when they are gone.

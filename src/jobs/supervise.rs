@@ -104,14 +104,12 @@ impl Supervisor<'_> {
                     live.dismiss(false);
                 }
             }
-            let is_blocked = self.schedule.pool.is_blocked;
-            if self.live.values().all(is_serving) && !is_blocked {
-                return self.schedule.check_not_stuck();
-            } else if is_blocked
-                && self.live.values().all(is_serving)
-                && !std::mem::replace(&mut self.has_told_of_gpus, true)
-            {
-                self.commons.console.notice("waiting for GPUs that another launch has claimed");
+            if self.live.values().all(is_serving) {
+                if !self.schedule.pool.is_blocked {
+                    return self.schedule.check_not_stuck();
+                } else if !std::mem::replace(&mut self.has_told_of_gpus, true) {
+                    self.commons.console.notice("waiting for GPUs that another launch has claimed");
+                }
             }
             while !(self.handle_events()? | self.probe()) {}
         }

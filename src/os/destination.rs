@@ -1,9 +1,9 @@
 //! A place to write to: a file or a standard stream.
 
-use std::fs::File;
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
+use super::file_start::file_start;
 use super::{hidden, output_file, reads, stdout};
 use crate::model::{Error, Result};
 
@@ -95,7 +95,6 @@ fn holds_results(path: &Path) -> bool {
         "{\n  \"winners\": [",
         WINNERS_HEADER,
     ];
-    let mut start = Vec::new();
-    _ = File::open(path).and_then(|file| file.take(32).read_to_end(&mut start));
+    let start = file_start(path, 32);
     STARTS.iter().any(|known| start.starts_with(known.as_bytes()))
 }

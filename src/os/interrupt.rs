@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::eventfd::{EfdFlags, EventFd};
-use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
+use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, SigmaskHow, Signal, sigaction};
 
 use crate::model::{Error, Result, exit};
 
@@ -40,6 +40,17 @@ fn catch(signal: Signal) -> nix::Result<SigAction> {
         unsafe { sigaction(signal, &previous) }?;
     }
     Ok(previous)
+}
+
+/// Starts a thread or a process, which inherits the mask.
+pub fn with_blocked<T>(
+    signals: SigSet,
+    start: impl FnOnce() -> std::io::Result<T>,
+) -> std::io::Result<T> {
+    let previous = signals.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+    let started = start();
+    previous.thread_set_mask()?;
+    started
 }
 
 /// Until this is dropped, one more signal interrupts.

@@ -4,6 +4,7 @@ pub mod arguments;
 pub mod c_streams;
 pub mod destination;
 mod file_stamp;
+mod file_start;
 pub mod growing_file;
 pub mod hidden;
 pub mod interrupt;
@@ -15,5 +16,6 @@ mod stdout;
 
 pub use destination::Destination;
 pub use file_stamp::FileStamp;
+pub use file_start::file_start;
 pub use stamp::Stamp;
 pub use stdout::{Silence, print, reserve_stdout, without_stdout};

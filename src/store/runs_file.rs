@@ -1,6 +1,6 @@
 //! The runs of jobs, as `--json` writes them. A change here is a change of format.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +10,7 @@ use super::format::FORMAT_VERSION;
 use crate::model::sharing::Shard;
 use crate::model::space::{Coordinate, Point};
 use crate::model::{Error, Result};
+use crate::os::file_start;
 use crate::results::{JobRun, MetricValues, RunStatus};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -137,11 +138,8 @@ impl Runs {
     }
 
     pub fn are_in(path: &Path) -> bool {
-        let mut start = Vec::new();
-        if path.is_file() {
-            _ = std::fs::File::open(path).and_then(|file| file.take(64).read_to_end(&mut start));
-        }
-        memchr::memmem::find(&start, b"\"moonwarp_runs\"").is_some()
+        path.is_file()
+            && memchr::memmem::find(&file_start(path, 64), b"\"moonwarp_runs\"").is_some()
     }
 
     /// The runs of all the files. If they are shards, each must be there once, and be finished.

@@ -3,12 +3,13 @@
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, ToSocketAddrs, UdpSocket};
 
-use nix::sys::signal::{SigSet, SigmaskHow};
+use nix::sys::signal::SigSet;
 
 use crate::jobs::job::Job;
 use crate::jobs::ports;
 use crate::jobs::settings::{MeetingRules, Nodes, SlurmStep};
 use crate::model::space::Point;
+use crate::os::interrupt;
 
 #[derive(Clone)]
 pub struct Venue {
@@ -91,8 +92,5 @@ fn ports_of(step: &SlurmStep) -> Vec<u16> {
 pub fn in_background<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<()> {
-    let previous = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
-    let started = std::thread::Builder::new().spawn(work);
-    previous.thread_set_mask()?;
-    started.map(drop)
+    interrupt::with_blocked(SigSet::all(), || std::thread::Builder::new().spawn(work)).map(drop)
 }

@@ -1,13 +1,14 @@
 //! The private folder in which an attempt's workers leave their reports, errors and stacks.
 
 use std::ffi::OsString;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
 use super::environment::Worker;
 use crate::model::{Error, Result};
+use crate::os::file_start;
 
 const MAX_READ: u64 = 1 << 20;
 const MAX_STACK_LINES: usize = 40;
@@ -78,9 +79,7 @@ impl Scratch {
 }
 
 fn read(path: &Path) -> String {
-    let mut bytes = Vec::new();
-    _ = std::fs::File::open(path).and_then(|file| file.take(MAX_READ).read_to_end(&mut bytes));
-    String::from_utf8_lossy(&bytes).into()
+    String::from_utf8_lossy(&file_start(path, MAX_READ)).into()
 }
 
 /// The traceback that PyTorch's `@record` has left in an error file, and that file's age in seconds.

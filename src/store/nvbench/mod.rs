@@ -13,8 +13,5 @@ pub use write_state::sample_path;
 
 /// Whether the file begins as one that we wrote.
 pub fn is_in(path: &std::path::Path) -> bool {
-    let mut start = [0; 10];
-    let read = std::fs::File::open(path)
-        .and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start));
-    read.is_ok() && start == *b"{\n  \"meta\""
+    crate::os::file_start(path, 10) == b"{\n  \"meta\""
 }
