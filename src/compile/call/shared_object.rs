@@ -53,6 +53,11 @@ pub fn importer(spec: &KernelSpec, target: Target) -> Result<Option<KernelSpec>>
             error!(Value, "{shown} does not tell the parameters of {declaration}; give a signature such as \"void(float*, int, cudaStream_t)\"")
         })?,
     };
+    // nvcc links a runtime of its own into a library, whose last error ours does not know.
+    let address =
+        |name| elf.symbol_by_name(name).filter(|it| it.is_definition()).map(|it| it.address());
+    let to_last_error = address("cudaGetLastError").zip(address(symbol));
+    let to_last_error = to_last_error.map_or(0, |(getter, own)| getter.wrapping_sub(own) as i64);
     // The loader knows a library by its path, so each version of the file gets another spelling.
     let path = absolute(path).map_err(|cause| unreadable(&cause))?;
     let detour = String::from_iter(
@@ -63,7 +68,7 @@ pub fn importer(spec: &KernelSpec, target: Target) -> Result<Option<KernelSpec>>
     let source = format!(
         "#include <cuda_bf16.h>\n#include <cuda_fp16.h>\n#include <cuda_fp8.h>\n#include <moonwarp_handles.h>\n\
          extern const char moonwarp_path[] = \"{literal}\", moonwarp_symbol[] = {symbol:?};\n\
-         #line 1 \"signature\"\nusing moonwarp_imported = moonwarp_calling::moonwarp_import<moonwarp_path, moonwarp_symbol, {signature}>;\n"
+         #line 1 \"signature\"\nusing moonwarp_imported = moonwarp_calling::moonwarp_import<moonwarp_path, moonwarp_symbol, {to_last_error}, {signature}>;\n"
     );
     let mut defines = spec.defines.clone();
     defines.insert(IMPORTED.into(), name.into());

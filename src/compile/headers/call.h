@@ -45,14 +45,21 @@ struct moonwarp_overload<void(P...)> {
   }
 };
 
-template <const char* path, const char* symbol, class Signature>
+// The `cudaGetLastError` of the runtime inside an imported function's library, if it has one.
+static cudaError_t (*imported_last_error)();
+
+// That function lies `to_last_error` bytes after the symbol, or 0 if there is none.
+template <const char* path, const char* symbol, long to_last_error, class Signature>
 struct moonwarp_import;
-template <const char* path, const char* symbol, class Result, class... P>
-struct moonwarp_import<path, symbol, Result(P...)> {
+template <const char* path, const char* symbol, long to_last_error, class Result, class... P>
+struct moonwarp_import<path, symbol, to_last_error, Result(P...)> {
   static Result moonwarp_forward(P... arguments) {
     static void* const function = [] {
       void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
       void* found = library ? dlsym(library, symbol) : nullptr;
+      if (found && to_last_error) {
+        imported_last_error = reinterpret_cast<cudaError_t (*)()>(static_cast<char*>(found) + to_last_error);
+      }
       if (found) return found;
       const char* cause = dlerror();
       throw std::runtime_error(cause + strspn(cause, "/.") - (*cause == '/'));
@@ -101,10 +108,15 @@ Outcome report_code(char* message, Code code) {
   return kFailed;
 }
 
+static cudaError_t take_last_error() {
+  const cudaError_t own = cudaGetLastError(), imported = imported_last_error ? imported_last_error() : cudaSuccess;
+  return own == cudaSuccess ? imported : own;
+}
+
 template <class Result, class... P>
 Outcome run_and_report(Result (*function)(P...), const void* const* given, CUstream_st* stream, char* message) {
   try {
-    cudaGetLastError();
+    take_last_error();
     const auto call = [&] { return invoke(function, given, stream, std::index_sequence_for<P...>()); };
     if constexpr (std::is_same<Result, cudaError_t>::value) {
       if (const Outcome outcome = report(message, "returned", call())) return outcome;
@@ -113,7 +125,7 @@ Outcome run_and_report(Result (*function)(P...), const void* const* given, CUstr
     } else {
       call();
     }
-    return report(message, "left", cudaGetLastError());
+    return report(message, "left", take_last_error());
   } catch (const std::exception& error) {
     snprintf(message, kMessageBytes, "threw an exception: %s", error.what());
   } catch (...) {

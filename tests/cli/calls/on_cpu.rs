@@ -138,6 +138,28 @@ fn a_shared_object_is_called_by_its_symbols_type_or_a_signature() {
     scratch.script(script, &[]).succeeds().prints("9.5\n21.0\n");
 }
 
+/// As in nvcc's libraries, whose static runtime is not exported.
+#[test]
+fn an_error_left_in_a_shared_objects_own_runtime_fails_the_call() {
+    let scratch = Scratch::new();
+    let source = r#"static int last;
+        extern "C" __attribute__((visibility("hidden"))) int cudaGetLastError() {
+            int was = last; last = 0; return was; }
+        void launch(int error) { last = error; }"#;
+    scratch.write("lib.cpp", source);
+    let mut compile = Command::new("c++");
+    compile.args(["-shared", "-fPIC", "lib.cpp", "-o", "lib.so"]).current_dir(scratch.path(""));
+    Run::of(&mut compile).succeeds();
+    let script = "local launch = gpu.callable { file = 'lib.so', name = 'launch' }
+        print((pcall(launch, 0)), select(2, pcall(launch, 9)), (pcall(launch, 0)))";
+    scratch
+        .script(script, &[])
+        .succeeds()
+        .prints("true\t")
+        .prints("left the CUDA error 9")
+        .prints("\ttrue\n");
+}
+
 const SPEC: &str = r#"[[bench]]
     file = "fill.cu"
     define_axes = true
