@@ -17,6 +17,12 @@ pub enum Driver {
     NoGpu(String),
 }
 
+/// The `cpu` device is then no stand-in for them, unless the user has hidden them.
+fn has_slurm_given_gpus() -> bool {
+    std::env::var("SLURM_GPUS_ON_NODE").is_ok_and(|count| count != "0")
+        && std::env::var("CUDA_VISIBLE_DEVICES").is_ok_and(|list| !["", "-1"].contains(&&*list))
+}
+
 /// Initialises the driver. This makes no context.
 pub fn start() -> Result<Driver> {
     // SAFETY: loading libcuda runs only its own initialisers.
@@ -25,6 +31,9 @@ pub fn start() -> Result<Driver> {
     }
     if let Err(error) = result::init() {
         let advice = match error.0 {
+            CUresult::CUDA_ERROR_NO_DEVICE if has_slurm_given_gpus() => {
+                "Slurm has given this job a GPU that its node cannot find; exclude the node"
+            }
             CUresult::CUDA_ERROR_NO_DEVICE => return Ok(Driver::NoGpu(why_no_device())),
             CUresult::CUDA_ERROR_STUB_LIBRARY => {
                 "the libcuda that was found is the toolkit's stub; take the stubs folder out of \

@@ -180,6 +180,9 @@ fn each_start_up_error_is_a_sentence() {
     let no_device = Standin::new(&scratch, "init_error=100");
     no_device.run(["-e", "print(gpu.device())"]).prints("cpu:0").warns("the driver finds no GPU");
     no_device.run(["-e", "", "-d", "gpu"]).exits(1).warns("-d gpu needs a GPU");
+    let mut on_slurm = no_device.command(["-e", "print(gpu.device())"]);
+    on_slurm.env("SLURM_GPUS_ON_NODE", "1").env("CUDA_VISIBLE_DEVICES", "0");
+    Run::of(&mut on_slurm).exits(1).warns("exclude the node");
     Standin::new(&scratch, "init_error=803").run(["doctor"]).exits(1).prints("different versions");
 }
 
