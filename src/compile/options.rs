@@ -117,7 +117,10 @@ impl Options {
                     "03" | "11" | "14" | "17" => 17,
                     "20" => 20,
                     "23" => 23,
-                    _ => bail!(Value, "unknown C++ standard '{standard}'; expected c++17 or c++20"),
+                    _ => bail!(
+                        Value,
+                        "unknown C++ standard '{standard}'; expected c++17, c++20 or c++23"
+                    ),
                 }
             }
             (name, Some(value)) => self.flags.push(format!("{name}={value}")),

@@ -1,6 +1,7 @@
 //! Finding the NVRTC, headers and nvcc that suit a GPU and its driver. NVRTC is not loaded here.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -75,9 +76,12 @@ fn best<T>(
 }
 
 pub fn nvrtc(need: Need) -> Result<Arc<Nvrtc>> {
-    static FOUND: LazyLock<Mutex<HashMap<Need, Result<Arc<Nvrtc>>>>> =
-        LazyLock::new(Mutex::default);
-    FOUND.lock().unwrap().entry(need).or_insert_with(|| find_nvrtc(need).map(Arc::new)).clone()
+    static FOUND: LazyLock<Mutex<HashMap<Need, Arc<Nvrtc>>>> = LazyLock::new(Mutex::default);
+    // A failure is not kept, as someone at the prompt may go and install it.
+    match FOUND.lock().unwrap().entry(need) {
+        Entry::Occupied(known) => Ok(known.get().clone()),
+        Entry::Vacant(unknown) => Ok(unknown.insert(find_nvrtc(need)?.into()).clone()),
+    }
 }
 
 fn find_nvrtc(need: Need) -> Result<Nvrtc> {

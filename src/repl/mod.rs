@@ -107,8 +107,8 @@ impl Repl<'_> {
 fn with_help_spelt_out(text: Vec<u8>) -> Vec<u8> {
     let typed = str::from_utf8(&text).unwrap_or_default().trim();
     let is_in_path = |it: char| it.is_ascii_alphanumeric() || "_.:[]".contains(it);
-    let topic = typed.trim_matches('?');
-    if topic == typed || !topic.chars().all(is_in_path) {
+    let topic = typed.trim_matches('?').trim_end_matches(['.', ':']);
+    if typed.trim_matches('?') == typed || !topic.chars().all(is_in_path) {
         return text;
     }
     if topic.is_empty() {

@@ -40,6 +40,7 @@ fn lines_are_read_as_typed() {
         ("exit = 3\nexit", "3"),
     ]);
     piped("gpu.cdiv?\n?").succeeds().prints("Divides and rounds up").prints("Try help(gpu)");
+    piped("?gpu.").succeeds().prints("gpu.cdiv");
     piped("gpu.cdiv??").succeeds().prints("Divides and rounds up");
     piped("gpu.bufer?").succeeds().prints("did you mean 'gpu.buffer'?");
     piped("Timer:pause?").succeeds().prints("Timer:pause([wait_for])");
