@@ -114,8 +114,8 @@ impl Timer {
         let paused = options.get("paused")?.is_some_and(|Flag(paused)| paused);
         let wait_for = options.get("wait_for")?.map_or_else(Vec::new, |WaitFor(work)| work);
         let training = RefCell::new(Training::new(
-            options.get("example_type")?.unwrap_or_else(|| "img".into()),
-            options.get("warmup")?.map_or(2, |Count(ticks)| ticks),
+            options.get("example_type")?,
+            options.get("warmup")?.map(|Count(ticks)| ticks),
         ));
         let stopwatch = Cell::new(Stopwatch::new(clock.read(lua)?, paused));
         Ok(Self(Rc::new(Shared { clock, wait_for, stopwatch, training })))

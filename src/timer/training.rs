@@ -50,8 +50,9 @@ pub struct Training {
 }
 
 impl Training {
-    pub fn new(example_type: String, warmup: u64) -> Self {
-        Self { example_type, warmup_left: warmup, ..Self::default() }
+    pub fn new(example_type: Option<String>, warmup: Option<u64>) -> Self {
+        let example_type = example_type.unwrap_or("img".into());
+        Self { example_type, warmup_left: warmup.unwrap_or(2), ..Self::default() }
     }
 
     pub fn inform(&mut self, schedule: Schedule) {
@@ -84,11 +85,15 @@ impl Training {
         Ok(Tick { metrics: self.metrics(&schedule, rate, cores), note: self.note(&schedule) })
     }
 
-    /// Examples a second of running time, from the end of warm-up to the last tick.
-    pub fn mean_rate(&self) -> Option<f64> {
-        let steps = self.last_tick.step - self.warmup_end.step;
-        let examples = steps as f64 * self.schedule?.global_bs as f64;
-        (self.totals.train_time > 0.0).then(|| examples / self.totals.train_time)
+    /// The metrics of all ticks since warm-up. The last tick's rate alone would be a poor figure.
+    pub fn overall(&self, cores: &Cores) -> Vec<(String, f64)> {
+        let Totals { train_time, pause_time, .. } = self.totals;
+        let Some(schedule) = self.schedule.filter(|_| train_time > 0.0) else { return Vec::new() };
+        let examples =
+            (self.last_tick.step - self.warmup_end.step) as f64 * schedule.global_bs as f64;
+        let mut metrics = self.progress(&schedule, Some(examples / train_time), cores);
+        metrics.extend([("train_time".into(), train_time), ("paused_time".into(), pause_time)]);
+        metrics
     }
 
     fn warm_up(&mut self) {
@@ -100,16 +105,25 @@ impl Training {
     }
 
     fn metrics(&self, schedule: &Schedule, rate: Option<f64>, cores: &Cores) -> Vec<(String, f64)> {
-        let Mark { step, time } = self.last_tick;
         let core_hours = self.totals.train_time * cores.count as f64 / 3600.0;
         let mut metrics = vec![
-            ("uptime".into(), time.total()),
-            ("examples_seen".into(), self.totals.examples_seen as f64),
+            ("uptime".into(), self.last_tick.time.total()),
             ("core_hours".into(), core_hours),
             (format!("core_hours_{}", cores.kind), core_hours),
         ];
+        metrics.extend(self.progress(schedule, rate, cores));
+        metrics
+    }
+
+    fn progress(
+        &self,
+        schedule: &Schedule,
+        rate: Option<f64>,
+        cores: &Cores,
+    ) -> Vec<(String, f64)> {
+        let mut metrics = vec![("examples_seen".into(), self.totals.examples_seen as f64)];
         if schedule.steps_per_epoch > 0.0 {
-            metrics.push(("epoch".into(), step as f64 / schedule.steps_per_epoch));
+            metrics.push(("epoch".into(), self.last_tick.step as f64 / schedule.steps_per_epoch));
         }
         if let Some(rate) = rate {
             metrics.push((format!("{}/sec", self.example_type), rate));

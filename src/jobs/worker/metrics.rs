@@ -29,7 +29,6 @@ pub struct Metrics {
     patterns: Vec<(String, Regex)>,
     stopwatch: Stopwatch,
     training: Training,
-    rate: String,
     cores: Cores,
 }
 
@@ -44,9 +43,8 @@ impl Metrics {
             total_steps,
             steps_per_epoch,
         } = conduct.timer.clone().unwrap_or_default();
-        let example_type =
-            example_type.unwrap_or(if global_bs.is_some() { "img" } else { "step" }.into());
-        let mut training = Training::new(example_type.clone(), warmup.unwrap_or(2));
+        let example_type = example_type.or(global_bs.is_none().then(|| "step".into()));
+        let mut training = Training::new(example_type, warmup);
         training.inform(Schedule {
             first_step,
             total_steps,
@@ -58,7 +56,6 @@ impl Metrics {
             patterns: patterns(conduct)?,
             stopwatch: Stopwatch::new(now, paused),
             training,
-            rate: format!("{example_type}/sec"),
             cores: Cores { count: workers, kind: String::new() },
         })
     }
@@ -116,26 +113,13 @@ impl Metrics {
             bail!(Value, "'step' takes a whole number from 0");
         };
         let tick = self.training.tick(step as u64, self.stopwatch.read(now), &self.cores);
-        let tick = tick.map_err(|_| {
+        tick.map_err(|_| {
             error!(Value, "step {step} is lower than the last; count steps across epochs")
         })?;
-        // The rate since the last tick alone would make a poor figure for the whole run.
-        let Some(rate) = self.training.mean_rate().filter(|_| !tick.metrics.is_empty()) else {
-            return Ok(());
-        };
-        let totals = self.training.totals;
-        let own = [
-            (self.rate.clone(), rate),
-            (format!("{}/core", self.rate), rate / self.cores.count as f64),
-            ("train_time".into(), totals.train_time),
-            ("paused_time".into(), totals.pause_time),
-        ];
-        let is_kept = |(name, _): &(String, f64)| ["examples_seen", "epoch"].contains(&&**name);
-        tick.metrics
-            .into_iter()
-            .filter(is_kept)
-            .chain(own)
-            .try_for_each(|(name, value)| self.set(&name, value))
+        self.training
+            .overall(&self.cores)
+            .iter()
+            .try_for_each(|(name, value)| self.set(name, *value))
     }
 }
 
