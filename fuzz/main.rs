@@ -6,7 +6,10 @@
 mod axis;
 mod compiled;
 mod journal;
+mod launch;
 mod name;
+mod reports;
+mod runs;
 mod source;
 
 use std::path::PathBuf;
@@ -24,6 +27,9 @@ fn check(bytes: &[u8]) {
         "source" => source::check(bytes),
         "journal" => journal::check(bytes),
         "compiled" => compiled::check(bytes),
+        "runs" => runs::check(bytes),
+        "reports" => reports::check(bytes),
+        "launch" => launch::check(&String::from_utf8_lossy(bytes)),
         other => panic!("no target is called {other}"),
     }
 }

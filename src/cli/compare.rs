@@ -1,7 +1,7 @@
 //! `moonwarp compare`
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::flags::rules::RuleFlags;
 use crate::compare::Comparison;
@@ -28,8 +28,8 @@ pub struct Args {
 
 pub fn main(args: &Args) -> Result<u8> {
     let copy = args.markdown.as_deref().map(Destination).filter(|copy| !copy.is_stdout());
-    let inputs: [&Path; 2] = [&args.before, &args.after];
-    copy.map_or(Ok(()), |copy| copy.claim(&inputs))?;
+    let inputs = [args.before.clone(), args.after.clone()];
+    copy.map_or(Ok(()), |copy| copy.check_spares(&inputs).and_then(|()| copy.claim()))?;
     let files = nvbench::open_all(&inputs)?;
     let comparison = Comparison::of([&files[0], &files[1]], args.rules.into())?;
 
@@ -39,7 +39,7 @@ pub fn main(args: &Args) -> Result<u8> {
     if comparison.has_regression() {
         Ok(exit::REGRESSION)
     } else if comparison.changes.is_empty() {
-        let [before, after] = inputs.map(Path::display);
+        let [before, after] = inputs.each_ref().map(|path| path.display());
         let cause = "no state with the same benchmark and axis values has a time in both";
         Err(error!(Value, "nothing to compare in {before} and {after}: {cause}").bad_input())
     } else {

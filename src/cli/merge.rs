@@ -44,7 +44,7 @@ pub fn main(args: Args) -> Result<u8> {
         let table =
             runs::closing_table(&merged.rows).filter(|_| !outputs.quiet && !outputs.has_stdout());
         os::print(|out| table.iter().try_for_each(|table| writeln!(out, "{table}")))?;
-        return Ok(u8::from(merged.rows.iter().any(|row| row.code != Some(exit::SUCCESS))));
+        return Ok(u8::from(merged.has_failed || merged.is_unfinished));
     }
     let mut sinks = Sinks::default();
     sinks.claim(&outputs)?;

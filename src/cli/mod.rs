@@ -10,7 +10,7 @@ mod doctor;
 mod flags;
 mod init;
 mod kernel_flags;
-mod launch;
+pub(crate) mod launch;
 mod merge;
 mod report;
 mod run;

@@ -49,16 +49,18 @@ pub fn main(mut args: Args) -> Result<u8> {
     if args.files.is_empty() {
         return Err(error!(Usage, "name the JSON files to report on").bad_input());
     }
-    outputs.iter().try_for_each(|output| output.destination().claim(&args.files))?;
-    Outputs::new(outputs.clone(), true, false).check()?;
+    let all = Outputs::new(outputs.clone(), true, false);
+    all.check_spares(&args.files)?;
+    outputs.iter().try_for_each(|output| output.destination().claim())?;
+    all.check()?;
     if Runs::are_in(&args.files[0]) {
-        outputs.retain(|output| output.format != Format::Winners);
+        outputs.retain(|output| !output.has_nothing_in(&[]));
         return report::runs::write(&Runs::merge(&args.files)?, &outputs, args.title.as_deref())
             .map(|()| exit::SUCCESS);
     }
     let runs = nvbench::open_all(&args.files)?;
     let results = Vec::from_iter(runs.iter().flat_map(|run| &run.benchmarks).cloned());
-    for output in &outputs {
+    for output in outputs.iter().filter(|output| !output.has_nothing_in(&results)) {
         match output.format {
             Format::Html => write_page(&runs, output.destination(), &args)?,
             _ => output.write_once(&results, None)?,

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::settings::{Conduct, Goal, Gpus, MeetingRules, Nodes, Ready, Workers};
+use super::settings::{Conduct, Gpus, MeetingRules, Nodes, Ready, Workers};
 use crate::model::budget::Budget;
 use crate::model::sharing::SbatchOption;
 use crate::model::space::{Filter, Point, Space};
 use crate::model::{Error, Result};
+use crate::results::Goal;
 
 pub const DEFAULT_GRACE: Duration = Duration::from_secs(10);
 
@@ -97,6 +98,30 @@ impl Job {
     pub fn shape(&self, point: &Point) -> Result<Shape> {
         let gpus = self.gpus.as_ref().map(|gpus| gpus.0(point)).transpose()?;
         Ok(Shape { workers: self.workers.0(point)?, gpus, isolate_gpus: self.isolate_gpus })
+    }
+
+    /// A run's first worker, and its last if that is another, on nodes with this many GPUs.
+    pub(super) fn end_workers<'a>(
+        &self,
+        point: &'a Point,
+        gpus: usize,
+    ) -> Result<Vec<Variables<'a>>> {
+        let shape = self.shape(point)?;
+        let workers = shape.workers_with(shape.claim(gpus).count()).max(1);
+        let world_size = workers * self.nodes.max;
+        let worker =
+            |rank| Variables { rank, local_rank: rank % workers, world_size, attempt: 0, point };
+        Ok([0].into_iter().chain((world_size > 1).then(|| world_size - 1)).map(worker).collect())
+    }
+
+    /// A worker's command, directory and variables, in one list.
+    pub(super) fn words(&self, worker: &Variables<'_>) -> Result<Vec<OsString>> {
+        let mut words = self.command.render(worker)?;
+        words.extend(self.cwd.as_ref().map(|cwd| cwd.render(worker)).transpose()?.map(Into::into));
+        for (name, value) in &self.env {
+            words.extend([name.into(), value.render(worker)?]);
+        }
+        Ok(words)
     }
 
     /// The part of a follower's point that is its leader's.

@@ -18,13 +18,24 @@ mod supervise;
 mod tail;
 mod worker;
 
+pub use crate::results::Goal;
 pub use job::{DEFAULT_GRACE, Job, PerRun, Plan, Template, Variables};
 pub use launcher::{Launcher, check, set_launcher};
 pub use plan::schedule::Outcome;
 pub use plans::{Company, Plans};
 pub use settings::{
-    Bind, Conduct, Goal, Gpus, MeetingRules, Nodes, Ready, StreamChoice, TimerRules, Workers,
+    Bind, Conduct, Gpus, MeetingRules, Nodes, Ready, StreamChoice, TimerRules, Workers,
 };
 pub use single::{Exit, Process, Spawn};
 pub use tail::{Relay, Tail};
 pub use worker::blame::exit_code;
+
+/// What `fuzz/` calls.
+pub mod fuzzed {
+    pub use super::nodes::message::{Order, Word};
+    pub use super::plan::inputs::Inputs as RunInputs;
+    pub use super::settings::StreamChoice;
+    pub use super::worker::blame::judge;
+    pub use super::worker::metrics::Metrics;
+    pub use super::{Conduct, Gpus, Nodes, TimerRules, Variables, Workers};
+}

@@ -1,7 +1,6 @@
 //! The plans of one script, spec or command line, under its flags and with its outputs.
 
 use std::cell::RefCell;
-use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::job::Plan;
@@ -9,6 +8,7 @@ use super::launcher::{self, Launcher, Terms};
 use super::nodes::token;
 use super::plan::schedule::Outcome;
 use super::plan::selection::{self, Taken};
+use super::plan::sharding;
 use crate::device;
 use crate::model::{Error, Result};
 use crate::report::runs;
@@ -84,7 +84,8 @@ impl Plans {
 
     /// Runs a plan that is no part of the results, as one that a benchmark times.
     pub fn run_aside(plan: &Plan, config: &RunConfig) -> Result<Outcome> {
-        launcher::run(plan, Terms { dry_run: config.dry_run, ..Terms::default() })
+        let gpus = chosen_gpus(config, &launcher::launcher(), Company::Benchmarks)?;
+        launcher::run(plan, Terms { dry_run: config.dry_run, gpus, ..Terms::default() })
     }
 
     /// `sweep` is that of the submitter, for a run on Slurm.
@@ -117,7 +118,7 @@ impl Plans {
         let is_recorded = !config.dry_run && !config.sharing.slurm.detach;
         if is_recorded {
             let outputs = runs::outputs_for(&config.outputs, company == Company::Benchmarks);
-            outputs.iter().try_for_each(|output| output.destination().claim(&[] as &[PathBuf]))?;
+            outputs.iter().try_for_each(|output| output.destination().claim())?;
             self.open_journal(config, &mut terms)?;
         } else if config.sharing.slurm.detach
             && company == Company::Alone
@@ -129,12 +130,19 @@ impl Plans {
             )
             .bad_input());
         }
+        let fingerprint =
+            shard.map(|_| sharding::fingerprint(plan).map_err(Error::bad_input)).transpose()?;
         let outcome = launcher::run(plan, terms)?;
         if is_recorded {
             let runs = &mut self.0.borrow_mut().runs;
             runs.rows.extend(outcome.rows.iter().cloned());
             runs.is_unfinished |= outcome.cut_short.is_some();
+            runs.has_failed |= outcome.exit_code != 0;
             runs.shard = shard;
+            runs.sweep += &fingerprint.unwrap_or_default();
+            runs.goals.extend(
+                plan.jobs.iter().filter_map(|job| Some((job.name.clone(), job.goal.clone()?))),
+            );
         }
         if let Some(table) = runs::closing_table(&outcome.rows)
             .filter(|_| is_recorded && !config.outputs.quiet && !outcome.is_silent)
@@ -208,8 +216,8 @@ fn chosen_gpus(
         Launcher::Slurm(_) if company == Company::Alone => {
             Err(error!(Usage, "Slurm chooses a job's GPUs, so leave out -d").bad_input())
         }
-        Launcher::Slurm(_) => Ok(None),
-        _ => {
+        Launcher::Slurm(_) | Launcher::Nowhere => Ok(None),
+        Launcher::Here => {
             let ids = device::select(words)
                 .map_err(Error::bad_input)?
                 .into_iter()

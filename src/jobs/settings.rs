@@ -107,6 +107,16 @@ pub enum Ready {
     Port(u16),
 }
 
+impl Ready {
+    pub fn of(log: Option<String>, port: Option<u16>) -> Result<Self> {
+        match (log, port) {
+            (Some(text), None) => Ok(Self::Log(text)),
+            (None, Some(port)) => Ok(Self::Port(port)),
+            _ => bail!(Value, "give either {{ log = \"text\" }} or {{ port = N }}"),
+        }
+    }
+}
+
 /// The CPUs to which a worker is bound, by its GPU. All but the first are as in torchrun.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Bind {
@@ -129,23 +139,6 @@ impl FromStr for Bind {
         let all = [Self::Numa, Self::Numa, Self::Socket, Self::Exclusive, Self::CoreComplex];
         let place = Self::NAMES.iter().position(|name| *name == text);
         place.map(|at| all[at]).ok_or_else(|| suggest::unknown("binding", text, Self::NAMES))
-    }
-}
-
-/// The metric by which a job's runs are ranked.
-#[derive(Debug, Clone)]
-pub struct Goal {
-    pub metric: String,
-    pub is_maximum: bool,
-}
-
-impl Goal {
-    pub fn of(minimize: Option<String>, maximize: Option<String>) -> Result<Option<Self>> {
-        let is_maximum = maximize.is_some();
-        if is_maximum && minimize.is_some() {
-            bail!(Value, "give 'minimize' or 'maximize', not both");
-        }
-        Ok(minimize.or(maximize).map(|metric| Self { metric, is_maximum }))
     }
 }
 

@@ -1,7 +1,7 @@
 //! A place to write to: a file or a standard stream.
 
 use std::io::{self, IsTerminal, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::file_start::file_start;
 use super::{hidden, output_file, reads, stdout};
@@ -35,17 +35,17 @@ impl Destination<'_> {
     }
 
     /// Refuses to replace one of `inputs`, or any other file that this process has read.
-    pub fn check_spares(self, inputs: &[impl AsRef<Path>]) -> Result<()> {
+    pub fn check_spares(self, inputs: &[PathBuf]) -> Result<()> {
         let Some(real) = self.0.canonicalize().ok().filter(|_| self.is_plain_file()) else {
             return Ok(());
         };
         let is_it = |input: &Path| input.canonicalize().is_ok_and(|input| input == real);
-        let fault = if reads::has_read(&real) && !holds_results(&real)
-            || inputs.iter().any(|it| is_it(it.as_ref()))
+        let fault = if reads::has_read(&real) && !is_ours(&real)
+            || inputs.iter().any(|it| is_it(it))
         {
             "is an input too"
         } else if real.extension().is_some_and(|it| INPUT_ENDINGS.iter().any(|known| it == *known))
-            && !holds_results(&real)
+            && !is_ours(&real)
         {
             "looks like an input"
         } else {
@@ -56,11 +56,11 @@ impl Destination<'_> {
 
     /// Makes the file this process's own. It fails now if writing would fail later, or would
     /// replace an input.
-    pub fn claim(self, inputs: &[impl AsRef<Path>]) -> Result<()> {
+    pub fn claim(self) -> Result<()> {
         if !self.is_plain_file() {
             return Ok(());
         }
-        self.check_spares(inputs)?;
+        self.check_spares(&[])?;
         output_file::check_writable(self.0).map_err(Error::bad_input)?;
         let is_free = hidden::lock(&output_file::target(self.0));
         if !is_free.map_err(|cause| output_file::unwritable(self.0, cause).bad_input())? {
@@ -70,6 +70,11 @@ impl Destination<'_> {
             return Err(error.bad_input());
         }
         Ok(())
+    }
+
+    /// Whether another run has claimed it. If none has, this one now has.
+    pub fn is_taken(self) -> bool {
+        hidden::lock(&output_file::target(self.0)).is_ok_and(|is_free| !is_free)
     }
 
     pub fn write(self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
@@ -84,17 +89,27 @@ impl Destination<'_> {
     }
 }
 
-/// A script may read its last results before it replaces them.
-fn holds_results(path: &Path) -> bool {
-    const STARTS: [&str; 7] = [
-        "{\n  \"moonwarp_runs\"",
-        "\"Job\",",
+/// Whether it is a JSON, CSV or Markdown file of benchmarks or runs that moonwarp has written.
+pub fn holds_results(path: &Path) -> bool {
+    const STARTS: [&str; 8] = [
         "{\n  \"meta\": {\n    \"argv\"",
         "\"Benchmark\",\"Device\",",
         "# Devices\n",
-        "{\n  \"winners\": [",
-        WINNERS_HEADER,
+        "# Benchmark Results\n",
+        "## Comparison of",
+        "{\n  \"moonwarp_runs\"",
+        "\"Job\",",
+        "# Runs\n",
     ];
+    starts_with_any(path, &STARTS)
+}
+
+/// A script may read its last results or winners before it replaces them.
+fn is_ours(path: &Path) -> bool {
+    holds_results(path) || starts_with_any(path, &["{\n  \"winners\": [", WINNERS_HEADER])
+}
+
+fn starts_with_any(path: &Path, starts: &[&str]) -> bool {
     let start = file_start(path, 32);
-    STARTS.iter().any(|known| start.starts_with(known.as_bytes()))
+    starts.iter().any(|known| start.starts_with(known.as_bytes()))
 }

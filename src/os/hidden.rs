@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, Once};
 use std::time::Duration;
 
+use super::host_name::host_name;
 use super::reads::digest;
 
 const PREFIX: &str = ".moonwarp-";
@@ -18,9 +19,8 @@ const PREFIX: &str = ".moonwarp-";
 const FOREIGN_GRACE: Duration = Duration::from_secs(24 * 3600);
 
 /// Ends the name of each file that this machine writes.
-static HOST_TAG: LazyLock<String> = LazyLock::new(|| {
-    format!("@{}", &digest(nix::unistd::gethostname().unwrap_or_default().as_encoded_bytes())[..8])
-});
+static HOST_TAG: LazyLock<String> =
+    LazyLock::new(|| format!("@{}", &digest(host_name().as_bytes())[..8]));
 static TO_REMOVE: Mutex<BTreeMap<PathBuf, Removal>> = Mutex::new(BTreeMap::new());
 
 type Removal = fn(&Path) -> io::Result<()>;

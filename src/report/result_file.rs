@@ -112,6 +112,15 @@ fn borrowed(results: &[Rc<BenchmarkResult>]) -> Vec<&BenchmarkResult> {
 }
 
 impl Output {
+    /// Winners are not replaced with none. This says so to the user too.
+    pub fn has_nothing_in(&self, results: &[Rc<BenchmarkResult>]) -> bool {
+        let is_empty = self.format == Format::Winners && !winners::are_any(results);
+        if is_empty {
+            notice!("no tuned group has a winner, so {} is left as it is", self.path.display());
+        }
+        is_empty
+    }
+
     pub fn destination(&self) -> Destination<'_> {
         Destination(&self.path)
     }

@@ -125,7 +125,7 @@ pub fn closing_table(rows: &[JobRun]) -> Option<String> {
     Some(format!("\n{}\n\nRuns: {}{more}", table.trim_fmt(), counts(rows)))
 }
 
-fn write_format(
+pub fn write_format(
     runs: &Runs,
     format: Format,
     title: Option<&str>,
@@ -182,7 +182,7 @@ pub fn outputs_for(outputs: &Outputs, has_benchmarks: bool) -> Vec<Output> {
 pub fn write(runs: &Runs, outputs: &[Output], title: Option<&str>) -> Result<()> {
     let write = |output: &Output| {
         let place = output.destination();
-        place.claim(&[] as &[PathBuf])?;
+        place.claim()?;
         let earlier = place.is_plain_file().then(|| Earlier::set_aside(&output.path, false));
         let earlier = earlier
             .transpose()

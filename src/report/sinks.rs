@@ -8,14 +8,13 @@ use std::rc::Rc;
 
 use super::earlier::Earlier;
 use super::result_file::{Contents, Format, Output};
-use super::{columns, markdown, terminal, winners};
+use super::{columns, markdown, terminal};
 use crate::model::{Error, Result};
+use crate::os::destination::holds_results;
 use crate::os::{output_file, print};
 use crate::results::BenchmarkResult;
 use crate::store::archive::Archive;
 use crate::store::nvbench;
-
-const NO_PATHS: &[&Path] = &[];
 
 /// A script may run benchmarks several times, and a file then holds all that was meant for it.
 #[derive(Default)]
@@ -77,7 +76,7 @@ impl Outputs {
             } else if !targets.insert(output_file::target(path)) {
                 bail!(Value, "{} is named for two kinds of output", path.display());
             }
-            if *format == Format::Winners && nvbench::is_in(path) {
+            if *format == Format::Winners && holds_results(path) {
                 bail!(Value, "{} holds results; name another file for --winners", path.display());
             }
             output_file::check_writable(path)?;
@@ -92,7 +91,7 @@ impl Outputs {
     }
 
     /// Refuses an output that would replace one of `inputs`.
-    pub fn check_spares(&self, inputs: &[impl AsRef<Path>]) -> Result<()> {
+    pub fn check_spares(&self, inputs: &[PathBuf]) -> Result<()> {
         self.files.iter().try_for_each(|output| output.destination().check_spares(inputs))
     }
 
@@ -138,7 +137,7 @@ impl Sinks {
         for output in &outputs.files {
             match self.files.get_mut(output) {
                 Some(contents) => contents.mark_unfinished(true),
-                None => output.destination().claim(NO_PATHS)?,
+                None => output.destination().claim()?,
             }
             self.earlier.get(output).iter().for_each(|earlier| earlier.stays(true));
         }
@@ -149,11 +148,7 @@ impl Sinks {
     pub fn write(&mut self, outputs: &Outputs, results: &[Rc<BenchmarkResult>]) -> Result<()> {
         let (mut outcome, mut run) = (Ok(()), None);
         for output in &outputs.files {
-            if output.format == Format::Winners && !winners::are_any(results) {
-                notice!(
-                    "no tuned group has a winner, so {} is left as it is",
-                    output.path.display()
-                );
+            if output.has_nothing_in(results) {
                 continue;
             }
             outcome = outcome.and(if output.destination().is_stream() {
@@ -179,7 +174,7 @@ impl Sinks {
             return Ok(());
         }
         // A state may have read it since it was claimed.
-        if let Err(mut error) = output.destination().check_spares(NO_PATHS) {
+        if let Err(mut error) = output.destination().check_spares(&[]) {
             let path = output.path.with_added_extension("results");
             error.message += &format!(" next time; these results are in {}", path.display());
             return Output { format: output.format, path }

@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::Result;
 use crate::model::space::Point;
 use crate::model::text::printable;
 
@@ -87,6 +88,39 @@ impl JobRun {
         let stderr = self.stderr.iter().map(|line| format!("\n    {line}"));
         let details = self.details.iter().map(|line| format!("\n  {line}"));
         heading.to_owned() + &String::from_iter(stderr.chain(details))
+    }
+}
+
+/// The metric by which a job's runs are ranked.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Goal {
+    pub metric: String,
+    pub is_maximum: bool,
+}
+
+impl Goal {
+    pub fn of(minimize: Option<String>, maximize: Option<String>) -> Result<Option<Self>> {
+        let is_maximum = maximize.is_some();
+        if is_maximum && minimize.is_some() {
+            bail!(Value, "give 'minimize' or 'maximize', not both");
+        }
+        Ok(minimize.or(maximize).map(|metric| Self { metric, is_maximum }))
+    }
+
+    /// Lower is better. A run that failed, or gave no finite value, has none.
+    pub fn cost(&self, row: &JobRun) -> Option<f64> {
+        let value = match row.metrics.get(&self.metric) {
+            Some(value) => (*value)?,
+            None if self.metric == "elapsed" => row.elapsed,
+            None => return None,
+        };
+        (row.status == RunStatus::Ok).then_some(if self.is_maximum { -value } else { value })
+    }
+
+    /// Says whether any of the runs had a value.
+    pub fn mark_best<'a>(&self, rows: impl IntoIterator<Item = &'a mut JobRun>) -> bool {
+        let costs = rows.into_iter().filter_map(|row| Some((self.cost(row)?, row)));
+        costs.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, best)| best.is_best = true).is_some()
     }
 }
 

@@ -13,7 +13,7 @@ mod times;
 pub mod units;
 pub mod wording;
 
-pub use job_run::{JobRun, MetricValues, RunStatus, run_name};
+pub use job_run::{Goal, JobRun, MetricValues, RunStatus, run_name};
 pub use note::Note;
 pub use revision::Revision;
 pub use row::*;

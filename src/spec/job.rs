@@ -294,11 +294,8 @@ fn sbatch_option(name: &At<String>, text: &Text) -> Template<SbatchOption> {
 }
 
 fn ready(given: &At<ReadyTable>) -> Result<Ready> {
-    match (&given.log, &given.port) {
-        (Some(text), None) => Ok(Ready::Log(text.0.clone())),
-        (None, Some(port)) => Ok(Ready::Port(port.0)),
-        _ => Err(given.blame(error!(Value, "give either {{ log = \"text\" }} or {{ port = N }}"))),
-    }
+    let log = given.log.as_ref().map(|text| text.0.clone());
+    Ready::of(log, given.port.as_ref().map(|port| port.0)).map_err(|error| given.blame(error))
 }
 
 impl FromToml for PerRun<Workers> {

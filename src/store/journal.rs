@@ -2,20 +2,17 @@
 //! can be resumed.
 
 use std::collections::HashMap;
-use std::fs::{File, Permissions};
-use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
 use super::format::FORMAT_VERSION;
+use super::line_file::LineFile;
 use crate::compile::KernelSpec;
 use crate::device::{Inputs, KernelUse};
-use crate::model::{Error, Result};
+use crate::model::Result;
 use crate::os::FileStamp;
-use crate::os::output_file::unwritable;
 use crate::os::reads::{self, Read, Source};
 use crate::results::Row;
 
@@ -58,8 +55,7 @@ enum Line<R> {
 }
 
 pub struct Journal {
-    path: PathBuf,
-    file: File,
+    file: LineFile,
     kernel_ids: HashMap<KernelVersion, String>,
     /// How much of this process's log of reads has been written.
     reads_written: usize,
@@ -78,47 +74,18 @@ pub struct Sources {
     pub reads: (usize, usize),
 }
 
-const PRIVATE: u32 = 0o600;
-const FINISHED: &[u8] = b"\"finished\"\n";
-
 impl Journal {
     pub fn path_beside(output: &Path) -> PathBuf {
         output.with_added_extension("journal")
     }
 
     pub fn open(path: &Path, resume: bool) -> Result<Self> {
-        let failed = |cause| unwritable(path, cause);
-        let file = open_file(path, resume)?;
-        let (kernel_ids, earlier, earlier_reads) =
-            (HashMap::new(), HashMap::new(), vec![Vec::new()]);
-        let mut journal =
-            Self { path: path.into(), file, kernel_ids, reads_written: 0, earlier_reads, earlier };
-        let whole_bytes = if resume { journal.read_earlier()? } else { 0 };
-        journal.file.set_len(whole_bytes).map_err(failed)?;
-        if whole_bytes == 0 {
-            journal.write(&Line::Format(FORMAT_VERSION))?;
-        } else if journal.earlier_reads.last().is_some_and(|reads| !reads.is_empty()) {
-            journal.write(&Line::Resumed)?;
-        }
-        Ok(journal)
-    }
-
-    /// Returns the length of the whole lines. What follows them was torn by a kill.
-    fn read_earlier(&mut self) -> Result<u64> {
-        let path = self.path.display();
-        let (mut reader, mut text, mut whole_bytes) = (BufReader::new(&self.file), Vec::new(), 0);
+        let (mut earlier, mut earlier_reads) = (HashMap::<String, _>::new(), vec![Vec::new()]);
         let mut versions = HashMap::new();
-        for number in 1.. {
-            text.clear();
-            reader
-                .read_until(b'\n', &mut text)
-                .map_err(|cause| Error::io(format!("read {path}"), cause))?;
-            if !text.ends_with(b"\n") {
-                break;
-            }
-            whole_bytes += text.len() as u64;
-            let run = self.earlier_reads.len() - 1;
-            match (number, serde_json::from_slice::<Line<Row>>(&text)) {
+        let read_line = |number, text: &[u8]| {
+            let path = path.display();
+            let run = earlier_reads.len() - 1;
+            match (number, serde_json::from_slice::<Line<Row>>(text)) {
                 (_, Ok(Line::Format(version))) if version > FORMAT_VERSION => {
                     let error = error!(
                         Value,
@@ -139,27 +106,33 @@ impl Journal {
                     let kernels: Option<_> =
                         kernels.iter().map(|id| versions.get(id).cloned()).collect();
                     loaded.extend(files.iter().map(migrated));
-                    let reads = (run, self.earlier_reads[run].len());
+                    let reads = (run, earlier_reads[run].len());
                     let sources = kernels.map(|kernels| Sources { kernels, loaded, driver, reads });
-                    self.earlier.extend(sources.map(|sources| (key, (sources, row))));
+                    earlier.extend(sources.map(|sources| (key, (sources, row))));
                 }
-                (_, Ok(Line::Read(read))) => self.earlier_reads[run].push(read),
-                (_, Ok(Line::Resumed)) => self.earlier_reads.push(Vec::new()),
-                (_, Ok(Line::Forget(prefix))) => {
-                    self.earlier.retain(|key, _| !key.starts_with(&prefix))
-                }
+                (_, Ok(Line::Read(read))) => earlier_reads[run].push(read),
+                (_, Ok(Line::Resumed)) => earlier_reads.push(Vec::new()),
+                (_, Ok(Line::Forget(prefix))) => earlier.retain(|key, _| !key.starts_with(&prefix)),
                 _ if text.starts_with(b"{\"read\":") => {
                     notice!(
                         "{path}:{number}: this line is damaged, so later states are measured again"
                     );
-                    self.earlier_reads[run].push(unknown());
+                    earlier_reads[run].push(unknown());
                 }
                 _ => {
                     notice!("{path}:{number}: this line is damaged, so its state is measured again")
                 }
             }
+            Ok(())
+        };
+        let mut file =
+            if resume { LineFile::resume(path, read_line)? } else { LineFile::create(path)? };
+        if file.is_empty() {
+            file.write(&Line::<Row>::Format(FORMAT_VERSION))?;
+        } else if earlier_reads.last().is_some_and(|reads| !reads.is_empty()) {
+            file.write(&Line::<Row>::Resumed)?;
         }
-        Ok(whole_bytes)
+        Ok(Self { file, kernel_ids: HashMap::new(), reads_written: 0, earlier_reads, earlier })
     }
 
     /// The measurement that an earlier run made under `key`.
@@ -226,10 +199,7 @@ impl Journal {
     }
 
     fn write(&mut self, line: &Line<&Row>) -> Result<()> {
-        let failed = |cause| unwritable(&self.path, cause);
-        let mut text = serde_json::to_vec(line).map_err(io::Error::from).map_err(failed)?;
-        text.push(b'\n');
-        self.file.write_all(&text).map_err(failed)
+        self.file.write(line)
     }
 }
 
@@ -241,54 +211,6 @@ fn unknown() -> Read {
 /// The first release knew a file by its size and time.
 fn migrated(stamp: &FileStamp) -> Read {
     if stamp.is_current() { Read::now(Source::File(stamp.path.clone())) } else { unknown() }
-}
-
-/// Without `resume`, an unfinished journal that is there is kept under another name.
-pub(super) fn open_file(path: &Path, resume: bool) -> Result<File> {
-    let failed = |cause| unwritable(path, cause);
-    let mut file = open_locked(path)?;
-    if !resume && !is_empty_or_finished(&file).map_err(failed)? {
-        let names = (1..).map(|number| path.with_added_extension(format!("{number}.old")));
-        let kept = names.into_iter().find(|name| !name.exists()).unwrap_or_default();
-        std::fs::rename(path, &kept).map_err(failed)?;
-        notice!(
-            "the journal of an unfinished run is now {}; to go on from it, rename it back and \
-             add --resume",
-            kept.display()
-        );
-        file = open_locked(path)?;
-    }
-    // A journal holds all that the result does, and its owner may make that private at any time.
-    _ = file.set_permissions(Permissions::from_mode(PRIVATE));
-    Ok(file)
-}
-
-fn open_locked(path: &Path) -> Result<File> {
-    let file = File::options()
-        .read(true)
-        .append(true)
-        .create(true)
-        .mode(PRIVATE)
-        .open(path)
-        .map_err(|cause| unwritable(path, cause))?;
-    // Some network file systems have no locks, which is no reason not to measure.
-    if let Err(std::fs::TryLockError::WouldBlock) = file.try_lock() {
-        return Err(error!(
-            Io,
-            "another run is writing {}; give this one its own output file",
-            path.display()
-        )
-        .bad_input());
-    }
-    Ok(file)
-}
-
-fn is_empty_or_finished(file: &File) -> io::Result<bool> {
-    let length = file.metadata()?.len();
-    let mut end = vec![0; length.min(32) as usize];
-    file.read_exact_at(&mut end, length - length.min(32))?;
-    // No measurement's line is as short as that.
-    Ok(length < 32 || end.ends_with(FINISHED))
 }
 
 #[cfg(test)]

@@ -2,7 +2,9 @@
 
 pub mod archive;
 mod format;
+mod here;
 pub mod journal;
+mod line_file;
 pub mod nvbench;
 pub mod run_journal;
 pub mod runs_file;

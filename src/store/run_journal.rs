@@ -1,18 +1,16 @@
 //! The journal of a plan: one JSON line for each run that has succeeded.
 
 use std::collections::{HashMap, VecDeque};
-use std::fs::File;
-use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::format::FORMAT_VERSION;
-use super::journal::open_file;
+use super::line_file::LineFile;
 use super::runs_file::StoredRun;
+use crate::model::Result;
 use crate::model::space::Point;
-use crate::model::{Error, Result};
-use crate::os::output_file::unwritable;
+use crate::os::reads::Read;
 use crate::results::JobRun;
 
 #[derive(Serialize, Deserialize)]
@@ -24,49 +22,35 @@ enum Line {
     Run {
         key: String,
         row: Box<StoredRun>,
+        #[serde(default)]
+        inputs: Vec<Read>,
     },
     /// The result files hold everything above.
     Finished,
 }
 
+/// A run that an earlier launch has noted.
+pub struct Noted {
+    pub line: usize,
+    pub inputs: Vec<Read>,
+    row: JobRun,
+}
+
 pub struct RunJournal {
-    path: PathBuf,
-    file: File,
-    /// A script may launch the same run several times. Each has its line's number.
-    earlier: HashMap<String, VecDeque<(usize, JobRun)>>,
+    file: LineFile,
+    /// A script may launch the same run several times.
+    earlier: HashMap<String, VecDeque<Noted>>,
     id: String,
     plans: usize,
 }
 
 impl RunJournal {
-    pub fn beside(output: &Path, resume: bool, id: String) -> Result<Self> {
+    pub fn beside(output: &Path, resume: bool, mut id: String) -> Result<Self> {
         let path = output.with_added_extension("runs-journal");
-        // One that holds no run is not worth keeping under another name.
-        let has_runs =
-            std::fs::read(&path).is_ok_and(|it| memchr::memchr_iter(b'\n', &it).count() > 2);
-        let file = open_file(&path, resume || !has_runs)?;
-        let mut journal = Self { file, path, earlier: HashMap::new(), id, plans: 0 };
-        let whole_bytes = if resume { journal.read_earlier()? } else { 0 };
-        journal
-            .file
-            .set_len(whole_bytes as u64)
-            .map_err(|cause| unwritable(&journal.path, cause))?;
-        if whole_bytes == 0 {
-            journal.write(&Line::Format(FORMAT_VERSION))?;
-            journal.write(&Line::Id(journal.id.clone()))?;
-        }
-        Ok(journal)
-    }
-
-    /// Returns the length of the whole lines. What follows them was torn by a kill.
-    fn read_earlier(&mut self) -> Result<usize> {
-        let (path, mut bytes) = (self.path.display(), Vec::new());
-        self.file
-            .read_to_end(&mut bytes)
-            .map_err(|cause| Error::io(format!("read {path}"), cause))?;
-        bytes.truncate(memchr::memrchr(b'\n', &bytes).map_or(0, |at| at + 1));
-        for (number, line) in (1..).zip(bytes.split_inclusive(|byte| *byte == b'\n')) {
-            match (number, serde_json::from_slice(line)) {
+        let mut earlier = HashMap::<_, VecDeque<_>>::new();
+        let read_line = |line, text: &[u8]| {
+            let path = path.display();
+            match (line, serde_json::from_slice(text)) {
                 (1, Ok(Line::Format(..=FORMAT_VERSION))) | (2.., Ok(Line::Finished)) => {}
                 (1, _) => {
                     return Err(error!(
@@ -75,14 +59,21 @@ impl RunJournal {
                     )
                     .bad_input());
                 }
-                (_, Ok(Line::Id(id))) => self.id = id,
-                (_, Ok(Line::Run { key, row })) => {
-                    self.earlier.entry(key).or_default().push_back((number, (*row).into()))
+                (_, Ok(Line::Id(own))) => id = own,
+                (_, Ok(Line::Run { key, row, inputs })) => {
+                    earlier.entry(key).or_default().push_back(Noted { line, inputs, row: row.0 })
                 }
-                _ => notice!("{path}:{number}: this line is damaged, so its run starts again"),
+                _ => notice!("{path}:{line}: this line is damaged, so its run starts again"),
             }
+            Ok(())
+        };
+        let mut file =
+            if resume { LineFile::resume(&path, read_line)? } else { LineFile::create(&path)? };
+        if file.is_empty() {
+            file.write(&Line::Format(FORMAT_VERSION))?;
+            file.write(&Line::Id(id.clone()))?;
         }
-        Ok(bytes.len())
+        Ok(Self { file, earlier, id, plans: 0 })
     }
 
     /// A name for the next plan, which is the same when that is resumed.
@@ -96,31 +87,32 @@ impl RunJournal {
     }
 
     pub fn take_earlier(&mut self, key: &str) -> Option<JobRun> {
-        self.earlier.get_mut(key)?.pop_front().map(|(_, row)| row)
+        self.earlier.get_mut(key)?.pop_front().map(|noted| noted.row)
+    }
+
+    /// Forgets the last stale run with this key, and those before it, whose outputs it replaced.
+    /// If there was one, returns the line of the run that took its place, or else `usize::MAX`.
+    pub fn forget(&mut self, key: &str, is_stale: impl FnMut(&Noted) -> bool) -> Option<usize> {
+        let noted = self.earlier.get_mut(key)?;
+        let last = noted.iter().rposition(is_stale)?;
+        noted.drain(..=last);
+        Some(noted.front().map_or(usize::MAX, |next| next.line))
     }
 
     pub fn points_of(&self, job: &str) -> Vec<Point> {
-        let mut own = Vec::from_iter(self.earlier.values().flatten().filter(|it| it.1.job == job));
-        own.sort_by_key(|(number, ..)| *number);
-        own.into_iter().map(|(.., row)| row.point.clone()).collect()
+        let all = self.earlier.values().flatten();
+        let mut own = Vec::from_iter(all.filter(|noted| noted.row.job == job));
+        own.sort_by_key(|noted| noted.line);
+        own.into_iter().map(|noted| noted.row.point.clone()).collect()
     }
 
     /// A run may have taken days, so its line is to outlast a crash of the machine.
-    pub fn append(&mut self, key: String, row: &JobRun) -> Result<()> {
-        self.write(&Line::Run { key, row: Box::new(row.into()) })?;
-        if row.elapsed > 1.0 {
-            self.file.sync_data().map_err(|cause| unwritable(&self.path, cause))?;
-        }
-        Ok(())
+    pub fn append(&mut self, key: String, row: &JobRun, inputs: Vec<Read>) -> Result<()> {
+        self.file.write(&Line::Run { key, row: Box::new(StoredRun(row.clone())), inputs })?;
+        if row.elapsed > 1.0 { self.file.sync() } else { Ok(()) }
     }
 
     pub fn mark_finished(&mut self) -> Result<()> {
-        self.write(&Line::Finished)
-    }
-
-    fn write(&mut self, line: &Line) -> Result<()> {
-        let text = serde_json::to_string(line).map_err(io::Error::from);
-        text.and_then(|text| self.file.write_all((text + "\n").as_bytes()))
-            .map_err(|cause| unwritable(&self.path, cause))
+        self.file.write(&Line::Finished)
     }
 }

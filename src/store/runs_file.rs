@@ -1,119 +1,71 @@
 //! The runs of jobs, as `--json` writes them. A change here is a change of format.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Map, Value};
 
 use super::format::FORMAT_VERSION;
 use crate::model::sharing::Shard;
 use crate::model::space::{Coordinate, Point};
 use crate::model::{Error, Result};
 use crate::os::file_start;
-use crate::results::{JobRun, MetricValues, RunStatus};
+use crate::results::{Goal, JobRun, MetricValues, RunStatus};
 
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct StoredRun {
+#[derive(Serialize, Deserialize)]
+pub struct StoredRun(#[serde(with = "RunKeys")] pub JobRun);
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "JobRun", default = "JobRun::default")]
+struct RunKeys {
     job: String,
-    axes: Map<String, Value>,
+    #[serde(rename = "axes", serialize_with = "write_axes", deserialize_with = "read_axes")]
+    point: Point,
     status: RunStatus,
     code: Option<u8>,
     elapsed: f64,
     metrics: MetricValues,
-    best: bool,
+    #[serde(rename = "best")]
+    is_best: bool,
     attempts: u32,
     gpus: Vec<String>,
     log_dir: Option<String>,
     reason: Option<String>,
     rank: Option<usize>,
     stderr: Vec<String>,
+    #[serde(skip)]
+    signal: Option<i32>,
+    #[serde(skip)]
+    details: Vec<String>,
+    #[serde(skip)]
+    was_warned: bool,
 }
 
-impl From<&JobRun> for StoredRun {
-    fn from(row: &JobRun) -> Self {
-        let JobRun {
-            job,
-            status,
-            code,
-            elapsed,
-            metrics,
-            attempts,
-            gpus,
-            log_dir,
-            reason,
-            rank,
-            stderr,
-            ..
-        } = row.clone();
-        let axes = row.point.0.iter().map(|it| (it.name.to_string(), json!(it.value))).collect();
-        Self {
-            job,
-            axes,
-            status,
-            code,
-            elapsed,
-            metrics,
-            best: row.is_best,
-            attempts,
-            gpus,
-            log_dir,
-            reason,
-            rank,
-            stderr,
-        }
-    }
+fn write_axes<S: Serializer>(point: &Point, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_map(point.0.iter().map(|it| (&it.name, &it.value)))
 }
 
-impl From<StoredRun> for JobRun {
-    fn from(stored: StoredRun) -> Self {
-        let StoredRun {
-            job,
-            axes,
-            status,
-            code,
-            elapsed,
-            metrics,
-            attempts,
-            gpus,
-            log_dir,
-            reason,
-            rank,
-            stderr,
-            ..
-        } = stored;
-        let coordinate = |(name, value): (String, _)| {
-            Some(Coordinate {
-                name: name.into(),
-                value: serde_json::from_value(value).ok()?,
-                pow2: false,
-            })
-        };
-        let point = Point(axes.into_iter().filter_map(coordinate).collect());
-        Self {
-            job,
-            point,
-            status,
-            code,
-            elapsed,
-            metrics,
-            attempts,
-            gpus,
-            log_dir,
-            reason,
-            rank,
-            stderr,
-            ..Self::default()
-        }
-    }
+fn read_axes<'de, D: Deserializer<'de>>(input: D) -> Result<Point, D::Error> {
+    let coordinate = |(name, value): (String, Value)| {
+        let value = serde_json::from_value(value).map_err(serde::de::Error::custom)?;
+        Ok(Coordinate { name: name.into(), value, pow2: false })
+    };
+    Map::deserialize(input)?.into_iter().map(coordinate).collect::<Result<_, _>>().map(Point)
 }
 
 #[derive(Serialize, Deserialize)]
 struct Document {
     moonwarp_runs: u32,
     unfinished: bool,
+    #[serde(default)]
+    failed: bool,
     shard: Option<Shard>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    sweep: String,
+    #[serde(default)]
+    goals: BTreeMap<String, Goal>,
     runs: Vec<StoredRun>,
 }
 
@@ -121,17 +73,25 @@ struct Document {
 pub struct Runs {
     pub rows: Vec<JobRun>,
     pub is_unfinished: bool,
+    /// A failure was not allowed.
+    pub has_failed: bool,
     pub shard: Option<Shard>,
+    /// For a shard, the fingerprints of its whole plans.
+    pub sweep: String,
+    /// By the job's name.
+    pub goals: BTreeMap<String, Goal>,
 }
 
 impl Runs {
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let runs = self.rows.iter().map(Into::into).collect();
         let document = Document {
             moonwarp_runs: FORMAT_VERSION,
             unfinished: self.is_unfinished,
+            failed: self.has_failed,
             shard: self.shard,
-            runs,
+            sweep: self.sweep.clone(),
+            goals: self.goals.clone(),
+            runs: self.rows.iter().cloned().map(StoredRun).collect(),
         };
         serde_json::to_writer_pretty(&mut *out, &document)?;
         writeln!(out)
@@ -144,7 +104,7 @@ impl Runs {
 
     /// The runs of all the files. If they are shards, each must be there once, and be finished.
     pub fn merge(paths: &[PathBuf]) -> Result<Self> {
-        let (mut merged, mut shards) = (Self::default(), Vec::new());
+        let (mut merged, mut shards, mut sweep) = (Self::default(), Vec::new(), None);
         for path in paths {
             let unreadable = |cause: &dyn std::fmt::Display| {
                 Error::io(format!("read the runs in {}", path.display()), cause).bad_input()
@@ -155,13 +115,25 @@ impl Runs {
             if document.moonwarp_runs > FORMAT_VERSION {
                 return Err(unreadable(&"they are from a later moonwarp"));
             }
+            if document.shard.is_some()
+                && *sweep.get_or_insert(document.sweep.clone()) != document.sweep
+            {
+                let (first, other) = (paths[0].display(), path.display());
+                let error = error!(
+                    Value,
+                    "{first} and {other} are not shards of one sweep: their jobs, axes, commands or \
+                     code differ; run the odd one again"
+                );
+                return Err(error.bad_input());
+            }
             merged.is_unfinished |= document.unfinished;
+            merged.has_failed |= document.failed;
+            merged.goals.extend(document.goals);
             shards.extend(document.shard);
-            let row = |stored: StoredRun| JobRun {
-                is_best: stored.best && paths.len() == 1,
-                ..stored.into()
-            };
-            merged.rows.extend(document.runs.into_iter().map(row));
+            merged.rows.extend(document.runs.into_iter().map(|stored| stored.0));
+        }
+        if paths.len() > 1 {
+            merged.mark_best_anew();
         }
         shards.sort_by_key(|shard| shard.index);
         let is_whole = shards
@@ -176,5 +148,16 @@ impl Runs {
             .bad_input());
         }
         Ok(merged)
+    }
+
+    fn mark_best_anew(&mut self) {
+        let mut jobs = BTreeMap::<_, Vec<_>>::new();
+        for row in &mut self.rows {
+            row.is_best = false;
+            jobs.entry(row.job.clone()).or_default().push(row);
+        }
+        for (job, rows) in jobs {
+            self.goals.get(&job).map(|goal| goal.mark_best(rows));
+        }
     }
 }

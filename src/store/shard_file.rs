@@ -8,39 +8,12 @@ use encoding_rs_io::DecodeReaderBytes;
 use serde::{Deserialize, Serialize};
 
 use super::format::FORMAT_VERSION;
-use crate::device::{self, Properties};
 use crate::model::sharing::Shard;
 use crate::model::{Error, Result};
 use crate::os::output_file;
-use crate::results::{BenchmarkResult, Machine, MeasuredOn};
+use crate::results::BenchmarkResult;
 
 const KEY: &str = "shard";
-
-impl MeasuredOn {
-    pub fn here(device: Option<&Properties>) -> Self {
-        Self {
-            host: host_name(),
-            device: device.map(Properties::id),
-            uuid: device.map(|device| device.uuid.clone()).unwrap_or_default(),
-        }
-    }
-}
-
-impl Machine {
-    pub fn here(has_gpu: bool) -> Self {
-        let cuda = has_gpu.then(device::inventory).and_then(|found| found.ok()?.driver_version);
-        let nvml = has_gpu.then(device::nvml).flatten();
-        Self {
-            host: host_name(),
-            driver: nvml.and_then(|nvml| nvml.sys_driver_version().ok()),
-            cuda: cuda.map(device::driver::version_text),
-        }
-    }
-}
-
-fn host_name() -> String {
-    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into()
-}
 
 #[derive(Serialize, Deserialize)]
 pub struct Contents<R> {

@@ -3,7 +3,7 @@
 pub mod outputs;
 pub mod rules;
 pub mod run;
-mod scoped;
+pub mod scoped;
 
 use std::time::Duration;
 

@@ -57,7 +57,7 @@ pub struct RunFlags {
 pub struct SlurmFlags {
     /// Submit the work through sbatch, and wait for it; Ctrl-C cancels it
     #[arg(long, help_heading = HEADING)]
-    slurm: bool,
+    pub slurm: bool,
     /// With --slurm, return at once and leave the work running
     #[arg(long, help_heading = HEADING)]
     detach: bool,

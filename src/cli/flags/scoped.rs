@@ -49,7 +49,7 @@ fn setting(option: &Declaration, value: &str) -> Setting {
 }
 
 /// `0`, `gpu:0,cpu`, `[0,2]` or `[0:3]`.
-fn device_words(text: &str) -> Result<Vec<String>> {
+pub fn device_words(text: &str) -> Result<Vec<String>> {
     let inside = text.trim().trim_start_matches('[').trim_end_matches(']').trim();
     if inside.starts_with(|first: char| first.is_ascii_digit())
         && inside.contains(':')

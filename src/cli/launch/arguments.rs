@@ -5,11 +5,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::Arg;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
 use super::torchrun::TorchrunFlags;
 use crate::cli::flags::outputs::OutputFlags;
 use crate::cli::flags::run::SlurmFlags;
+use crate::cli::flags::scoped::device_words;
 use crate::cli::flags::time;
 use crate::jobs::{Bind, Nodes};
 use crate::model::Result;
@@ -19,14 +21,14 @@ use crate::model::sharing::Shard;
 
 #[derive(clap::Args)]
 // Python's argparse takes any start of a flag that is not ambiguous, as in `--nnode=2`.
-#[command(infer_long_args = true)]
+#[command(infer_long_args = true, mut_args(with_underscores))]
 #[command(mut_arg("jsonbin", |flag| flag.hide(true)), mut_arg("winners", |flag| flag.hide(true)))]
 #[command(mut_arg("json", |flag| flag.help("Write the runs as JSON to a file, or to stdout or stderr")))]
 #[command(mut_arg("html", |flag| flag.help("Write a page of the runs to a file, or to stdout or stderr")))]
 pub struct Args {
     /// Workers on this node: a number, or one for each `gpu` or `cpu`; `auto` prefers GPUs
     #[arg(short = 'n', long, default_value = "1", value_name = "N|gpu|cpu|auto")]
-    #[arg(visible_alias = "nproc-per-node", alias = "nproc_per_node")]
+    #[arg(visible_alias = "nproc-per-node")]
     pub workers: String,
     /// The job's name in messages and under --log-dir [default: the program's]
     #[arg(long)]
@@ -35,13 +37,13 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     pub gpus: Option<String>,
     /// Use only these GPUs, as in 2,3
-    #[arg(short, long, alias = "devices", value_name = "DEVICES", value_delimiter = ',')]
-    pub device: Vec<String>,
+    #[arg(short, long, alias = "devices", value_name = "DEVICES", value_parser = device_words)]
+    pub device: Vec<std::vec::Vec<String>>,
     /// Let each worker see only its own GPUs
-    #[arg(long, visible_alias = "virtual-local-rank", alias = "virtual_local_rank")]
+    #[arg(long, visible_alias = "virtual-local-rank")]
     pub isolate_gpus: bool,
     /// Bind each worker to the CPUs near its GPU: numa (or node), socket, exclusive or core-complex
-    #[arg(long, value_name = "HOW", visible_alias = "numa-binding", alias = "numa_binding")]
+    #[arg(long, value_name = "HOW", visible_alias = "numa-binding")]
     pub bind: Option<Bind>,
     /// Set a variable for the workers
     #[arg(long, value_name = "NAME=VALUE", value_parser = OsStringValueParser::new().try_map(variable))]
@@ -53,36 +55,36 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = time)]
     pub timeout: Option<Duration>,
     /// Count an attempt as failed when it has had no output and no report for this long
-    #[arg(long, alias = "stall_timeout", value_name = "TIME", value_parser = time)]
+    #[arg(long, value_name = "TIME", value_parser = time)]
     pub stall_timeout: Option<Duration>,
     /// The time between SIGTERM and SIGKILL [default: 10s, or 30s for a command in torchrun's form]
     #[arg(long, value_name = "TIME", value_parser = time)]
-    #[arg(visible_alias = "shutdown-timeout", alias = "shutdown_timeout")]
+    #[arg(visible_alias = "shutdown-timeout")]
     pub grace: Option<Duration>,
     /// Start all workers again after a failure, up to this many times
     #[arg(long, default_value_t = 0, value_name = "N")]
-    #[arg(visible_alias = "max-restarts", alias = "max_restarts")]
+    #[arg(visible_alias = "max-restarts")]
     pub restarts: u32,
     /// Exit with 0 even if the job fails
     #[arg(long)]
     pub allow_failure: bool,
     /// Keep each rank's stdout and stderr in files under this directory too
-    #[arg(long, alias = "log_dir", value_name = "DIR")]
+    #[arg(long, value_name = "DIR")]
     pub log_dir: Option<PathBuf>,
     /// Show only these local ranks' output
-    #[arg(long, alias = "local_ranks_filter", value_name = "0,1", value_parser = ranks)]
+    #[arg(long, value_name = "0,1", value_parser = ranks)]
     pub local_ranks_filter: Option<Ranks>,
     /// How many nodes run this same command [default: 1, or those of a Slurm allocation]
     #[arg(long, visible_alias = "nnodes", value_name = "N|MIN:MAX")]
     pub nodes: Option<Nodes>,
     /// Which node this is, from 0 [default: 0, or as Slurm says]
-    #[arg(long, alias = "node_rank", value_name = "N")]
+    #[arg(long, value_name = "N")]
     pub node_rank: Option<usize>,
     /// The address of node 0 [default: 127.0.0.1, or Slurm's first node]
-    #[arg(long, alias = "master_addr", value_name = "HOST")]
+    #[arg(long, value_name = "HOST")]
     pub master_addr: Option<String>,
     /// The port on which rank 0 listens [default: a free one, or 29500 with several nodes]
-    #[arg(long, alias = "master_port", value_name = "PORT")]
+    #[arg(long, value_name = "PORT")]
     pub master_port: Option<u16>,
     /// Print each worker's command and environment, and start nothing
     #[arg(long)]
@@ -157,6 +159,13 @@ pub struct SweepFlags {
     pub quiet: bool,
     #[command(flatten)]
     pub outputs: OutputFlags,
+}
+
+/// torchrun takes `--nproc_per_node` for `--nproc-per-node`.
+fn with_underscores(flag: Arg) -> Arg {
+    let names = flag.get_long_and_visible_aliases().into_iter().flatten();
+    let spelt = Vec::from_iter(names.filter(|it| it.contains('-')).map(|it| it.replace('-', "_")));
+    flag.aliases(spelt)
 }
 
 #[derive(Clone)]

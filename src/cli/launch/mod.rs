@@ -2,7 +2,7 @@
 
 mod arguments;
 mod command;
-mod template;
+pub mod template;
 mod torchrun;
 
 use std::ffi::{OsStr, OsString};
@@ -22,7 +22,7 @@ use crate::model::axis::{Axis, AxisKind, AxisValue};
 use crate::model::sharing::{Sharing, SlurmConfig};
 use crate::model::space::Space;
 use crate::model::{Error, Result};
-use crate::os::output_file;
+use crate::os::{Destination, output_file};
 use crate::report::Outputs;
 use crate::sweep::catalog::Catalog;
 use crate::sweep::config::RunConfig;
@@ -35,9 +35,17 @@ pub fn main(mut args: Args) -> Result<u8> {
         job(&mut args, flags.last().is_some_and(|it| it == "--")).map_err(Error::bad_input)?;
     let allocation = place(&mut job, &args, &config.sharing.slurm).map_err(Error::bad_input)?;
     args.commands.iter().try_for_each(|path| slurm::use_commands_in(path, &mut job))?;
-    // All nodes have the same flags and may share a folder, so the first one writes.
-    if job.node_rank > Some(0) && !config.resume {
-        config.outputs = Outputs::default();
+    if leaves_outputs_to_another_node(&job, &config) {
+        config.outputs = Outputs::new(Vec::new(), config.outputs.quiet, false);
+    }
+    let is_only_starter = matches!(allocation, Allocation::Shell(_)) && !args.dry_run;
+    if args.log_dir.is_none()
+        && args.torchrun.wants_files()
+        && args.commands.is_none()
+        && !is_only_starter
+    {
+        job.log_dir =
+            Some(Template::fixed(torchrun::default_log_dir(args.dry_run, args.slurm.slurm)?));
     }
     config.check()?;
     let (plans, mut plan) =
@@ -54,6 +62,14 @@ pub fn main(mut args: Args) -> Result<u8> {
     outcome.cut_short.map_or(written, Err).map(|()| outcome.exit_code)
 }
 
+/// All nodes have the same flags and may share a folder, so only the first one writes. Where they
+/// have no ranks, that is the first to claim the file.
+fn leaves_outputs_to_another_node(job: &Job, config: &RunConfig) -> bool {
+    let is_taken = || config.outputs.journal_anchor().is_some_and(|it| Destination(&it).is_taken());
+    let has_peers = job.nodes.max > 1 && !config.sharing.slurm.slurm && !config.dry_run;
+    !config.resume && job.node_rank.map_or_else(|| has_peers && is_taken(), |rank| rank > 0)
+}
+
 fn config(args: &Args) -> RunConfig {
     let SweepFlags { outputs, title, quiet, resume, shard, .. } = &args.sweep;
     let mut config = RunConfig { dry_run: args.dry_run, resume: *resume, ..RunConfig::default() };
@@ -61,7 +77,7 @@ fn config(args: &Args) -> RunConfig {
     config.outputs.title.clone_from(title);
     config.sharing =
         Sharing { shard: *shard, slurm: args.slurm.clone().into(), ..Sharing::default() };
-    config.scopes.global.devices.clone_from(&args.device);
+    config.scopes.global.devices = args.device.concat();
     config
 }
 
@@ -78,10 +94,11 @@ fn report(outcome: &Outcome, path: Option<&Path>) -> Result<()> {
 fn without_variables(flags: &[OsString]) -> (Vec<OsString>, Vec<OsString>) {
     let (mut rest, mut variables, mut words) = (Vec::new(), Vec::new(), flags.iter());
     while let Some(word) = words.next() {
-        match word.as_bytes().strip_prefix(b"--env=") {
-            Some(variable) => variables.push(OsStr::from_bytes(variable).into()),
-            None if word == "--env" => variables.extend(words.next().cloned()),
-            None => rest.push(word.clone()),
+        // A flag may be cut short.
+        match word.as_bytes().strip_prefix(b"--en").map(|it| it.strip_prefix(b"v").unwrap_or(it)) {
+            Some([b'=', variable @ ..]) => variables.push(OsStr::from_bytes(variable).into()),
+            Some([]) => variables.extend(words.next().cloned()),
+            _ => rest.push(word.clone()),
         }
     }
     (rest, variables)
@@ -91,6 +108,9 @@ fn without_variables(flags: &[OsString]) -> (Vec<OsString>, Vec<OsString>) {
 fn place(job: &mut Job, args: &Args, slurm: &SlurmConfig) -> Result<Allocation> {
     let is_dynamic = args.torchrun.apply_rendezvous(job)?;
     if slurm.slurm {
+        if args.torchrun.rdzv_conf.is_some() {
+            bail!(Usage, "Slurm brings the nodes together, so leave out --rdzv-conf");
+        }
         jobs::set_launcher(Launcher::Slurm(slurm.clone()));
         return Ok(Allocation::Alone);
     }
@@ -172,9 +192,6 @@ fn job(args: &mut Args, follows_dashes: bool) -> Result<Job> {
     job.conduct.metrics.clone_from(&sweep.metric);
     for (key, value) in &sweep.timer {
         job.conduct.timer.get_or_insert_with(TimerRules::default).set(key, value)?;
-    }
-    if args.log_dir.is_none() && args.torchrun.wants_files() && args.commands.is_none() {
-        job.log_dir = Some(Template::fixed(torchrun::temporary_log_dir(args.dry_run)?));
     }
     Ok(job)
 }

@@ -49,28 +49,28 @@ pub struct TorchrunFlags {
     #[arg(short, long, conflicts_with = "no_python")]
     pub module: bool,
     /// Run the command as it is, without Python
-    #[arg(long, alias = "no_python")]
+    #[arg(long)]
     pub no_python: bool,
     /// Run the command as a Python script, whatever its name
-    #[arg(long, alias = "run_path")]
+    #[arg(long)]
     pub run_path: bool,
     /// One node and a free port, which is the default outside Slurm
     #[arg(long)]
     pub standalone: bool,
     /// With c10d, the nodes need no ranks, and may come and go
-    #[arg(long, alias = "rdzv_backend", value_name = "static|c10d", default_value = "static")]
+    #[arg(long, value_name = "static|c10d", default_value = "static")]
     rdzv_backend: String,
     /// Where the nodes meet
-    #[arg(long, alias = "rdzv_endpoint", value_name = "HOST[:PORT]")]
+    #[arg(long, value_name = "HOST[:PORT]")]
     rdzv_endpoint: Option<String>,
     /// The job's id, which all its nodes must give
-    #[arg(long, alias = "rdzv_id", value_name = "ID")]
+    #[arg(long, value_name = "ID")]
     rdzv_id: Option<String>,
     /// join_timeout, last_call_timeout, keep_alive_interval, keep_alive_max_attempt or is_host
-    #[arg(long, alias = "rdzv_conf", value_name = "KEY=VALUE,...")]
-    rdzv_conf: Option<String>,
+    #[arg(long, value_name = "KEY=VALUE,...")]
+    pub rdzv_conf: Option<String>,
     /// The address at which the workers reach this node, if it is the first
-    #[arg(long, alias = "local_addr", value_name = "HOST")]
+    #[arg(long, value_name = "HOST")]
     local_addr: Option<String>,
     /// The workers' ROLE_NAME
     #[arg(long, value_name = "NAME")]
@@ -82,25 +82,25 @@ pub struct TorchrunFlags {
     #[arg(short, long, value_name = "STREAMS")]
     tee: Option<StreamChoice>,
     /// Also keep the lines with any of these texts in filtered_stdout.log; ,, is a comma
-    #[arg(long, alias = "duplicate_stdout_filters", value_name = "A,B")]
+    #[arg(long, value_name = "A,B")]
     duplicate_stdout_filters: Option<String>,
     /// The same for stderr
-    #[arg(long, alias = "duplicate_stderr_filters", value_name = "A,B")]
+    #[arg(long, value_name = "A,B")]
     duplicate_stderr_filters: Option<String>,
     /// With SIGUSR1 or SIGUSR2 among them, that signal also stops the job
-    #[arg(long, alias = "signals_to_handle", value_name = "SIGNALS")]
+    #[arg(long, value_name = "SIGNALS")]
     signals_to_handle: Option<String>,
     /// Needless, as a worker's end is noticed at once
-    #[arg(long, alias = "monitor_interval", value_name = "TIME", value_parser = time)]
+    #[arg(long, value_name = "TIME", value_parser = time)]
     monitor_interval: Option<Duration>,
     /// Needless, as each worker is a program of its own
-    #[arg(long, alias = "start_method", value_name = "HOW", value_parser = ["spawn", "fork", "forkserver"])]
+    #[arg(long, value_name = "HOW", value_parser = ["spawn", "fork", "forkserver"])]
     start_method: Option<String>,
     /// Python's plug-ins cannot be loaded, and events always go to stderr
-    #[arg(long, alias = "event_log_handler", value_name = "NAME", value_parser = ["null", "console"])]
+    #[arg(long, value_name = "NAME", value_parser = ["null", "console"])]
     event_log_handler: Option<String>,
     /// Python's plug-ins cannot be loaded
-    #[arg(long, alias = "logs_specs", value_name = "NAME", value_parser = ["default"])]
+    #[arg(long, value_name = "NAME", value_parser = ["default"])]
     logs_specs: Option<String>,
 }
 
@@ -124,8 +124,10 @@ pub fn grace(is_torchruns: bool) -> Result<Option<Duration>> {
 }
 
 /// Where the files of `--redirects` and `--tee` go if no folder is named.
-pub fn temporary_log_dir(dry_run: bool) -> Result<PathBuf> {
-    let folder = tempfile::TempDir::with_prefix("moonwarp-logs-")
+pub fn default_log_dir(dry_run: bool, is_on_slurm: bool) -> Result<PathBuf> {
+    // The compute nodes' temporary folders are not this one.
+    let parent = if is_on_slurm { ".".into() } else { std::env::temp_dir() };
+    let folder = tempfile::TempDir::with_prefix_in("moonwarp-logs-", parent)
         .map_err(|cause| Error::io("make a folder for the logs", cause))?;
     if dry_run {
         return Ok(folder.path().into());

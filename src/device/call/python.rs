@@ -185,15 +185,14 @@ impl PythonFunction {
             all => (all, &[][..]),
         };
         let in_call = |error: Error| error.context(&self.spec);
-        let results = results.iter().map(|buffer| array(buffer, device));
         let request = json!({
             "function": id,
             "arguments": list(arguments, device).map_err(in_call)?,
             "keywords": dictionary(keywords, device).map_err(in_call)?,
-            "results": results.collect::<Result<Vec<_>>>().map_err(in_call)?,
+            "results": results.iter().map(|buffer| array(buffer, device)).collect::<Result<Vec<_>>>().map_err(in_call)?,
         });
         Ok(Function::Python {
-            has_results: request["results"] != json!([]),
+            has_results: !results.is_empty(),
             request: text(&request),
             always_waits: matches!(self.spec.arrays, Arrays::Numpy | Arrays::Jax),
         })

@@ -1,16 +1,19 @@
 //! Which runs of a plan an earlier launch has finished, and noting those that this one does.
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::rc::Rc;
 
+use super::inputs::{Inputs, changed_file};
 use super::validate::{Checked, in_order};
-use crate::jobs::job::{Job, Plan, Variables};
+use crate::jobs::job::{Job, Plan};
+use crate::jobs::settings::Conduct;
 use crate::model::Result;
 use crate::model::space::Point;
 use crate::results::{JobRun, RunStatus};
-use crate::store::run_journal::RunJournal;
+use crate::store::run_journal::{Noted, RunJournal};
 
 pub struct Ledger<'a> {
     plan: &'a Plan,
@@ -22,8 +25,10 @@ pub struct Ledger<'a> {
     upstream: Vec<blake3::Hasher>,
     /// The keys of the runs that a later launch will not start again.
     settled: HashSet<String>,
-    /// The jobs with a run that succeeded and is not settled. What comes after it is not either.
+    /// The jobs with a run that has ended and is not settled. What comes after it is not either.
     provisional: HashSet<usize>,
+    /// The inputs of the runs that are going on, by their keys.
+    started: HashMap<String, Inputs>,
     /// Jobs with no axes may build what benchmarks measure, which must not go stale.
     pub repeats_plain_jobs: bool,
     /// Tells this sweep's logs from another's. A resumed sweep keeps its own.
@@ -40,7 +45,7 @@ impl<'a> Ledger<'a> {
         sweep: String,
     ) -> Result<Self> {
         let upstream = vec![blake3::Hasher::new(); checked.len()];
-        let (settled, provisional, repeats_plain_jobs, recalled) = Default::default();
+        let (settled, provisional, started, repeats_plain_jobs, recalled) = Default::default();
         let order = if journal.is_some() { in_order(checked) } else { Vec::new() };
         let mut ledger = Self {
             plan,
@@ -50,12 +55,13 @@ impl<'a> Ledger<'a> {
             upstream,
             settled,
             provisional,
+            started,
             repeats_plain_jobs,
             sweep,
             recalled,
         };
         let mut digests = vec![None; checked.len()];
-        for place in order {
+        for &place in &order {
             for &earlier in &checked[place].after {
                 if digests[earlier].is_none() {
                     let keys =
@@ -67,29 +73,94 @@ impl<'a> Ledger<'a> {
                 ledger.upstream[place].update(format!("{:?}", digests[earlier]).as_bytes());
             }
         }
+        if let Some(journal) = ledger.journal.as_ref().filter(|it| it.borrow().has_earlier()) {
+            ledger.forget_stale(&mut journal.borrow_mut(), &order);
+        }
         Ok(ledger)
     }
 
-    /// A digest of what the run's first and last workers are started with, and of what it follows.
+    /// Forgets the earlier runs whose files have changed, and those that built on them.
+    fn forget_stale(&self, journal: &mut RunJournal, order: &[usize]) {
+        // For a job and for a run: what came after it counts only from this line of the journal on.
+        let (mut job_floors, mut run_floors) = (vec![0; order.len()], HashMap::new());
+        let (mut changes, mut culprits, mut lost) = (BTreeMap::new(), BTreeSet::new(), 0);
+        let mut is_searched = vec![false; order.len()];
+        for &place in order {
+            let Checked { after, leader, points, grid, .. } = &self.checked[place];
+            // A server ends after its dependents, which watch its files themselves.
+            let after = after.iter().filter(|it| self.plan.jobs[**it].ready.is_none());
+            let inherited = after.map(|earlier| job_floors[*earlier]).max().unwrap_or(0);
+            is_searched[place] = grid.is_some() || leader.is_some_and(|it| is_searched[it]);
+            let tried = is_searched[place].then(|| journal.points_of(&self.plan.jobs[place].name));
+            let fits = |it: &&Point| points.first().is_some_and(|own| own.0.len() == it.0.len());
+            for point in tried.as_ref().unwrap_or(points).iter().filter(fits) {
+                let (Ok(key), Ok(lead)) = (self.key(place, point), self.key_of_lead(place, point))
+                else {
+                    continue;
+                };
+                let of_lead = lead.and_then(|lead| run_floors.get(&lead).copied());
+                let (floor, mut culprit) = (inherited.max(of_lead.unwrap_or(0)), None);
+                let is_stale = |Noted { line, inputs, .. }: &Noted| {
+                    culprit = inputs.iter().find_map(|read| {
+                        let change = changes.entry((read.source.clone(), read.digest.clone()));
+                        change.or_insert_with(|| changed_file(read).map(PathBuf::from)).clone()
+                    });
+                    culprit.is_some() || *line < floor
+                };
+                let floor = floor.max(match journal.forget(&key, is_stale) {
+                    Some(usize::MAX) => {
+                        lost += 1;
+                        culprits.extend(culprit);
+                        usize::MAX
+                    }
+                    line => line.unwrap_or(0),
+                });
+                job_floors[place] = floor.max(job_floors[place]);
+                run_floors.insert(key, floor);
+            }
+        }
+        if let Some(first) = culprits.first() {
+            let first = first.display();
+            notice!("runs that start again, as a file such as {first} has changed: {lost}");
+        }
+    }
+
+    /// Call this just before a run starts.
+    pub fn begin(&mut self, place: usize, point: &Point) -> Result<()> {
+        if self.journal.is_none() {
+            return Ok(());
+        }
+        let (jobs, own) = (&self.plan.jobs, &self.checked[place]);
+        let mut inputs = self.inputs(place, point)?;
+        if own.leader.is_some() {
+            // Its leader's runs may each write the same file for it.
+            inputs.data.clear();
+        }
+        for &server in own.after.iter().filter(|earlier| jobs[**earlier].ready.is_some()) {
+            for point in &self.checked[server].points {
+                inputs.sources.extend(self.inputs(server, point)?.sources);
+            }
+        }
+        self.started.insert(self.key(place, point)?, inputs);
+        Ok(())
+    }
+
+    fn inputs(&self, place: usize, point: &Point) -> Result<Inputs> {
+        let job = &self.plan.jobs[place];
+        Inputs::of_worker(job, &job.end_workers(point, self.gpus)?[0])
+    }
+
+    /// A digest of what the run is started with, and of what it follows.
     fn key(&self, place: usize, point: &Point) -> Result<String> {
         let (job, lead) = (&self.plan.jobs[place], self.key_of_lead(place, point)?);
-        let shape = job.shape(point)?;
-        let workers = shape.workers_with(shape.claim(self.gpus).count());
-        let world_size = workers * job.nodes.max;
-        // A search has no use for runs whose value it would now read otherwise.
-        let patterns = job.budget.map(|_| &job.conduct.metrics);
-        let mut words =
-            vec![format!("{:?} {point} {world_size} {lead:?} {patterns:?}", job.name).into()];
-        for rank in BTreeSet::from([0, world_size - 1]) {
-            let worker =
-                Variables { rank, local_rank: rank % workers, world_size, attempt: 0, point };
-            words.extend(job.command.render(&worker)?);
-            words.extend(
-                job.cwd.as_ref().map(|cwd| cwd.render(&worker)).transpose()?.map(Into::into),
-            );
-            for (name, value) in &job.env {
-                words.extend([name.into(), value.render(&worker)?]);
-            }
+        let workers = job.end_workers(point, self.gpus)?;
+        let world_size = workers[0].world_size;
+        // A run whose metrics would now be read otherwise cannot be ranked beside new ones.
+        let (gpus, Conduct { metrics, timer, .. }) = (job.shape(point)?.gpus, &job.conduct);
+        let setting = format!("{world_size} {gpus:?} {metrics:?} {timer:?}");
+        let mut words = vec![format!("{:?} {point} {lead:?} {setting}", job.name).into()];
+        for worker in &workers {
+            words.extend(job.words(worker)?);
         }
         let mut hasher = self.upstream[place].clone();
         words
@@ -126,10 +197,11 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn note(&mut self, place: usize, row: &JobRun) -> Result<()> {
-        let Some(journal) = self.journal.as_ref().filter(|_| row.status == RunStatus::Ok) else {
-            return Ok(());
-        };
-        if row.was_warned
+        let Some(journal) = &self.journal else { return Ok(()) };
+        let key = self.key(place, &row.point)?;
+        let inputs = self.started.remove(&key).unwrap_or_default();
+        if row.status != RunStatus::Ok
+            || row.was_warned
             || self.checked[place].after.iter().any(|earlier| self.provisional.contains(earlier))
             || self
                 .key_of_lead(place, &row.point)?
@@ -138,8 +210,7 @@ impl<'a> Ledger<'a> {
             self.provisional.insert(place);
             return Ok(());
         }
-        let key = self.key(place, &row.point)?;
         self.settled.insert(key.clone());
-        journal.borrow_mut().append(key, row)
+        journal.borrow_mut().append(key, row, inputs.into_reads())
     }
 }

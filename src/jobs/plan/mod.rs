@@ -1,5 +1,6 @@
 //! Which runs a plan has, and in what order they start. Nothing here starts a process.
 
+pub mod inputs;
 pub mod ledger;
 pub mod pool;
 pub mod preview;

@@ -8,6 +8,7 @@ use crate::jobs::gpus::{self, Gpu};
 use crate::jobs::job::Shape;
 use crate::jobs::settings::Gpus;
 use crate::model::Result;
+use crate::os::host_name;
 
 /// The parts of one GPU. Every number up to 16 divides it.
 const WHOLE: u32 = 720_720;
@@ -59,11 +60,10 @@ impl Pool {
         let visible = gpus::visible(shapes)?;
         let known = device::inventory().ok().map(|all| &all.gpus);
         let known = known.filter(|known| known.len() == visible.len());
-        let host = nix::unistd::gethostname().unwrap_or_default();
+        let host = host_name();
         let slot = |gpu: Gpu| {
             let properties = known.map(|known| &known[gpu.index]);
-            let name = properties
-                .map_or(format!("{}-{}", host.display(), gpu.entry), |it| it.uuid.clone());
+            let name = properties.map_or(format!("{host}-{}", gpu.entry), |it| it.uuid.clone());
             let name = name.replace(|it: char| !it.is_ascii_alphanumeric(), "-");
             Slot { gpu, properties, name, used: 0, is_used_by_others: false, reserved: None }
         };

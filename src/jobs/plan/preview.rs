@@ -1,11 +1,10 @@
 //! A dry run: each worker's command as a shell would take it, in an order that the plan allows.
 
-use std::ffi::OsStr;
 use std::io::Write;
 
 use super::schedule::{Outcome, Schedule};
 use crate::child::Program;
-use crate::jobs::slurm;
+use crate::jobs::slurm::quote;
 use crate::jobs::worker::environment::{Placement, Run};
 use crate::model::Result;
 use crate::os::interrupt;
@@ -68,13 +67,6 @@ fn shell_line(program: &Program) -> String {
     for (name, value) in &program.env {
         words.extend(value.iter().map(|value| format!("{}={}", quote(name), quote(value))));
     }
-    words.extend(program.argv.iter().map(|word| quote(word)));
+    words.extend(program.argv.iter().map(quote));
     words.join(" ")
-}
-
-fn quote(word: &OsStr) -> String {
-    match word.to_str().filter(|text| !text.contains(char::is_control)).map(shlex::try_quote) {
-        Some(Ok(quoted)) => quoted.into(),
-        _ => slurm::quote(word),
-    }
 }

@@ -6,7 +6,7 @@ use crate::jobs::job::Job;
 use crate::model::Result;
 use crate::model::budget::{Budget, Spent};
 use crate::model::space::{Point, first_unmet};
-use crate::results::{JobRun, RunStatus};
+use crate::results::JobRun;
 use crate::search::{Grid, Region, Search};
 
 pub struct Searching<'a> {
@@ -61,13 +61,6 @@ impl<'a> Searching<'a> {
     }
 }
 
-/// Lower is better. A run that failed, or gave no finite value, has none.
 pub fn cost(job: &Job, row: &JobRun) -> Option<f64> {
-    let goal = job.goal.as_ref().filter(|_| row.status == RunStatus::Ok)?;
-    let value = match row.metrics.get(&goal.metric) {
-        Some(value) => (*value)?,
-        None if goal.metric == "elapsed" => row.elapsed,
-        None => return None,
-    };
-    Some(if goal.is_maximum { -value } else { value })
+    job.goal.as_ref()?.cost(row)
 }

@@ -78,7 +78,7 @@ fn links(plan: &Plan) -> Result<Vec<Checked>> {
     };
     let linked = (0..).zip(&plan.jobs).map(|(at, job)| link(job).map_err(|it| blame(job, at, it)));
     let linked = linked.collect::<Result<Vec<_>>>()?;
-    let Some(cycle) = find_cycle(&linked) else { return Ok(linked) };
+    let Err(cycle) = walk(&linked) else { return Ok(linked) };
     let names: Vec<_> = cycle.iter().map(|&place| plan.jobs[place].name.as_str()).collect();
     let path = names.join(" after ");
     let error = error!(Value, "'after' makes a cycle: {path}; remove one of its links");
@@ -87,17 +87,7 @@ fn links(plan: &Plan) -> Result<Vec<Checked>> {
 
 /// The jobs' places, each after those that it waits for. There is no cycle.
 pub fn in_order(jobs: &[Checked]) -> Vec<usize> {
-    let (mut order, mut seen) = (Vec::new(), HashSet::new());
-    let mut stack: Vec<_> = (0..jobs.len()).rev().map(|place| (place, false)).collect();
-    while let Some((place, is_due)) = stack.pop() {
-        if is_due {
-            order.push(place);
-        } else if seen.insert(place) {
-            stack.push((place, true));
-            stack.extend(jobs[place].earlier().map(|earlier| (earlier, false)));
-        }
-    }
-    order
+    walk(jobs).unwrap_or_default()
 }
 
 fn check_job(plan: &Plan, place: usize, checked: &mut [Checked]) -> Result<()> {
@@ -242,28 +232,30 @@ fn check_nodes(job: &Job) -> Result<()> {
     }
 }
 
-/// A path through `after` that ends where it began. The walk keeps its own stack, since a chain
-/// of jobs may be long.
-fn find_cycle(jobs: &[Checked]) -> Option<Vec<usize>> {
+/// The jobs in order, or else a path through `after` that ends where it began. The walk keeps its
+/// own stack, since a chain of jobs may be long.
+fn walk(jobs: &[Checked]) -> Result<Vec<usize>, Culprits> {
     let mut links: Vec<_> = jobs.iter().map(Checked::earlier).collect();
-    let mut on_path = vec![false; jobs.len()];
+    let (mut order, mut done, mut on_path) = (Vec::new(), HashSet::new(), vec![false; jobs.len()]);
     for first in 0..jobs.len() {
         let mut path = vec![first];
         while let Some(&job) = path.last() {
             on_path[job] = true;
             match links[job].next() {
                 Some(next) if on_path[next] => {
-                    return Some(
-                        path.into_iter().skip_while(|&job| job != next).chain([next]).collect(),
-                    );
+                    return Err(path
+                        .into_iter()
+                        .skip_while(|&job| job != next)
+                        .chain([next])
+                        .collect());
                 }
                 Some(next) => path.push(next),
                 None => {
                     on_path[job] = false;
-                    path.pop();
+                    order.extend(path.pop().filter(|job| done.insert(*job)));
                 }
             }
         }
     }
-    None
+    Ok(order)
 }

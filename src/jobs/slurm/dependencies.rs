@@ -2,8 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use crate::jobs::job::Plan;
+use crate::jobs::job::{Job, Plan};
 use crate::jobs::plan::validate::Checked;
+
+/// The condition for what follows this job's run, which is Slurm's job `id`.
+pub fn after(job: &Job, id: &str) -> String {
+    format!("{}:{id}", if job.allow_failure { "afterany" } else { "afterok" })
+}
 
 /// Gives each run its conditions. Runs are added as they are submitted, their jobs `in_order`.
 pub struct Dependencies<'a> {
@@ -34,7 +39,7 @@ impl<'a> Dependencies<'a> {
         if may_fail && self.gates[place].is_empty() {
             self.gates[place] = self.gate_before(place);
         }
-        self.gates[place].insert(format!("{}:{id}", if may_fail { "afterany" } else { "afterok" }));
+        self.gates[place].insert(after(&self.plan.jobs[place], id));
         if self.plan.max_parallel.is_some() {
             let lane = self.are_lanes_full().then(|| self.lanes.pop_front()).flatten();
             // A run that is skipped ends at once, while the one before it may still be going.

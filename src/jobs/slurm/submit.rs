@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::dependencies::Dependencies;
+use super::dependencies::{Dependencies, after};
 use super::launch::NodeLaunch;
 use super::queue::{JobState, Queue, States, new_folder};
 use super::script::{Batch, own_path};
@@ -68,10 +68,9 @@ pub fn submit(
     for (place, leader, launch, point) in left {
         let job = &plan.jobs[place];
         let (name, stem) = (run_name(&job.name, point), folder.join(runs.len().to_string()));
-        let follows = leader.map(|number: usize| {
-            let Submitted { place, id, .. } = &runs[number];
-            format!("{}:{id}", if plan.jobs[*place].allow_failure { "afterany" } else { "afterok" })
-        });
+        let follows =
+            leader.map(|number: usize| after(&plan.jobs[runs[number].place], &runs[number].id));
+        ledger.begin(place, point)?;
         let submit = || {
             let mut batch = batch(job, &name, launch, &stem, &ledger.sweep)?;
             batch.wait_for(order.of_next(place).into_iter().chain(follows));

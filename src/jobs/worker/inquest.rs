@@ -10,6 +10,7 @@ use crate::child::{self, Cause, Ending};
 use crate::jobs::job::Job;
 use crate::model::exit;
 use crate::model::grouping::grouped;
+use crate::os::host_name;
 use crate::results::RunStatus;
 
 /// A rank that prints on stdout this long after an error has handled it.
@@ -117,9 +118,7 @@ fn suspect(attempt: &Attempt, job: &Job, ending: &Ending, place: usize) -> Optio
     let recorded = scratch::recorded_error(&attempt.members[place].error_file);
     let signs =
         [complaint, exit.map(|it| it.0), recorded.as_ref().map(|(_, age)| now.as_secs_f64() - age)];
-    let host = job
-        .spans_nodes()
-        .then(|| nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into());
+    let host = job.spans_nodes().then(host_name);
     Some(Suspect {
         rank: attempt.members[place].rank,
         pid: attempt.group.pids()[place],

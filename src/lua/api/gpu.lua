@@ -189,6 +189,13 @@ function gpu.sizeof(type) end
 ---a list of its fields in order, as in `gpu.struct { { "f32", 1.5 }, { "ptr", buffer } }`. A launch
 ---puts each value where the kernel's compiler has that member. A member that is missing, unknown or
 ---of another type is a `type` error there. By name, 0 clears a member of any type, a pointer too.
+---A union takes a table with one of its members. The members of a base class, or of an anonymous
+---struct or union, count as the outer struct's; give a hidden one as in `Base = { n = 1 }`. A
+---`CUtensorMap` takes a `gpu.tensor_map`, and a vector takes a list of its lanes or their names. An
+---8-bit float takes a number, or its bits as in `{ __x = 0x38 }`. On a GPU, an enum takes a negative
+---value only if one of its enumerators is negative. In a list, nested structs and arrays may be
+---flattened, and you may write out all of the padding as zeros; "u8" fields then stand for any
+---bytes, which is the only way for a list to reach a union's members.
 ---@param members table<string, KernelArgument>|StructField[]
 ---@return Struct
 function gpu.struct(members) end
@@ -333,7 +340,9 @@ function Kernel:info() end
 
 ---Sets the start of a `__constant__` or `__device__` variable from a typed list, from a buffer's
 ---contents, or from a value as a launch takes it. A list gives an array's first elements. Values
----that do not match the variable's own type are a `type` error.
+---that do not match the variable's own type are a `type` error. An array of structs takes a list of
+---them. A typed list or a buffer may fill a struct if every member that it reaches has that type, or
+---if it holds `u8`.
 ---@param name string
 ---@param type ElementType
 ---@param list number|number[]|U64|U64[]

@@ -16,10 +16,10 @@ function timer.sleep(seconds) end
 ---@alias Waitable Buffer|Stream|Device|Process|fun()|table|number|string|boolean
 
 ---@class TimerOptions
----@field clock? fun(): number Returns the time in seconds. The default is `timer.now`.
+---@field clock? fun(): number Returns the time in seconds. The default is `timer.now`. `new`, `pause`, `resume`, `elapsed` and `tick` each call it once, and `paused_time` only during a pause.
 ---@field paused? boolean Whether the timer starts paused.
 ---@field wait_for? Waitable|Waitable[] What `pause` waits for when it is given nothing.
----@field warmup? integer How many ticks give no metrics. The default is 2.
+---@field warmup? integer How many ticks give no metrics. The default is 2. With 0, rates are measured from `timer.new`.
 ---@field example_type? string Names the throughput metric, `<example_type>/sec`. The default is "img".
 
 ---Makes a timer, which runs from now unless `paused` is set.
@@ -68,7 +68,8 @@ function Timer:pause_start() end
 ---@param schedule TimerSchedule
 function Timer:inform(schedule) end
 
----Records that the loop has reached `step`. It may be called during a pause.
+---Records that the loop has reached `step`. It may be called during a pause, and then charges the
+---pause so far to the interval that it ends. A rate over no time is left out.
 ---@param step integer
 ---@return table<string, number> metrics `uptime`, `examples_seen`, `epoch`, `<example_type>/sec`, `<example_type>/sec/core`, `core_hours` and `core_hours_<device>`. Empty during warm-up.
 ---@return string note One line of progress.

@@ -253,11 +253,7 @@ impl FromLua for Workers {
 impl FromLua for Ready {
     fn from_lua(value: Value, _: &Lua) -> mlua::Result<Self> {
         let ready = Fields::new("ready", value, &["log", "port"])?;
-        match (ready.get("log")?, whole(&ready, "port")?) {
-            (Some(text), None) => Ok(Self::Log(text)),
-            (None, Some(port)) => Ok(Self::Port(port)),
-            _ => bail!(Value, "give either {{ log = \"text\" }} or {{ port = N }}"),
-        }
+        Ok(Self::of(ready.get("log")?, whole(&ready, "port")?)?)
     }
 }
 

@@ -10,8 +10,3 @@ pub use read::open_all;
 pub use schema::Device;
 pub use write::{END, Writer, mark_unfinished, origin_of, write};
 pub use write_state::sample_path;
-
-/// Whether the file begins as one that we wrote.
-pub fn is_in(path: &std::path::Path) -> bool {
-    crate::os::file_start(path, 10) == b"{\n  \"meta\""
-}

@@ -1,14 +1,15 @@
 //! No process outlives the host, however the host ends and however the process hides.
 
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use procfs::process::Process;
 
+use crate::support::background::Background;
 use crate::support::processes::{assert_deserted, inhabitants};
-use crate::support::{Run, Scratch, eventually};
+use crate::support::{Scratch, eventually};
 
 /// Each leaves a `sleep` or two behind, and then says that it is up.
 const WORKERS: [(&str, &str); 5] = [
@@ -26,69 +27,32 @@ until [ -s go ]; do sleep 0.02; done
 exit "$(cat go)""#;
 
 /// A host in a process group of its own. Its descendants are known by their working directory.
-struct Host<'a> {
-    scratch: &'a Scratch,
-    child: Child,
+fn start(scratch: &Scratch, mut command: Command) -> Background<'_> {
+    Background::start(scratch, command.process_group(0))
 }
 
-impl<'a> Host<'a> {
-    fn start(scratch: &'a Scratch, mut command: Command) -> Self {
-        let [stdout, stderr] =
-            ["stdout", "stderr"].map(|name| std::fs::File::create(scratch.path(name)).unwrap());
-        command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).process_group(0);
-        Self { scratch, child: command.spawn().unwrap() }
-    }
-
-    fn pid(&self) -> Pid {
-        Pid::from_raw(self.child.id() as i32)
-    }
-
-    fn signal(&self, signal: Signal) {
-        kill(self.pid(), signal).unwrap();
-    }
-
-    fn until_files(&self, prefix: &str, count: usize) {
-        eventually(&format!("{count} files are called {prefix}*"), || {
-            let files = std::fs::read_dir(self.scratch.path("")).unwrap().flatten();
-            files.filter(|file| file.file_name().to_string_lossy().starts_with(prefix)).count()
-                >= count
-        });
-    }
-
-    fn keepers(&self) -> Vec<Pid> {
-        let is_child =
-            |process: &Process| process.stat().is_ok_and(|stat| stat.ppid == self.pid().as_raw());
-        inhabitants(self.scratch)
-            .into_iter()
-            .filter(is_child)
-            .map(|p| Pid::from_raw(p.pid))
-            .collect()
-    }
-
-    fn finish(mut self) -> Run {
-        eventually("the host ends", || self.child.try_wait().unwrap().is_some());
-        let [stdout, stderr] =
-            ["stdout", "stderr"].map(|name| std::fs::read(self.scratch.path(name)).unwrap());
-        std::process::Output { status: self.child.wait().unwrap(), stdout, stderr }.into()
-    }
+fn until_files(scratch: &Scratch, prefix: &str, count: usize) {
+    eventually(&format!("{count} files are called {prefix}*"), || {
+        let files = std::fs::read_dir(scratch.path("")).unwrap().flatten();
+        files.filter(|file| file.file_name().to_string_lossy().starts_with(prefix)).count() >= count
+    });
 }
 
-impl Drop for Host<'_> {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
+fn keepers(host: &Background<'_>) -> Vec<Pid> {
+    let is_child =
+        |process: &Process| process.stat().is_ok_and(|it| it.ppid == host.pid().as_raw());
+    inhabitants(host.scratch).into_iter().filter(is_child).map(|it| Pid::from_raw(it.pid)).collect()
 }
 
 /// Starts two of each kind of worker through `args`, ends the host by `end`, and expects `code`.
-fn matrix(args: &[&str], end: impl Fn(&Host<'_>), code: i32) {
+fn matrix(args: &[&str], end: impl Fn(&Background<'_>), code: i32) {
     let mut bystander = Command::new("sleep").arg("300").spawn().unwrap();
     for (kind, body) in WORKERS {
         let scratch = Scratch::new();
         scratch.write("worker.sh", format!("up() {{ touch up.$$; }}\n{body}{STAY}"));
-        let host = Host::start(&scratch, scratch.command(args));
+        let host = start(&scratch, scratch.command(args));
         if code != 124 {
-            host.until_files("up.", 2);
+            until_files(&scratch, "up.", 2);
         }
         end(&host);
         host.finish().exits(code);
@@ -104,7 +68,7 @@ fn matrix(args: &[&str], end: impl Fn(&Host<'_>), code: i32) {
 
 const LAUNCH: [&str; 7] = ["launch", "-n", "2", "--grace", "0.2", "sh", "worker.sh"];
 
-fn go(code: &'static str) -> impl Fn(&Host<'_>) {
+fn go(code: &'static str) -> impl Fn(&Background<'_>) {
     move |host| drop(host.scratch.write("go", code))
 }
 
@@ -136,13 +100,13 @@ fn nothing_survives_a_signal() {
 
 #[test]
 fn nothing_survives_sigkill_to_the_host_or_its_group() {
-    matrix(&LAUNCH, |host| host.signal(Signal::SIGKILL), -9);
+    matrix(&LAUNCH, |host| _ = host.signal(Signal::SIGKILL), -9);
     matrix(&LAUNCH, |host| killpg(host.pid(), Signal::SIGKILL).unwrap(), -9);
 }
 
 #[test]
 fn nothing_survives_sigkill_to_the_keeper() {
-    matrix(&LAUNCH, |host| kill(host.keepers()[0], Signal::SIGKILL).unwrap(), 137);
+    matrix(&LAUNCH, |host| kill(keepers(host)[0], Signal::SIGKILL).unwrap(), 137);
 }
 
 #[test]
@@ -165,8 +129,8 @@ fn the_standard_library_leaves_no_orphan() {
         io.open('up', 'w'):close() os.execute 'sleep 300'";
     for (signal, code) in [(Signal::SIGKILL, -9), (Signal::SIGTERM, 143)] {
         let scratch = Scratch::new();
-        let host = Host::start(&scratch, scratch.command(["-e", script]));
-        host.until_files("up", 1);
+        let host = start(&scratch, scratch.command(["-e", script]));
+        until_files(&scratch, "up", 1);
         killpg(host.pid(), signal).unwrap();
         host.finish().exits(code);
         eventually("all are gone", || inhabitants(&scratch).is_empty());
@@ -174,7 +138,7 @@ fn the_standard_library_leaves_no_orphan() {
     let scratch = Scratch::new();
     let script = "os.execute 'setsid sleep 300 &' io.popen 'sleep 300'
         io.popen('sleep 0.1; cat', 'w'):write 'unclosed'";
-    Host::start(&scratch, scratch.command(["-e", script])).finish().succeeds().prints("unclosed");
+    start(&scratch, scratch.command(["-e", script])).finish().succeeds().prints("unclosed");
     assert_deserted(&scratch, "os.execute");
 }
 
@@ -200,10 +164,10 @@ fn a_second_ctrl_c_skips_the_grace() {
     let spawn = format!("proc.spawn {{ 'sh', '-c', [[{STUBBORN}]], grace = 3600 }}:wait()");
     for args in [&["launch", "--grace", "1h", "sh", "-c", STUBBORN][..], &["-e", &spawn]] {
         let scratch = Scratch::new();
-        let host = Host::start(&scratch, scratch.command(args));
-        host.until_files("up.", 1);
+        let host = start(&scratch, scratch.command(args));
+        until_files(&scratch, "up.", 1);
         host.signal(Signal::SIGINT);
-        host.until_files("term.", 1);
+        until_files(&scratch, "term.", 1);
         host.signal(Signal::SIGINT);
         host.finish().exits(130).prints("saving");
         assert_deserted(&scratch, args[0]);
@@ -218,11 +182,11 @@ fn user_signals_are_forwarded_and_nohup_is_respected() {
     let mut nohup = Command::new("nohup");
     nohup.args([env!("CARGO_BIN_EXE_moonwarp"), "launch", "-n", "2", "sh", "-c", worker]);
     nohup.current_dir(scratch.path(""));
-    let host = Host::start(&scratch, nohup);
-    host.until_files("up.", 2);
+    let host = start(&scratch, nohup);
+    until_files(&scratch, "up.", 2);
     host.signal(Signal::SIGHUP);
     host.signal(Signal::SIGUSR1);
-    host.until_files("one.", 2);
+    until_files(&scratch, "one.", 2);
     host.signal(Signal::SIGUSR2);
     host.finish().succeeds();
 }
@@ -231,11 +195,11 @@ fn user_signals_are_forwarded_and_nohup_is_respected() {
 fn ctrl_z_stops_the_workers_until_the_host_goes_on() {
     let scratch = Scratch::new();
     let worker = "echo $$ >pid; touch up; exec sleep 300";
-    let host = Host::start(&scratch, scratch.command(["launch", "sh", "-c", worker]));
-    host.until_files("up", 1);
+    let host = start(&scratch, scratch.command(["launch", "sh", "-c", worker]));
+    until_files(&scratch, "up", 1);
     let pids = [host.pid().as_raw(), scratch.read("pid").trim().parse().unwrap()];
     let stopped = || pids.map(|pid| state(Pid::from_raw(pid)) == 'T');
-    let keeper = Process::new(host.keepers()[0].as_raw()).unwrap().stat().unwrap();
+    let keeper = Process::new(keepers(&host)[0].as_raw()).unwrap().stat().unwrap();
     assert_eq!((keeper.comm.as_str(), keeper.session), ("moonwarp", keeper.pid));
     host.signal(Signal::SIGTSTP);
     eventually("both are stopped", || stopped() == [true; 2]);
@@ -264,9 +228,9 @@ fn state(pid: Pid) -> char {
 fn the_first_to_fail_is_blamed_even_if_the_keeper_wakes_late() {
     let scratch = Scratch::new();
     let worker = "echo $$ >pid$RANK; touch up$RANK; exec sleep 300";
-    let host = Host::start(&scratch, scratch.command(["launch", "-n", "2", "sh", "-c", worker]));
-    host.until_files("up", 2);
-    let keeper = host.keepers()[0];
+    let host = start(&scratch, scratch.command(["launch", "-n", "2", "sh", "-c", worker]));
+    until_files(&scratch, "up", 2);
+    let keeper = keepers(&host)[0];
     kill(keeper, Signal::SIGSTOP).unwrap();
     eventually("the keeper is stopped", || state(keeper) == 'T');
     for (file, signal) in [("pid1", Signal::SIGKILL), ("pid0", Signal::SIGTERM)] {

@@ -42,7 +42,7 @@ fn workers_get_torchruns_and_paddles_variables() {
 fn paddles_ports_stay_in_range_beside_the_highest_master_port() {
     for (master, first, second) in [(65533, 65534, 65535), (65535, 65534, 65533)] {
         let run = run(&format!("-n 2 --dry-run --master-port {master}"), "").succeeds();
-        run.prints(&format!("ENDPOINTS='127.0.0.1:{first},127.0.0.1:{second}'"));
+        run.prints(&format!("ENDPOINTS=127.0.0.1:{first},127.0.0.1:{second}"));
     }
 }
 

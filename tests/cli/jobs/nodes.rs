@@ -52,6 +52,15 @@ fn nodes_of_different_sizes_restart_together_on_a_new_port_and_share_their_logs(
 }
 
 #[test]
+fn nodes_with_no_ranks_can_share_one_output_file() {
+    let (scratch, flags) = (Scratch::new(), elastic("2", "--json r.json --csv r.csv"));
+    for node in [(); 2].map(|()| Background::launch(&scratch, &flags, "true")) {
+        node.finish().succeeds();
+    }
+    assert!(scratch.read("r.json").contains("\"ok\"") && scratch.read("r.csv").contains("ok"));
+}
+
+#[test]
 fn a_failure_or_a_loss_ends_all_nodes() {
     let scratch = Scratch::new();
     for node in pair(&scratch, ["", ""], "[ $RANK = 1 ] && exit 5; sleep 300") {

@@ -93,6 +93,133 @@ fn resume_starts_only_what_has_not_succeeded() {
 }
 
 #[test]
+fn resume_starts_again_what_an_edited_file_bears_on() {
+    let scratch = Scratch::new();
+    let plan = r#"
+        [[job]]
+        name = "train"
+        command = "python3 -B -m app.train --config=c{{ n }}.json --out out{{ n }}.json"
+        axes.n = [1, 2]
+        [[job]]
+        after_each = "train"
+        command = "sh test.sh {{ n }}"
+        [[job]]
+        after = "train"
+        command = ["sh", "-c", "echo summary >>starts; test ! -e summary.fails"]"#;
+    let train = "import os, sys\nfrom . import (\n    layers,\n)\n# See plot.py.
+print('train' + os.environ['MOONWARP_AXIS_n'], file=open('starts', 'a'))
+print(os.getpid(), file=open(sys.argv[-1], 'w'))";
+    scratch.write("plan.toml", plan);
+    scratch.write("app/train.py", train);
+    scratch.write("app/layers.py", "if True: import ops.fused as fused");
+    scratch.write("test.sh", "sh $(dirname $0)/inner.sh; echo test$1 >>starts");
+    for name in ["ops/fused.py", "plot.py", "inner.sh", "c1.json", "c2.json", "out1.json", "starts"]
+    {
+        scratch.write(name, "");
+    }
+    let resume = || scratch.run(["plan.toml", "--json", "r.json", "--resume"]);
+    let starts_after = |name: &str, text: &str| {
+        scratch.write(name, text);
+        resume().succeeds();
+        let starts = take_starts(&scratch);
+        resume().succeeds();
+        assert_eq!(take_starts(&scratch), "", "after {name}");
+        starts
+    };
+    let all = "train1 test1 train2 test2 summary";
+    assert_eq!(starts_after("plot.py", "1"), all);
+    assert_eq!(starts_after("plot.py", "2"), "");
+    assert_eq!(starts_after("out1.json", "edited"), "");
+    assert_eq!(starts_after("app/train.py", train), "");
+    assert_eq!(starts_after("inner.sh", ":"), "test1 test2");
+    assert_eq!(starts_after("c2.json", "{}"), "train2 test2 summary");
+    assert_eq!(starts_after("ops/fused.py", "x = 1"), all);
+
+    // What came after a run that was replaced stays stale, though its own files are the same.
+    scratch.write("c1.json", "{}");
+    scratch.write("summary.fails", "");
+    resume().exits(1).warns("as a file such as c1.json has changed");
+    take_starts(&scratch);
+    remove(&scratch, "summary.fails");
+    assert_eq!(starts_after("plot.py", "3"), "summary");
+}
+
+#[test]
+fn a_script_that_is_edited_while_it_runs_starts_again() {
+    let scratch = Scratch::new();
+    scratch
+        .write("run.sh", "echo run >>starts; [ -e edited ] || { : >edited; echo : >>run.sh; }\n");
+    for starts in ["run", "run", ""] {
+        scratch.run("launch --json r.json --resume sh run.sh".split(' ')).succeeds();
+        assert_eq!(take_starts(&scratch), starts);
+    }
+}
+
+#[test]
+fn resume_repeats_what_came_after_an_allowed_failure_or_was_read_by_other_rules() {
+    let scratch = plan();
+    let plan = r#"
+        [[job]]
+        name = "train"
+        command = "sh run.sh train{{ n }}"
+        axes.n = [1, 2]
+        allow_failure = true
+        timer.global_bs = 256
+        [[job]]
+        after = "train"
+        command = "sh run.sh summary""#;
+    let starts = |plan: &str| {
+        scratch.write("plan.toml", plan);
+        scratch.run(["plan.toml", "--json", "r.json", "--resume"]).succeeds();
+        take_starts(&scratch)
+    };
+    scratch.write("train2.fails", "");
+    assert_eq!(starts(plan), "train1 train2 summary");
+    scratch.run(["merge", "r.json"]).succeeds();
+    remove(&scratch, "train2.fails");
+    assert_eq!(starts(plan), "train2 summary");
+    assert_eq!(starts(&plan.replace("256", "512")), "train1 train2 summary");
+}
+
+#[test]
+fn shards_of_runs_merge_with_their_best_unless_they_are_of_two_sweeps() {
+    let scratch = plan();
+    let shard =
+        |flags: &str| scratch.run(format!("plan.toml --shard {flags}").split(' ')).succeeds();
+    shard("0/2 --json 0.json");
+    shard("1/2 --json 1.json");
+    scratch.run("merge 1.json 0.json --csv r.csv".split(' ')).succeeds();
+    let columns = ["Best", "n"].map(|name| csv_column(&scratch, "r.csv", name));
+    let best = columns[0].iter().zip(&columns[1]).filter(|(best, _)| !best.is_empty());
+    assert_eq!(Vec::from_iter(best.map(|(_, n)| n)), ["3"]);
+
+    let is_refused =
+        || scratch.run(["merge", "0.json", "1.json"]).exits(2).warns("not shards of one");
+    shard("1/2 --json 1.json -a n=[1,3,2]");
+    is_refused();
+    scratch.write("run.sh", RUN.replace("5 -", "6 -"));
+    shard("1/2 --json 1.json");
+    is_refused();
+}
+
+#[test]
+fn winners_never_replace_runs_and_nothing_never_replaces_winners() {
+    let scratch = plan();
+    scratch.run("plan.toml --json runs.json --csv runs.csv".split(' ')).succeeds();
+    let script = "bench.register(bench.option.is_cpu_only(), function(state) state:exec(function() end) end)";
+    scratch.script(script, &["--json", "r.json", "--run-once"]).succeeds();
+    for taken in ["runs.json", "runs.csv"] {
+        scratch.run(["report", "r.json", "--winners", taken]).exits(2).warns("holds results");
+    }
+    let header = "// Written by moonwarp --winners\n#define BLOCK 64\n";
+    scratch.write("best.h", header);
+    for untuned in ["r.json", "runs.json"] {
+        scratch.run(["report", untuned, "--winners", "best.h"]).succeeds().warns("left as it is");
+        assert_eq!(scratch.read("best.h"), header);
+    }
+}
+
+#[test]
 fn flags_choose_runs_or_are_refused() {
     let scratch = plan();
     let starts = |flags: &str| {
@@ -239,7 +366,17 @@ fn the_device_flag_chooses_gpus_and_busy_ones_are_taken_last() {
     };
     assert_eq!(seen("devices=4", "-d 2,3 --gpus 1"), "[0] 2\n");
     assert_eq!(seen("devices=4", "-d 1,3"), "[0] 1,3\n");
+    assert_eq!(seen("devices=4", "-d [1:2]"), "[0] 1,2\n");
     assert_eq!(seen("devices=3 other_process@0=1", "--gpus 2"), "[0] 1,2\n");
+
+    // Also for a plan that a benchmark launches.
+    let script = "bench.register(bench.option.is_cpu_only(), function(state)
+        proc.launch { { command = { 'printenv', 'CUDA_VISIBLE_DEVICES' }, gpus = 1 } }
+        state:exec(function() end) end)";
+    scratch.write("s.lua", script);
+    let mut command =
+        Standin::new(&scratch, "devices=4").command(["s.lua", "-d", "2", "--run-once"]);
+    Run::of(command.env_remove("CUDA_VISIBLE_DEVICES")).succeeds().prints("[0] 2\n");
 }
 
 #[test]

@@ -208,6 +208,7 @@ impl<'a> Schedule<'a> {
             let Some(grant) = self.pool.take(shape, !is_rehearsal, job.ready.is_some()) else {
                 continue;
             };
+            self.ledger.begin(place, &point)?;
             self.jobs[place].waiting.pop_front();
             self.jobs[place].running += 1;
             self.active.insert(place);
@@ -383,14 +384,14 @@ impl<'a> Schedule<'a> {
 
 pub fn mark_best(job: &Job, rows: &mut [JobRun]) {
     let has_succeeded = rows.iter().any(|row| row.status == RunStatus::Ok);
-    let costs = rows.iter_mut().filter_map(|row| Some((cost(job, row)?, row)));
-    match (costs.min_by(|a, b| a.0.total_cmp(&b.0)), &job.goal) {
-        (Some((_, best)), _) => best.is_best = true,
-        (None, Some(goal)) if has_succeeded => notice!(
+    if let Some(goal) = &job.goal
+        && !goal.mark_best(rows)
+        && has_succeeded
+    {
+        notice!(
             "job '{}': no run gave a value for '{}'; write it to $MOONWARP_REPORT, or give a pattern in 'metrics'",
             job.name,
             goal.metric
-        ),
-        _ => {}
+        );
     }
 }
