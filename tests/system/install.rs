@@ -11,6 +11,12 @@ fn a_binary_installed_from_the_package_runs_what_init_writes() {
     let name = concat!("moonwarp-", env!("CARGO_PKG_VERSION"));
     // A target folder of its own, kept between runs: the one in use is locked, and has the binary under test.
     let target = project("target/install");
+    if !target.exists() {
+        // The dependencies are the same, and need not be built again.
+        std::fs::create_dir_all(target.join("debug")).unwrap();
+        let built = ["deps", "build", ".fingerprint"].map(|it| project("target/debug").join(it));
+        Run::of(Command::new("cp").arg("-a").args(built).arg(target.join("debug"))).succeeds();
+    }
     let cargo = |args: &[&str], folder| {
         Run::of(
             Command::new(env!("CARGO"))

@@ -14,7 +14,8 @@ fn the_wheel_is_manylinux_and_calls_python_under_pip_and_uv() {
         std::env::join_paths([tools.clone()].into_iter().chain(std::env::split_paths(&inherited)));
     let mut build = Command::new(tools.join("hatchling"));
     build.args(["build", "--target", "wheel", "--directory"]).arg(scratch.path("dist"));
-    build.env("PATH", path.unwrap()).env("MOONWARP_WHEEL_PROFILE", "dev");
+    // The profile that users get, but for the minutes that optimising takes.
+    build.env("PATH", path.unwrap()).env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0");
     build.env("CARGO_TARGET_DIR", project("target/wheel")).env("CARGO_INCREMENTAL", "0");
     Run::of(build.current_dir(project(""))).succeeds();
     let wheel = std::fs::read_dir(scratch.path("dist")).unwrap().next().unwrap().unwrap().path();
