@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use crate::support::{Scratch, files_in, project};
 
 fn pages() -> impl Iterator<Item = (PathBuf, String)> {
-    let paths = files_in("docs", "md").into_iter().chain([project("README.md")]);
+    let paths = files_in("docs", "md")
+        .into_iter()
+        .chain(["README.md", "benches/gpu/README.md"].map(project));
     paths.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap()))
 }
 

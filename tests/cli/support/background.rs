@@ -10,7 +10,7 @@ use nix::unistd::Pid;
 use super::{Run, Scratch, eventually};
 
 pub struct Background<'a> {
-    scratch: &'a Scratch,
+    pub scratch: &'a Scratch,
     child: Child,
     logs: [String; 2],
 }
@@ -39,8 +39,12 @@ impl<'a> Background<'a> {
         self
     }
 
+    pub fn pid(&self) -> Pid {
+        Pid::from_raw(self.child.id() as i32)
+    }
+
     pub fn signal(&self, signal: Signal) -> &Self {
-        kill(Pid::from_raw(self.child.id() as i32), signal).unwrap();
+        kill(self.pid(), signal).unwrap();
         self
     }
 
