@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 
 use moonwarp::fuzzed::{
-    Axis, AxisKind, AxisValue, Budget, Gpus, Nodes, RunInputs, Space, StreamChoice, Templates,
-    Variables, Workers,
+    Axis, AxisKind, AxisValue, Budget, Gpus, Nodes, Space, StreamChoice, Surroundings, Templates,
+    Variables, Watcher, Workers,
 };
 
 use crate::{scratch, written};
@@ -25,6 +25,7 @@ pub fn check(word: &str) {
     _ = templates.filter(word).and_then(|holds| holds(point));
 
     let script = written("train.py", word.as_bytes());
-    let inputs = RunInputs::of(&["python".into(), script.into()], &scratch(""), None);
+    let around = Surroundings { cwd: scratch(""), python_path: Vec::new() };
+    let inputs = Watcher::default().of_command(&["python".into(), script.into()], &around);
     assert!(!inputs.sources.is_empty(), "the script itself is watched");
 }

@@ -24,6 +24,8 @@ pub use registry::{awake_time, prepare, raise_file_limit, with_plain_ctrl_z};
 pub use tree::Pinned;
 
 use self::exec::{KEEPER_ROLE, NAME};
+use nix::sys::memfd::{MFdFlags, memfd_create};
+
 use crate::model::{Error, Result};
 
 /// Lets a compiler remove its temporary files when the host ends first.
@@ -84,7 +86,8 @@ pub fn spawn(command: Command, streams: Streams) -> Result<Child> {
 pub fn output(command: Command) -> Result<Output> {
     let failed = |cause| Error::io("capture a child's output", cause);
     let capture = || -> io::Result<_> {
-        let file = tempfile::tempfile()?;
+        // In memory, so that a tool can still say that the disk is full.
+        let file = std::fs::File::from(memfd_create("output", MFdFlags::MFD_CLOEXEC)?);
         Ok((Some(file.try_clone()?.into()), file))
     };
     let (stdout, stdout_file) = capture().map_err(failed)?;

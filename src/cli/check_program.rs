@@ -93,7 +93,7 @@ fn default_target() -> Result<Target> {
         notice!("compiling for cpu, which tells nothing of registers: {missing}");
         return Ok(Target::Cpu);
     }
-    notice!("there is no GPU, so compiling for {DEFAULT_ARCH}; --arch chooses another");
+    notice!("there is no GPU, so compiling for an {DEFAULT_ARCH} GPU; --arch chooses another");
     Target::for_arch(DEFAULT_ARCH)
 }
 

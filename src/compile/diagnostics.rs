@@ -89,7 +89,10 @@ fn errors(log: &str) -> Vec<Message<'_>> {
                     lines: [line].into_iter().chain(context.drain(..)).collect(),
                 });
             }
-        } else if line.contains("   required from ") || line.contains("undefined reference to") {
+        } else if ["   required from ", "undefined reference to", "ld: "]
+            .iter()
+            .any(|it| line.contains(it))
+        {
             context.push(line);
         } else if let (true, Some(error)) = (in_error, errors.last_mut()) {
             in_error = line.starts_with(' ') || line.contains(": note: ") && !is_generated(line);

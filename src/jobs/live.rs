@@ -145,7 +145,7 @@ impl<'a> Live<'a> {
             has_stdin,
             world_size: placement.world.1,
         };
-        self.so_far.attempts = self.run.attempt + 1;
+        self.so_far.attempts = self.run.attempt.saturating_add(1);
         let attempt = match Attempt::start(&self.run, workers, &seat, &commons.console) {
             Ok(attempt) => attempt,
             Err(error) => {
@@ -339,7 +339,9 @@ impl<'a> Live<'a> {
                     self.start(placement, &sweep, commons)?;
                 }
                 News::Order(Order::Stop { hangs }) => self.dismiss(hangs),
-                News::Order(Order::End(row)) => self.end_with(*row),
+                News::Order(Order::End(row)) => {
+                    self.end_with(JobRun { code: row.code.or(Some(exit::FAILURE)), ..*row })
+                }
                 News::Order(_) => {}
                 News::Lost { may_host } if may_rejoin => {
                     self.tell("the first node was lost; looking for it again", commons);

@@ -33,7 +33,8 @@ pub use worker::blame::exit_code;
 /// What `fuzz/` calls.
 pub mod fuzzed {
     pub use super::nodes::message::{Order, Word};
-    pub use super::plan::inputs::Inputs as RunInputs;
+    pub use super::plan::inputs::Watcher;
+    pub use super::plan::mentions::Surroundings;
     pub use super::settings::StreamChoice;
     pub use super::worker::blame::judge;
     pub use super::worker::metrics::Metrics;

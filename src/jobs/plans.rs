@@ -179,6 +179,9 @@ impl Plans {
             return Ok(());
         }
         runs.is_unfinished |= !has_ended_well;
+        if let (Some(journal), Some(_)) = (&journal, runs.shard) {
+            runs.sources = journal.borrow().sources();
+        }
         // An older file is not replaced with nothing.
         if runs.rows.iter().all(|row| row.code.is_none())
             && (runs.is_unfinished || runs.shard.is_none())

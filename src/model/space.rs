@@ -198,7 +198,9 @@ impl Space {
 
     /// Results are matched by their points, so no two may be equal.
     fn check_distinct(&self) -> Result<()> {
-        for leader in self.leading() {
+        // A range may have millions of values, which take seconds to write out.
+        let ascends = |a: &AxisValue, b: &AxisValue| matches!((a, b), (AxisValue::Int(a), AxisValue::Int(b)) if a < b);
+        for leader in self.leading().filter(|axis| !axis.values.is_sorted_by(ascends)) {
             let group: Vec<&Axis> = self.zipped_with(leader).collect();
             let steps = (0..leader.values.len()).map(|step| {
                 Point(group.iter().map(|axis| Coordinate::new(axis, step)).collect()).to_string()

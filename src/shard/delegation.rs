@@ -33,7 +33,9 @@ impl<'a> Delegation<'a> {
     ) -> Result<Option<Self>> {
         let devices = if config.sharing.spread { spread_over(plans)? } else { Vec::new() };
         if config.sharing.spread && devices.len() < 2 {
-            notice!("--spread has no second device to use, so this is an ordinary run");
+            notice!(
+                "--spread has no second device to use, so this is an ordinary run; -d names devices, as in -d 0,1 or -d cpu:0,cpu:1"
+            );
             return Ok(None);
         }
         let needs_gpu = plans.iter().any(|plan| plan.wants_gpu);

@@ -1,6 +1,6 @@
 //! The runs of jobs, as `--json` writes them. A change here is a change of format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -12,6 +12,7 @@ use crate::model::sharing::Shard;
 use crate::model::space::{Coordinate, Point};
 use crate::model::{Error, Result};
 use crate::os::file_start;
+use crate::os::reads::{Read, Source};
 use crate::results::{Goal, JobRun, MetricValues, RunStatus};
 
 #[derive(Serialize, Deserialize)]
@@ -64,6 +65,8 @@ struct Document {
     shard: Option<Shard>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     sweep: String,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    sources: BTreeSet<Read>,
     #[serde(default)]
     goals: BTreeMap<String, Goal>,
     runs: Vec<StoredRun>,
@@ -78,6 +81,8 @@ pub struct Runs {
     pub shard: Option<Shard>,
     /// For a shard, the fingerprints of its whole plans.
     pub sweep: String,
+    /// For a shard, the code and settings that its runs had.
+    pub sources: BTreeSet<Read>,
     /// By the job's name.
     pub goals: BTreeMap<String, Goal>,
 }
@@ -90,6 +95,7 @@ impl Runs {
             failed: self.has_failed,
             shard: self.shard,
             sweep: self.sweep.clone(),
+            sources: self.sources.clone(),
             goals: self.goals.clone(),
             runs: self.rows.iter().cloned().map(StoredRun).collect(),
         };
@@ -105,6 +111,7 @@ impl Runs {
     /// The runs of all the files. If they are shards, each must be there once, and be finished.
     pub fn merge(paths: &[PathBuf]) -> Result<Self> {
         let (mut merged, mut shards, mut sweep) = (Self::default(), Vec::new(), None);
+        let mut sources = BTreeSet::new();
         for path in paths {
             let unreadable = |cause: &dyn std::fmt::Display| {
                 Error::io(format!("read the runs in {}", path.display()), cause).bad_input()
@@ -121,32 +128,22 @@ impl Runs {
                 let (first, other) = (paths[0].display(), path.display());
                 let error = error!(
                     Value,
-                    "{first} and {other} are not shards of one sweep: their jobs, axes, commands or \
-                     code differ; run the odd one again"
+                    "{first} and {other} are not shards of one sweep: their jobs, axes or \
+                     commands differ; run the odd one again"
                 );
                 return Err(error.bad_input());
             }
             merged.is_unfinished |= document.unfinished;
             merged.has_failed |= document.failed;
             merged.goals.extend(document.goals);
-            shards.extend(document.shard);
+            sources.extend(document.sources);
+            shards.extend(document.shard.map(|shard| (shard, path.as_path(), document.unfinished)));
             merged.rows.extend(document.runs.into_iter().map(|stored| stored.0));
         }
         if paths.len() > 1 {
             merged.mark_best_anew();
         }
-        shards.sort_by_key(|shard| shard.index);
-        let is_whole = shards
-            .iter()
-            .copied()
-            .eq((0..paths.len()).map(|index| Shard { index, count: paths.len() }));
-        if !shards.is_empty() && (!is_whole || merged.is_unfinished) {
-            return Err(error!(
-                Value,
-                "give each shard once, and --resume those that were cut short"
-            )
-            .bad_input());
-        }
+        check_shards(&shards).and_then(|()| check_sources(&sources)).map_err(Error::bad_input)?;
         Ok(merged)
     }
 
@@ -159,5 +156,35 @@ impl Runs {
         for (job, rows) in jobs {
             self.goals.get(&job).map(|goal| goal.mark_best(rows));
         }
+    }
+}
+
+/// Each comes with its file, and with whether it is unfinished.
+fn check_shards(shards: &[(Shard, &Path, bool)]) -> Result<()> {
+    let Some((Shard { count, .. }, ..)) = shards.first() else { return Ok(()) };
+    let mut seen = BTreeSet::new();
+    for (Shard { index, count: own }, path, is_unfinished) in shards {
+        let fault = match () {
+            () if own != count => format!("is one of {own} shards, not of {count}"),
+            () if !seen.insert(*index) => format!("repeats shard {index}/{count}"),
+            () if *is_unfinished => "was cut short, and needs --resume".into(),
+            () => continue,
+        };
+        bail!(Value, "{} {fault}; give each shard once", path.display());
+    }
+    match (0..*count).find(|index| !seen.contains(index)) {
+        Some(index) => bail!(Value, "shard {index}/{count} is missing; give each shard once"),
+        None => Ok(()),
+    }
+}
+
+fn check_sources(sources: &BTreeSet<Read>) -> Result<()> {
+    match sources.iter().zip(sources.iter().skip(1)).find(|(a, b)| a.source == b.source) {
+        Some((Read { source: Source::File(path), .. }, _)) => bail!(
+            Value,
+            "the runs had different versions of {}; give each shard the same, and --resume it",
+            path.display()
+        ),
+        _ => Ok(()),
     }
 }

@@ -16,6 +16,7 @@ use crate::cli::flags::time;
 use crate::jobs::{Bind, Nodes};
 use crate::model::Result;
 use crate::model::axis::{Axis, AxisKind, AxisValue};
+use crate::model::axis_syntax::parse_values;
 use crate::model::budget::Budget;
 use crate::model::sharing::Shard;
 
@@ -191,10 +192,17 @@ fn pair(text: &str) -> Result<(String, String)> {
 /// Values stay as they were written, so that a version 3.10 is not 3.1.
 fn axis(text: &str) -> Result<Axis> {
     let Some((name, values)) = text.split_once('=') else { bail!(Value, "write it as NAME=A,B") };
-    let values = values.trim_start_matches('[').trim_end_matches(']').split(',');
+    let is_range = values.starts_with('[') && values.contains(':') && !values.contains(',');
+    let texts: Vec<String> = if is_range {
+        let kind = if values.contains(['.', 'e']) { AxisKind::Float64 } else { AxisKind::Int64 };
+        parse_values(values, kind)?.iter().map(ToString::to_string).collect()
+    } else {
+        let listed = values.trim_start_matches('[').trim_end_matches(']').split(',');
+        listed.map(|value| value.trim().into()).collect()
+    };
     Axis::new(
         name,
         AxisKind::String,
-        values.map(|value| AxisValue::Text(value.trim().into())).collect(),
+        texts.into_iter().map(|it| AxisValue::Text(it.into())).collect(),
     )
 }

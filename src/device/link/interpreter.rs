@@ -71,7 +71,7 @@ pub fn library() -> Result<PathBuf> {
         });
         bail!(
             NotFound,
-            "Python calls need the worker's library, and {problem}; install moonwarp's wheel, or run \
+            "Python calls need the worker's library, and {problem}; use the wheel's moonwarp, or run \
              `cargo build --release` in its sources and copy target/release/moonwarp and \
              target/release/{LIBRARY} into {}",
             binary.parent().unwrap_or(&binary).display()

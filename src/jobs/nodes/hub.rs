@@ -152,7 +152,7 @@ impl Hub {
                 row = JobRun { metrics: row.metrics, ..JobRun::default() };
                 row.fail(exit::FAILURE, loss);
             }
-            self.attempt += 1;
+            self.attempt = self.attempt.saturating_add(1);
             let count = self.members.len().min(self.venue.nodes.max);
             let next = match loss {
                 Some(loss) if count >= self.venue.nodes.min => {

@@ -1,160 +1,110 @@
-//! The files that a run depends on: those that its command names, and the code that they lead to.
+//! The files that a run depends on, as they were when it started.
 
-use std::collections::BTreeSet;
-use std::ffi::{OsStr, OsString};
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::rc::Rc;
 
-use regex::Regex;
-
+use super::mentions::{Mentions, Surroundings, is_code, is_settings, paths_in};
 use crate::jobs::job::{Job, Variables};
 use crate::model::Result;
-use crate::os::file_start;
+use crate::os::Stamp;
 use crate::os::reads::{Read, Source, is_of_the_machine};
+use crate::store::run_journal::FileSet;
 
-/// Code and settings. Any other file may be the run's own output.
-const SOURCE_ENDINGS: [&str; 17] = [
-    "py", "sh", "bash", "lua", "jl", "c", "cc", "cpp", "cu", "cuh", "h", "hpp", "yaml", "yml",
-    "toml", "gin", "cfg",
-];
-const MAX_SCANNED: u64 = 1 << 20;
-
-/// Each file as it was when the run started.
 #[derive(Default)]
 pub struct Inputs {
-    pub sources: Vec<Read>,
-    /// The other files that the command names.
-    pub data: Vec<Read>,
+    /// One set for each script or file of settings that the command names. Runs share them.
+    pub sources: Vec<Rc<FileSet>>,
+    /// Files that the run may turn out to write.
+    pub data: Vec<(Read, Option<Stamp>)>,
 }
 
 impl Inputs {
-    pub fn of_worker(job: &Job, worker: &Variables<'_>) -> Result<Self> {
-        let cwd = job.cwd.as_ref().map(|cwd| cwd.render(worker)).transpose()?;
-        let own = job.env.iter().rfind(|(name, _)| name == "PYTHONPATH");
-        let python_path = own.map(|(_, value)| value.render(worker)).transpose()?;
-        let python_path = python_path.or_else(|| std::env::var_os("PYTHONPATH"));
-        Ok(Self::of(&job.command.render(worker)?, &cwd.unwrap_or_default(), python_path.as_deref()))
-    }
-
-    pub fn of(command: &[OsString], cwd: &Path, python_path: Option<&OsStr>) -> Self {
-        let folders = [cwd.into(), cwd.join("src")].into_iter();
-        let more = python_path.into_iter().flat_map(std::env::split_paths).map(|it| cwd.join(it));
-        let (found, pending) = Default::default();
-        let mut finder = Finder { cwd, roots: folders.chain(more).collect(), found, pending };
-        command.iter().take(1).for_each(|program| finder.add_script(&cwd.join(program)));
-        // One word may be a whole line for a shell, or `--config=a.yaml`.
-        let line = command.join(" ".as_ref()).to_string_lossy().into_owned();
-        finder.scan_words(&line, cwd);
-        let whole = command.iter().map(|word| cwd.join(word));
-        let named = BTreeSet::from_iter(whole.chain(words(&line).map(|word| cwd.join(word))));
-        named.iter().filter(|path| is_source(path)).for_each(|path| finder.add_script(path));
-        while let Some(path) = finder.pending.pop() {
-            finder.scan(&path);
-        }
-        let named = BTreeSet::from_iter(named.iter().filter_map(|path| real_file(path)));
-        Self { data: read_all(named.difference(&finder.found)), sources: read_all(&finder.found) }
-    }
-
-    /// For a run that has ended. Data that changed meanwhile was its output.
-    pub fn into_reads(mut self) -> Vec<Read> {
-        self.sources.extend(self.data.into_iter().filter(Read::is_current));
+    /// For a run that has ended. Data that was written meanwhile is its output.
+    pub fn into_sets(mut self) -> Vec<Rc<FileSet>> {
+        let is_untouched =
+            |(read, stamp): &(Read, _)| Stamp::of(path_of(read)) == *stamp && read.is_current();
+        let data = Vec::from_iter(self.data.into_iter().filter(is_untouched).map(|it| it.0));
+        self.sources.extend((!data.is_empty()).then(|| FileSet::new(data, false).into()));
         self.sources
     }
 }
 
-/// The file, if it now holds something else. One that is gone has been cleaned up, not edited.
-pub fn changed_file(read: &Read) -> Option<&Path> {
-    let Source::File(path) = &read.source else { return None };
-    (path.exists() && !read.is_current()).then_some(path)
+/// Reads a script again only when one of the files that it led to has changed.
+#[derive(Default)]
+pub struct Watcher(HashMap<(PathBuf, Surroundings), (Rc<FileSet>, BTreeSet<PathBuf>)>);
+
+impl Watcher {
+    pub fn inputs_of(&mut self, job: &Job, worker: &Variables<'_>) -> Result<Inputs> {
+        let cwd = job.cwd.as_ref().map(|cwd| cwd.render(worker)).transpose()?.unwrap_or(".".into());
+        let own = job.env.iter().rfind(|(name, _)| name == "PYTHONPATH");
+        let python_path = own.map(|(_, value)| value.render(worker)).transpose()?;
+        let python_path = python_path.or_else(|| std::env::var_os("PYTHONPATH"));
+        let python_path = python_path.iter().flat_map(std::env::split_paths);
+        let around =
+            Surroundings { python_path: python_path.map(|it| cwd.join(it)).collect(), cwd };
+        Ok(self.of_command(&job.command.render(worker)?, &around))
+    }
+
+    pub fn of_command(&mut self, command: &[OsString], around: &Surroundings) -> Inputs {
+        // One word may be a whole line for a shell, or `--config=a.yaml`.
+        let line = command.join(" ".as_ref()).to_string_lossy().into_owned();
+        let values =
+            command.iter().filter_map(|word| Some(word.to_str()?.split_once('=')?.1.as_ref()));
+        let whole = command.iter().map(Path::new).chain(values).map(|word| around.cwd.join(word));
+        let mut named =
+            BTreeSet::from_iter(paths_in(&line, &mut vec![around.cwd.clone()], |_| true));
+        named.extend(whole);
+
+        let program = command.first().map(|program| around.cwd.join(program));
+        let (mut sources, mut data) = (Vec::new(), BTreeSet::new());
+        for path in named.into_iter().filter(|path| !is_of_the_machine(path)) {
+            // Programs often write JSON, and seldom the other kinds of settings.
+            let is_json = path.extension().is_some_and(|ending| ending == "json");
+            let is_source = is_code(&path) || is_settings(&path) && !is_json;
+            if path.is_file() && (is_source || program.as_ref() == Some(&path)) {
+                let (code, settings) = self.closure(path, around);
+                sources.push(code.clone());
+                data.extend(settings.iter().cloned());
+            } else if path.is_file() || is_settings(&path) && !is_json {
+                data.insert(path);
+            }
+        }
+        Inputs { sources, data: data.iter().map(|path| (read(path), Stamp::of(path))).collect() }
+    }
+
+    fn closure(
+        &mut self,
+        script: PathBuf,
+        around: &Surroundings,
+    ) -> &(Rc<FileSet>, BTreeSet<PathBuf>) {
+        let key = (script.clone(), around.clone());
+        if self.0.get(&key).is_some_and(|(code, _)| !code.files.iter().all(Read::is_current)) {
+            self.0.remove(&key);
+        }
+        self.0.entry(key).or_insert_with(|| {
+            let Mentions { mut code, mut settings } = Mentions::of(&script, around);
+            code.extend(settings.take(&script));
+            let is_text = is_code(&script) || is_settings(&script);
+            (FileSet::new(code.iter().map(|path| read(path)).collect(), is_text).into(), settings)
+        })
+    }
 }
 
 /// Paths are kept relative where they can be, so that a project may be moved.
-fn read_all<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<Read> {
+fn read(path: &Path) -> Read {
     let here = std::env::current_dir().unwrap_or_default();
-    let read = |path: &PathBuf| Source::File(path.strip_prefix(&here).unwrap_or(path).into());
-    paths.into_iter().map(read).map(Read::now).collect()
+    let path = path.strip_prefix(here).or(path.strip_prefix(".")).unwrap_or(path);
+    Read::now(Source::File(path.into()))
 }
 
-fn real_file(path: &Path) -> Option<PathBuf> {
-    let real = path.is_file().then(|| path.canonicalize().ok())??;
-    (!is_of_the_machine(&real)).then_some(real)
+pub fn path_of(read: &Read) -> &Path {
+    if let Source::File(path) = &read.source { path } else { Path::new("") }
 }
 
-fn is_source(path: &Path) -> bool {
-    path.extension().is_some_and(|ending| SOURCE_ENDINGS.iter().any(|it| ending == *it))
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && !"_-+./".contains(c)).filter(|it| !it.is_empty())
-}
-
-struct Finder<'a> {
-    cwd: &'a Path,
-    /// Where Python looks for modules, installed packages aside.
-    roots: BTreeSet<PathBuf>,
-    found: BTreeSet<PathBuf>,
-    pending: Vec<PathBuf>,
-}
-
-impl Finder<'_> {
-    fn add(&mut self, path: &Path) {
-        self.pending.extend(real_file(path).filter(|real| self.found.insert(real.clone())));
-    }
-
-    fn add_script(&mut self, path: &Path) {
-        self.roots.extend(real_file(path).as_deref().and_then(Path::parent).map(Into::into));
-        self.add(path);
-    }
-
-    /// The module `a.b`, and each package on the way to it.
-    fn add_module(&mut self, name: &str, folder: &Path) {
-        let own = name.trim_start_matches('.');
-        let roots = match name.len() - own.len() {
-            0 => self.roots.clone(),
-            dots => folder.ancestors().skip(dots - 1).take(1).map(Into::into).collect(),
-        };
-        for mut path in roots {
-            for part in own.split('.') {
-                path.push(part);
-                self.add(&path.with_extension("py"));
-                self.add(&path.join("__init__.py"));
-            }
-        }
-    }
-
-    fn scan_words(&mut self, line: &str, folder: &Path) {
-        let mut previous = "";
-        for word in words(line) {
-            if previous == "-m" {
-                self.add_module(&format!("{word}.__main__"), folder);
-            } else if is_source(word.as_ref()) {
-                [self.cwd, folder].iter().for_each(|it| self.add_script(&it.join(word)));
-                // As in `$(dirname "$0")/train.py`.
-                self.add_script(&folder.join(word.trim_start_matches('/')));
-            }
-            previous = word;
-        }
-    }
-
-    fn scan(&mut self, path: &Path) {
-        static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?m)(?:^|[;:])[ \t]*(?:from +([\w.]+) +)?import +(\([^)]*|[^\r\n#;]*)")
-                .unwrap()
-        });
-        let (bytes, folder) = (file_start(path, MAX_SCANNED), path.parent().unwrap_or(path));
-        if bytes.contains(&0) {
-            return;
-        }
-        let text = String::from_utf8_lossy(&bytes);
-        let text = text.trim_start_matches('\u{feff}');
-        let is_code = |line: &&str| !line.trim_start().starts_with("# ");
-        text.lines().filter(is_code).for_each(|line| self.scan_words(line, folder));
-        for import in IMPORT.captures_iter(text) {
-            let package = import.get(1).map_or("", |it| it.as_str());
-            let dot = if package.is_empty() || package.ends_with('.') { "" } else { "." };
-            for name in words(&import[2]).chain((!package.is_empty()).then_some("__init__")) {
-                self.add_module(&format!("{package}{dot}{name}"), folder);
-            }
-        }
-    }
+/// The first file that now holds something else. One that is gone was cleaned up, not edited.
+pub fn changed_file(set: &FileSet) -> Option<PathBuf> {
+    let has_changed = |read: &&Read| path_of(read).exists() && !read.is_current();
+    set.files.iter().find(has_changed).map(|read| path_of(read).into())
 }

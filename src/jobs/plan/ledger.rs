@@ -1,12 +1,11 @@
 //! Which runs of a plan an earlier launch has finished, and noting those that this one does.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
-use std::path::PathBuf;
 use std::rc::Rc;
 
-use super::inputs::{Inputs, changed_file};
+use super::inputs::{Inputs, Watcher, changed_file};
 use super::validate::{Checked, in_order};
 use crate::jobs::job::{Job, Plan};
 use crate::jobs::settings::Conduct;
@@ -29,6 +28,7 @@ pub struct Ledger<'a> {
     provisional: HashSet<usize>,
     /// The inputs of the runs that are going on, by their keys.
     started: HashMap<String, Inputs>,
+    watcher: Watcher,
     /// Jobs with no axes may build what benchmarks measure, which must not go stale.
     pub repeats_plain_jobs: bool,
     /// Tells this sweep's logs from another's. A resumed sweep keeps its own.
@@ -56,6 +56,7 @@ impl<'a> Ledger<'a> {
             settled,
             provisional,
             started,
+            watcher: Watcher::default(),
             repeats_plain_jobs,
             sweep,
             recalled,
@@ -83,13 +84,16 @@ impl<'a> Ledger<'a> {
     fn forget_stale(&self, journal: &mut RunJournal, order: &[usize]) {
         // For a job and for a run: what came after it counts only from this line of the journal on.
         let (mut job_floors, mut run_floors) = (vec![0; order.len()], HashMap::new());
-        let (mut changes, mut culprits, mut lost) = (BTreeMap::new(), BTreeSet::new(), 0);
+        let (mut changes, mut culprits, mut lost) = (HashMap::new(), BTreeSet::new(), 0);
         let mut is_searched = vec![false; order.len()];
         for &place in order {
             let Checked { after, leader, points, grid, .. } = &self.checked[place];
-            // A server ends after its dependents, which watch its files themselves.
-            let after = after.iter().filter(|it| self.plan.jobs[**it].ready.is_none());
-            let inherited = after.map(|earlier| job_floors[*earlier]).max().unwrap_or(0);
+            let inherited = after.iter().map(|earlier| job_floors[*earlier]).max().unwrap_or(0);
+            if self.plan.jobs[place].ready.is_some() {
+                // A server ends after its dependents, which watch its files themselves.
+                job_floors[place] = inherited;
+                continue;
+            }
             is_searched[place] = grid.is_some() || leader.is_some_and(|it| is_searched[it]);
             let tried = is_searched[place].then(|| journal.points_of(&self.plan.jobs[place].name));
             let fits = |it: &&Point| points.first().is_some_and(|own| own.0.len() == it.0.len());
@@ -101,9 +105,8 @@ impl<'a> Ledger<'a> {
                 let of_lead = lead.and_then(|lead| run_floors.get(&lead).copied());
                 let (floor, mut culprit) = (inherited.max(of_lead.unwrap_or(0)), None);
                 let is_stale = |Noted { line, inputs, .. }: &Noted| {
-                    culprit = inputs.iter().find_map(|read| {
-                        let change = changes.entry((read.source.clone(), read.digest.clone()));
-                        change.or_insert_with(|| changed_file(read).map(PathBuf::from)).clone()
+                    culprit = inputs.iter().find_map(|set| {
+                        changes.entry(set.id.clone()).or_insert_with(|| changed_file(set)).clone()
                     });
                     culprit.is_some() || *line < floor
                 };
@@ -127,27 +130,29 @@ impl<'a> Ledger<'a> {
 
     /// Call this just before a run starts.
     pub fn begin(&mut self, place: usize, point: &Point) -> Result<()> {
-        if self.journal.is_none() {
-            return Ok(());
-        }
-        let (jobs, own) = (&self.plan.jobs, &self.checked[place]);
-        let mut inputs = self.inputs(place, point)?;
+        let Some(journal) = self.journal.clone() else { return Ok(()) };
+        let (jobs, checked) = (&self.plan.jobs, self.checked);
+        let (own, mut inputs) = (&checked[place], self.inputs(place, point)?);
         if own.leader.is_some() {
             // Its leader's runs may each write the same file for it.
             inputs.data.clear();
         }
         for &server in own.after.iter().filter(|earlier| jobs[**earlier].ready.is_some()) {
-            for point in &self.checked[server].points {
-                inputs.sources.extend(self.inputs(server, point)?.sources);
+            for point in &checked[server].points {
+                let Inputs { sources, data } = self.inputs(server, point)?;
+                inputs.sources.extend(sources);
+                inputs.data.extend(data);
             }
         }
-        self.started.insert(self.key(place, point)?, inputs);
+        let key = self.key(place, point)?;
+        journal.borrow_mut().begin(&key)?;
+        self.started.insert(key, inputs);
         Ok(())
     }
 
-    fn inputs(&self, place: usize, point: &Point) -> Result<Inputs> {
+    fn inputs(&mut self, place: usize, point: &Point) -> Result<Inputs> {
         let job = &self.plan.jobs[place];
-        Inputs::of_worker(job, &job.end_workers(point, self.gpus)?[0])
+        self.watcher.inputs_of(job, &job.end_workers(point, self.gpus)?[0])
     }
 
     /// A digest of what the run is started with, and of what it follows.
@@ -211,6 +216,6 @@ impl<'a> Ledger<'a> {
             return Ok(());
         }
         self.settled.insert(key.clone());
-        journal.borrow_mut().append(key, row, inputs.into_reads())
+        journal.borrow_mut().append(key, row, inputs.into_sets())
     }
 }

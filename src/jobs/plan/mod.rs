@@ -2,6 +2,7 @@
 
 pub mod inputs;
 pub mod ledger;
+pub mod mentions;
 pub mod pool;
 pub mod preview;
 pub mod schedule;

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use super::inputs::Inputs;
 use super::validate::{Checked, check, in_order};
 use crate::jobs::job::Plan;
 use crate::model::Result;
@@ -44,26 +43,20 @@ pub fn keep_share(
     Ok(())
 }
 
-/// A digest of the whole plan and its code, which all its shards must have in common. They may run
+/// A digest of the whole plan, which all its shards must have in common. They may run
 /// in different checkouts and environments, so those folders are left out.
 pub fn fingerprint(plan: &Plan) -> Result<String> {
     let (mut hasher, here) = (blake3::Hasher::new(), std::env::current_dir().unwrap_or_default());
     for (job, own) in plan.jobs.iter().zip(check(plan)?) {
         hasher
             .update(format!("{:?} {:?} {:?}", job.name, job.goal, job.conduct.metrics).as_bytes());
-        for (number, point) in own.points.iter().enumerate() {
+        for point in &own.points {
             let worker = &job.end_workers(point, 1)?[0];
             let words = job.words(worker)?;
             let program = words.first().and_then(|it| Path::new(it).file_name());
             let rest = words.iter().skip(1).map(Path::new);
             let rest = Vec::from_iter(rest.map(|word| word.strip_prefix(&here).unwrap_or(word)));
             hasher.update(format!("{point} {program:?} {rest:?}").as_bytes());
-            // A job that comes after another may run what that one has yet to make.
-            if number == 0 && own.earlier().next().is_none() {
-                let mut code = Inputs::of_worker(job, worker)?.sources;
-                code.sort_by(|a, b| a.digest.cmp(&b.digest));
-                code.iter().for_each(|read| _ = hasher.update(read.digest.as_bytes()));
-            }
         }
     }
     Ok(hasher.finalize().to_hex()[..16].into())

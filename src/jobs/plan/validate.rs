@@ -15,6 +15,8 @@ use crate::search::{Grid, Region};
 
 pub const MAX_WORKERS: usize = 4096;
 const MAX_NODES: usize = 100_000;
+/// A run is named by all those that it follows.
+const MAX_LEADERS: usize = 100;
 const MAX_RUNS: usize = 100_000;
 
 #[derive(Default)]
@@ -95,6 +97,9 @@ fn check_job(plan: &Plan, place: usize, checked: &mut [Checked]) -> Result<()> {
     check_keys(job)?;
     check_nodes(job)?;
     let leader = checked[place].leader;
+    if std::iter::successors(leader, |it| checked[*it].leader).nth(MAX_LEADERS).is_some() {
+        bail!(Value, "it ends a chain of over {MAX_LEADERS} links of 'after_each'; use 'after'");
+    }
     let (mut points, mut own_points) = (Vec::new(), Vec::new());
     if job.budget.is_some() {
         let grid = Grid::of(&job.axes, |_| true)?;

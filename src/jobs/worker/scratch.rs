@@ -1,7 +1,9 @@
 //! The private folder in which an attempt's workers leave their reports, errors and stacks.
 
 use std::ffi::OsString;
+use std::fs::Permissions;
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
@@ -19,8 +21,9 @@ impl Scratch {
     pub fn new(asks_for_stacks: bool) -> Result<Self> {
         let make = || -> io::Result<_> {
             // Slurm hands on the login node's TMPDIR, which other nodes may lack.
-            let folder = TempDir::with_prefix("moonwarp-job-")
-                .or_else(|_| TempDir::with_prefix_in("moonwarp-job-", "/tmp"))?;
+            let mut private = tempfile::Builder::new();
+            private.prefix("moonwarp-job-").permissions(Permissions::from_mode(0o700));
+            let folder = private.tempdir().or_else(|_| private.tempdir_in("/tmp"))?;
             if asks_for_stacks {
                 std::fs::write(
                     folder.path().join("sitecustomize.py"),

@@ -29,7 +29,7 @@ pub enum Source {
 }
 
 /// What was read is kept only as a digest, as it may be a secret.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Read {
     pub source: Source,
     pub digest: String,

@@ -19,6 +19,7 @@ use crate::model::{Error, Result};
 use crate::os::{arguments, interrupt};
 use crate::results::{BenchmarkResult, Origin, Row, Run, TimeKind};
 use crate::store::format::FORMAT_VERSION;
+use crate::store::runs_file::Runs;
 
 /// Two at a time, as a comparison has two.
 pub fn open_all(paths: &[impl AsRef<Path> + Sync]) -> Result<Vec<Run>> {
@@ -159,6 +160,9 @@ fn parse<T: DeserializeOwned>(path: &Path) -> Result<T> {
         let is_blank = start.trim_ascii().is_empty();
         serde_json::from_reader(reader).map_err(|cause| match cause.classify() {
             Category::Io => unreadable(cause.into()),
+            _ if Runs::are_in(path) => {
+                error!(Value, "{name} holds the runs of jobs, and not benchmarks").bad_input()
+            }
             _ => error!(Value, "{name} {}", fault(&cause, is_blank)).bad_input(),
         })
     });

@@ -30,7 +30,7 @@ pub fn rank(rows: &mut [Option<Row>], group: &[usize]) {
         return;
     };
     for (index, measured) in &finalists {
-        let ties = baseline::speedup(best, measured).interval.is_none_or(|[_, high]| high >= 1.0);
+        let ties = baseline::speedup(best, measured).interval.is_some_and(|[_, high]| high >= 1.0);
         if let Some(row) = &mut rows[*index] {
             row.rank = if index == winner { Some(Rank::Best) } else { ties.then_some(Rank::Tie) };
         }

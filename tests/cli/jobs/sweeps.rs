@@ -145,6 +145,89 @@ print(os.getpid(), file=open(sys.argv[-1], 'w'))";
 }
 
 #[test]
+fn an_edit_is_seen_however_the_script_reaches_the_file() {
+    let python = "python3 -B s/t.py";
+    for (command, script, edited) in [
+        (python, "from p import (a,  # (first)\n b)", "s/p/b.py"),
+        (python, "from p import a, \\\n b", "s/p/b.py"),
+        (python, "import sys; sys.path.insert(0, sys.path[0] + '/p'); import b", "s/p/b.py"),
+        (python, "import importlib; importlib.import_module('p.b')", "s/p/b.py"),
+        (python, "import importlib; importlib.import_module('p.' + 'b')", "s/p/b.py"),
+        (python, "open('c.json')", "c.json"),
+        ("cd s && python3 -B t.py", "import p.b", "s/p/b.py"),
+        ("python3 -B s/t.py c.yaml", "", "s/p/a.py"),
+        ("python3 -B s/t.py absent.yaml", "", "absent.yaml"),
+    ] {
+        let scratch = Scratch::new();
+        ["s/p/a.py", "s/p/b.py", "c.json"].iter().for_each(|name| drop(scratch.write(name, "")));
+        scratch.write("c.yaml", "_target_: s.p.a.Net");
+        scratch.write("s/t.py", format!("{script}\nprint('ran')"));
+        let has_run = || {
+            let run = Run::of(&mut launch(&scratch, "--json r.json --resume", command));
+            run.succeeds().stdout.contains("ran")
+        };
+        assert!(has_run() && !has_run(), "{script}");
+        scratch.write(edited, "x = 1");
+        assert!(has_run(), "{command}: {script}");
+    }
+}
+
+#[test]
+fn a_link_that_moves_counts_and_settings_that_the_runs_write_do_not() {
+    let scratch = Scratch::new();
+    scratch.write("run.sh", "echo $2 >hparams.yaml; echo $2 >>starts; ! grep -q fail ${1#*=}");
+    let starts_with = |text: &str| {
+        _ = std::fs::remove_file(scratch.path("lr=1.yaml"));
+        std::os::unix::fs::symlink(scratch.write(text, text), scratch.path("lr=1.yaml")).unwrap();
+        scratch
+            .run("launch -a n=[1:3] --csv r.csv --resume sh run.sh -c=lr=1.yaml {{n}}".split(' '));
+        take_starts(&scratch)
+    };
+    // The last is as the third, but the failed runs between may have replaced what those made.
+    let starts = ["a", "a", "b", "fail", "b"].map(starts_with);
+    assert_eq!(starts, ["1 2 3", "", "1 2 3", "1 2 3", "1 2 3"]);
+}
+
+#[test]
+fn a_servers_clients_start_again_with_its_build_or_its_data() {
+    let scratch = plan();
+    let plan = r#"
+        [[job]]
+        name = "build"
+        command = "sh build.sh"
+        [[job]]
+        name = "serve"
+        after = "build"
+        command = ["sh", "-c", "cat model.bin; echo up; exec sleep 300"]
+        ready.log = "up"
+        [[job]]
+        after = "serve"
+        command = "sh run.sh client""#;
+    scratch.write("plan.toml", plan);
+    scratch.write("model.bin", "");
+    for (name, starts) in [
+        ("build.sh", "client"),
+        ("other", ""),
+        ("model.bin", "client"),
+        ("build.sh", "client"),
+        ("other", ""),
+    ] {
+        scratch
+            .write(name, std::fs::read_to_string(scratch.path(name)).unwrap_or_default() + ":\n");
+        scratch.run(["plan.toml", "--csv", "r.csv", "--resume"]).succeeds();
+        assert_eq!(take_starts(&scratch), starts, "after {name}");
+    }
+}
+
+#[test]
+fn a_long_chain_of_followers_is_refused() {
+    let script = "local jobs = {}
+        for i = 1, 10000 do jobs[i] = { command = { 'true' }, after_each = i > 1 and 'job' .. i - 1 or nil } end
+        proc.launch(jobs)";
+    Scratch::new().script(script, &[]).exits(2).warns("job 'job102': it ends a chain of over 100");
+}
+
+#[test]
 fn a_script_that_is_edited_while_it_runs_starts_again() {
     let scratch = Scratch::new();
     scratch
@@ -193,13 +276,15 @@ fn shards_of_runs_merge_with_their_best_unless_they_are_of_two_sweeps() {
     let best = columns[0].iter().zip(&columns[1]).filter(|(best, _)| !best.is_empty());
     assert_eq!(Vec::from_iter(best.map(|(_, n)| n)), ["3"]);
 
-    let is_refused =
-        || scratch.run(["merge", "0.json", "1.json"]).exits(2).warns("not shards of one");
+    let merge = |other| scratch.run(["merge", "0.json", other]).exits(2);
+    merge("0.json").warns("0.json repeats shard 0/2");
     shard("1/2 --json 1.json -a n=[1,3,2]");
-    is_refused();
+    merge("1.json").warns("not shards of one");
     scratch.write("run.sh", RUN.replace("5 -", "6 -"));
     shard("1/2 --json 1.json");
-    is_refused();
+    merge("1.json").warns("different versions of run.sh");
+    shard("0/2 --json 0.json --resume");
+    scratch.run(["merge", "0.json", "1.json"]).succeeds();
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn a_spec_and_its_twin_name_the_same_kernels() {
     let check = |file: &str, flags: &[&str]| {
         Run::of(Scratch::new().command(["check"]).arg(project(file)).args(flags)).succeeds()
     };
-    let of_spec = check("configs/tune_sum.toml", &[]).warns("compiling for sm_90");
+    let of_spec = check("configs/tune_sum.toml", &[]).warns("compiling for an sm_90 GPU");
     assert_eq!(of_spec.stdout, check("scripts/tune_sum.lua", &[]).stdout);
     of_spec.prints("Registers").prints("sum::shuffled<int, 1024>").prints("128 B");
     check("configs/tune_sum.toml", &["--arch", "sm_80"]).prints("sm_80");
