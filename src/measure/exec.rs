@@ -6,7 +6,7 @@ use super::checker::Checker;
 use super::cold::DeviceSource;
 use super::sampling::{self, Series, Source};
 use super::state::{Depth, Phase, SCREEN_SAMPLES, State};
-use super::timed_kernels::describe;
+use super::timed_kernels::describe_all;
 use super::timer::{SampleTimer, TimerAction};
 use super::{batch, warmup};
 use crate::compile;
@@ -251,7 +251,7 @@ impl State {
         }
         let kernels = device.kernels_of(&source.commands)?;
         let mut row = self.row()?;
-        row.kernels = kernels.into_iter().map(describe).collect();
+        row.kernels = describe_all(kernels);
         (row.checked, row.max_error) = (checker.elements(), checker.max_error);
         Ok(measured)
     }

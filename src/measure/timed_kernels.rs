@@ -1,10 +1,16 @@
 //! Saying in a row which kernels were timed, and what each takes of an SM.
 
+use std::sync::Arc;
+
 use crate::compile::Origin;
 use crate::device::Launched;
 use crate::results::{Footprint, TimedKernel};
 
-pub fn describe(Launched { spec, compiled, residence }: Launched) -> TimedKernel {
+pub fn describe_all(launched: impl IntoIterator<Item = Launched>) -> Arc<[TimedKernel]> {
+    TimedKernel::shared(launched.into_iter().map(describe).collect())
+}
+
+fn describe(Launched { spec, compiled, residence }: Launched) -> TimedKernel {
     let file = match &spec.origin {
         Origin::File(path) => path.file_name().map(|name| name.display().to_string()),
         Origin::Text { .. } => None,

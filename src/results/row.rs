@@ -197,7 +197,7 @@ pub struct Row {
     pub columns: Vec<UserColumn>,
     pub notes: Vec<Note>,
     pub compilers: Vec<String>,
-    pub kernels: Vec<TimedKernel>,
+    pub kernels: Arc<[TimedKernel]>,
     pub trial: Option<Trial>,
     pub speedup: Option<Speedup>,
     pub rank: Option<Rank>,

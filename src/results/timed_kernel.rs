@@ -1,6 +1,9 @@
 //! The kernels and host functions whose time a row has.
 
-use serde::{Deserialize, Serialize};
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use serde::{Deserialize, Deserializer, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -15,6 +18,25 @@ pub struct TimedKernel {
     /// For a kernel on a GPU.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub footprint: Option<Footprint>,
+}
+
+impl TimedKernel {
+    /// The states of a large sweep mostly have the same few kernels, so rows share their lists.
+    pub fn shared(kernels: Vec<Self>) -> Arc<[Self]> {
+        const REMEMBERED: usize = 64;
+        static LATEST: Mutex<VecDeque<Arc<[TimedKernel]>>> = Mutex::new(VecDeque::new());
+        let mut latest = LATEST.lock().unwrap();
+        if let Some(known) = latest.iter().find(|known| ***known == *kernels) {
+            return known.clone();
+        }
+        latest.truncate(REMEMBERED);
+        latest.push_front(kernels.into());
+        latest[0].clone()
+    }
+
+    pub fn read_shared<'de, D: Deserializer<'de>>(input: D) -> Result<Arc<[Self]>, D::Error> {
+        Vec::deserialize(input).map(Self::shared)
+    }
 }
 
 /// What a launch takes of an SM.

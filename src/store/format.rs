@@ -60,8 +60,9 @@ struct StoredRow {
     columns: Vec<UserColumn>,
     notes: Vec<Note>,
     compilers: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    kernels: Vec<TimedKernel>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    #[serde(deserialize_with = "TimedKernel::read_shared")]
+    kernels: Arc<[TimedKernel]>,
     #[serde(skip_serializing_if = "Option::is_none")]
     trial: Option<Trial>,
     speedup: Option<Speedup>,

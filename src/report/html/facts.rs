@@ -47,7 +47,10 @@ impl Facts {
             is_ours: origin.is_ours,
             has_gpu: devices.iter().any(|device| !device.is_emulated()),
             has_emulation: devices.iter().any(|device| device.is_emulated()),
-            has_footprints: file.rows().flat_map(|it| &it.kernels).any(|it| it.footprint.is_some()),
+            has_footprints: file
+                .rows()
+                .flat_map(|it| &*it.kernels)
+                .any(|it| it.footprint.is_some()),
             kinds: TimeKind::ALL.into_iter().filter(is_measured).map(TimeKind::name).collect(),
             fewest_rounds: rounds().min().unwrap_or(1),
             most_rounds: rounds().max().unwrap_or(1),

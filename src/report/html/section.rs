@@ -109,7 +109,7 @@ fn counts(part: &Part) -> String {
 
 /// Each kernel with the flags that it had in all states. A template's instances count as one.
 fn kernels(part: &Part) -> Vec<String> {
-    let all = part.states.iter().flat_map(|state| &state.kernels);
+    let all = part.states.iter().flat_map(|state| &*state.kernels);
     let kernels = grouped(all, |it| (it.name.split('<').next(), it.file.as_deref()));
     let line = |((bare, file), uses): &((Option<&str>, Option<&str>), Vec<&TimedKernel>)| {
         let mut line = match uses.iter().all(|it| it.name == uses[0].name) {

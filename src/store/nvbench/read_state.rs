@@ -11,8 +11,8 @@ use crate::model::criterion::DEFAULT_MAX_ERROR;
 use crate::model::space::{Coordinate, Point};
 use crate::model::stats::Timer;
 use crate::results::{
-    ColumnSource, Measured, MeasuredOn, Quartiles, Row, Status, TimeKind, Times, UserColumn,
-    Workload,
+    ColumnSource, Measured, MeasuredOn, Quartiles, Row, Status, TimeKind, TimedKernel, Times,
+    UserColumn, Workload,
 };
 
 /// NVBench marks a state that threw as skipped, with a reason that starts so.
@@ -200,7 +200,7 @@ impl TryFrom<StateKeys> for RowOfState {
                 .filter_map(Summary::into_column)
                 .collect::<Box<_>>()
                 .into(),
-            kernels,
+            kernels: TimedKernel::shared(kernels),
             trial,
             ..Row::default()
         }))

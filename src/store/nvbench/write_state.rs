@@ -81,7 +81,7 @@ fn own_keys(row: &Row, device: Option<&Properties>) -> OwnState {
         checked_elements: row.checked,
         max_error: row.max_error,
         compilers: row.compilers.clone(),
-        kernels: row.kernels.clone(),
+        kernels: row.kernels.to_vec(),
         workload: Some(row.workload).filter(|it| *it != Workload::default()),
         trial: row.trial,
         notes: row.notes.iter().copied().map(OrLater::Known).collect(),
