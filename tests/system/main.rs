@@ -3,6 +3,7 @@
 mod browser;
 mod clang;
 mod cluster;
+mod gpu_script;
 mod install;
 mod nvbench;
 mod older_cuda;
@@ -18,4 +19,3 @@ mod stress;
 #[path = "../cli/support/scratch.rs"]
 mod support;
 mod users;
-mod wheel;
