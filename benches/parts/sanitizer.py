@@ -28,7 +28,7 @@ def added_seconds(bench: Bench, script: Path, kernels: Path) -> float:
 
 
 def reports_a_race(bench: Bench, script: Path) -> bool:
-    command: list[str | Path] = [MOONWARP, script, "-d", "cpu", "--verify-only"]
+    command: list[str | Path] = [MOONWARP, script, "-d", "cpu", "--verify-only", "--budget=2"]
     done = subprocess.run(
         command, env=bench.environment(), capture_output=True, text=True, check=False
     )
@@ -39,7 +39,8 @@ def deletions(bench: Bench, scripts: Path) -> Iterator[bool]:
     """For each barrier in the examples, whether a script reports a race without it."""
     for kernels in sorted(scripts.glob("kernels/*.cu")):
         text = kernels.read_text()
-        users = [path for path in scripts.glob("*.lua") if kernels.name in path.read_text()]
+        everyone = [*scripts.glob("*.lua"), *scripts.glob("search/*.lua")]
+        users = [path for path in everyone if kernels.name in path.read_text()]
         for barrier in BARRIER.finditer(text):
             kernels.write_text(text[: barrier.start()] + text[barrier.end() :])
             yield any(reports_a_race(bench, script) for script in sorted(users))

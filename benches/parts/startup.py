@@ -3,6 +3,7 @@
 import shutil
 import statistics
 from collections.abc import Iterator
+from pathlib import Path
 
 from harness import MOONWARP, PRINT_PEAK_KIB, PROJECT, Bench, Figure
 
@@ -17,15 +18,14 @@ print(timer.now() - start)
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
-    seconds = bench.median_seconds(200, MOONWARP, "-e", "")
-    yield Figure("`moonwarp -e ''`", seconds * 1e3, "ms", at_most=5)
     yield Figure("`true`, as any process costs", bench.median_seconds(200, "true") * 1e3, "ms")
-    peak = float(bench.run(MOONWARP, "-e", PRINT_PEAK_KIB).stdout)
-    yield Figure("its peak memory, as the linker left the file", peak / 1024, "MiB", at_most=10)
-    # Most of it is the binary's own pages, and how many get mapped depends on how it was written.
-    installed = shutil.copy(MOONWARP, bench.folder)
-    peak = float(bench.run(installed, "-e", PRINT_PEAK_KIB).stdout)
-    yield Figure("its peak memory, from a copy", peak / 1024, "MiB", at_most=10)
+    # Most of both is the binary's own pages, whose mapping depends on how the file was written.
+    installed = Path(shutil.copy(MOONWARP, bench.folder))
+    for binary, which in [(installed, "a copy"), (MOONWARP, "as the linker left it")]:
+        seconds = bench.median_seconds(200, binary, "-e", "")
+        yield Figure(f"`moonwarp -e ''`, {which}", seconds * 1e3, "ms", at_most=5)
+        peak = float(bench.run(binary, "-e", PRINT_PEAK_KIB).stdout)
+        yield Figure(f"its peak memory, {which}", peak / 1024, "MiB", at_most=10)
 
     script = bench.write("cached.lua", CACHED_KERNEL)
     kernel = PROJECT / "scripts/kernels/saxpy.cu"
