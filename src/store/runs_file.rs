@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use super::format::FORMAT_VERSION;
+use crate::model::grouping::grouped;
 use crate::model::sharing::Shard;
 use crate::model::space::{Coordinate, Point};
 use crate::model::{Error, Result};
@@ -148,12 +149,8 @@ impl Runs {
     }
 
     fn mark_best_anew(&mut self) {
-        let mut jobs = BTreeMap::<_, Vec<_>>::new();
-        for row in &mut self.rows {
-            row.is_best = false;
-            jobs.entry(row.job.clone()).or_default().push(row);
-        }
-        for (job, rows) in jobs {
+        self.rows.iter_mut().for_each(|row| row.is_best = false);
+        for (job, rows) in grouped(&mut self.rows, |row| row.job.clone()) {
             self.goals.get(&job).map(|goal| goal.mark_best(rows));
         }
     }

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::mentions::{Mentions, Surroundings, is_code, is_settings, paths_in};
+use super::mentions::{Mentions, Surroundings, is_code, is_json, is_settings, paths_in};
 use crate::jobs::job::{Job, Variables};
 use crate::model::Result;
 use crate::os::Stamp;
@@ -61,13 +61,13 @@ impl Watcher {
         let (mut sources, mut data) = (Vec::new(), BTreeSet::new());
         for path in named.into_iter().filter(|path| !is_of_the_machine(path)) {
             // Programs often write JSON, and seldom the other kinds of settings.
-            let is_json = path.extension().is_some_and(|ending| ending == "json");
-            let is_source = is_code(&path) || is_settings(&path) && !is_json;
+            let is_config = is_settings(&path) && !is_json(&path);
+            let is_source = is_code(&path) || is_config;
             if path.is_file() && (is_source || program.as_ref() == Some(&path)) {
                 let (code, settings) = self.closure(path, around);
                 sources.push(code.clone());
                 data.extend(settings.iter().cloned());
-            } else if path.is_file() || is_settings(&path) && !is_json {
+            } else if path.is_file() || is_config {
                 data.insert(path);
             }
         }
@@ -99,7 +99,7 @@ fn read(path: &Path) -> Read {
     Read::now(Source::File(path.into()))
 }
 
-pub fn path_of(read: &Read) -> &Path {
+fn path_of(read: &Read) -> &Path {
     if let Source::File(path) = &read.source { path } else { Path::new("") }
 }
 

@@ -37,6 +37,10 @@ pub fn is_settings(path: &Path) -> bool {
     path.extension().is_some_and(|ending| SETTINGS.iter().any(|it| ending == *it))
 }
 
+pub fn is_json(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending == "json")
+}
+
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && !"_-+./".contains(c)).filter(|it| !it.is_empty())
 }
@@ -153,7 +157,7 @@ impl Finder<'_> {
             Regex::new(r#"(?:import_module|__import__)\(\s*(?:["']([\w.]+)["']\s*[,)])?"#).unwrap()
         });
         let (bytes, folder) = (file_start(path, MAX_SCANNED), path.parent().unwrap_or(path));
-        if bytes.contains(&0) || path.extension().is_some_and(|ending| ending == "json") {
+        if bytes.contains(&0) || is_json(path) {
             return;
         }
         let text = String::from_utf8_lossy(&bytes);
